@@ -1,0 +1,100 @@
+"""Value types that every layer shares."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rover_agent.errors import BadImage
+
+
+class Box(NamedTuple):
+    """Corners in pixels of the upright, full-size image."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+
+def checked_box(corners: Iterable[float], size: tuple[int, int]) -> Box:
+    """A caller's box, clipped to an image of `size`."""
+    try:
+        x0, y0, x1, y1 = (float(value) for value in corners)
+    except (TypeError, ValueError):
+        raise BadImage(f"A box is four numbers, x0, y0, x1, y1; got {corners!r}.") from None
+    width, height = size
+    box = Box(max(x0, 0.0), max(y0, 0.0), min(x1, float(width)), min(y1, float(height)))
+    if not (math.isfinite(x0 + y0 + x1 + y1) and box.x0 < box.x1 and box.y0 < box.y1):
+        raise BadImage(
+            f"The box {[x0, y0, x1, y1]} covers no part of the {width}x{height} image. "
+            "Give its corners in pixels as x0, y0, x1, y1, with x0 < x1 and y0 < y1."
+        )
+    return box
+
+
+def scaled_box(box: Box, size: tuple[int, int], new_size: tuple[int, int]) -> Box:
+    """The same box on a resized copy of its image."""
+    return Box(*(value * new_size[at % 2] / size[at % 2] for at, value in enumerate(box)))
+
+
+class _Value(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Evidence(_Value):
+    """One object in one image."""
+
+    id: int
+    source: str
+    box: Box
+    score: float = Field(ge=0, le=1)
+    label: str
+    frame: int | None = None
+    time: float | None = None
+    entity: str | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.score))
+
+
+class Failure(_Value):
+    """A source that could not be remembered."""
+
+    source: str
+    reason: str
+
+
+class RememberReport(_Value):
+    """What `remember` did with each source. `skipped` lists the non-images in a folder."""
+
+    added: list[str] = Field(default_factory=list)
+    unchanged: list[str] = Field(default_factory=list)
+    failed: list[Failure] = Field(default_factory=list)
+    skipped: list[str] = Field(default_factory=list)
+
+
+Relation = Literal["same object", "same image", "similar"]
+
+
+class Related(_Value):
+    """An earlier working-space entry that bears on a later one."""
+
+    step: int
+    relation: Relation
+    evidence: Evidence
+
+
+class WorkingEntry(_Value):
+    """An object that a thread has grounded.
+
+    Link is `step` and `question`, Sift is `surroundings`, and Weave is `related`.
+    """
+
+    evidence: Evidence
+    step: int
+    question: str
+    surroundings: tuple[str, ...] = ()
+    related: tuple[Related, ...] = ()

@@ -1,0 +1,54 @@
+"""Arithmetic on arrays of boxes, each row x0, y0, x1, y1."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.int64]
+
+_TINY = np.float32(1e-9)
+
+
+def areas(boxes: Floats) -> Floats:
+    return np.asarray((boxes[:, 2:] - boxes[:, :2]).clip(min=0).prod(axis=1))
+
+
+def intersections(first: Floats, second: Floats) -> Floats:
+    low = np.maximum(first[:, None, :2], second[None, :, :2])
+    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    return np.asarray((high - low).clip(min=0).prod(axis=2))
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    shared = intersections(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, _TINY)
+
+
+def inside(first: Floats, second: Floats) -> Floats:
+    """The share of each first box that lies in each second box."""
+    return intersections(first, second) / np.maximum(areas(first)[:, None], _TINY)
+
+
+def gaps(first: Floats, second: Floats) -> Floats:
+    """The distance between the nearest edges; zero where boxes touch."""
+    low = np.maximum(first[:, None, :2], second[None, :, :2])
+    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    return np.asarray(np.linalg.norm((low - high).clip(min=0), axis=2))
+
+
+def suppress(boxes: Floats, scores: Floats, max_iou: float) -> Ints:
+    """The rows that no better box overlaps by more than `max_iou`, best first."""
+    clashes = iou(boxes, boxes) > max_iou
+    dropped = np.zeros(len(boxes), bool)
+    kept = []
+    for row in np.argsort(-scores, kind="stable"):
+        if not dropped[row]:
+            kept.append(row)
+            dropped |= clashes[row]
+    return np.array(kept, np.int64)
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), _TINY))
