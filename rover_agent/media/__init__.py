@@ -1,0 +1,1 @@
+"""Files to upright frames, input limits, and drawing."""
