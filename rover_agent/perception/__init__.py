@@ -1,0 +1,1 @@
+"""Frames to boxes and vectors; model loading and devices."""

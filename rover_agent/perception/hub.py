@@ -1,0 +1,76 @@
+"""Finding model files, and saying what to do when they cannot be had."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from rover_agent.errors import RoverError
+
+DEFAULT_ENCODER = "google/siglip2-base-patch16-384"
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+
+# No .bin files: they are pickles.
+_MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
+_COMPLETE = "complete-downloads"
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(base) / "rover_agent"
+
+
+def _marker(folder: Path) -> Path:
+    return cache_folder() / _COMPLETE / folder.name
+
+
+def local_folder(model: str) -> Path | None:
+    """The model's folder, if no download is needed."""
+    if (folder := Path(model).expanduser()).is_dir():
+        return folder
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(model, "config.json")
+    except ValueError:
+        return None
+    # An interrupted download leaves a folder with some of the files.
+    if isinstance(config, str) and _marker(folder := Path(config).parent).exists():
+        return folder if any(folder.glob("*.safetensors")) else None
+    return None
+
+
+def model_folder(model: str) -> Path:
+    """The folder of a hub name or a local path, downloaded if need be."""
+    if (folder := local_folder(model)) is not None:
+        return folder
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(snapshot_download(model, allow_patterns=_MODEL_FILES))
+        if not any(folder.glob("*.safetensors")):
+            raise FileNotFoundError("it has no .safetensors weights")
+    except Exception as fault:  # the hub client raises its HTTP library's errors as they come
+        cause = str(fault).strip().partition("\n")[0][:200]
+        raise RoverError(
+            f"The model {model} is not on this machine and could not be downloaded ({cause}). "
+            "Check its name and the connection, then run `rover-agent doctor --fetch`. Offline, "
+            "copy the Hugging Face cache from another machine, or give a model folder instead."
+        ) from fault
+    try:
+        _marker(folder).parent.mkdir(parents=True, exist_ok=True)
+        _marker(folder).touch()
+    except OSError:
+        pass  # with a read-only cache the hub is simply asked again next time
+    return folder
+
+
+def read_config(model: str, file: str = "config.json") -> dict[str, Any]:
+    path = model_folder(model) / file
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError) as fault:
+        raise RoverError(
+            f"{path} is missing or damaged. Give a folder written by `save_pretrained`, "
+            "or delete this one to download it again."
+        ) from fault

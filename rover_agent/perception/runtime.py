@@ -1,0 +1,85 @@
+"""Devices, and loading transformers models onto them."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors import SafetensorError
+from transformers.utils import logging as transformers_logging
+
+from rover_agent.errors import RoverError
+from rover_agent.geometry import Floats
+from rover_agent.perception.hub import model_folder
+
+# from_pretrained changes process-wide state, so two threads must not load at once.
+LOADING = threading.RLock()
+
+
+def pick_device(requested: str | None = None) -> torch.device:
+    if requested is None:
+        if torch.cuda.is_available():
+            return torch.device("cuda")
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=requested).device
+    except (RuntimeError, AssertionError, ImportError) as fault:
+        raise RoverError(
+            f"The device {requested!r} is not available here. Use cpu, cuda or mps, "
+            "or leave it out to have one picked."
+        ) from fault
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Loading one tower of a model lists all the other tower's weights as unexpected."""
+    verbosity = transformers_logging.get_verbosity()
+    had_bars = transformers_logging.is_progress_bar_enabled()
+    transformers_logging.set_verbosity_error()
+    transformers_logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        if had_bars:
+            transformers_logging.enable_progress_bar()
+
+
+def load_pretrained(kind: Any, model: str, **options: Any) -> Any:
+    folder = model_folder(model)
+    with LOADING, _quiet():
+        try:
+            return kind.from_pretrained(folder, local_files_only=True, **options)
+        except (OSError, ValueError, RuntimeError, SafetensorError) as fault:
+            raise RoverError(
+                f"The model {model} could not be loaded ({str(fault)[:200]}). Check that it is "
+                f"of a supported kind; if its files are damaged, delete {folder} and try again."
+            ) from fault
+
+
+def load_weights(
+    kind: Any, model: str, device: torch.device, dtype: torch.dtype = torch.float32
+) -> Any:
+    network, report = load_pretrained(
+        kind, model, dtype=dtype, use_safetensors=True, output_loading_info=True
+    )
+    # transformers fills missing weights with noise, and says so only in the silenced report.
+    if missing := sorted(report["missing_keys"]):
+        raise RoverError(f"The model {model} lacks weights such as {missing[0]}. Use another.")
+    return network.to(device).eval().requires_grad_(False)
+
+
+def pixel_tensor(
+    image: Image.Image, size: tuple[int, int], mean: Sequence[float], std: Sequence[float]
+) -> torch.Tensor:
+    """(1, 3, height, width). Always Pillow: processors resize with whatever is installed."""
+    pixels = np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.float32) / 255
+    pixels = (pixels - np.array(mean, np.float32)) / np.array(std, np.float32)
+    return torch.from_numpy(pixels).permute(2, 0, 1)[None]
+
+
+def to_numpy(tensor: torch.Tensor) -> Floats:
+    return tensor.float().cpu().numpy()

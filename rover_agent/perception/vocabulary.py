@@ -1,0 +1,44 @@
+"""Everyday names, and their text vectors."""
+
+import hashlib
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from rover_agent.files import replace_atomically
+from rover_agent.geometry import Floats
+from rover_agent.perception.hub import cache_folder
+from rover_agent.perception.protocols import Encoder
+
+# Vectors for the default encoder ship with the package: they take a laptop a minute to compute.
+SHIPPED_VECTORS = Path(__file__).with_name("name_vectors")
+
+
+@cache
+def everyday_names() -> tuple[str, ...]:
+    lines = Path(__file__).with_name("vocabulary.txt").read_text(encoding="utf-8").splitlines()
+    return tuple(line for line in lines if line and not line.startswith("#"))
+
+
+def vectors_file_name(encoder: Encoder, names: Sequence[str]) -> str:
+    digest = hashlib.sha256("\n".join([encoder.fingerprint, *names]).encode()).hexdigest()
+    return f"{digest[:16]}.npy"
+
+
+def name_vectors(encoder: Encoder, names: Sequence[str]) -> Floats:
+    """`encoder.embed_text(names)`, kept on disk in float16."""
+    file_name = vectors_file_name(encoder, names)
+    cached = cache_folder() / "name_vectors" / file_name
+    for path in (SHIPPED_VECTORS / file_name, cached):
+        with suppress(OSError, ValueError, EOFError):
+            return np.asarray(np.load(path), np.float32)
+    vectors = encoder.embed_text(names).astype(np.float16)
+    buffer = io.BytesIO()
+    np.save(buffer, vectors)
+    with suppress(OSError):  # a read-only cache only costs time
+        replace_atomically(cached, buffer.getvalue())
+    return vectors.astype(np.float32)
