@@ -1,0 +1,1 @@
+"""VisualMemory, its store, the FAISS index and the working space."""

@@ -1,0 +1,105 @@
+"""What all namespaces of one memory share: the store, the models and the open indexes."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rover_agent.errors import RoverError
+from rover_agent.media.access import real_path
+from rover_agent.memory.database import Database
+from rover_agent.memory.index import VectorIndex, delete_snapshots
+from rover_agent.memory.records import Space
+from rover_agent.memory.search import Search
+from rover_agent.memory.store import Store
+from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER
+from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.protocols import Detector, Encoder
+
+_OPEN_INDEXES = 64
+
+
+def _model_name(model: str | os.PathLike[str]) -> str:
+    """A folder is recorded in full, so that the memory opens from any working folder."""
+    return str(real_path(model)) if Path(model).expanduser().is_dir() else os.fspath(model)
+
+
+class Backend:
+    def __init__(
+        self,
+        location: str | os.PathLike[str],
+        encoder: str | os.PathLike[str] | Encoder | None,
+        detector: str | os.PathLike[str] | Detector | None,
+        device: str | None,
+    ) -> None:
+        if not isinstance(location, str | os.PathLike) or not os.fspath(location).strip():
+            raise RoverError(f"A memory's location is a folder; got {location!r}.")
+        if "://" in os.fspath(location):
+            raise RoverError("A memory's location is a folder, not a URL. Give a folder's path.")
+        self.database = Database(real_path(location))
+        self.store = Store(self.database)
+        space = self.store.active_space()
+        encoder = encoder or (space.model if space else DEFAULT_ENCODER)
+        detector = detector or self.store.last_detector() or DEFAULT_DETECTOR
+        self.perceiver = Perceiver(
+            _model_name(encoder) if isinstance(encoder, str | os.PathLike) else encoder,
+            _model_name(detector) if isinstance(detector, str | os.PathLike) else detector,
+            device,
+        )
+        self._indexes: OrderedDict[tuple[str, int], VectorIndex] = OrderedDict()
+
+    def space(self) -> Space:
+        """The space that this encoder may read and write."""
+        encoder = self.perceiver.encoder
+        fingerprint = encoder.fingerprint
+        if (space := self.store.active_space()) is None:
+            self.store.ensure_space(fingerprint, encoder.name)
+            return self.space()
+        if space.fingerprint != fingerprint:
+            raise RoverError(
+                f"This memory was embedded with {space.model}, whose vectors cannot be compared "
+                f"with those of {encoder.name}. Open it with its own encoder, or convert it with "
+                f"`memory.reembed()` or `rover-agent reembed --encoder {encoder.name}`."
+            )
+        return space
+
+    def index(self, namespace: str, space: Space) -> VectorIndex:
+        key = namespace, space.id
+        with self.database.reading():
+            index = self._indexes.pop(key, None) or VectorIndex(self.store, namespace, space)
+            self._indexes[key] = index
+            if len(self._indexes) > _OPEN_INDEXES:
+                self._indexes.popitem(last=False)
+            return index
+
+    @contextmanager
+    def searching(self, namespaces: Sequence[str]) -> Iterator[Search]:
+        space = self.space()
+        with self.database.reading():
+            indexes = {namespace: self.index(namespace, space) for namespace in namespaces}
+            yield Search(self.store, space, indexes)
+        for index in indexes.values():
+            index.save_if_due()
+
+    @contextmanager
+    def erasing(self, namespace: str) -> Iterator[None]:
+        """A write after which no deleted byte is left in the log or in an index snapshot."""
+        space = self.store.active_space()
+        index = self.index(namespace, space) if space else None  # loaded while it still exists
+        with self.database.writing():
+            yield
+            try:
+                delete_snapshots(self.database.folder, namespace)
+            except OSError as fault:
+                raise RoverError(
+                    f"{fault.filename} cannot be deleted ({fault.strerror}), so nothing was "
+                    "forgotten. Check its permissions."
+                ) from fault
+        if index is not None:
+            index.save()
+        self.database.erase_log()
+
+    def close(self) -> None:
+        self.database.close()
+        self._indexes.clear()

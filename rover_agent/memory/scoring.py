@@ -1,0 +1,111 @@
+"""How well an object answers a query, and when the answer is "not seen".
+
+The constants are tuned with benchmarks/search.py and benchmarks/not_seen.py.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from scipy.special import expit
+
+from rover_agent.geometry import Floats
+from rover_agent.memory.records import StoredObject
+from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
+
+_SYNONYM_COSINE = 0.955
+_DETECTOR_WEIGHT, _DETECTOR_DOUBT = 0.5, 0.01
+# Spreads scores so that they read roughly as the chance that a hit is right.
+_SCORE_POWER = 0.5
+
+_OBJECTS_PER_PHOTO = 80
+_CUT_AT_TEN_PHOTOS, _CUT_GROWTH, _LOWEST_CUT, _HIGHEST_CUT = 0.17, 0.33, 0.12, 0.6
+
+_EXAMPLE_MIDPOINT, _EXAMPLE_SHARPNESS, _EXAMPLE_QUALITY_WEIGHT = 0.85, 25.0, 0.02
+
+
+def index_rows(vectors: Floats, background: Floats, quality: Floats) -> Floats:
+    """Vectors with the per-object terms appended, so that an inner product tracks the score."""
+    return np.column_stack([vectors, background / LOGIT_SCALE, np.log(quality)]).astype(np.float32)
+
+
+class Query(Protocol):
+    @property
+    def probe(self) -> Floats:
+        """What to ask the index."""
+
+    @property
+    def detector_classes(self) -> frozenset[str]:
+        """The detector's names for the same thing."""
+
+    def scores(self, objects: Sequence[StoredObject]) -> Floats: ...
+
+    def cut_off(self, searched: int) -> float:
+        """The score that the best of `searched` objects needs, for the thing to count as seen."""
+
+
+def phrase_of(text: str) -> str:
+    """The words that go into the encoder's prompt, which brings its own article."""
+    phrase = " ".join(text.lower().split()).strip(".?! ")
+    return re.sub(r"^(an? (photo|picture|image) of )?((a|an|the|my|any) )?", "", phrase) or text
+
+
+def _columns(objects: Sequence[StoredObject]) -> tuple[Floats, Floats]:
+    vectors = np.stack([found.percept.vector for found in objects])
+    return vectors, np.array([found.percept.quality for found in objects], np.float32)
+
+
+class TextQuery:
+    def __init__(
+        self, text: str, perceiver: Perceiver, class_lists: Sequence[tuple[str, ...]]
+    ) -> None:
+        self._vector = perceiver.embed_query(phrase_of(text))
+        self.probe = np.append(self._vector, np.float32([-1, 1 / LOGIT_SCALE]))
+        # A query would never beat its own name, so its synonyms leave the competition.
+        names = perceiver.name_vectors
+        self._rivals = names[names @ self._vector < _SYNONYM_COSINE]
+        likeness = [(c, perceiver.vectors_of(c) @ self._vector) for c in class_lists if c]
+        self.detector_classes = frozenset(
+            classes[cosines.argmax()]
+            for classes, cosines in likeness
+            if cosines.max() >= _SYNONYM_COSINE
+        )
+
+    def scores(self, objects: Sequence[StoredObject]) -> Floats:
+        vectors, quality = _columns(objects)
+        own = np.exp(LOGIT_SCALE * (vectors @ self._vector).astype(np.float64))
+        rivals = np.exp(LOGIT_SCALE * (vectors @ self._rivals.T).astype(np.float64)).sum(axis=1)
+        scores = own / (own + rivals) * quality
+        for row, found in enumerate(objects if self.detector_classes else ()):
+            known = self.detector_classes.intersection(found.classes)
+            if known and (guesses := found.percept.guesses) is not None:
+                belief = min(1, max(guesses.get(name, 0) for name in known) + _DETECTOR_DOUBT)
+                scores[row] = scores[row] ** (1 - _DETECTOR_WEIGHT) * belief**_DETECTOR_WEIGHT
+        return np.asarray(scores**_SCORE_POWER, np.float32)
+
+    def cut_off(self, searched: int) -> float:
+        # The more is searched, the better the best look-alike of an absent thing.
+        cut = _CUT_AT_TEN_PHOTOS * (searched / (10 * _OBJECTS_PER_PHOTO)) ** _CUT_GROWTH
+        return float(np.clip(cut, _LOWEST_CUT, _HIGHEST_CUT))
+
+
+class ExampleQuery:
+    detector_classes: frozenset[str] = frozenset()
+
+    def __init__(self, vector: Floats) -> None:
+        self._vector = vector
+        self.probe = np.append(vector, np.float32([0, _EXAMPLE_QUALITY_WEIGHT]))
+
+    def scores(self, objects: Sequence[StoredObject]) -> Floats:
+        vectors, quality = _columns(objects)
+        likeness = vectors @ self._vector + _EXAMPLE_QUALITY_WEIGHT * np.log(quality)
+        return np.asarray(expit(_EXAMPLE_SHARPNESS * (likeness - _EXAMPLE_MIDPOINT)))
+
+    def cut_off(self, searched: int) -> float:
+        return 0.5
+
+
+def weakest_kept(best: float, cut_off: float) -> float:
+    """Once a thing counts as seen, further sightings need less proof, but not much less."""
+    return float("inf") if best < cut_off else max(0.7 * cut_off, min(0.5 * best, 0.3))

@@ -1,0 +1,115 @@
+"""Candidates from the index, ranked with the full score, with duplicates merged."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rover_agent.geometry import Floats, areas, gaps, inside, iou, suppress
+from rover_agent.memory.index import VectorIndex
+from rover_agent.memory.records import Filters, Space, StoredObject
+from rover_agent.memory.scoring import Query, weakest_kept
+from rover_agent.memory.store import Store
+
+# One object has many boxes, and the index only approximates the score.
+_MIN_CANDIDATES, _CANDIDATES_PER_HIT = 600, 8
+_SAME_OBJECT_IOU = 0.5
+_NESTED_SHARE, _NESTED_PENALTY = 0.8, 0.5
+_ANCHORS = 500
+# Two objects are near while the gap between them is under the larger one's size.
+_NEAR_GAP = 1.0
+
+
+class Hit(NamedTuple):
+    found: StoredObject
+    score: float
+    # Part of a better hit, or a wider box around it.
+    nested: bool = False
+
+
+def _boxes(hits: Sequence[Hit]) -> Floats:
+    return np.array([hit.found.percept.box for hit in hits], np.float32)
+
+
+def _by_frame(hits: Sequence[Hit]) -> dict[int, list[Hit]]:
+    frames = defaultdict(list)
+    for hit in hits:
+        frames[hit.found.frame_id].append(hit)
+    return frames
+
+
+def _best_first(hits: Sequence[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: (-hit.score, hit.found.id))
+
+
+def merge_duplicates(hits: Sequence[Hit]) -> list[Hit]:
+    merged = []
+    for group in _by_frame(hits).values():
+        scores = np.array([hit.score for hit in group], np.float32)
+        kept = [group[row] for row in suppress(_boxes(group), scores, _SAME_OBJECT_IOU)]
+        contained = inside(_boxes(kept), _boxes(kept)) > _NESTED_SHARE
+        nested = np.triu(contained | contained.T, 1).any(axis=0)
+        merged += [
+            Hit(hit.found, hit.score * _NESTED_PENALTY, True) if is_nested else hit
+            for hit, is_nested in zip(kept, nested, strict=True)
+        ]
+    return _best_first(merged)
+
+
+class Search:
+    """Runs inside one read transaction, so the index and the rows agree."""
+
+    def __init__(self, store: Store, space: Space, indexes: Mapping[str, VectorIndex]) -> None:
+        self._store, self._space, self._indexes = store, space, indexes
+
+    def _ranked(self, query: Query, k: int, filters: Filters) -> tuple[list[Hit], int]:
+        """Hits, best first, and the number of objects that were searched."""
+        count = max(_MIN_CANDIDATES, k * _CANDIDATES_PER_HIT)
+        ids: set[int] = set()
+        searched = 0
+        for namespace, index in self._indexes.items():
+            allowed = None if filters == Filters() else self._store.object_ids(namespace, filters)
+            searched += index.size() if allowed is None else len(allowed)
+            ids.update(index.search(query.probe, count, allowed))
+            for guess in query.detector_classes:
+                ids.update(self._store.guessed_ids(namespace, filters, guess, count))
+        objects = self._store.objects(list(self._indexes), self._space, ids)
+        if not objects:
+            return [], searched
+        hits = map(Hit, objects, query.scores(objects).tolist())
+        return merge_duplicates(list(hits)), searched
+
+    def find(self, query: Query, k: int, filters: Filters, min_score: float | None) -> list[Hit]:
+        hits, searched = self._ranked(query, k, filters)
+        if min_score is None and hits:
+            floor = weakest_kept(hits[0].score, query.cut_off(searched))
+            return [hit for hit in hits if hit.score >= floor and not hit.nested][:k]
+        return [hit for hit in hits if hit.score >= (min_score or 0)][:k]
+
+    def find_near(
+        self, query: Query, anchor: Query, k: int, filters: Filters, min_score: float | None
+    ) -> list[Hit]:
+        """Hits with a different object that matches `anchor` close by, in the same image."""
+        strict = min_score is None
+        leniency = None if strict else 0.0
+        everything = replace(filters, labels=None)
+        anchors = _by_frame(self.find(anchor, max(k, _ANCHORS), everything, leniency))
+        beside_anchors = replace(filters, frame_ids=tuple(anchors))
+        subjects = self.find(query, max(k, _ANCHORS), beside_anchors, leniency)
+        hits = []
+        for frame_id, group in _by_frame(subjects).items():
+            own, others = _boxes(group), _boxes(anchors[frame_id])
+            distance = gaps(own, others) / np.sqrt(np.maximum.outer(areas(own), areas(others)) + 1)
+            possible = iou(own, others) <= _SAME_OBJECT_IOU
+            if strict:
+                possible &= distance <= _NEAR_GAP
+            anchor_scores = np.array([hit.score for hit in anchors[frame_id]])
+            support = (possible * anchor_scores / (1 + distance**2)).max(axis=1)
+            hits += [
+                Hit(hit.found, hit.score * float(share) ** 0.5)
+                for hit, share in zip(group, support, strict=True)
+                if share > 0
+            ]
+        return [hit for hit in _best_first(hits) if hit.score >= (min_score or 0)][:k]

@@ -1,0 +1,358 @@
+"""Sources, objects, vectors and pixels in SQL."""
+
+import json
+import secrets
+import sqlite3
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rover_agent.errors import RoverError
+from rover_agent.evidence import Box
+from rover_agent.geometry import Floats, Ints
+from rover_agent.memory.database import Database
+from rover_agent.memory.records import Change, Filters, Perceived, SourceRecord, Space, StoredObject
+from rover_agent.perception.perceiver import Percept
+
+_SPACE_NAME = "objects"
+_LIKELY_GUESS = 0.2
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+_OBJECTS = "objects o JOIN frames f ON f.id = o.frame_id JOIN sources s ON s.id = f.source_id"
+_SEEN = "s.namespace = ? AND s.role = 'seen'"
+
+
+def _pack(vector: Floats) -> bytes:
+    return vector.astype("<f2").tobytes()
+
+
+def _unpack(blob: bytes) -> Floats:
+    return np.frombuffer(blob, "<f2").astype(np.float32)
+
+
+@lru_cache(maxsize=16)
+def _classes(stored: str | None) -> tuple[str, ...]:
+    return tuple(json.loads(stored or "[]"))
+
+
+def _conditions(namespace: str, filters: Filters) -> tuple[str, list[Any]]:
+    clauses: list[tuple[str, list[Any]]] = [(_SEEN, [namespace])]
+    lists = {"s.name": filters.sources, "f.id": filters.frame_ids, "o.label": filters.labels}
+    for column, allowed in lists.items():
+        if allowed is not None:
+            clauses.append((f"{column} {_IN_LIST}", [json.dumps(allowed)]))
+    for operator, moment in ((">=", filters.since), ("<=", filters.until)):
+        if moment is not None:
+            clauses.append((f"s.captured_at + coalesce(f.time, 0) {operator} ?", [moment]))
+    for key, wanted in filters.where.items():
+        # A list on either side matches when the two share a value.
+        clause = (
+            "EXISTS (SELECT 1 FROM json_each(s.metadata) m,"
+            " json_each(iif(m.type = 'array', m.value, '[0]')) item, json_each(?) w"
+            " WHERE m.key = ? AND iif(m.type = 'array', item.value, m.value) IS w.value)"
+        )
+        clauses.append(
+            (clause, [json.dumps(wanted if isinstance(wanted, list) else [wanted]), key])
+        )
+    return " AND ".join(text for text, _ in clauses), [v for _, values in clauses for v in values]
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def _rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
+        with self.database.reading() as sql:
+            return sql.execute(query, values).fetchall()
+
+    # Spaces
+
+    def active_space(self) -> Space | None:
+        rows = self._rows(
+            "SELECT id, fingerprint, model FROM spaces WHERE name = ? AND active", _SPACE_NAME
+        )
+        return Space(*rows[0]) if rows else None
+
+    def ensure_space(self, fingerprint: str, model: str) -> Space:
+        """The space with this fingerprint. The first one made is the active one."""
+        with self.database.writing() as sql:
+            row = sql.execute(
+                "INSERT INTO spaces (name, fingerprint, model, active) VALUES (?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET model = excluded.model RETURNING id",
+                (_SPACE_NAME, fingerprint, model, self.active_space() is None),
+            ).fetchone()
+            return Space(row["id"], fingerprint, model)
+
+    def activate(self, space: Space) -> None:
+        with self.database.writing() as sql:
+            sql.execute("DELETE FROM spaces WHERE name = ? AND id != ?", (_SPACE_NAME, space.id))
+            sql.execute("UPDATE spaces SET active = 1 WHERE id = ?", (space.id,))
+
+    def frames_outside(self, space: Space) -> list[tuple[int, str]]:
+        """Each frame whose objects have no vectors in `space`, with its namespace."""
+        rows = self._rows(
+            f"SELECT DISTINCT f.id, s.namespace FROM {_OBJECTS} WHERE NOT EXISTS"
+            " (SELECT 1 FROM vectors v WHERE v.object_id = o.id AND v.space_id = ?)",
+            space.id,
+        )
+        return [(frame_id, namespace) for frame_id, namespace in rows]
+
+    def add_vectors(self, space: Space, rows: Iterable[tuple[int, float, Floats]]) -> None:
+        """Rows of object id, background and vector. An object forgotten meanwhile is left out."""
+        with self.database.writing() as sql:
+            sql.executemany(
+                "INSERT OR IGNORE INTO vectors SELECT id, ?, ?, ? FROM objects WHERE id = ?",
+                [(space.id, float(level), _pack(vector), id_) for id_, level, vector in rows],
+            )
+
+    # Sources
+
+    def last_detector(self) -> str | None:
+        rows = self._rows(
+            "SELECT d.model FROM sources s JOIN detectors d ON d.id = s.detector_id"
+            " ORDER BY s.id DESC LIMIT 1"
+        )
+        return rows[0][0] if rows else None
+
+    def detector_classes(self) -> list[tuple[str, ...]]:
+        return [_classes(row[0]) for row in self._rows("SELECT DISTINCT classes FROM detectors")]
+
+    def source_names(self, namespace: str) -> list[str]:
+        rows = self._rows(f"SELECT name FROM sources s WHERE {_SEEN} ORDER BY name", namespace)
+        return [row[0] for row in rows]
+
+    def source(self, namespace: str, name: str) -> SourceRecord | None:
+        rows = self._rows(f"SELECT * FROM sources s WHERE {_SEEN} AND name = ?", namespace, name)
+        if not rows:
+            return None
+        row = rows[0]
+        return SourceRecord(
+            name=name,
+            digest=row["digest"],
+            file_state=row["file_state"],
+            boxes=tuple(Box(*box) for box in json.loads(row["boxes"])),
+            tiling=bool(row["tiling"]),
+            metadata=json.loads(row["metadata"]),
+            captured_at=row["captured_at"],
+        )
+
+    def update_source(self, namespace: str, record: SourceRecord) -> None:
+        with self.database.writing() as sql:
+            sql.execute(
+                f"UPDATE sources AS s SET file_state = ?, metadata = ? WHERE {_SEEN}"
+                " AND name = ? AND digest = ?",
+                (
+                    *(record.file_state, json.dumps(record.metadata)),
+                    *(namespace, record.name, record.digest),
+                ),
+            )
+
+    def work_on_same_content(
+        self, namespace: str, space: Space, record: SourceRecord
+    ) -> Perceived | None:
+        """What was perceived in a copy of this image under another name."""
+        with self.database.reading():
+            rows = self._rows(
+                "SELECT f.id, f.width, f.height, p.data, d.model, d.classes FROM sources s"
+                " JOIN frames f ON f.source_id = s.id JOIN previews p ON p.frame_id = f.id"
+                f" JOIN detectors d ON d.id = s.detector_id WHERE {_SEEN}"
+                " AND s.digest = ? AND s.boxes = ? AND s.tiling = ? LIMIT 1",
+                *(namespace, record.digest, json.dumps(record.boxes), record.tiling),
+            )
+            if not rows:
+                return None
+            frame_id, width, height, preview, detector, classes = rows[0]
+            ids = self.object_ids(namespace, Filters(frame_ids=(frame_id,)))
+            percepts = [found.percept for found in self.objects([namespace], space, ids)]
+        return Perceived((width, height), preview, percepts, detector, _classes(classes))
+
+    def put(
+        self,
+        namespace: str,
+        space: Space,
+        record: SourceRecord,
+        work: Perceived,
+        original: bytes | None,
+    ) -> bool:
+        """Add or replace one image, all or nothing. False if another writer just did the same."""
+        with self.database.writing() as sql:
+            if (active := self.active_space()) is None or active.id != space.id:
+                raise RoverError("The memory was re-embedded meanwhile. Open it again.")
+            if (old := self.source(namespace, record.name)) is not None:
+                if (old.digest, old.boxes) == (record.digest, record.boxes):
+                    self.update_source(namespace, record)
+                    return False
+                self.remove_sources(namespace, [record.name])
+            detector_id = sql.execute(
+                "INSERT INTO detectors (model, classes) VALUES (?, ?)"
+                " ON CONFLICT DO UPDATE SET model = model RETURNING id",
+                (work.detector, json.dumps(work.classes)),
+            ).fetchone()[0]
+            source_id = _insert(
+                sql,
+                "sources",
+                namespace=namespace,
+                name=record.name,
+                digest=record.digest,
+                file_state=record.file_state,
+                boxes=json.dumps(record.boxes),
+                tiling=record.tiling,
+                metadata=json.dumps(record.metadata),
+                captured_at=record.captured_at,
+                detector_id=detector_id,
+            )
+            if original is not None:
+                _insert(sql, "originals", source_id=source_id, data=original)
+            width, height = work.size
+            frame_id = _insert(sql, "frames", source_id=source_id, width=width, height=height)
+            _insert(sql, "previews", frame_id=frame_id, data=work.preview)
+            rows = [
+                (_insert_object(sql, frame_id, p), p.background, p.vector) for p in work.percepts
+            ]
+            self.add_vectors(space, rows)
+            _log_change(sql, namespace, rows[0][0], rows[-1][0], removed=False)
+            return True
+
+    def remove_sources(self, namespace: str, names: Sequence[str]) -> None:
+        chosen = f"{_SEEN} AND s.name {_IN_LIST}"
+        values = (namespace, json.dumps(names))
+        with self.database.writing() as sql:
+            spans = f"SELECT min(o.id), max(o.id) FROM {_OBJECTS} WHERE {chosen} GROUP BY f.id"
+            for first, last in sql.execute(spans, values).fetchall():
+                _log_change(sql, namespace, first, last, removed=True)
+            sql.execute(f"DELETE FROM sources AS s WHERE {chosen}", values)
+
+    def remove_namespace(self, namespace: str) -> None:
+        with self.database.writing() as sql:
+            for table in ("sources", "turns", "changes"):
+                sql.execute(f"DELETE FROM {table} WHERE namespace = ?", (namespace,))
+
+    # Objects and pixels
+
+    def object_ids(self, namespace: str, filters: Filters) -> Ints:
+        conditions, values = _conditions(namespace, filters)
+        with self.database.reading() as sql:
+            rows = sql.execute(f"SELECT o.id FROM {_OBJECTS} WHERE {conditions}", values)
+            return np.fromiter((row[0] for row in rows), np.int64)
+
+    def guessed_ids(self, namespace: str, filters: Filters, guess: str, limit: int) -> list[int]:
+        """The objects that the detector most surely took for the class `guess`."""
+        conditions, values = _conditions(namespace, filters)
+        rows = self._rows(
+            f"SELECT o.id FROM {_OBJECTS} WHERE {conditions} AND o.best_guess = ?"
+            " ORDER BY o.best_guess_probability DESC LIMIT ?",
+            *(*values, guess, limit),
+        )
+        return [row[0] for row in rows]
+
+    def objects(
+        self, namespaces: Sequence[str], space: Space, ids: Iterable[int]
+    ) -> list[StoredObject]:
+        """Those of `ids` that exist in these namespaces, in order of id."""
+        rows = self._rows(
+            "SELECT o.*, f.position, f.time, s.name, s.metadata, d.classes, v.background, v.vector"
+            f" FROM {_OBJECTS} JOIN vectors v ON v.object_id = o.id AND v.space_id = ?"
+            " LEFT JOIN detectors d ON d.id = s.detector_id"
+            f" WHERE o.id {_IN_LIST} AND +s.namespace {_IN_LIST} ORDER BY o.id",
+            *(space.id, json.dumps([int(id_) for id_ in ids]), json.dumps(list(namespaces))),
+        )
+        return [_stored_object(row) for row in rows]
+
+    def pixels(self, frame_id: int) -> tuple[tuple[int, int], bytes, bytes | None] | None:
+        """A frame's full size, its reduced copy, and the original if it has no file."""
+        rows = self._rows(
+            "SELECT f.width, f.height, p.data, o.data FROM frames f"
+            " JOIN previews p ON p.frame_id = f.id"
+            " LEFT JOIN originals o ON o.source_id = f.source_id WHERE f.id = ?",
+            frame_id,
+        )
+        return ((rows[0][0], rows[0][1]), rows[0][2], rows[0][3]) if rows else None
+
+    def counts(self) -> dict[str, dict[str, int]]:
+        rows = self._rows(
+            f"SELECT s.namespace, count(DISTINCT s.id), count(*) FROM {_OBJECTS} GROUP BY 1"
+        )
+        return {name: {"sources": sources, "objects": objects} for name, sources, objects in rows}
+
+    # What the index follows
+
+    def changes_from(self, namespace: str, first_id: int) -> list[Change]:
+        rows = self._rows(
+            "SELECT id, token, removed, first_object, last_object FROM changes"
+            " WHERE namespace = ? AND id >= ? ORDER BY id",
+            *(namespace, first_id),
+        )
+        return [Change(*row) for row in rows]
+
+    def indexed_rows(self, space: Space, change: Change) -> tuple[Ints, Floats, Floats, Floats]:
+        """Ids, vectors, backgrounds and qualities of what `change` added and still exists."""
+        rows = self._rows(
+            "SELECT o.id, v.vector, v.background, o.quality FROM objects o"
+            " JOIN vectors v ON v.object_id = o.id AND v.space_id = ? WHERE o.id BETWEEN ? AND ?",
+            *(space.id, change.first_object, change.last_object),
+        )
+        return (
+            np.array([row[0] for row in rows], np.int64),
+            np.array([_unpack(row[1]) for row in rows], np.float32),
+            np.array([row[2] for row in rows], np.float32),
+            np.array([row[3] for row in rows], np.float32),
+        )
+
+
+def _insert(sql: sqlite3.Connection, table: str, **values: Any) -> int:
+    marks = ", ".join("?" * len(values))
+    statement = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks})"
+    return sql.execute(statement, tuple(values.values())).lastrowid or 0
+
+
+def _insert_object(sql: sqlite3.Connection, frame_id: int, percept: Percept) -> int:
+    likely = [(p, name) for name, p in (percept.guesses or {}).items() if p >= _LIKELY_GUESS]
+    probability, guess = max(likely) if likely else (None, None)
+    return _insert(
+        sql,
+        "objects",
+        frame_id=frame_id,
+        **percept.box._asdict(),
+        label=percept.label,
+        quality=percept.quality,
+        guesses=None if percept.guesses is None else json.dumps(percept.guesses),
+        best_guess=guess,
+        best_guess_probability=probability,
+        surroundings=json.dumps(percept.surroundings),
+    )
+
+
+def _log_change(
+    sql: sqlite3.Connection, namespace: str, first: int, last: int, *, removed: bool
+) -> None:
+    _insert(
+        sql,
+        "changes",
+        namespace=namespace,
+        token=secrets.token_hex(8),
+        removed=removed,
+        first_object=first,
+        last_object=last,
+    )
+
+
+def _stored_object(row: sqlite3.Row) -> StoredObject:
+    return StoredObject(
+        id=row["id"],
+        frame_id=row["frame_id"],
+        source=row["name"],
+        frame=row["position"],
+        time=row["time"],
+        metadata=json.loads(row["metadata"]),
+        classes=_classes(row["classes"]),
+        percept=Percept(
+            box=Box(row["x0"], row["y0"], row["x1"], row["y1"]),
+            label=row["label"],
+            quality=row["quality"],
+            guesses=None if row["guesses"] is None else json.loads(row["guesses"]),
+            surroundings=tuple(json.loads(row["surroundings"])),
+            vector=_unpack(row["vector"]),
+            background=row["background"],
+        ),
+    )

@@ -1,0 +1,166 @@
+"""The public face of the memory."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import time
+from typing import Any, Self
+
+from PIL import Image
+
+from rover_agent.errors import RoverError
+from rover_agent.evidence import Evidence, RememberReport, WorkingEntry
+from rover_agent.media.discovery import as_items
+from rover_agent.media.sources import ImageLike
+from rover_agent.memory.arguments import (
+    Moment,
+    check_limits,
+    checked_labels,
+    checked_mapping,
+    checked_namespace,
+    checked_text,
+    timestamp,
+)
+from rover_agent.memory.backend import Backend
+from rover_agent.memory.ingest import Ingest, Progress, reembed
+from rover_agent.memory.records import Filters
+from rover_agent.memory.scope import Scope
+from rover_agent.perception.protocols import Detector, Encoder
+
+
+class VisualMemory:
+    """A lasting memory of the objects in images, kept in the folder `location`.
+
+    `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the
+    memory was built with. Threads and processes may share a memory.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str],
+        namespace: str = "default",
+        *,
+        encoder: str | os.PathLike[str] | Encoder | None = None,
+        detector: str | os.PathLike[str] | Detector | None = None,
+        device: str | None = None,
+    ) -> None:
+        namespace = checked_namespace(namespace)
+        self._scope = Scope(Backend(location, encoder, detector, device), namespace)
+
+    def remember(
+        self,
+        sources: ImageLike | Iterable[ImageLike],
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        boxes: Sequence[Sequence[float]] | None = None,
+        tiling: bool = True,
+        progress: Progress | None = None,
+    ) -> RememberReport:
+        """Remember images, folders or globs. A bad image is reported, and the rest are kept.
+
+        `boxes` adds objects of your own to one image. `tiling=False` reads a large photo in one
+        pass instead of five. `progress(done, total, source)` is called after each image.
+        """
+        scope = self._scope
+        metadata = None if metadata is None else checked_mapping(metadata, "metadata")
+        ingest = Ingest(
+            scope.backend, scope.namespace, metadata, None if boxes is None else list(boxes), tiling
+        )
+        return ingest.run(sources, scope.access, progress)
+
+    def sources(self) -> list[str]:
+        """The remembered paths, URLs and handles, sorted."""
+        return self._scope.sources()
+
+    def find(
+        self,
+        query: str | None = None,
+        k: int = 5,
+        *,
+        min_score: float | None = None,
+        near: str | None = None,
+        example: ImageLike | None = None,
+        box: Iterable[float] | None = None,
+        source: ImageLike | Iterable[ImageLike] | None = None,
+        label: str | Iterable[str] | None = None,
+        where: Mapping[str, Any] | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+    ) -> list[Evidence]:
+        """The best `k` objects for words or for an example image. `[]` means not seen.
+
+        `min_score` replaces the calibrated cut-off; 0 gives the best `k`, however weak.
+        `source`, `label`, `where` (metadata), `since` and `until` apply before ranking.
+        """
+        scope = self._scope
+        check_limits(k, min_score)
+        if (query is None) == (example is None):
+            raise RoverError("Give either words (`query`) or a picture (`example`) to find.")
+        if box is not None and example is None:
+            raise RoverError("`box` marks a part of the `example` image. Give `example` too.")
+        filters = Filters(
+            sources=None if source is None else scope.named(as_items(source)),
+            labels=checked_labels(label),
+            where={} if where is None else checked_mapping(where, "where"),
+            since=timestamp(since, "since", time.min),
+            until=timestamp(until, "until", time.max),
+        )
+        asked = scope.words(query) if example is None else scope.example(example, box)
+        return scope.find(asked, int(k), min_score, near, filters)
+
+    def ground(
+        self, query: str, source: ImageLike, k: int = 20, *, min_score: float | None = None
+    ) -> list[Evidence]:
+        """Where `query` is within one image. An image that is new is remembered first."""
+        return self._scope.ground(query, source, k, min_score)
+
+    def show(self, evidence: Evidence | Iterable[Evidence]) -> Image.Image:
+        """A contact sheet with the boxes drawn. A notebook displays it as it is."""
+        hits = [evidence] if isinstance(evidence, Evidence) else as_items(evidence)
+        checked = []
+        for hit in hits:
+            if not isinstance(hit, Evidence):
+                raise RoverError(f"`show` draws what `find` returns; got {type(hit).__name__}.")
+            checked.append(hit)
+        return self._scope.show(checked)
+
+    def working_space(self, thread: str) -> list[WorkingEntry]:
+        """The objects that a LangGraph thread has grounded, in order."""
+        return self._scope.entries(self._scope.groundings(checked_text(str(thread), "thread")))
+
+    def forget(
+        self,
+        source: ImageLike | Iterable[ImageLike] | None = None,
+        *,
+        thread: str | None = None,
+        namespace: str | None = None,
+    ) -> list[str]:
+        """Erase images, a thread's working space, or a namespace. Returns the sources removed."""
+        if sum(given is not None for given in (source, thread, namespace)) != 1:
+            raise RoverError("Give exactly one of `source`, `thread` and `namespace` to forget.")
+        if namespace is not None:
+            return Scope(self._scope.backend, checked_namespace(namespace)).forget_namespace()
+        if thread is not None:
+            self._scope.forget_thread(checked_text(str(thread), "thread"))
+            return []
+        return self._scope.forget_sources(as_items(source))
+
+    def reembed(self, *, progress: Progress | None = None) -> int:
+        """Convert every namespace to this memory's `encoder`. Returns the images converted.
+
+        It resumes if interrupted, and the old encoder keeps working until it has finished.
+        """
+        return reembed(self._scope.backend, progress)
+
+    def close(self) -> None:
+        self._scope.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def scope_of(memory: VisualMemory) -> Scope:
+    """For the layers built on the memory, which need more than its public methods."""
+    return memory._scope
