@@ -1,0 +1,1 @@
+"""The memory as a LangChain tool, a middleware and a retriever."""

@@ -1,0 +1,63 @@
+"""What the language model may ask. Flat and free of unions, which some providers mangle."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from langchain_core.tools import InjectedToolArg
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+_ACTIONS = ("remember", "find", "ground", "history")
+_MAX_HITS = 50
+
+DESCRIPTION = """\
+A lasting visual memory of the objects in images. Actions:
+- remember: store the image, folder or pattern in `source`.
+- find: search everything remembered for `query`, optionally `near` another object or only \
+within `source`. With `source` and no `query`, finds things that look like that image or evidence.
+- ground: locate `query` in the one image `source`.
+- history: list the evidence found earlier in this conversation.\
+"""
+FORGET_DESCRIPTION = "\n- forget: erase the image or folder `source` from the memory, for good."
+RESULTS_DESCRIPTION = """
+Results give an evidence id, the image, a box [x0, y0, x1, y1] in pixels and a score from 0 to 1. \
+"Not seen" means that no remembered image shows it: say so rather than guess.\
+"""
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    action: str
+    query: str = Field("", description="A short name or description of one thing: 'red kettle'.")
+    source: str = Field(
+        "", description="A path, folder, image handle (image:...) or evidence id (#12)."
+    )
+    near: str = Field("", description="For find: another object that must be close by.")
+    box: list[float] = Field(
+        [], description="For find by example: x0, y0, x1, y1 of the object in `source`."
+    )
+    k: int = Field(5, ge=1, le=_MAX_HITS, description="The most results to return.")
+    runtime: Annotated[SkipJsonSchema[Any], InjectedToolArg] = Field(None, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {key: value for key, value in values.items() if value is not None}
+
+
+@cache
+def request_schema(allow_forget: bool) -> type[Request]:
+    """Shows the model only the actions that it may take."""
+    actions: Any = Literal[(*_ACTIONS, "forget") if allow_forget else _ACTIONS]  # type: ignore[valid-type]
+    return create_model(
+        "Request", __base__=Request, action=(actions, Field(description="What to do."))
+    )
+
+
+def explain_invalid(error: Any) -> str:
+    faults = error.errors() if isinstance(error, ValidationError) else []
+    details = "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
+    return f"Invalid arguments. {details or error}. Correct them and call the tool again."
