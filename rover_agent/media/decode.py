@@ -22,7 +22,11 @@ _FORMATS = (
     *("JPEG2000", "PPM", "ICO", "QOI"),
 )
 SUFFIXES = frozenset(
-    [".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif", ".tif", ".tiff", ".bmp", ".avif", ".avifs", ".heic", ".heif", ".hif", ".jp2", ".j2k", ".pbm", ".pgm", ".ppm", ".pnm", ".ico", ".qoi"]
+    {
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif"),
+        *(".tif", ".tiff", ".bmp", ".avif", ".avifs", ".heic", ".heif", ".hif"),
+        *(".jp2", ".j2k", ".pbm", ".pgm", ".ppm", ".pnm", ".ico", ".qoi"),
+    }
 )
 _DECODER_FAULTS = (
     *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),

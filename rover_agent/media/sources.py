@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -36,7 +36,7 @@ class Source:
     name: str
     path: Path | None = None
     data: bytes | None = None
-    access: Access = Access()
+    access: Access = field(default_factory=Access)
 
     @classmethod
     def of_bytes(cls, data: bytes) -> "Source":

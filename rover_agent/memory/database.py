@@ -117,6 +117,11 @@ class Database:
     def writing(self) -> AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN IMMEDIATE")
 
+    def check(self) -> None:
+        with self.reading() as sql:
+            if (verdict := sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(verdict)
+
     def erase_log(self) -> None:
         """Deleted bytes stay in the write-ahead log until it is truncated."""
         with self._lock, self._explaining():

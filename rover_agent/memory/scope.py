@@ -1,7 +1,7 @@
 """One caller's view of a memory: the namespace it writes, those it reads, and its files."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from PIL import Image
 
@@ -27,7 +27,7 @@ class Scope:
     backend: Backend
     namespace: str
     shared: tuple[str, ...] = ()
-    access: Access = Access()
+    access: Access = field(default_factory=Access)
 
     @property
     def readable(self) -> list[str]:

@@ -1,0 +1,48 @@
+"""Options and output that every benchmark has."""
+
+import argparse
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+_DEFAULT_DATA = os.environ.get("ROVER_DATA") or Path(__file__).parents[3] / "shared" / "data"
+
+
+def parser(description: str | None, *, data: bool = True) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("--json", action="store_true", help="print one JSON object")
+    if data:
+        options.add_argument(
+            "--data", type=_folder, default=str(_DEFAULT_DATA), help="see docs/benchmarks.md"
+        )
+        options.add_argument("--keep", type=Path, help="keep the memories here, and reuse them")
+    return options
+
+
+def _folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder; see docs/benchmarks.md")
+    return Path(text).resolve()
+
+
+@contextmanager
+def workspace(keep: Path | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as temporary:
+        yield keep or Path(temporary)
+
+
+def report(results: Mapping[str, Any], as_json: bool) -> None:
+    print(json.dumps(results, indent=2) if as_json else "\n".join(_lines(results)))
+
+
+def _lines(results: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    for name, value in results.items():
+        if isinstance(value, Mapping):
+            yield f"{indent}{name}"
+            yield from _lines(value, indent + "  ")
+        else:
+            yield f"{indent}{name}: {round(value, 3) if isinstance(value, float) else value}"

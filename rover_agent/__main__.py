@@ -1,0 +1,3 @@
+from rover_agent.cli.app import main
+
+main()

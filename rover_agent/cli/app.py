@@ -1,0 +1,34 @@
+"""The `rover-agent` command. Each subcommand imports what it needs, so that help is instant."""
+
+import sys
+
+import typer
+
+from rover_agent.cli import demo, doctor, find, manage, remember
+from rover_agent.cli.output import note
+from rover_agent.errors import RoverError
+
+app = typer.Typer(
+    help="A grounded visual memory: remember photos, then find the objects in them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    remember.remember,
+    find.find,
+    manage.forget,
+    manage.info,
+    manage.reembed,
+    doctor.doctor,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="rover-agent")
+    except RoverError as error:
+        note(f"Error: {error}", "red")
+        sys.exit(1)

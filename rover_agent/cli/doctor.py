@@ -1,0 +1,89 @@
+"""`rover-agent doctor`."""
+
+import platform
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from rover_agent.cli import options, output
+from rover_agent.errors import RoverError
+from rover_agent.perception import hub
+
+
+def _versions() -> str:
+    packages = ("rover-agent", "torch", "transformers", "langgraph")
+    return ", ".join(
+        [f"Python {platform.python_version()}", *(f"{p} {version(p)}" for p in packages)]
+    )
+
+
+def _device() -> str:
+    from rover_agent.perception.runtime import pick_device
+
+    return str(pick_device())
+
+
+def _faiss() -> str:
+    import faiss
+
+    return str(faiss.__version__)
+
+
+def _model(name: str, fetch: bool) -> str:
+    folder = hub.model_folder(name) if fetch else hub.local_folder(name)
+    return f"{name}: " + ("ready" if folder else "downloads on first use, or now with --fetch")
+
+
+def _memory(location: str) -> str:
+    from rover_agent.memory.visual_memory import scope_of
+
+    if not options.memory_exists(location):
+        return f"none in {location} yet"
+    with options.open_existing(location) as opened:
+        scope_of(opened).backend.database.check()
+    return f"{location} is intact"
+
+
+def _models_of(location: str) -> tuple[str, str]:
+    from rover_agent.memory.visual_memory import scope_of
+
+    try:
+        with options.open_existing(location) as opened:
+            store = scope_of(opened).backend.store
+            space, detector = store.active_space(), store.last_detector()
+    except RoverError:  # the memory's own check reports it
+        space, detector = None, None
+    return space.model if space else hub.DEFAULT_ENCODER, detector or hub.DEFAULT_DETECTOR
+
+
+def doctor(
+    fetch: Annotated[bool, typer.Option("--fetch", help="Download the models now.")] = False,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    as_json: options.Json = False,
+) -> None:
+    """Check the installation, the models and the memory."""
+    encoder, detector = _models_of(memory)
+    checks: dict[str, Callable[[], str]] = {
+        "versions": _versions,
+        "device": _device,
+        "faiss": _faiss,
+        "encoder": partial(_model, encoder, fetch),
+        "detector": partial(_model, detector, fetch),
+        "memory": partial(_memory, memory),
+    }
+    results = {}
+    for name, check in checks.items():
+        try:
+            results[name] = {"ok": True, "detail": check()}
+        except (RoverError, ImportError, OSError) as fault:
+            results[name] = {"ok": False, "detail": str(fault)}
+    if as_json:
+        output.print_json(results)
+    else:
+        rows = ((name, "ok" if r["ok"] else "FAILED", r["detail"]) for name, r in results.items())
+        output.print_table(("Check", "State", "Detail"), rows)
+    if not all(result["ok"] for result in results.values()):
+        raise typer.Exit(1)

@@ -1,0 +1,94 @@
+"""`rover-agent forget`, `info` and `reembed`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rover_agent.cli import options, output
+from rover_agent.errors import RoverError
+
+
+def forget(
+    sources: Annotated[
+        list[str] | None, typer.Argument(help="Images, folders or patterns.")
+    ] = None,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    thread: Annotated[str | None, typer.Option(help="Erase this thread's working space.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Erase the whole namespace.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Erase images from the memory. The files themselves are not touched."""
+    if bool(sources) + (thread is not None) + everything != 1:
+        raise RoverError("Give images to forget, or --thread, or --all.")
+    with options.open_existing(memory, namespace) as opened:
+        whole = namespace if everything else None
+        names = opened.forget(sources or None, thread=thread, namespace=whole)
+    if sources and not names:
+        raise RoverError(
+            f"No remembered image matches {', '.join(sources)}. "
+            "`rover-agent info --sources` lists them."
+        )
+    if as_json:
+        output.print_json({"forgotten": names})
+    else:
+        output.say(f"Forgot the thread {thread}." if thread else f"Images forgotten: {len(names)}.")
+
+
+def info(
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    sources: Annotated[bool, typer.Option("--sources", help="List the images too.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Say what a memory holds."""
+    from rover_agent.memory.schema import FORMAT_VERSION
+    from rover_agent.memory.visual_memory import scope_of
+
+    with options.open_existing(memory) as opened:
+        store = scope_of(opened).backend.store
+        space, counts = store.active_space(), store.counts()
+        facts = {
+            "location": str(store.database.folder),
+            "format": FORMAT_VERSION,
+            "encoder": space.model if space else None,
+            "detector": store.last_detector(),
+            "bytes": _size(store.database.folder),
+        }
+        listed = {"sources": {name: store.source_names(name) for name in counts}} if sources else {}
+    if as_json:
+        output.print_json({**facts, "namespaces": counts, **listed})
+        return
+    for name, value in facts.items():
+        output.say(f"{name}: {value:,}" if isinstance(value, int) else f"{name}: {value or '-'}")
+    rows = ((name, held["sources"], held["objects"]) for name, held in counts.items())
+    output.print_table(("Namespace", "Images", "Objects"), rows)
+    for namespace, names in listed.get("sources", {}).items():
+        output.say("\n".join(f"{namespace}: {name}" for name in names))
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for path in (*folder.glob("memory.sqlite*"), *folder.glob("index/*")):
+        with suppress(OSError):  # another process may be replacing it
+            total += path.stat().st_size
+    return total
+
+
+def reembed(
+    encoder: Annotated[str, typer.Option(help="The new SigLIP model's hub name or folder.")],
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Convert a memory to another encoder. The old one keeps working until this has finished."""
+    with (
+        output.progress_bar("Embedding") as progress,
+        options.open_existing(memory, encoder=encoder, device=device) as opened,
+    ):
+        converted = opened.reembed(progress=progress)
+    if as_json:
+        output.print_json({"converted": converted})
+    else:
+        output.say(f"Images converted to {encoder}: {converted}.")

@@ -1,0 +1,48 @@
+"""Options that several commands share, and the memory that they name."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rover_agent.errors import RoverError
+
+if TYPE_CHECKING:
+    from rover_agent.memory.visual_memory import VisualMemory
+
+DEFAULT_MEMORY = "rover-memory"
+
+Memory = Annotated[
+    str, typer.Option("--memory", "-m", envvar="ROVER_MEMORY", help="The memory's folder.")
+]
+Namespace = Annotated[str, typer.Option(help="Whose images to work with.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. Picked if left out.")]
+Encoder = Annotated[str | None, typer.Option(help="A SigLIP model's hub name or folder.")]
+Detector = Annotated[str | None, typer.Option(help="A detector's hub name or folder.")]
+
+
+def memory_exists(location: str) -> bool:
+    from rover_agent.memory.database import FILE_NAME
+
+    return (Path(location).expanduser() / FILE_NAME).is_file()
+
+
+def open_existing(location: str, namespace: str = "default", **models: Any) -> "VisualMemory":
+    """A mistyped folder must not become an empty memory that has seen nothing."""
+    from rover_agent.memory.visual_memory import VisualMemory
+
+    if not memory_exists(location):
+        raise RoverError(
+            f"There is no memory in {location}. Give its folder with --memory, "
+            "or start one with `rover-agent remember FOLDER`."
+        )
+    return VisualMemory(location, namespace, **models)
+
+
+def key_values(pairs: list[str] | None, option: str) -> dict[str, str] | None:
+    if not pairs:
+        return None
+    if bad := [pair for pair in pairs if not pair.partition("=")[1] or pair.startswith("=")]:
+        raise RoverError(f"{option} takes KEY=VALUE; got {bad[0]!r}.")
+    return {key: value for key, _, value in (pair.partition("=") for pair in pairs)}

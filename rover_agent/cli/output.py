@@ -1,0 +1,85 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from rover_agent.errors import RoverError
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+    from rover_agent.evidence import Evidence
+
+_INTERRUPTED = 130
+EVIDENCE_COLUMNS = ("Id", "Score", "Looks like", "Box", "Image")
+
+
+def _plain(text: object, style: str = "") -> Text:
+    """A file's name can hold Rich markup or terminal escapes, and must stay text."""
+    return Text("".join(c if c.isprintable() or c == "\n" else "?" for c in str(text)), style)
+
+
+def say(text: str) -> None:
+    Console(soft_wrap=True).print(_plain(text))
+
+
+def note(text: str, style: str = "") -> None:
+    Console(stderr=True, soft_wrap=True).print(_plain(text, style))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    columns = [Column(heading, overflow="fold") for heading in headings]
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_plain, row))
+    Console().print(table)
+
+
+def short_path(source: str) -> str:
+    return source.removeprefix(os.getcwd() + os.sep)
+
+
+def evidence_row(hit: "Evidence") -> list[str]:
+    corners = ",".join(str(round(value)) for value in hit.box)
+    return [str(hit.id), f"{hit.score:.2f}", hit.label, corners, short_path(hit.source)]
+
+
+def save_picture(picture: "Image.Image", path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        picture.save(path)
+    except (OSError, ValueError, KeyError) as fault:
+        raise RoverError(
+            f"{path} cannot be written ({fault}). Give a writable .png or .jpg file."
+        ) from fault
+    note(f"The picture is in {path}")
+
+
+@contextmanager
+def progress_bar(
+    title: str, on_interrupt: str = "Stopped. What is done is kept: run the same command to go on."
+) -> Iterator[Callable[[int, int | None, str], None]]:
+    console = Console(stderr=True)
+    columns = title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    try:
+        with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+            task = bar.add_task(title, total=None)
+            yield lambda done, total, source: bar.update(task, completed=done, total=total)
+    except KeyboardInterrupt:
+        note(on_interrupt)
+        raise typer.Exit(_INTERRUPTED) from None

@@ -1,0 +1,44 @@
+"""`rover-agent remember`."""
+
+from typing import Annotated
+
+import typer
+
+from rover_agent.cli import options, output
+
+
+def remember(
+    sources: Annotated[list[str], typer.Argument(help="Images, folders, patterns or URLs.")],
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    metadata: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Kept with every image.")
+    ] = None,
+    tiling: Annotated[bool, typer.Option(help="Also read large photos in tiles.")] = True,
+    encoder: options.Encoder = None,
+    detector: options.Detector = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remember the objects in images. After Ctrl-C, the same command goes on where it stopped."""
+    from rover_agent.memory.visual_memory import VisualMemory
+
+    tags = options.key_values(metadata, "--metadata")
+    with (
+        output.progress_bar("Remembering") as progress,
+        VisualMemory(
+            memory, namespace, encoder=encoder, detector=detector, device=device
+        ) as opened,
+    ):
+        report = opened.remember(sources, metadata=tags, tiling=tiling, progress=progress)
+    if as_json:
+        output.print_json(report.model_dump(mode="json"))
+    else:
+        for failure in report.failed:
+            output.note(f"Failed: {failure.reason}", "yellow")
+        output.say(
+            f"{len(report.added)} added, {len(report.unchanged)} unchanged, "
+            f"{len(report.failed)} failed, {len(report.skipped)} not images."
+        )
+    if report.failed and not report.added and not report.unchanged:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Ready LangGraph graphs."""
