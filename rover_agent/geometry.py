@@ -23,12 +23,13 @@ def intersections(first: Floats, second: Floats) -> Floats:
 
 def iou(first: Floats, second: Floats) -> Floats:
     shared = intersections(first, second)
-    return shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, _TINY)
+    union = areas(first)[:, None] + areas(second)[None] - shared
+    return np.asarray(shared / np.maximum(union, _TINY))
 
 
 def inside(first: Floats, second: Floats) -> Floats:
     """The share of each first box that lies in each second box."""
-    return intersections(first, second) / np.maximum(areas(first)[:, None], _TINY)
+    return np.asarray(intersections(first, second) / np.maximum(areas(first)[:, None], _TINY))
 
 
 def gaps(first: Floats, second: Floats) -> Floats:

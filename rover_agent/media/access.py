@@ -50,7 +50,7 @@ class Access:
     def candidates(self, text: str) -> list[Path]:
         """Where a path may point: from the working folder, or from a root or beside it."""
         bases = [base for root in self.roots or () for base in (root, root.parent)]
-        paths = (real_path(path) for path in (text, *(base / text for base in bases)))
+        paths = (real_path(path) for path in (Path(text), *(base / text for base in bases)))
         return [path for path in dict.fromkeys(paths) if self.allows(path)]
 
     def refusal(self, name: str) -> BadImage:

@@ -15,14 +15,16 @@ from rover_agent.memory.records import StoredObject
 from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
 
 _SYNONYM_COSINE = 0.955
-_DETECTOR_WEIGHT, _DETECTOR_DOUBT = 0.5, 0.01
+_DETECTOR_WEIGHT = 0.5
+# "Vehicle" is close to the detector's "car", but a bus that is no car must not lose by it.
+_SAME_NAME_COSINE, _DOUBT_FOR_SAME_NAME, _DOUBT_FOR_CLOSE_NAME = 0.977, 0.003, 0.2
 # Spreads scores so that they read roughly as the chance that a hit is right.
 _SCORE_POWER = 0.5
 
-_OBJECTS_PER_PHOTO = 80
-_CUT_AT_TEN_PHOTOS, _CUT_GROWTH, _LOWEST_CUT, _HIGHEST_CUT = 0.17, 0.33, 0.12, 0.6
+_OBJECTS_PER_PHOTO = 100
+_CUT_AT_TEN_PHOTOS, _CUT_GROWTH, _LOWEST_CUT, _HIGHEST_CUT = 0.125, 0.27, 0.1, 0.55
 
-_EXAMPLE_MIDPOINT, _EXAMPLE_SHARPNESS, _EXAMPLE_QUALITY_WEIGHT = 0.85, 25.0, 0.02
+_EXAMPLE_MIDPOINT, _EXAMPLE_SHARPNESS, _EXAMPLE_QUALITY_WEIGHT = 0.82, 25.0, 0.02
 
 
 def index_rows(vectors: Floats, background: Floats, quality: Floats) -> Floats:
@@ -61,7 +63,7 @@ class TextQuery:
         self, text: str, perceiver: Perceiver, class_lists: Sequence[tuple[str, ...]]
     ) -> None:
         self._vector = perceiver.embed_query(phrase_of(text))
-        self.probe = np.append(self._vector, np.float32([-1, 1 / LOGIT_SCALE]))
+        self.probe = np.append(self._vector, np.array([-1, 1 / LOGIT_SCALE], np.float32))
         # A query would never beat its own name, so its synonyms leave the competition.
         names = perceiver.name_vectors
         self._rivals = names[names @ self._vector < _SYNONYM_COSINE]
@@ -71,6 +73,8 @@ class TextQuery:
             for classes, cosines in likeness
             if cosines.max() >= _SYNONYM_COSINE
         )
+        same_name = any(cosines.max() >= _SAME_NAME_COSINE for _, cosines in likeness)
+        self._doubt = _DOUBT_FOR_SAME_NAME if same_name else _DOUBT_FOR_CLOSE_NAME
 
     def scores(self, objects: Sequence[StoredObject]) -> Floats:
         vectors, quality = _columns(objects)
@@ -80,7 +84,7 @@ class TextQuery:
         for row, found in enumerate(objects if self.detector_classes else ()):
             known = self.detector_classes.intersection(found.classes)
             if known and (guesses := found.percept.guesses) is not None:
-                belief = min(1, max(guesses.get(name, 0) for name in known) + _DETECTOR_DOUBT)
+                belief = min(1, max(guesses.get(name, 0) for name in known) + self._doubt)
                 scores[row] = scores[row] ** (1 - _DETECTOR_WEIGHT) * belief**_DETECTOR_WEIGHT
         return np.asarray(scores**_SCORE_POWER, np.float32)
 
@@ -95,7 +99,7 @@ class ExampleQuery:
 
     def __init__(self, vector: Floats) -> None:
         self._vector = vector
-        self.probe = np.append(vector, np.float32([0, _EXAMPLE_QUALITY_WEIGHT]))
+        self.probe = np.append(vector, np.array([0, _EXAMPLE_QUALITY_WEIGHT], np.float32))
 
     def scores(self, objects: Sequence[StoredObject]) -> Floats:
         vectors, quality = _columns(objects)

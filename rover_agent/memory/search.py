@@ -50,7 +50,7 @@ def merge_duplicates(hits: Sequence[Hit]) -> list[Hit]:
         scores = np.array([hit.score for hit in group], np.float32)
         kept = [group[row] for row in suppress(_boxes(group), scores, _SAME_OBJECT_IOU)]
         contained = inside(_boxes(kept), _boxes(kept)) > _NESTED_SHARE
-        nested = np.triu(contained | contained.T, 1).any(axis=0)
+        nested = np.asarray(np.triu(contained | contained.T, 1).any(axis=0))
         merged += [
             Hit(hit.found, hit.score * _NESTED_PENALTY, True) if is_nested else hit
             for hit, is_nested in zip(kept, nested, strict=True)

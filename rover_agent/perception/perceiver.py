@@ -24,7 +24,7 @@ LOGIT_SCALE = 60.0
 _DETECTED_BOXES, _TRACED_BOXES, _BOXES_PER_TILE = 64, 32, 32
 _DETECTED_IOU = 0.75
 _OBJECTNESS_POWER = 0.35
-_TRACED_OBJECTNESS = 0.03
+_TRACED_TRUST = 0.3
 _SCENE_QUALITY = 0.15
 _MIN_GUESS = 0.02
 _GUESS_LABEL_BONUS = 3.0
@@ -160,14 +160,15 @@ class Perceiver:
         rows = suppress(detected, proposals.objectness, _DETECTED_IOU)[:_DETECTED_BOXES]
         traced = regions.trace(_TRACED_BOXES)
         boxes = np.vstack([detected[rows], traced])
-        extra = (0, len(traced))
-        objectness = np.pad(proposals.objectness[rows], extra, constant_values=_TRACED_OBJECTNESS)
-        probabilities = np.pad(proposals.probabilities[rows], (extra, (0, 0)))
+        trust = np.append(
+            proposals.objectness[rows] ** _OBJECTNESS_POWER, _TRACED_TRUST * regions.support(traced)
+        )
+        probabilities = np.pad(proposals.probabilities[rows], ((0, len(traced)), (0, 0)))
         keep = (areas(boxes) > _MIN_BOX_SIDE**2) & ~cut_by_tile(boxes, window, size)
         if not keep.any():
             return []
         boxes, vectors = boxes[keep], regions.read(boxes[keep])
-        quality = objectness[keep] ** _OBJECTNESS_POWER * regions.fit(boxes, vectors)
+        quality = trust[keep] * regions.fit(boxes, vectors)
         return self._describe(regions, window, boxes, vectors, quality, probabilities[keep])
 
     def _describe(
@@ -203,7 +204,7 @@ class Perceiver:
 
 
 def _guesses(classes: Sequence[str], probabilities: Floats) -> dict[str, float]:
-    likely = np.flatnonzero(probabilities >= _MIN_GUESS)
+    likely = np.flatnonzero(probabilities >= _MIN_GUESS).tolist()
     return {classes[index]: round(float(probabilities[index]), 3) for index in likely}
 
 

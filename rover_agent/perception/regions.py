@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import softmax
 
-from rover_agent.geometry import Floats, suppress, unit
+from rover_agent.geometry import Floats, areas, suppress, unit
 from rover_agent.perception.protocols import PatchGrid
 
 # Tuned with benchmarks/search.py.
@@ -16,7 +16,7 @@ _NAME_SHARPNESS = 50.0
 _LOOKALIKE_PULL, _SMOOTHING_PATCHES = 3.0, 1.5
 _NAMES_TRACED, _CONTOUR_LEVELS, _UPSAMPLING, _MIN_PATCHES = 40, (0.3, 0.6), 3, 1.5
 _TRACED_IOU = 0.7
-_MIN_FIT = 0.02
+_MIN_FIT, _CONVINCING_PATCHES = 0.02, 16
 
 _SURROUNDINGS, _SURROUNDINGS_REACH, _COMMON_SHARE, _MIN_PRESENCE = 3, 0.12, 0.8, 0.008
 
@@ -84,8 +84,12 @@ class Regions:
                     if len(values) >= _MIN_PATCHES * _UPSAMPLING**2:
                         boxes.append((across.start, down.start, across.stop, down.stop))
                         strengths.append(values.mean())
-        found = np.array(boxes, np.float32).reshape(-1, 4) / np.float32([width, height] * 2)
+        found = (np.reshape(boxes, (-1, 4)) / ([width, height] * 2)).astype(np.float32)
         return found[suppress(found, np.array(strengths, np.float32), _TRACED_IOU)[:limit]]
+
+    def support(self, boxes: Floats) -> Floats:
+        """Below 1 for a box of few patches: stray ones echo what is elsewhere in the image."""
+        return np.minimum(areas(boxes) * (self._rows * self._columns / _CONVINCING_PATCHES), 1)
 
     def fit(self, boxes: Floats, vectors: Floats) -> Floats:
         """Near 1 where what a box shows stops at its edge, near 0 where it goes on outside."""
@@ -100,7 +104,7 @@ class Regions:
 
     def surroundings(self, boxes: Floats, own_names: list[int]) -> list[list[int]]:
         """Sift: names from the patches outside each box, less what the whole image shares."""
-        centres = (self._cells + 0.5) / np.float32([self._columns, self._rows])
+        centres = (self._cells + 0.5) / np.array([self._columns, self._rows], np.float32)
         beyond = np.maximum(boxes[:, None, :2] - centres, centres - boxes[:, None, 2:])
         nearness = np.exp(-np.linalg.norm(beyond.clip(min=0), axis=2) / _SURROUNDINGS_REACH)
         weights = nearness * (self._cover(boxes) < 1e-6)

@@ -39,7 +39,7 @@ class SiglipGrid:
         inputs = head.probe[0], patches, patches
         weights, biases = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
         probe, keys, self._values = (
-            functional.linear(*parts).unflatten(-1, (attention.num_heads, -1))
+            torch.unflatten(functional.linear(*parts), -1, (attention.num_heads, -1))
             for parts in zip(inputs, weights, biases, strict=True)
         )
         self._logits = torch.einsum("phd,hd->hp", keys, probe[0]) / keys.shape[-1] ** 0.5

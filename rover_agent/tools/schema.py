@@ -51,7 +51,7 @@ class Request(BaseModel):
 @cache
 def request_schema(allow_forget: bool) -> type[Request]:
     """Shows the model only the actions that it may take."""
-    actions: Any = Literal[(*_ACTIONS, "forget") if allow_forget else _ACTIONS]  # type: ignore[valid-type]
+    actions: Any = Literal[(*_ACTIONS, "forget") if allow_forget else _ACTIONS]
     return create_model(
         "Request", __base__=Request, action=(actions, Field(description="What to do."))
     )
