@@ -1,0 +1,70 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.fakes import LEFT, MIDDLE, RIGHT, BlobDetector, ColourEncoder, open_memory, picture
+from tests.helpers import ROOT
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("seeded")
+os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1," + os.environ.get("no_proxy", "")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("ROVER_DATA") or ROOT.parent / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent: set ROVER_DATA (see docs/benchmarks.md)")
+    return folder.resolve()
+
+
+@pytest.fixture
+def photos(tmp_path):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    picture(apple=LEFT, cup=MIDDLE).save(folder / "desk.png")
+    picture(apple=LEFT, cup=RIGHT).save(folder / "hall.png")
+    picture(banana=[LEFT, RIGHT]).save(folder / "shelf.png")
+    return folder
+
+
+@pytest.fixture
+def encoder():
+    return ColourEncoder()
+
+
+@pytest.fixture
+def memory(tmp_path, encoder):
+    with open_memory(tmp_path / "memory", encoder=encoder) as opened:
+        yield opened
+
+
+@pytest.fixture
+def filled(memory, photos):
+    memory.remember(photos)
+    return memory
+
+
+@pytest.fixture
+def fake_models(monkeypatch, encoder):
+    """For code that takes models only by name."""
+    monkeypatch.setattr("rover_agent.perception.perceiver._shared_encoder", lambda *_: encoder)
+    monkeypatch.setattr(
+        "rover_agent.perception.perceiver._shared_detector", lambda *_: BlobDetector()
+    )
+
+
+@pytest.fixture(scope="session")
+def sample_memory(tmp_path_factory):
+    """The folder of a memory of the sample photos, made with the real models. Only to be read."""
+    from rover_agent import VisualMemory
+    from rover_agent.graphs.demo import sample_photos
+
+    folder = tmp_path_factory.mktemp("samples")
+    with VisualMemory(folder) as opened:
+        assert len(opened.remember(sample_photos()).added) == 5
+    return folder

@@ -1,0 +1,110 @@
+"""Small models that see coloured rectangles as everyday things."""
+
+import zlib
+
+import numpy as np
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from rover_agent import VisualMemory
+from rover_agent.geometry import unit
+from rover_agent.perception.protocols import Proposals
+
+COLOURS = {
+    "wall": (128, 128, 128),
+    "apple": (230, 20, 20),
+    "cup": (20, 20, 230),
+    "banana": (230, 230, 20),
+    "cactus": (20, 200, 20),
+}
+THINGS = list(COLOURS)[1:]
+LEFT, MIDDLE, RIGHT = (20, 60, 80, 140), (100, 60, 160, 140), (240, 60, 300, 140)
+
+
+def picture(size=(320, 240), *, serial=0, **things):
+    """Each thing is a box or a list of boxes. `serial` makes otherwise equal pictures differ."""
+    image = Image.new("RGB", size, COLOURS["wall"])
+    for name, boxes in things.items():
+        for x0, y0, x1, y1 in boxes if isinstance(boxes, list) else [boxes]:
+            ImageDraw.Draw(image).rectangle((x0, y0, x1 - 1, y1 - 1), COLOURS[name])
+    image.putpixel((0, 0), (118 + serial % 20, 118 + serial // 20 % 20, 128))
+    return image
+
+
+def _kinds(image):
+    pixels = np.asarray(image, np.int16)[..., None, :]
+    return np.abs(pixels - np.array(list(COLOURS.values()), np.int16)).sum(-1).argmin(-1)
+
+
+class Grid:
+    def __init__(self, features):
+        self.features = features
+
+    def read(self, weights, focus):
+        return unit(weights @ self.features.reshape(weights.shape[1], -1)).astype(np.float32)
+
+
+class ColourEncoder:
+    def __init__(self, version=1):
+        self.name, self.fingerprint = f"colours-{version}", f"colours-print-{version}"
+        self.passes = 0
+        self._width = 56 + 8 * version
+
+    def embed_text(self, phrases):
+        seeds = (zlib.crc32(f"{self.name} {p.removesuffix('s')}".encode()) for p in phrases)
+        return unit(np.float32([np.random.default_rng(s).normal(size=self._width) for s in seeds]))
+
+    def encode(self, image):
+        self.passes += 1
+        kinds = _kinds(image.resize((16, 16), Image.Resampling.NEAREST))
+        return Grid(self.embed_text(list(COLOURS))[kinds])
+
+
+class BlobDetector:
+    name, classes = "blobs", ()
+
+    def propose(self, image):
+        kinds = _kinds(image.resize((160, 120), Image.Resampling.NEAREST))
+        boxes = [
+            (across.start / 160, down.start / 120, across.stop / 160, down.stop / 120)
+            for kind in range(1, len(COLOURS))
+            for down, across in ndimage.find_objects(ndimage.label(kinds == kind)[0])
+        ]
+        count = len(boxes)
+        return Proposals(
+            np.float32(boxes).reshape(-1, 4), np.ones(count, "f"), np.zeros((count, 0), "f")
+        )
+
+
+def open_memory(folder, namespace="default", encoder=None):
+    return VisualMemory(
+        folder, namespace, encoder=encoder or ColourEncoder(), detector=BlobDetector()
+    )
+
+
+def calling(*requests, tool="rover"):
+    calls = [{"name": tool, "args": args, "id": f"call_{at}"} for at, args in enumerate(requests)]
+    return AIMessage("", tool_calls=calls)
+
+
+class ScriptedModel(BaseChatModel):
+    """Gives its replies in order, then says "done". Keeps what it was sent."""
+
+    replies: list = []  # noqa: RUF012
+    received: list = []  # noqa: RUF012
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools, **options):
+        return self
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        self.received.append(messages)
+        reply = self.replies.pop(0) if self.replies else "done"
+        message = AIMessage(reply) if isinstance(reply, str) else reply
+        return ChatResult(generations=[ChatGeneration(message=message)])

@@ -1,0 +1,107 @@
+import json
+import sys
+from types import SimpleNamespace
+
+import pytest
+from PIL import Image
+
+from rover_agent.cli.app import main
+from tests.fakes import LEFT, picture
+from tests.helpers import names, run_python
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ROVER_MEMORY", raising=False)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rover-agent", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        parsed = json.loads(out) if "--json" in arguments and out else None
+        return SimpleNamespace(code=ended.value.code, out=out, err=err, json=parsed)
+
+    return run
+
+
+@pytest.mark.usefixtures("fake_models", "photos")
+class TestWithFakeModels:
+    def test_remember_find_and_forget(self, cli):
+        assert len(cli("remember", "photos", "--metadata", "site=a", "--json").json["added"]) == 3
+        assert "photos/desk.png" in cli("find", "cup", "--near", "apple", "--show").out
+        assert Image.open("rover-found.png").width > 400
+        assert "Not seen" in cli("find", "cup", "--where", "site=b").out
+        assert names(cli("forget", "photos/desk.png", "--json").json["forgotten"]) == ["desk.png"]
+        by_example = cli("find", "--example", "photos/desk.png", "--box", "20,60,80,140", "--json")
+        assert names(hit["source"] for hit in by_example.json["evidence"]) == ["hall.png"]
+        assert cli("info", "--json").json["namespaces"]["default"]["sources"] == 2
+        assert "intact" in cli("doctor", "--json").json["memory"]["detail"]
+        assert cli("forget", "--all").code == 0
+        assert cli("info", "--json").json["namespaces"] == {}
+
+    def test_remember_resumes_after_an_interrupt(self, cli, encoder):
+        encode = encoder.encode
+
+        def interrupted(image):
+            if encoder.passes == 2:
+                encoder.encode = encode
+                raise KeyboardInterrupt
+            return encode(image)
+
+        encoder.encode = interrupted
+        assert cli("remember", "photos").code == 130
+        assert "1 added, 2 unchanged" in cli("remember", "photos").out
+
+    def test_names_are_printed_as_text(self, cli):
+        picture(cactus=LEFT).save("[red]a\x1b[2J.png")
+        cli("remember", ".")
+        assert "[red]a?[2J.png" in cli("find", "cactus").out
+
+    @pytest.mark.parametrize(
+        ("arguments", "complaint"),
+        [
+            (["find", "cup", "-m", "mistyped"], "no memory in mistyped"),
+            (["find"], "either words"),
+            (["find", "--example", "photos/desk.png", "--box", "a,b"], "four numbers"),
+            (["find", "cup", "-o", "sheet.unknown"], "cannot be written"),
+            (["remember", "missing"], "not found"),
+            (["remember", "photos", "--metadata", "site"], "KEY=VALUE"),
+            (["forget"], "--all"),
+            (["forget", "other.png"], "No remembered image"),
+            (["demo", "missing"], "not found"),
+        ],
+    )
+    def test_mistakes_are_explained(self, cli, arguments, complaint):
+        cli("remember", "photos")
+        result = cli(*arguments)
+        assert result.code == 1
+        assert complaint in result.err
+
+    def test_the_demo_asks_about_what_a_folder_holds(self, cli, photos):
+        (photos / "broken.png").touch()
+        result = cli("demo", "photos", "--json")
+        found = {answer["query"]: len(answer["evidence"]) for answer in result.json["answers"]}
+        assert found.items() >= {"cup": 2, "apple": 2, "banana": 2, "giraffe": 0}.items()
+        assert "broken.png is empty" in result.err
+
+
+def test_help_and_info_load_no_torch(filled, tmp_path):
+    code = """
+import sys
+from rover_agent.cli.app import app
+for arguments in (["--help"], ["info", "-m", sys.argv[1]]):
+    app(arguments, standalone_mode=False)
+print("torch" in sys.modules)
+"""
+    assert run_python(code, tmp_path / "memory").split()[-1] == "False"
+
+
+@pytest.mark.weights
+def test_the_demo_on_the_real_models(cli):
+    answers = {a["query"]: a["evidence"] for a in cli("demo", "--json").json["answers"]}
+    assert answers.pop("giraffe") == []
+    assert all(answers.values())
+    assert names(hit["source"] for hit in answers["cat"]) == ["chelsea.png"]
+    assert Image.open("rover-demo.png").width > 1000

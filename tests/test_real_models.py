@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+import torch
+from langchain.agents import create_agent
+
+from common.metrics import Hit, box_ap
+from common.scenes import load_scenes
+from rover_agent import RoverError, RoverTool, VisualMemory, load_image
+from rover_agent.graphs.demo import sample_photos
+from rover_agent.perception import hub, runtime, vocabulary
+from rover_agent.perception.perceiver import Perceiver
+from tests.fakes import ScriptedModel, calling
+from tests.helpers import names, overlap, run_python, serving
+
+pytestmark = pytest.mark.weights
+ASTRONAUT, _, CAT, COFFEE, _ = sample_photos()
+SPOON, HELMET = (325, 65, 425, 328), (275, 345, 512, 512)
+
+
+@pytest.fixture(scope="module")
+def samples(sample_memory):
+    with VisualMemory(sample_memory) as memory:
+        yield memory
+
+
+@pytest.fixture(scope="module")
+def perceiver():
+    return Perceiver(hub.DEFAULT_ENCODER, hub.DEFAULT_DETECTOR)
+
+
+@pytest.mark.parametrize(
+    ("query", "photo", "box"),
+    [
+        ("spoon", "coffee.png", SPOON),
+        ("A Spoon", "coffee.png", SPOON),
+        # The detector has no class for these.
+        ("space helmet", "astronaut.png", HELMET),
+        ("tripod", "camera.png", (235, 210, 415, 505)),
+    ],
+)
+def test_things_are_found_where_they_are(samples, query, photo, box):
+    hit = samples.find(query)[0]
+    assert names([hit]) == [photo]
+    assert overlap(hit.box, box) > 0.5
+
+
+def test_one_tripod_is_one_hit(samples):
+    assert len(samples.find("tripod")) == 1
+
+
+@pytest.mark.parametrize("query", ["giraffe", "pizza", "forklift", "red bicycle"])
+def test_absent_things_are_not_seen(samples, query):
+    assert samples.find(query) == []
+
+
+def test_near_and_ground(samples):
+    assert names(samples.find("spoon", near="cup"))[:1] == ["coffee.png"]
+    assert samples.find("spoon", near="cat") == samples.ground("cat", COFFEE) == []
+
+
+def test_a_mirrored_example_finds_its_original(samples):
+    mirrored = np.asarray(load_image(COFFEE))[:, ::-1]
+    hit = samples.find(example=mirrored, box=(600 - 425, 65, 600 - 325, 328))[0]
+    assert overlap(hit.box, SPOON) > 0.5
+
+
+def test_an_agent_gets_earlier_evidence_back(sample_memory):
+    script = [calling({"action": "find", "query": q, "k": 1}) for q in ("cat", "spoon", "kitten")]
+    agent = create_agent(ScriptedModel(replies=script), [RoverTool(memory=sample_memory)])
+    (kitten,) = agent.invoke({"messages": ["go"]})["messages"][-2].artifact["evidence"]
+    assert [link["step"] for link in kitten["related"]] == [1]
+
+
+def test_labelled_photos_of_classes_outside_the_detector(data, tmp_path):
+    scenes = load_scenes(data, "indoor")
+    truths = {name: dict(list(scenes.classes[name].items())[:3]) for name in ("door", "pillow")}
+    with VisualMemory(tmp_path) as memory:
+        for name, truth in truths.items():
+            memory.remember(list(truth))
+            hits = memory.find(name, 50, min_score=0, source=list(truth))
+            assert box_ap([Hit(hit.source, hit.box) for hit in hits], truth) > 0.1
+
+
+def test_reading_the_whole_grid_is_the_models_own_pooling(perceiver):
+    image, encoder = load_image(CAT), perceiver.encoder
+    grid = encoder.encode(image)
+    pixels = runtime.pixel_tensor(image, (384, 384), [0.5] * 3, [0.5] * 3)
+    own = torch.nn.functional.normalize(encoder._vision(pixels.to(encoder._device)).pooler_output)
+    assert np.allclose(grid.read(np.ones((1, 576), "f"), 1.0), runtime.to_numpy(own), atol=1e-4)
+
+
+def test_the_shipped_name_vectors_are_the_default_encoders(perceiver):
+    for listed in (perceiver.names, perceiver.detector.classes):
+        file = vocabulary.SHIPPED_VECTORS / vocabulary.vectors_file_name(perceiver.encoder, listed)
+        fresh = perceiver.encoder.embed_text(listed[::60])
+        assert np.allclose(np.load(file)[::60], fresh, atol=2e-3)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 900)])
+def test_odd_sizes_are_remembered(tmp_path, size):
+    with VisualMemory(tmp_path) as memory:
+        assert memory.remember(load_image(CAT).resize(size)).added
+
+
+def test_a_model_that_cannot_be_downloaded_says_what_to_do(tmp_path, monkeypatch):
+    code = """
+import sys
+from rover_agent import RoverError, VisualMemory
+try:
+    VisualMemory(sys.argv[1], encoder="nobody/nothing").find("cup")
+except RoverError as error:
+    print(error)
+"""
+    with serving(lambda *_: (404, {}, b"")) as host:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://{host}")
+        assert "doctor --fetch" in run_python(code, tmp_path)
+
+
+def test_the_wrong_kind_of_model_or_device_is_explained(tmp_path):
+    with pytest.raises(RoverError, match="SigLIP"):
+        VisualMemory(tmp_path, encoder=hub.DEFAULT_DETECTOR).find("cup")
+    with pytest.raises(RoverError, match="not available"):
+        VisualMemory(tmp_path, device="abacus").find("cup")
