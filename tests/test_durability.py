@@ -129,7 +129,13 @@ def test_forgetting_leaves_no_bytes_behind(memory, tmp_path, whole_namespace):
     (found,) = scope.objects([memory.find("cactus")[0].id]).values()
     _, preview, original = scope.backend.store.pixels(found.frame_id)
     vector = found.percept.vector.astype("<f2").tobytes()
-    traces = [name.encode(), b"a secret", vector, preview[700:760], original[60:120]]
+    traces = [
+        name.encode(),
+        b"a secret",
+        vector,
+        preview[len(preview) // 2 :][:200],
+        original[60:120],
+    ]
 
     def on_disk():
         files = [f.read_bytes() for f in (tmp_path / "memory").rglob("*") if f.is_file()]

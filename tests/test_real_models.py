@@ -44,8 +44,9 @@ def test_things_are_found_where_they_are(samples, query, photo, box):
     assert overlap(hit.box, box) > 0.5
 
 
-def test_one_tripod_is_one_hit(samples):
-    assert len(samples.find("tripod")) == 1
+@pytest.mark.parametrize("query", ["cat", "spoon"])
+def test_the_many_boxes_of_one_object_are_one_hit(samples, query):
+    assert len(samples.find(query)) == 1
 
 
 @pytest.mark.parametrize("query", ["giraffe", "pizza", "forklift", "red bicycle"])
