@@ -11,17 +11,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from common import command
 from common.metrics import MATCH_IOU, Hit, box_ap, image_ap, overlaps
 from common.peers import Crops, WholeImage
-from common.scenes import LABEL_FILES, Scenes, Truth, load_scenes
+from common.scenes import LABEL_FILES, Scenes, beside, load_scenes
 from rover_agent import VisualMemory
-from rover_agent.geometry import areas, gaps
 
 K = 300
-NEAR_PAIRS, NEAR_GAP = 40, 0.5
+NEAR_PAIRS = 40
 SETTLED_AFTER = 10
 
 
@@ -77,17 +74,6 @@ def score_phrases(pipeline: Rover | WholeImage, scenes: Scenes) -> dict[str, flo
         if boxes
     ]
     return {"first_box_right": fmean(right), "phrases": len(right)}
-
-
-def beside(subject: Truth, anchor: Truth) -> Truth:
-    """The subject's boxes within half the larger box's size of an anchor's box."""
-    close = {}
-    for image in subject.keys() & anchor.keys():
-        own, others = np.float32(subject[image]), np.float32(anchor[image])
-        sizes = np.sqrt(np.maximum.outer(areas(own), areas(others)))
-        if len(rows := np.flatnonzero((gaps(own, others) <= NEAR_GAP * sizes).any(axis=1))):
-            close[image] = [subject[image][row] for row in rows]
-    return close
 
 
 def score_near(rover: Rover, scenes: Scenes) -> dict[str, float]:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from rover_agent.errors import RoverError
 
 if TYPE_CHECKING:
-    from rover_agent.evidence import Evidence
+    from rover_agent.answering.answerer import ask
+    from rover_agent.evidence import Answer, Evidence
+    from rover_agent.graphs.answering import ask_graph
     from rover_agent.media.sources import load_image
     from rover_agent.memory.visual_memory import VisualMemory
     from rover_agent.tools.middleware import RoverMiddleware
@@ -14,22 +16,28 @@ if TYPE_CHECKING:
     from rover_agent.tools.tool import RoverTool
 
 __all__ = [
+    "Answer",
     "Evidence",
     "RoverError",
     "RoverMiddleware",
     "RoverRetriever",
     "RoverTool",
     "VisualMemory",
+    "ask",
+    "ask_graph",
     "load_image",
 ]
 
 # Imported on first use, so that the command line starts without LangChain or FAISS.
 _HOMES = {
+    "Answer": "evidence",
     "Evidence": "evidence",
     "RoverMiddleware": "tools.middleware",
     "RoverRetriever": "tools.retriever",
     "RoverTool": "tools.tool",
     "VisualMemory": "memory.visual_memory",
+    "ask": "answering.answerer",
+    "ask_graph": "graphs.answering",
     "load_image": "media.sources",
 }
 

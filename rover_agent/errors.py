@@ -1,5 +1,8 @@
 """The one exception type that callers need to catch, and its internal kinds."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class RoverError(Exception):
     """An expected failure. The message names the cause and the remedy."""
@@ -7,3 +10,14 @@ class RoverError(Exception):
 
 class BadImage(RoverError):
     """One source's fault, which a batch survives. A fault of the models or the store ends it."""
+
+
+@contextmanager
+def missing_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as fault:
+        raise RoverError(
+            f"This needs the package {fault.name}. In rover-agent's checkout, run: "
+            f'pip install ".[{extra}]"'
+        ) from fault

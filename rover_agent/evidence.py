@@ -76,6 +76,20 @@ class RememberReport(_Value):
     skipped: list[str] = Field(default_factory=list)
 
 
+class Answer(_Value):
+    """What `ask` returns. Every `[#id]` in `text` is in `evidence`.
+
+    A computed answer has a `value`: yes or no, a count, or a list of sources. `rejected` lists the
+    ids that a model cited without having been given them.
+    """
+
+    text: str
+    kind: Literal["computed", "generated"]
+    value: bool | int | list[str] | None = None
+    evidence: list[Evidence] = Field(default_factory=list)
+    rejected: list[int] = Field(default_factory=list)
+
+
 Relation = Literal["same object", "same image", "similar"]
 
 

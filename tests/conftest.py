@@ -68,3 +68,36 @@ def sample_memory(tmp_path_factory):
     with VisualMemory(folder) as opened:
         assert len(opened.remember(sample_photos()).added) == 5
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_vlms(tmp_path_factory):
+    from tests.tiny_vlms import save_tiny_vlm
+
+    return {
+        kind: save_tiny_vlm(kind, tmp_path_factory.mktemp(kind)) for kind in ("smolvlm", "qwen")
+    }
+
+
+@pytest.fixture(scope="session")
+def tiny_plugin(tiny_vlms, tmp_path_factory):
+    """A plug-in trained just long enough to answer in the expected form."""
+    from accelerate.state import AcceleratorState
+
+    from rover_agent.routing.training.examples import Example
+    from rover_agent.routing.training.settings import Settings
+    from rover_agent.routing.training.trainer import train
+
+    folder = tmp_path_factory.mktemp("plugin")
+    picture(cup=LEFT).save(folder / "cup.png")
+    question = "<obj>it</obj><box>[20, 60, 80, 140]</box>?"
+    example = Example(images=[str(folder / "cup.png")], question=question, answer="tea")
+    plan = {"sft": {"epochs": 30, "rate": 1e-2}, "grpo": {"epochs": 0}, "batch_size": 1}
+    AcceleratorState._reset_state(reset_partial_state=True)
+    train(
+        [example],
+        Settings(model=tiny_vlms["smolvlm"], tune="full", **plan),
+        folder,
+        lambda *_: None,
+    )
+    return folder

@@ -54,6 +54,26 @@ class TestWithFakeModels:
         assert cli("remember", "photos").code == 130
         assert "1 added, 2 unchanged" in cli("remember", "photos").out
 
+    def test_ask_computes_or_uses_a_plug_in(self, cli, tiny_plugin):
+        cli("remember", "photos")
+        assert cli("ask", "How many bananas?", "--json").json["value"] == 2
+        drawn = ("--attention", "attention.png", "-o", "evidence.png")
+        result = cli("ask", "What is in the cup?", "--plugin", tiny_plugin, *drawn, "--json")
+        assert (result.json["kind"], len(result.json["evidence"])) == ("generated", 2)
+        assert Image.open("attention.png").width > 800 < Image.open("evidence.png").width
+
+    def test_imported_examples_are_evaluated(self, cli, tiny_plugin, tmp_path):
+        item = {
+            "img": "desk.png",
+            "question": "Is it?",
+            "answer": "no",
+            "coordinate": "[0, 0, 1, 1]",
+        }
+        (tmp_path / "gcot.json").write_text(json.dumps([item]))
+        cli("examples", "gcot.json", "--format", "mm-gcot", "--images", "photos", "-o", "a.jsonl")
+        scores = cli("evaluate", "a.jsonl", "--plugin", tiny_plugin, "--json").json
+        assert (scores["examples"], scores["answer_accuracy"]) == (1, 0)
+
     def test_names_are_printed_as_text(self, cli):
         picture(cactus=LEFT).save("[red]a\x1b[2J.png")
         cli("remember", ".")

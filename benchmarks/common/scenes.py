@@ -5,7 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from rover_agent.evidence import Box
+from rover_agent.geometry import areas, gaps
 
 LABEL_FILES = {
     "indoor": "labels-indoor.json",
@@ -27,6 +30,17 @@ class Scenes:
     partly_boxed: dict[str, set[str]]
     # Each phrase with its image and its boxes.
     phrases: list[tuple[str, str, list[Box]]]
+
+
+def beside(subject: Truth, anchor: Truth) -> Truth:
+    """The subject's boxes within half the larger box's size of an anchor's box."""
+    close = {}
+    for image in subject.keys() & anchor.keys():
+        own, others = np.float32(subject[image]), np.float32(anchor[image])
+        sizes = np.sqrt(np.maximum.outer(areas(own), areas(others)))
+        if len(rows := np.flatnonzero((gaps(own, others) <= sizes / 2).any(axis=1))):
+            close[image] = [subject[image][row] for row in rows]
+    return close
 
 
 def load_scenes(data: Path, name: str) -> Scenes:

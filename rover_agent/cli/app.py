@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from rover_agent.cli import demo, doctor, find, manage, remember
+from rover_agent.cli import ask, demo, doctor, find, manage, remember, training
 from rover_agent.cli.output import note
 from rover_agent.errors import RoverError
 
@@ -18,10 +18,14 @@ for command in (
     demo.demo,
     remember.remember,
     find.find,
+    ask.ask,
     manage.forget,
     manage.info,
     manage.reembed,
     doctor.doctor,
+    training.examples,
+    training.train,
+    training.evaluate,
 ):
     app.command()(command)
 

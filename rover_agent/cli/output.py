@@ -72,14 +72,25 @@ def save_picture(picture: "Image.Image", path: Path) -> None:
 
 @contextmanager
 def progress_bar(
-    title: str, on_interrupt: str = "Stopped. What is done is kept: run the same command to go on."
+    title: str,
+    on_interrupt: str = "Stopped. What is done is kept: run the same command to go on.",
+    *,
+    with_status: bool = False,
 ) -> Iterator[Callable[[int, int | None, str], None]]:
+    """`with_status` shows each update's text in place of the title, and logs it to a file."""
     console = Console(stderr=True)
-    columns = title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    bar = Progress(*columns, console=console, disable=not console.is_terminal)
+    task = bar.add_task(title, total=None)
+
+    def update(done: int, total: int | None, status: str) -> None:
+        bar.update(task, completed=done, total=total, description=status if with_status else title)
+        if with_status and not console.is_terminal and done % max(1, (total or 0) // 50) == 0:
+            note(f"{done}/{total} {status}")
+
     try:
-        with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-            task = bar.add_task(title, total=None)
-            yield lambda done, total, source: bar.update(task, completed=done, total=total)
+        with bar:
+            yield update
     except KeyboardInterrupt:
         note(on_interrupt)
         raise typer.Exit(_INTERRUPTED) from None

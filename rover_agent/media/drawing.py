@@ -1,5 +1,6 @@
 """Contact sheets with evidence boxes."""
 
+import base64
 import math
 import unicodedata
 from collections.abc import Sequence
@@ -10,11 +11,13 @@ from pathlib import PurePath
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from rover_agent.evidence import Box, Evidence, scaled_box
+from rover_agent.media.decode import encode, reduced
 
 _CELL_WIDTH, _CELL_HEIGHT, _CAPTION_HEIGHT, _MARGIN = 480, 360, 26, 8
-_PAPER, _INK = (246, 246, 244), (30, 30, 30)
+PAPER, INK = (246, 246, 244), (30, 30, 30)
 _COLOURS = ("#ffd60a", "#4cc9f0", "#ff8fab", "#80ed99", "#ff9f1c", "#c8b6ff")
 _TAG_HEIGHT = 20
+_SHOWN_SIDE = 1500
 
 
 @dataclass(frozen=True)
@@ -28,27 +31,33 @@ class Panel:
 
 
 @cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(15)
 
 
-def _drawable(text: str) -> str:
+def drawable(text: str) -> str:
     """Pillow's own font has no accented letters, so they lose their accents."""
     letters = unicodedata.normalize("NFKD", " ".join(text.split()))
     return "".join(c if c.isascii() else "?" for c in letters if not unicodedata.combining(c))
 
 
+def image_block(image: Image.Image) -> dict[str, str]:
+    """For a multimodal chat model."""
+    data = base64.b64encode(encode(reduced(image, _SHOWN_SIDE), "JPEG", quality=85)).decode()
+    return {"type": "image", "base64": data, "mime_type": "image/jpeg"}
+
+
 def contact_sheet(panels: Sequence[Panel]) -> Image.Image:
     if not panels:
-        sheet = Image.new("RGB", (_CELL_WIDTH, 80), _PAPER)
-        ImageDraw.Draw(sheet).text((_CELL_WIDTH / 2, 40), "Not seen", _INK, _font(), anchor="mm")
+        sheet = Image.new("RGB", (_CELL_WIDTH, 80), PAPER)
+        ImageDraw.Draw(sheet).text((_CELL_WIDTH / 2, 40), "Not seen", INK, font(), anchor="mm")
         return sheet
     columns = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
     zoom = 1.6 if len(panels) == 1 else 1
     cell = round(_CELL_WIDTH * zoom), round(_CELL_HEIGHT * zoom)
     step_x, step_y = cell[0] + _MARGIN, cell[1] + _CAPTION_HEIGHT + _MARGIN
     size = columns * step_x + _MARGIN, math.ceil(len(panels) / columns) * step_y + _MARGIN
-    sheet = Image.new("RGB", size, _PAPER)
+    sheet = Image.new("RGB", size, PAPER)
     for number, panel in enumerate(panels):
         corner = _MARGIN + number % columns * step_x, _MARGIN + number // columns * step_y
         sheet.paste(_cell(panel, cell), corner)
@@ -61,7 +70,7 @@ def _cell(panel: Panel, size: tuple[int, int]) -> Image.Image:
     picture = panel.picture.resize((width, height), Image.Resampling.LANCZOS)
     left, top = (size[0] - width) // 2, (size[1] - height) // 2
     border = left, top, size[0] - width - left, size[1] - height - top + _CAPTION_HEIGHT
-    cell = ImageOps.expand(picture, border, _PAPER)
+    cell = ImageOps.expand(picture, border, PAPER)
     draw = ImageDraw.Draw(cell)
     boxes = []
     for number, hit in enumerate(panel.evidence):
@@ -70,14 +79,14 @@ def _cell(panel: Panel, size: tuple[int, int]) -> Image.Image:
         draw.rectangle(boxes[-1], outline=_COLOURS[number % len(_COLOURS)], width=3)
     tags: list[Box] = []
     for number, (hit, box) in enumerate(zip(panel.evidence, boxes, strict=True)):
-        text = _drawable(f"#{hit.id} {hit.label} {hit.score:.2f}")
-        tags.append(_place_tag(box, draw.textlength(text, _font()) + 8, size, tags))
+        text = drawable(f"#{hit.id} {hit.label} {hit.score:.2f}")
+        tags.append(_place_tag(box, draw.textlength(text, font()) + 8, size, tags))
         draw.rectangle(tags[-1], fill=_COLOURS[number % len(_COLOURS)])
-        draw.text((tags[-1].x0 + 4, tags[-1].y0 + 1), text, _INK, _font())
-    caption = _drawable(panel.title or PurePath(panel.evidence[0].source).name)
-    while draw.textlength(caption, _font()) > size[0]:
+        draw.text((tags[-1].x0 + 4, tags[-1].y0 + 1), text, INK, font())
+    caption = drawable(panel.title or PurePath(panel.evidence[0].source).name)
+    while draw.textlength(caption, font()) > size[0]:
         caption = "..." + caption[4:]
-    draw.text((size[0] / 2, size[1] + 4), caption, _INK, _font(), anchor="ma")
+    draw.text((size[0] / 2, size[1] + 4), caption, INK, font(), anchor="ma")
     return cell
 
 

@@ -4,7 +4,7 @@ import os
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 from rover_agent.errors import RoverError
 from rover_agent.media.access import real_path
@@ -13,16 +13,11 @@ from rover_agent.memory.index import VectorIndex, delete_snapshots
 from rover_agent.memory.records import Space
 from rover_agent.memory.search import Search
 from rover_agent.memory.store import Store
-from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER
+from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER, model_name
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Detector, Encoder
 
 _OPEN_INDEXES = 64
-
-
-def _model_name(model: str | os.PathLike[str]) -> str:
-    """A folder is recorded in full, so that the memory opens from any working folder."""
-    return str(real_path(model)) if Path(model).expanduser().is_dir() else os.fspath(model)
 
 
 class Backend:
@@ -43,11 +38,13 @@ class Backend:
         encoder = encoder or (space.model if space else DEFAULT_ENCODER)
         detector = detector or self.store.last_detector() or DEFAULT_DETECTOR
         self.perceiver = Perceiver(
-            _model_name(encoder) if isinstance(encoder, str | os.PathLike) else encoder,
-            _model_name(detector) if isinstance(detector, str | os.PathLike) else detector,
+            model_name(encoder) if isinstance(encoder, str | os.PathLike) else encoder,
+            model_name(detector) if isinstance(detector, str | os.PathLike) else detector,
             device,
         )
         self._indexes: OrderedDict[tuple[str, int], VectorIndex] = OrderedDict()
+        # What other models made of a frame, by model and frame id. Forgetting empties it.
+        self.encoded_frames: dict[tuple[str, int], Any] = {}
 
     def space(self) -> Space:
         """The space that this encoder may read and write."""
@@ -96,6 +93,7 @@ class Backend:
                     f"{fault.filename} cannot be deleted ({fault.strerror}), so nothing was "
                     "forgotten. Check its permissions."
                 ) from fault
+        self.encoded_frames.clear()
         if index is not None:
             index.save()
         self.database.erase_log()

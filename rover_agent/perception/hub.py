@@ -9,6 +9,7 @@ from rover_agent.errors import RoverError
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-384"
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 # No .bin files: they are pickles.
 _MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
@@ -18,6 +19,12 @@ _COMPLETE = "complete-downloads"
 def cache_folder() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(base) / "rover_agent"
+
+
+def model_name(model: str | os.PathLike[str]) -> str:
+    """A folder is recorded in full, so that it is found from any working folder."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else os.fspath(model)
 
 
 def _marker(folder: Path) -> Path:

@@ -69,7 +69,7 @@ class Perceiver:
     def __init__(
         self, encoder: str | Encoder, detector: str | Detector, device: str | None = None
     ) -> None:
-        self._encoder, self._detector, self._device = encoder, detector, device
+        self._encoder, self._detector, self.device = encoder, detector, device
         self.names = everyday_names()
         self.vectors_of = lru_cache(maxsize=16)(self._vectors_of)
         self.embed_query = lru_cache(maxsize=512)(self._embed_query)
@@ -79,14 +79,14 @@ class Perceiver:
         if not isinstance(self._encoder, str):
             return self._encoder
         with _OPENING:
-            return _shared_encoder(self._encoder, self._device)
+            return _shared_encoder(self._encoder, self.device)
 
     @property
     def detector(self) -> Detector:
         if not isinstance(self._detector, str):
             return self._detector
         with _OPENING:
-            return _shared_detector(self._detector, self._device)
+            return _shared_detector(self._detector, self.device)
 
     @property
     def name_vectors(self) -> Floats:

@@ -85,11 +85,13 @@ class Regions:
                         boxes.append((across.start, down.start, across.stop, down.stop))
                         strengths.append(values.mean())
         found = (np.reshape(boxes, (-1, 4)) / ([width, height] * 2)).astype(np.float32)
-        return found[suppress(found, np.array(strengths, np.float32), _TRACED_IOU)[:limit]]
+        rows = suppress(found, np.array(strengths, np.float32), _TRACED_IOU)
+        return np.asarray(found[rows[:limit]])
 
     def support(self, boxes: Floats) -> Floats:
         """Below 1 for a box of few patches: stray ones echo what is elsewhere in the image."""
-        return np.minimum(areas(boxes) * (self._rows * self._columns / _CONVINCING_PATCHES), 1)
+        patches = areas(boxes) * (self._rows * self._columns)
+        return np.asarray(np.minimum(patches / _CONVINCING_PATCHES, 1))
 
     def fit(self, boxes: Floats, vectors: Floats) -> Floats:
         """Near 1 where what a box shows stops at its edge, near 0 where it goes on outside."""

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from rover_agent.answering.answerer import Answerer
+from rover_agent.answering.inquiry import Inquiry
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, WorkingEntry
 from rover_agent.media.sources import HANDLE_PREFIX
@@ -39,6 +41,7 @@ class Actions:
     request: Request
     conversation: Conversation
     progress: Progress
+    answerer: Answerer
 
     @property
     def _scope(self) -> Scope:
@@ -49,6 +52,7 @@ class Actions:
             "remember": self._remember,
             "find": self._find,
             "ground": self._ground,
+            "ask": self._ask,
             "history": self._history,
             "forget": self._forget,
         }
@@ -131,6 +135,19 @@ class Actions:
             return f"Not seen: nothing in {where} matches {wording.quoted(question)}.", {}
         artifact = {"evidence": list(map(_as_json, entries)), "turn_start": turn_start}
         return wording.found(entries, self.request.k), artifact
+
+    def _ask(self) -> Result:
+        source = self._source() if self.request.source.strip() else None
+        inquiry = Inquiry.of(self._scope, self._required("query"), source)
+        if self.request.near.strip() or self.request.box:
+            raise RoverError("`near` and `box` work with the find action. Put it in the question.")
+        answer = self.answerer.answer(inquiry, self.conversation.groundings())
+        entries, turn_start = self.conversation.add(inquiry.question, answer.evidence)
+        artifact = answer.model_dump(mode="json")
+        if isinstance(answer.value, list):
+            artifact["value"] = answer.value[:_ARTIFACT_NAMES]
+        artifact |= {"evidence": list(map(_as_json, entries)), "turn_start": turn_start}
+        return wording.answered(answer, entries[: self.request.k]), artifact
 
     def _history(self) -> Result:
         entries = self.conversation.history()

@@ -12,7 +12,12 @@ from rover_agent.memory import threads
 from rover_agent.memory.records import Call, Grounding
 from rover_agent.memory.scope import Scope
 
-GROUNDING_ACTIONS = ("find", "ground")
+GROUNDING_ACTIONS = ("find", "ground", "ask")
+
+
+def thread_of(config: Mapping[str, Any] | None) -> str | None:
+    thread = (config or {}).get("configurable", {}).get("thread_id")
+    return None if thread is None else str(thread)
 
 
 def messages_of(state: Any) -> list[BaseMessage]:
@@ -50,7 +55,7 @@ class Conversation:
             return Call(uuid.uuid4().hex)
         return Call(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.call_id} {question}").hex)
 
-    def _groundings(self) -> list[Grounding]:
+    def groundings(self) -> list[Grounding]:
         if self.thread is not None:
             return self.scope.groundings(self.thread)
         # With no thread nothing is stored: the run's own messages hold its working space.
@@ -63,11 +68,11 @@ class Conversation:
         ]
 
     def history(self) -> list[WorkingEntry]:
-        return self.scope.entries(self._groundings())
+        return self.scope.entries(self.groundings())
 
     def add(self, question: str, hits: Sequence[Evidence]) -> tuple[list[WorkingEntry], int]:
         """The entries for this call's hits, and the first step of its turn."""
-        call, earlier = self._call(question), self._groundings()
+        call, earlier = self._call(question), self.groundings()
         if self.thread is None:
             turn_start = max((grounding.step for grounding in earlier), default=0) + 1
             step = turn_start + call.index

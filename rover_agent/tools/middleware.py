@@ -1,7 +1,6 @@
 """RoverMiddleware: attached images go into the memory, and evidence is shown to the model."""
 
 import asyncio
-import base64
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -13,7 +12,7 @@ from PIL import Image
 
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Evidence
-from rover_agent.media.decode import encode, reduced
+from rover_agent.media.drawing import image_block
 from rover_agent.media.sources import is_image_block, one_source
 from rover_agent.memory.ingest import Ingest
 from rover_agent.memory.scope import Scope
@@ -22,7 +21,7 @@ from rover_agent.tools.tool import RoverTool
 from rover_agent.tools.wording import quoted
 
 _ATTACHED = "rover_attached"
-_SHOWN_ATTACHMENTS, _SHOWN_EVIDENCE, _SHOWN_SIDE = 4, 9, 1500
+_SHOWN_ATTACHMENTS, _SHOWN_EVIDENCE = 4, 9
 
 
 class RoverMiddleware(AgentMiddleware):
@@ -83,7 +82,7 @@ class RoverMiddleware(AgentMiddleware):
         if asked and (names := messages[asked[-1]].response_metadata.get(_ATTACHED)):
             latest = messages[asked[-1]]
             pictures = _attachments(self._tool._scope(request.runtime), names)
-            content = [*latest.content, *map(_image_block, pictures)]
+            content = [*latest.content, *map(image_block, pictures)]
             messages[asked[-1]] = latest.model_copy(update={"content": content})
         if evidence := self._fresh_evidence(messages):
             with suppress(RoverError):  # forgotten in the same turn; the text still stands
@@ -91,7 +90,7 @@ class RoverMiddleware(AgentMiddleware):
                 caption = "The evidence from the tool, with each box marked by its id."
                 # A user message, because OpenAI rejects images in tool messages.
                 messages.append(
-                    HumanMessage([{"type": "text", "text": caption}, _image_block(sheet)])
+                    HumanMessage([{"type": "text", "text": caption}, image_block(sheet)])
                 )
         return request.override(messages=messages)
 
@@ -111,8 +110,3 @@ class RoverMiddleware(AgentMiddleware):
 def _attachments(scope: Scope, names: Sequence[str]) -> list[Image.Image]:
     scenes = (scope.scene(name) for name in names[:_SHOWN_ATTACHMENTS])
     return [scope.preview(scene)[0] for scene in scenes if scene is not None]
-
-
-def _image_block(image: Image.Image) -> dict[str, str]:
-    data = base64.b64encode(encode(reduced(image, _SHOWN_SIDE), "JPEG", quality=85)).decode()
-    return {"type": "image", "base64": data, "mime_type": "image/jpeg"}

@@ -7,7 +7,9 @@ from langchain_core.tools import InjectedToolArg
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-_ACTIONS = ("remember", "find", "ground", "history")
+from rover_agent.files import explain_invalid
+
+_ACTIONS = ("remember", "find", "ground", "ask", "history")
 _MAX_HITS = 50
 
 DESCRIPTION = """\
@@ -16,6 +18,8 @@ A lasting visual memory of the objects in images. Actions:
 - find: search everything remembered for `query`, optionally `near` another object or only \
 within `source`. With `source` and no `query`, finds things that look like that image or evidence.
 - ground: locate `query` in the one image `source`.
+- ask: answer the whole question in `query` from the memory, or only from `source`. Use it to \
+count, for "which images show both A and B", and for what a thing looks like or is doing.
 - history: list the evidence found earlier in this conversation.\
 """
 FORGET_DESCRIPTION = "\n- forget: erase the image or folder `source` from the memory, for good."
@@ -29,7 +33,7 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     action: str
-    query: str = Field("", description="A short name or description of one thing: 'red kettle'.")
+    query: str = Field("", description="One thing, such as 'red kettle'; for ask, a question.")
     source: str = Field(
         "", description="A path, folder, image handle (image:...) or evidence id (#12)."
     )
@@ -57,7 +61,6 @@ def request_schema(allow_forget: bool) -> type[Request]:
     )
 
 
-def explain_invalid(error: Any) -> str:
-    faults = error.errors() if isinstance(error, ValidationError) else []
-    details = "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
-    return f"Invalid arguments. {details or error}. Correct them and call the tool again."
+def invalid_arguments(error: Any) -> str:
+    details = explain_invalid(error) if isinstance(error, ValidationError) else error
+    return f"Invalid arguments. {details}. Correct them and call the tool again."

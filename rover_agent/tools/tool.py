@@ -6,18 +6,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
 from langgraph.prebuilt import ToolRuntime
 from pydantic import ConfigDict, PrivateAttr
 
+from rover_agent.answering.answerer import Answerer
 from rover_agent.errors import RoverError
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.visual_memory import VisualMemory
 from rover_agent.tools import schema
 from rover_agent.tools.actions import Actions, Result
 from rover_agent.tools.binding import Binding, Setting, current_runtime
-from rover_agent.tools.conversation import Conversation, messages_of
+from rover_agent.tools.conversation import Conversation, messages_of, thread_of
 
 Writer = Callable[[Any], None]
 
@@ -42,6 +44,10 @@ class RoverTool(BaseTool):
     hosts: str | Sequence[str] = ()
     """The hosts from which URLs may be fetched."""
     allow_forget: bool = False
+    answer_model: BaseChatModel | str | None = None
+    """For the ask action: a multimodal chat model, or a local model's hub name or folder."""
+    plugin: str | Path | None = None
+    """For the ask action: a folder written by `rover-agent train`."""
 
     name: str = "rover"
     description: str = ""
@@ -51,7 +57,7 @@ class RoverTool(BaseTool):
 
     def __init__(self, **settings: Any) -> None:
         settings.setdefault("handle_tool_error", True)
-        settings.setdefault("handle_validation_error", schema.explain_invalid)
+        settings.setdefault("handle_validation_error", schema.invalid_arguments)
         super().__init__(**settings)
         self.args_schema = schema.request_schema(self.allow_forget)
         forget = schema.FORGET_DESCRIPTION if self.allow_forget else ""
@@ -119,17 +125,17 @@ class RoverTool(BaseTool):
             write({"type": "rover_progress", "done": done, "total": total, "source": source})
 
         call_id = arguments.pop("call_id", None)
-        thread = (config or {}).get("configurable", {}).get("thread_id")
         try:
             conversation = Conversation(
                 scope=self._scope(runtime),
                 tool_name=self.name,
-                thread=None if thread is None else str(thread),
+                thread=thread_of(config),
                 call_id=call_id,
                 messages=messages_of(getattr(runtime, "state", None)),
             )
             request = schema.request_schema(self.allow_forget)(**arguments)
-            return Actions(request, conversation, progress).run()
+            answerer = Answerer(conversation.scope, self.answer_model, self.plugin)
+            return Actions(request, conversation, progress, answerer).run()
         except RoverError as error:
             raise ToolException(str(error)) from error
 

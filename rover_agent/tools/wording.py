@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from rover_agent.evidence import Evidence, RememberReport, WorkingEntry
+from rover_agent.evidence import Answer, Evidence, RememberReport, WorkingEntry
 
 _LISTED, _HISTORY_LINES, _QUOTED_CHARACTERS = 5, 40, 300
 
@@ -39,6 +39,13 @@ def _record(entry: WorkingEntry) -> str:
 def found(entries: Sequence[WorkingEntry], k: int) -> str:
     more = " (there may be more: raise k)" if len(entries) == k else ""
     heading = f"Step {entries[0].step}, {quoted(entries[0].question)}: {len(entries)} found{more}."
+    return "\n".join([heading, *map(_record, entries)])
+
+
+def answered(answer: Answer, entries: Sequence[WorkingEntry]) -> str:
+    if not entries:
+        return answer.text
+    heading = f"Answer ({answer.kind}): {json.dumps(answer.text, ensure_ascii=False)}"
     return "\n".join([heading, *map(_record, entries)])
 
 

@@ -1,0 +1,96 @@
+"""A question to an answer: computed from evidence where it can be, and generated otherwise."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from langchain_core.language_models import BaseChatModel
+
+from rover_agent.answering.brief import Brief, gather
+from rover_agent.answering.chat import ask_chat_model
+from rover_agent.answering.citations import checked_answer
+from rover_agent.answering.computed import compute
+from rover_agent.answering.inquiry import Inquiry
+from rover_agent.answering.plans import plan_for
+from rover_agent.errors import RoverError
+from rover_agent.evidence import Answer
+from rover_agent.media.access import real_path
+from rover_agent.media.sources import ImageLike
+from rover_agent.memory.records import Grounding
+from rover_agent.memory.scope import Scope
+from rover_agent.memory.visual_memory import VisualMemory, scope_of
+
+if TYPE_CHECKING:
+    from rover_agent.answering.local import LocalReply
+
+
+@dataclass(frozen=True)
+class Answerer:
+    scope: Scope
+    model: BaseChatModel | str | None = None
+    plugin: str | os.PathLike[str] | None = None
+    # Kept for drawing attention and counting tokens.
+    local_replies: list["LocalReply"] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.model is not None and self.plugin is not None:
+            raise RoverError(
+                "A plug-in brings the model it was trained with. Give only one of them."
+            )
+        if not isinstance(self.model, BaseChatModel | str | None):
+            raise RoverError(
+                "`model` is a LangChain chat model, or a local model's hub name or folder; "
+                f"got {type(self.model).__name__}."
+            )
+
+    def answer(self, inquiry: Inquiry, earlier: Sequence[Grounding] = ()) -> Answer:
+        if (plan := plan_for(inquiry.question)) is not None:
+            return compute(plan, self.scope, inquiry.filters)
+        return self.generate(gather(self.scope, inquiry.question, inquiry.filters, earlier))
+
+    def generate(self, brief: Brief) -> Answer:
+        if not brief.entries:
+            return _nothing_found(brief)
+        if isinstance(self.model, BaseChatModel):
+            text, routed = ask_chat_model(self.model, self.scope, brief)
+        else:
+            self.local_replies.append(reply := self._ask_local_model(brief))
+            text, routed = reply.text, reply.routed
+        if not text.strip():
+            raise RoverError("The model gave an empty reply. Ask again, or use another model.")
+        return checked_answer(text, brief, routed, self.scope)
+
+    def _ask_local_model(self, brief: Brief) -> "LocalReply":
+        from rover_agent.answering.local import LocalAnswering, open_model
+
+        name = self.model if isinstance(self.model, str) else None
+        plugin = None if self.plugin is None else real_path(self.plugin)
+        model = open_model(name, plugin, self.scope.backend.perceiver.device)
+        return LocalAnswering(model, self.scope, brief).reply()
+
+
+def _nothing_found(brief: Brief) -> Answer:
+    text = "The question names nothing to look for. Name an object, or one to four images."
+    if brief.unseen:
+        text = f"Not seen: nothing in the remembered images matches {' or '.join(brief.unseen)}."
+    return Answer(text=text, kind="computed")
+
+
+def ask(
+    memory: VisualMemory,
+    question: str,
+    *,
+    source: ImageLike | Iterable[ImageLike] | None = None,
+    model: BaseChatModel | str | None = None,
+    plugin: str | os.PathLike[str] | None = None,
+) -> Answer:
+    """Answer from the whole memory, or from the remembered images in `source`.
+
+    `model` is a multimodal chat model, or a local model's hub name or folder. `plugin` is a folder
+    written by `rover-agent train`. Neither is loaded for an answer that can be computed.
+    """
+    if not isinstance(memory, VisualMemory):
+        raise RoverError(f"`ask` takes an open VisualMemory; got {type(memory).__name__}.")
+    scope = scope_of(memory)
+    return Answerer(scope, model, plugin).answer(Inquiry.of(scope, question, source))

@@ -1,0 +1,76 @@
+"""Answers worked out from evidence alone."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from rover_agent.answering.plans import Plan, Thing
+from rover_agent.evidence import Answer, Evidence
+from rover_agent.limits import MAX_K
+from rover_agent.memory.records import Filters
+from rover_agent.memory.scope import Scope
+
+_FIRST_K, _CITED, _LISTED = 200, 50, 10
+
+
+def sightings(scope: Scope, thing: Thing, filters: Filters) -> list[Evidence]:
+    """All of them, up to MAX_K, best first."""
+    query, k = scope.words(thing.name), _FIRST_K
+    # A search ranks a bounded number of candidates, so a half-full result may not be everything.
+    while (
+        len(hits := scope.find(query, k, near=thing.near, filters=filters)) > k // 2 and k < MAX_K
+    ):
+        k = min(4 * k, MAX_K)
+    return hits
+
+
+def _cite(hits: Iterable[Evidence]) -> str:
+    return "".join(f"[#{hit.id}]" for hit in hits)
+
+
+def _places(images: Sequence[str], hits: Sequence[Evidence]) -> str:
+    places = [
+        f"{PurePath(image).name} {_cite(hit for hit in hits if hit.source == image)}".strip()
+        for image in images[:_LISTED]
+    ]
+    return ", ".join(places) + (
+        f" and {more:,} more" if (more := len(images) - _LISTED) > 0 else ""
+    )
+
+
+def _subject(plan: Plan) -> str:
+    wanted = (" or " if plan.either else " and ").join(map(str, plan.things))
+    return wanted + "".join(f", without {thing}" for thing in plan.without)
+
+
+def compute(plan: Plan, scope: Scope, filters: Filters) -> Answer:
+    found = [sightings(scope, thing, filters) for thing in plan.things]
+    hits = list({hit.id: hit for group in found for hit in group}.values())
+    shown_in = [{hit.source for hit in group} for group in found]
+    if plan.form in ("exists_together", "count_images", "which_images"):
+        wanted = set.union(*shown_in) if plan.either else set.intersection(*shown_in)
+        wanted -= {hit.source for thing in plan.without for hit in sightings(scope, thing, filters)}
+        hits = [hit for hit in hits if hit.source in wanted]
+    elif plan.form == "exists" and not plan.either and not all(found):
+        hits = []
+    images = list(dict.fromkeys(hit.source for hit in hits))
+    order = {image: place for place, image in enumerate(images)}
+    cited = sorted(hits, key=lambda hit: order[hit.source])[:_CITED]
+    values: dict[str, bool | int | list[str]] = {
+        "exists": bool(hits),
+        "exists_together": bool(hits),
+        "count": len(hits),
+        "count_images": len(images),
+    }
+    subject, places = _subject(plan), _places(images, cited)
+    bound = "at least " if any(len(group) == MAX_K for group in found) else ""
+    if not hits:
+        text = f"Not seen: nothing in the remembered images matches {subject}."
+    elif plan.form == "count":
+        text = f"I count {bound}{len(hits):,} ({subject}), in {places}."
+        text += " An object in several photos counts in each." if len(images) > 1 else ""
+    elif plan.form.startswith("exists"):
+        text = f"Yes: {subject}, in {places}."
+    else:
+        showing = "image shows" if len(images) == 1 else "images show"
+        text = f"{bound.capitalize()}{len(images):,} {showing} {subject}: {places}."
+    return Answer(text=text, kind="computed", value=values.get(plan.form, images), evidence=cited)

@@ -1,0 +1,70 @@
+"""`rover-agent ask`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rover_agent.cli import options, output
+from rover_agent.errors import RoverError
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+
+def _model(name: str | None) -> "BaseChatModel | str | None":
+    if name is None or ":" not in name or Path(name).is_dir():
+        return name
+    from langchain.chat_models import init_chat_model
+
+    try:
+        return init_chat_model(name)
+    except Exception as fault:  # each provider raises its own types
+        raise RoverError(f"The chat model {name} cannot be used. {fault}") from fault
+
+
+def ask(
+    question: Annotated[list[str], typer.Argument(help="The question, in English.")],
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    source: Annotated[list[str] | None, typer.Option(help="Only this image or folder.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="PROVIDER:MODEL, or a local model's hub name or folder.")
+    ] = None,
+    plugin: Annotated[Path | None, typer.Option(help="A folder written by `train`.")] = None,
+    picture: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Draw the evidence in this file.")
+    ] = None,
+    attention: Annotated[
+        Path | None, typer.Option(help="Draw the plug-in's attention in this file.")
+    ] = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Answer a question from the memory, citing the evidence."""
+    from rover_agent.answering.answerer import Answerer
+    from rover_agent.answering.inquiry import Inquiry
+    from rover_agent.memory.visual_memory import scope_of
+
+    if attention and not plugin:
+        raise RoverError("--attention draws a trained plug-in's attention. Give --plugin too.")
+    with options.open_existing(memory, namespace, device=device) as opened:
+        scope = scope_of(opened)
+        answerer = Answerer(scope, _model(model), plugin)
+        answer = answerer.answer(Inquiry.of(scope, " ".join(question), source or None))
+        if as_json:
+            output.print_json(answer.model_dump(mode="json"))
+        else:
+            output.say(answer.text)
+            if answer.evidence:
+                output.print_table(
+                    output.EVIDENCE_COLUMNS, map(output.evidence_row, answer.evidence)
+                )
+            if answer.rejected:
+                output.note(f"Rejected citations: {answer.rejected}", "yellow")
+        if picture:
+            output.save_picture(opened.show(answer.evidence), picture)
+        if attention and answerer.local_replies:
+            output.save_picture(answerer.local_replies[-1].attention(), attention)
+        elif attention:
+            output.note("The answer was computed without the model, so there is no attention.")

@@ -1,0 +1,62 @@
+"""A training recipe, from TOML."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from rover_agent.errors import RoverError
+from rover_agent.files import explain_invalid, read_text
+from rover_agent.perception.hub import model_name
+from rover_agent.routing.trained import Architecture
+
+
+class _Stage(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Sft(_Stage):
+    epochs: float = Field(default=1, ge=0)
+    rate: float = Field(default=5e-4, gt=0)
+    warmup: float = Field(default=0.1, ge=0, lt=1)
+
+
+class Grpo(_Stage):
+    epochs: float = Field(default=0.1, ge=0)
+    rate: float = Field(default=2e-5, gt=0)
+    samples: int = Field(default=4, ge=2)
+    beta: float = Field(default=0.04, ge=0)
+    max_tokens: int = Field(default=256, ge=1)
+
+
+class Settings(Architecture):
+    """The defaults suit a small model on a laptop."""
+
+    batch_size: int = Field(default=4, ge=1)
+    micro_batch_size: int = Field(default=2, ge=1)
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    seed: int = 0
+    save_every: int = Field(default=10, ge=1)
+    sft: Sft = Sft()
+    grpo: Grpo = Grpo()
+
+    @model_validator(mode="after")
+    def _something_learns(self) -> Self:
+        if self.tune == "plugin" and not self.plugin:
+            raise ValueError('with tune = "plugin" and plugin = false, nothing would learn')
+        if not self.sft.epochs and not self.grpo.epochs:
+            raise ValueError("one of sft.epochs and grpo.epochs must be above 0")
+        return self
+
+
+def read_settings(path: Path | None, **overrides: Any) -> Settings:
+    try:
+        values = tomllib.loads(read_text(path)) if path else {}
+        values |= {name: value for name, value in overrides.items() if value is not None}
+        settings = Settings.model_validate(values)
+    except tomllib.TOMLDecodeError as fault:
+        raise RoverError(f"{path} is not valid TOML ({fault}). Correct it.") from None
+    except ValidationError as fault:
+        raise RoverError(f"{path or 'The options'}: {explain_invalid(fault)}.") from None
+    return settings.model_copy(update={"model": model_name(settings.model)})

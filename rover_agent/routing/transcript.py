@@ -1,0 +1,72 @@
+"""What a model reads and writes, before it becomes embeddings."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rover_agent.evidence import Box
+
+
+@dataclass(frozen=True, eq=False)
+class ImageTokens:
+    """An image after its one pass through the vision encoder."""
+
+    features: Tensor  # (rows * columns, width)
+    grid: tuple[int, int]  # rows, columns
+    size: tuple[int, int]  # the width and height that boxes refer to
+
+    def overlapping(self, box: Box) -> NDArray[np.bool_]:
+        (rows, columns), (width, height) = self.grid, self.size
+        inside = np.zeros(self.grid, bool)
+        inside[_cells(box.y0, box.y1, rows, height), _cells(box.x0, box.x1, columns, width)] = True
+        return inside.ravel()
+
+
+def _cells(low: float, high: float, count: int, length: int) -> slice:
+    first = min(math.floor(low * count / length), count - 1)
+    return slice(first, max(first + 1, math.ceil(high * count / length)))
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    """A routing event: the plug-in's tokens for this box go here."""
+
+    image: ImageTokens
+    box: Box
+    phrase: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Recalled:
+    """A routing event for a remembered object, whose image is not in the prompt."""
+
+    sift: Tensor
+    phrase: str = ""
+
+
+# An int is a text token.
+Item: TypeAlias = int | ImageTokens | Event | Recalled
+
+
+@dataclass(frozen=True)
+class Transcript:
+    prompt: list[Item]
+    reply: list[Item]
+    # Sift vectors that start the working space. Weave reads them, and they cost no tokens.
+    preloaded: tuple[Recalled, ...] = ()
+
+    @property
+    def images(self) -> list[ImageTokens]:
+        return [item for item in self.prompt if isinstance(item, ImageTokens)]
+
+    @property
+    def events(self) -> list[Event | Recalled]:
+        return [item for item in self.prompt + self.reply if isinstance(item, Event | Recalled)]
+
+    @property
+    def reply_ids(self) -> list[int]:
+        return [item for item in self.reply if isinstance(item, int)]

@@ -1,0 +1,113 @@
+import json
+
+import av
+import numpy as np
+import pytest
+
+from rover_agent import RoverError, load_image
+from rover_agent.routing.training.coco import from_coco
+from rover_agent.routing.training.evaluation import Outcome, judge, summarise
+from rover_agent.routing.training.examples import Example, is_right, read_examples
+from rover_agent.routing.training.importers import from_mm_gcot, from_videoespresso
+from tests.fakes import LEFT, picture
+from tests.helpers import names
+
+LINE = '{"images": ["photos/desk.png"], "question": "Café?", "answer": 2}'
+
+
+def written(path, content):
+    path.write_text(json.dumps(content))
+    return path
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_lines_as_editors_save_them(tmp_path, photos, encoding):
+    (tmp_path / "set.jsonl").write_bytes(f"\r\n{LINE}\r\n\r\n".encode(encoding))
+    expected = Example(images=[str(photos / "desk.png")], question="Café?", answer="2")
+    assert read_examples(tmp_path / "set.jsonl") == [expected]
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        (LINE[:-5], "line 2: Invalid JSON"),
+        (LINE.replace("answer", "anwser"), "line 2: .*answer: Field required"),
+        (LINE.replace("desk", "gone"), "line 2: .*gone.png was not found"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, photos, line, complaint):
+    (tmp_path / "set.jsonl").write_text(f"{LINE}\n{line}", encoding="utf-8")
+    with pytest.raises(RoverError, match=complaint):
+        read_examples(tmp_path / "set.jsonl")
+
+
+def test_coco_labels_give_grounded_questions_on_the_largest_box(tmp_path, photos):
+    boxes = [(0, 1, [20, 60, 60, 80]), (0, 1, [200, 0, 40, 40]), (0, 2, [100, 60, 60, 80])]
+    labels = {
+        "images": [
+            {"id": at, "file_name": name, "width": 320, "height": 240}
+            for at, name in enumerate(["desk.png", "shelf.png"])
+        ],
+        "categories": [{"id": 1, "name": "apple"}, {"id": 2, "name": "cup"}],
+        "annotations": [{"image_id": i, "category_id": c, "bbox": box} for i, c, box in boxes],
+    }
+    built = {e.question: e for e in from_coco(written(tmp_path / "coco.json", labels), photos, 0)}
+    which = built["Which image shows the apple?"]
+    assert names(which.images)[int(which.answer) - 1] == "desk.png"
+    assert (
+        which.reasoning
+        == f"<obj>the apple in image {which.answer}</obj><box>[20, 60, 80, 140]</box>."
+    )
+    assert built["What is nearest to the apple?"].answer == "cup"
+    with pytest.raises(RoverError, match="--images"):
+        from_coco(tmp_path / "coco.json", tmp_path, 0)
+
+
+def test_mm_gcot_fractions_become_pixel_patterns_ending_on_the_answers_box(tmp_path, photos):
+    steps = (
+        "Step 1: The desk is at [0.000, 0.500, 1.000, 0.502].\n"
+        "Step 2: The cups are at [0.25, 0.25, 0.25, 0.5]\nStep 3: They are blue."
+    )
+    item = {"id": 4, "img": "desk.png", "question": "Colour?", "cot": steps, "answer": "Blue"}
+    items = [{**item, "coordinate": box} for box in ("[0.25, 0.25, 0.25, 0.5]", "[0, 0, 0.5, 0.5]")]
+    first, second = from_mm_gcot(written(tmp_path / "gcot.json", items), photos)
+    assert first.reasoning == (
+        "<obj>The desk in image 1</obj><box>[0, 120, 320, 240]</box>. "
+        "<obj>The cups in image 1</obj><box>[80, 60, 160, 180]</box> They are blue."
+    )
+    assert second.reasoning.endswith("<box>[0, 0, 160, 120]</box>.")
+
+
+def test_videoespresso_gives_frames_from_the_whole_video_and_a_letter(tmp_path):
+    with av.open(str(tmp_path / "clip.mp4"), "w") as video:
+        stream = video.add_stream("mpeg4", 8, width=320, height=240)
+        for at in range(32):
+            frame = av.VideoFrame.from_image(picture(**{"apple" if at < 16 else "cup": LEFT}))
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+    item = {"video_path": "clip.mp4", "question": "Last?", "options": ["(A): cup", "(B): apple"]}
+    file = written(tmp_path / "bench.json", [{**item, "correct_answer": "(A)", "task": "Order"}])
+    (example,) = from_videoespresso(file, tmp_path, tmp_path / "frames")
+    channels = [int(np.argmax(load_image(image).getpixel((50, 100)))) for image in example.images]
+    assert channels == [0] * 4 + [2] * 4
+    assert is_right("<answer>(a)</answer>", example)
+    assert not is_right("<answer>B</answer>", example)
+    (tmp_path / "clip.mp4").write_text("not a video")
+    with pytest.raises(RoverError, match="cannot be read as a video"):
+        list(from_videoespresso(file, tmp_path, tmp_path / "frames"))
+
+
+def test_answers_grounding_and_consistency():
+    def box(image, right):
+        return f"<obj>it in image {image}</obj><box>[0, 0, {right}, 10]</box>"
+
+    example = Example(images=["a", "b"], question="?", reasoning=box(1, 10), answer="red cup")
+    replies = {
+        f"{box(1, 20)}<answer>The red cup.</answer>": Outcome(True, True),
+        f"{box(1, 21)}<answer>red cup</answer>": Outcome(True, False),
+        f"{box(1, 10)} red cup": Outcome(False, True),
+        f"{box(2, 10)}<answer>cup</answer>": Outcome(False, False),
+        "": Outcome(False, False),
+    }
+    assert {reply: judge(reply, example, [(50, 50)] * 2) for reply in replies} == replies
+    assert list(summarise(list(replies.values())).values()) == [5, 2 / 5, 2 / 5, 1 / 3]

@@ -1,0 +1,153 @@
+"""The plug-in around both architectures."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+import transformers
+
+from rover_agent import load_image
+from rover_agent.graphs.demo import sample_photos
+from rover_agent.perception.hub import DEFAULT_VLM, model_folder
+from rover_agent.routing import decoding
+from rover_agent.routing.attention import draw_attention
+from rover_agent.routing.policy import Policy
+from rover_agent.routing.trained import Architecture, build_policy
+from rover_agent.routing.training.losses import sft_loss
+from rover_agent.routing.transcript import Recalled
+from tests.fakes import LEFT, picture
+
+CPU = torch.device("cpu")
+PICTURES = [picture(cup=LEFT), picture((200, 400), apple=LEFT)]
+GIVEN = "<obj>this in image 1</obj><box>[20, 60, 80, 140]</box>"
+WRITTEN = "<obj>that in image 2</obj><box>[20, 60, 80, 140]</box>"
+OUTSIDE = "<obj>that in image 2</obj><box>[20, 60, 300, 140]</box>"
+REPLY = f"{WRITTEN} not {OUTSIDE} but {GIVEN}. <answer>1</answer>"
+
+
+@pytest.fixture(
+    scope="module", params=["smolvlm", "qwen", pytest.param("real", marks=pytest.mark.weights)]
+)
+def policy(request, tiny_vlms):
+    torch.manual_seed(0)
+    model = tiny_vlms.get(request.param, DEFAULT_VLM)
+    return build_policy(Architecture(model=model, tune="plugin"), CPU, torch.float32)
+
+
+@pytest.fixture(scope="module")
+def images(policy):
+    return [policy.backbone.encode_image(image) for image in PICTURES]
+
+
+@pytest.fixture
+def transcript(policy, images):
+    """Four events, by all three triggers, and one preloaded entry."""
+    first, second = (Recalled(image.features[0], "remembered") for image in images)
+    return policy.transcript(images, [first, f"Where is {GIVEN}?"], REPLY, preloaded=[second])
+
+
+def test_k_events_cost_3k_tokens_and_none_of_them_is_a_target(policy, transcript):
+    routed, plain = policy.layout(transcript), Policy(policy.backbone, None).layout(transcript)
+    assert len(transcript.events) == 4
+    assert len(routed.ids) - len(plain.ids) == len(routed.inserted) == 3 * 4
+    assert [routed.ids[at] for at in routed.targets] == transcript.reply_ids
+    assert not set(routed.targets) & set(routed.inserted)
+
+
+def test_cached_decoding_equals_teacher_forcing(policy, transcript, monkeypatch):
+    script, fed = iter(transcript.reply_ids), []
+    monkeypatch.setattr(decoding, "_choose", lambda *_: next(script))
+    hooks = [
+        policy.backbone.register_forward_pre_hook(lambda _, given: fed.append(given[0].shape[1])),
+        policy.backbone.vision.register_forward_pre_hook(lambda *_: pytest.fail("encoded again")),
+    ]
+    generation = decoding.generate(policy, replace(transcript, reply=[]), 500)
+    for hook in hooks:
+        hook.remove()
+    assert generation.text == REPLY
+    assert fed[1:].count(1 + 3) == 2
+    assert sum(fed) + 1 == generation.prompt_tokens + generation.reply_tokens
+    assert sum(fed) + 1 == len(policy.layout(transcript).ids)
+    with torch.no_grad():
+        (forced,) = policy([transcript])
+    assert generation.log_probabilities == pytest.approx(forced.tolist(), abs=2e-3)
+
+
+def test_gradients_reach_all_three_tokens_and_nothing_frozen(policy, transcript):
+    sft_loss(policy([transcript])).backward()
+    for name, weight in policy.named_parameters():
+        assert (weight.grad is not None and bool(weight.grad.any())) == name.startswith("plugin.")
+    policy.zero_grad()
+
+
+@torch.no_grad()
+def test_a_batch_gives_each_transcript_what_it_gets_alone(policy, images, transcript):
+    short = policy.transcript(images[1:], ["What?"], "Nothing.")
+    for together, one in zip(policy([short, transcript]), (short, transcript), strict=True):
+        torch.testing.assert_close(together, policy([one])[0], atol=2e-3, rtol=1e-3)
+
+
+@torch.no_grad()
+def test_preloaded_entries_change_only_weave(policy, transcript):
+    inputs, _, (layout,), _ = policy.embed([transcript])
+    without = policy.embed([replace(transcript, preloaded=())]).inputs
+    changed = ((inputs - without)[0].abs().amax(dim=1) > 1e-4).nonzero().flatten().tolist()
+    assert changed == layout.inserted[2::3]
+
+
+def test_a_control_tokens_name_in_a_question_stays_text(policy):
+    backbone = policy.backbone
+    assert not set(backbone.control_ids(backbone.stop)) & set(backbone.text_ids(backbone.stop))
+
+
+def test_attention_is_drawn(policy, transcript):
+    assert draw_attention(policy, transcript, PICTURES).width > 1200
+
+
+def own_ids(policy, prompt, image_token):
+    layout = policy.layout(prompt)
+    ids = torch.tensor([layout.ids])
+    for start, image in layout.images:
+        ids[0, start : start + len(image.features)] = image_token
+    return ids
+
+
+@torch.no_grad()
+def test_without_events_qwen_gives_its_own_logits(tiny_vlms):
+    policy = build_policy(Architecture(model=tiny_vlms["qwen"], tune="plugin"), CPU, torch.float32)
+    model = transformers.AutoModelForImageTextToText.from_pretrained(tiny_vlms["qwen"])
+    backbone, image_token = policy.backbone, model.config.image_token_id
+    prompt = policy.transcript([backbone.encode_image(image) for image in PICTURES], ["What?"])
+    ids, pixels = (
+        own_ids(policy, prompt, image_token),
+        backbone.image_processor(PICTURES, return_tensors="pt"),
+    )
+    expected = model(ids, mm_token_type_ids=(ids == image_token).int(), **pixels).logits
+    inputs, positions, *_ = policy.embed([prompt])
+    assert not torch.equal(positions[1], positions[2])
+    torch.testing.assert_close(
+        backbone.head(backbone(inputs, positions)), expected, atol=1e-4, rtol=1e-4
+    )
+
+
+@pytest.mark.weights
+def test_without_events_smolvlm_reads_and_says_what_it_would_by_itself():
+    folder, cat, question = (
+        model_folder(DEFAULT_VLM),
+        load_image(sample_photos()[2]),
+        "What animal is it?",
+    )
+    policy = build_policy(Architecture(tune="plugin"), CPU, torch.float32)
+    prompt = policy.transcript([policy.backbone.encode_image(cat)], [question])
+    processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
+    content = [
+        {"type": "text", "text": "Image 1:"},
+        {"type": "image"},
+        {"type": "text", "text": question},
+    ]
+    chat = processor.apply_chat_template(
+        [{"role": "user", "content": content}], add_generation_prompt=True
+    )
+    expected = processor(text=chat, images=[cat], return_tensors="pt").input_ids
+    assert torch.equal(own_ids(policy, prompt, processor.image_token_id), expected)
+    assert "cat" in decoding.generate(policy, prompt, 12).text.lower()
