@@ -14,7 +14,7 @@ from common.metrics import MATCH_IOU, overlaps
 from common.scenes import Scenes, load_scenes
 from rover_agent import Evidence, RoverTool, VisualMemory
 
-THREADS, STEPS, LINKS = 15, 20, 3
+THREADS, STEPS, CLASSES, LINKS = 20, 20, 12, 3
 WORDINGS = ("{}", "{} in view", "visible {}", "single {}", "ordinary {}", "real {}")
 
 
@@ -31,7 +31,7 @@ def measure(memory: VisualMemory, scenes: Scenes, seed: int, reworded: bool) -> 
     brought_back, by_recency, link_right = [], [], []
     for _ in range(THREADS):
         thread = uuid.uuid4().hex
-        names = chance.choices(sorted(scenes.classes), k=STEPS)
+        names = chance.choices(chance.sample(sorted(scenes.classes), CLASSES), k=STEPS)
         for step, name in enumerate(names):
             image = chance.choice(sorted(scenes.classes[name]))
             wording = WORDINGS[names[:step].count(name) % len(WORDINGS) if reworded else 0]

@@ -15,8 +15,8 @@ from rover_agent.memory.scoring import phrase_of
 # Tuned with benchmarks/weave.py.
 _RELATED = 3
 _SAME_OBJECT_IOU = 0.6
-_SIMILAR = 0.85
-_SAME_LABEL_BONUS, _SAME_QUESTION_BONUS = 0.1, 0.2
+_SIMILAR = 0.82
+_SAME_LABEL_BONUS, _SAME_QUESTION_BONUS, _SAME_GUESS_BONUS = 0.2, 0.2, 0.3
 
 
 def weave(
@@ -31,13 +31,19 @@ def weave(
     boxes = np.array([found.percept.box for _, found in held], np.float32)
     frames = np.array([found.frame_id for _, found in held])
     labels = np.array([found.percept.label for _, found in held])
+    guesses = [found.percept.guesses or {} for _, found in held]
     questions = np.array([phrase_of(grounding.question) for grounding, _ in held])
     steps = np.array([grounding.step for grounding, _ in held])
 
     def related(grounding: Grounding, found: StoredObject) -> tuple[Related, ...]:
+        own = found.percept.guesses or {}
+        agreement = [
+            sum(min(p, other.get(name, 0)) for name, p in own.items()) for other in guesses
+        ]
         likeness = (
             (vectors @ found.percept.vector).round(3)
             + _SAME_LABEL_BONUS * (labels == found.percept.label)
+            + _SAME_GUESS_BONUS * np.array(agreement)
             + _SAME_QUESTION_BONUS * (questions == phrase_of(grounding.question))
         )
         same_image = frames == found.frame_id

@@ -16,6 +16,7 @@ from rover_agent.perception.runtime import (
     load_weights,
     pick_device,
     pixel_tensor,
+    return_freed_memory,
     to_numpy,
 )
 from rover_agent.perception.vocabulary import everyday_names
@@ -49,6 +50,7 @@ class DetrDetector:
         self.classes = [labels[i] for i in self._ids]
         self._device = pick_device(device)
         self._lock = threading.Lock()
+        self._last_size = 0, 0
 
     @cached_property
     def _model(self) -> Any:
@@ -65,6 +67,9 @@ class DetrDetector:
             model = self._model
             with torch.inference_mode():
                 output = model(pixels.to(self._device, memory_format=torch.channels_last))
+            if (width, height) != self._last_size:
+                self._last_size = width, height
+                return_freed_memory()
         probabilities = output.logits[0].softmax(dim=-1)  # (queries, classes + no-object)
         centres, sizes = output.pred_boxes[0].chunk(2, dim=-1)
         return Proposals(

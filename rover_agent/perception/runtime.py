@@ -1,5 +1,7 @@
 """Devices, and loading transformers models onto them."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -79,6 +81,12 @@ def pixel_tensor(
     pixels = np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.float32) / 255
     pixels = (pixels - np.array(mean, np.float32)) / np.array(std, np.float32)
     return torch.from_numpy(pixels).permute(2, 0, 1)[None]
+
+
+def return_freed_memory() -> None:
+    """Kernels cached for each input size pin glibc's heap, which grows by 45 MB a size."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def to_numpy(tensor: torch.Tensor) -> Floats:
