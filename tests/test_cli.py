@@ -103,7 +103,7 @@ class TestWithFakeModels:
         (photos / "broken.png").touch()
         result = cli("demo", "photos", "--json")
         found = {answer["query"]: len(answer["evidence"]) for answer in result.json["answers"]}
-        assert found.items() >= {"cup": 2, "apple": 2, "banana": 2, "giraffe": 0}.items()
+        assert found.items() >= {"cup": 1, "apple": 1, "banana": 1, "giraffe": 0}.items()
         assert "broken.png is empty" in result.err
 
 

@@ -10,6 +10,8 @@ from rover_agent.memory.records import Filters
 from rover_agent.memory.scope import Scope
 
 _FIRST_K, _CITED, _LISTED = 200, 50, 10
+# Tuned with benchmarks/ask.py.
+_COUNTED_BELIEF, _COUNTED_SHARE_OF_BEST = 0.7, 0.6
 
 
 def sightings(scope: Scope, thing: Thing, filters: Filters) -> list[Evidence]:
@@ -21,6 +23,19 @@ def sightings(scope: Scope, thing: Thing, filters: Filters) -> list[Evidence]:
     ):
         k = min(4 * k, MAX_K)
     return hits
+
+
+def _countable(scope: Scope, thing: Thing, hits: Sequence[Evidence]) -> list[Evidence]:
+    """A search may well list a doubtful box, or a part of an object. A count must not."""
+    query, objects = scope.words(thing.name), scope.objects(hit.id for hit in hits)
+
+    def is_sure(hit: Evidence) -> bool:
+        known = query.is_detector_name and hit.id in objects
+        if known and (belief := query.belief(objects[hit.id])) is not None:
+            return belief >= _COUNTED_BELIEF
+        return hit.score >= _COUNTED_SHARE_OF_BEST * hits[0].score
+
+    return [hit for hit in hits if is_sure(hit)] or list(hits[:1])
 
 
 def _cite(hits: Iterable[Evidence]) -> str:
@@ -44,6 +59,9 @@ def _subject(plan: Plan) -> str:
 
 def compute(plan: Plan, scope: Scope, filters: Filters) -> Answer:
     found = [sightings(scope, thing, filters) for thing in plan.things]
+    bound = "at least " if any(len(group) == MAX_K for group in found) else ""
+    if plan.form == "count":
+        found = [_countable(scope, *pair) for pair in zip(plan.things, found, strict=True)]
     hits = list({hit.id: hit for group in found for hit in group}.values())
     shown_in = [{hit.source for hit in group} for group in found]
     if plan.form in ("exists_together", "count_images", "which_images"):
@@ -62,7 +80,6 @@ def compute(plan: Plan, scope: Scope, filters: Filters) -> Answer:
         "count_images": len(images),
     }
     subject, places = _subject(plan), _places(images, cited)
-    bound = "at least " if any(len(group) == MAX_K for group in found) else ""
     if not hits:
         text = f"Not seen: nothing in the remembered images matches {subject}."
     elif plan.form == "count":

@@ -1,5 +1,6 @@
 """The `rover-agent` command. Each subcommand imports what it needs, so that help is instant."""
 
+import io
 import sys
 
 import typer
@@ -31,6 +32,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     try:
         app(prog_name="rover-agent")
     except RoverError as error:

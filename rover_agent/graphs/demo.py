@@ -23,7 +23,7 @@ from rover_agent.memory.visual_memory import VisualMemory, scope_of
 from rover_agent.tools.tool import RoverTool
 
 MAX_PHOTOS = 20
-_QUESTIONS, _HITS = 6, 3
+_QUESTIONS = 6
 _SAMPLES = ("astronaut.png", "camera.png", "chelsea.png", "coffee.png", "rocket.jpg")
 _SAMPLE_QUESTIONS = ("cat", "spoon", "tripod", "space helmet", "american flag", "rocket")
 _UNLIKELY = ("giraffe", "tractor", "trumpet", "microscope")
@@ -87,7 +87,7 @@ def run_demo(folder: str | None, location: Path, progress: Progress) -> Demonstr
         samples = [*_SAMPLE_QUESTIONS, _UNLIKELY[0]]
         questions.extend(samples if folder is None else _questions_for(writer))
         writer.close()
-        return [{"action": "find", "query": question, "k": _HITS} for question in questions]
+        return [{"action": "find", "query": question, "k": 1} for question in questions]
 
     remembering = [{"action": "remember", "source": str(photo)} for photo in photos]
     graph = StateGraph(MessagesState).add_sequence(
@@ -143,9 +143,7 @@ def _summary(
     for question, hits in answers.items():
         if hits:
             best = scope.objects([hits[0].id])[hits[0].id]
-            shown = [
-                h.model_copy(update={"label": question}) for h in hits if h.source == best.source
-            ]
+            shown = [hits[0].model_copy(update={"label": question})]
             title = f'"{question}" in {Path(best.source).name}'
             panels.append(Panel(*scope.preview(best), evidence=shown, title=title))
     left_out = available - len(photos)

@@ -60,7 +60,7 @@ class Scope:
 
     # Queries
 
-    def words(self, text: object, what: str = "query") -> Query:
+    def words(self, text: object, what: str = "query") -> TextQuery:
         backend = self.backend
         phrase = checked_text(text, what)
         return TextQuery(phrase, backend.perceiver, backend.store.detector_classes())

@@ -73,8 +73,15 @@ class TextQuery:
             for classes, cosines in likeness
             if cosines.max() >= _SYNONYM_COSINE
         )
-        same_name = any(cosines.max() >= _SAME_NAME_COSINE for _, cosines in likeness)
-        self._doubt = _DOUBT_FOR_SAME_NAME if same_name else _DOUBT_FOR_CLOSE_NAME
+        self.is_detector_name = any(cosines.max() >= _SAME_NAME_COSINE for _, cosines in likeness)
+        self._doubt = _DOUBT_FOR_SAME_NAME if self.is_detector_name else _DOUBT_FOR_CLOSE_NAME
+
+    def belief(self, found: StoredObject) -> float | None:
+        """The detector's probability for this thing. None if it could not have named it."""
+        known, guesses = self.detector_classes.intersection(found.classes), found.percept.guesses
+        return (
+            max(guesses.get(name, 0) for name in known) if known and guesses is not None else None
+        )
 
     def scores(self, objects: Sequence[StoredObject]) -> Floats:
         vectors, quality = _columns(objects)
@@ -82,9 +89,8 @@ class TextQuery:
         rivals = np.exp(LOGIT_SCALE * (vectors @ self._rivals.T).astype(np.float64)).sum(axis=1)
         scores = own / (own + rivals) * quality
         for row, found in enumerate(objects if self.detector_classes else ()):
-            known = self.detector_classes.intersection(found.classes)
-            if known and (guesses := found.percept.guesses) is not None:
-                belief = min(1, max(guesses.get(name, 0) for name in known) + self._doubt)
+            if (belief := self.belief(found)) is not None:
+                belief = min(1, belief + self._doubt)
                 scores[row] = scores[row] ** (1 - _DETECTOR_WEIGHT) * belief**_DETECTOR_WEIGHT
         return np.asarray(scores**_SCORE_POWER, np.float32)
 

@@ -61,7 +61,7 @@ class _Photo:
 
 def _photos(path: Path, folder: Path) -> Iterator[_Photo]:
     labels = read_json(path, _Labels, "COCO-style labels")
-    names, notes = {c.id: c.name for c in labels.categories}, defaultdict(list)
+    names, notes = {c.id: " ".join(c.name.split()) for c in labels.categories}, defaultdict(list)
     known = {image.id for image in labels.images}
     for note in sorted(labels.annotations, key=lambda note: note.bbox[2] * note.bbox[3]):
         if note.category_id not in names or note.image_id not in known:
