@@ -24,7 +24,7 @@ from rover_agent.routing.training.losses import sft_loss
 from rover_agent.routing.transcript import Event, Transcript
 
 WIDTH, LAYERS, HEADS = 48, 3, 4
-STEPS, BATCH, RATE, TEST_PROBLEMS = 3000, 32, 3e-3, 500
+STEPS, BATCH, RATE, TEST_PROBLEMS = 2000, 32, 3e-3, 500
 # The numbers of images and of grounded objects to draw from, in each equal part of the training.
 _ONE_OBJECT, _MIXED = [(1, 1), (2, 1), (4, 1)], [(1, 1), (4, 1), (3, 3), (4, 4), (4, 4)]
 CURRICULUM = [[(1, 1), (1, 1), (2, 1)], _ONE_OBJECT, _MIXED, _MIXED, _MIXED]
