@@ -1,8 +1,6 @@
 """Search accuracy, speed and memory, beside whole-image vectors and detector crops."""
 
 import multiprocessing
-import resource
-import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -38,23 +36,18 @@ class Rover:
         return [Hit(hit.source, hit.box) for hit in hits]
 
 
-def peak_gigabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-
-
 def remember_all(pipeline: Rover | WholeImage, images: Sequence[str]) -> dict[str, float]:
     pipeline.remember(images[0])  # loads the models, so it is not timed
     start, early_peak = time.perf_counter(), 0.0
     for done, path in enumerate(images[1:], start=2):
         pipeline.remember(path)
-        early_peak = peak_gigabytes() if done <= SETTLED_AFTER else early_peak
+        early_peak = command.peak_gigabytes() if done <= SETTLED_AFTER else early_peak
     if isinstance(pipeline, Rover) and pipeline.reused:
         return {}
     return {
         "seconds_per_image": (time.perf_counter() - start) / (len(images) - 1),
         "peak_gb_after_ten": early_peak,
-        "peak_gb_after_all": peak_gigabytes(),
+        "peak_gb_after_all": command.peak_gigabytes(),
     }
 
 
@@ -95,7 +88,7 @@ def measure(kind: str, scenes: Scenes, folder: Path, with_near: bool) -> dict[st
     results |= (score_phrases if scenes.phrases else score_classes)(pipeline, scenes)
     if with_near and isinstance(pipeline, Rover):
         results["near"] = score_near(pipeline, scenes)
-    return results | {"peak_gb_with_queries": peak_gigabytes()}
+    return results | {"peak_gb_with_queries": command.peak_gigabytes()}
 
 
 def main() -> None:

@@ -7,8 +7,9 @@ from rover_agent.errors import RoverError
 
 if TYPE_CHECKING:
     from rover_agent.answering.answerer import ask
-    from rover_agent.evidence import Answer, Evidence
+    from rover_agent.evidence import Answer, Appearance, Evidence, Track
     from rover_agent.graphs.answering import ask_graph
+    from rover_agent.graphs.frames import frames_graph
     from rover_agent.media.sources import load_image
     from rover_agent.memory.visual_memory import VisualMemory
     from rover_agent.tools.middleware import RoverMiddleware
@@ -17,20 +18,26 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Appearance",
     "Evidence",
     "RoverError",
     "RoverMiddleware",
     "RoverRetriever",
     "RoverTool",
+    "Track",
     "VisualMemory",
     "ask",
     "ask_graph",
+    "frames_graph",
     "load_image",
 ]
 
 # Imported on first use, so that the command line starts without LangChain or FAISS.
 _HOMES = {
     "Answer": "evidence",
+    "Appearance": "evidence",
+    "Track": "evidence",
+    "frames_graph": "graphs.frames",
     "Evidence": "evidence",
     "RoverMiddleware": "tools.middleware",
     "RoverRetriever": "tools.retriever",

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from rover_agent.errors import BadImage
+
+ENTITY_PREFIX = "entity:"
 
 
 class Box(NamedTuple):
@@ -55,9 +58,44 @@ class Evidence(_Value):
     time: float | None = None
     entity: str | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
+    # The entity's name, if it has been given one.
+    name: str | None = None
+    seen_at: datetime | None = None
+    # Latitude and longitude.
+    gps: tuple[float, float] | None = None
 
     def __hash__(self) -> int:
         return hash((self.id, self.score))
+
+
+class Appearance(_Value):
+    """One object's stretch in view. `start` and `end` are seconds into a recording."""
+
+    entity: str | None
+    name: str | None
+    label: str
+    source: str
+    start: float | None
+    end: float | None
+    first_seen: datetime
+    last_seen: datetime
+    # How sure the link to an earlier appearance is. None for an entity's first.
+    link_score: float | None
+    evidence: Evidence
+
+
+class Track(Appearance):
+    """An appearance with its path: one sighting for each sampled frame."""
+
+    sightings: list[Evidence]
+
+
+class Changes(_Value):
+    """Between two moments. What `passed` was there at neither of them."""
+
+    appeared: list[Appearance]
+    disappeared: list[Appearance]
+    passed: list[Appearance]
 
 
 class Failure(_Value):

@@ -26,6 +26,16 @@ def drawing(with_sign: bool) -> Image.Image:
     return image
 
 
+def traffic_light(left: int) -> Image.Image:
+    image = Image.new("RGB", (400, 300), "skyblue")
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((left + 30, 200, left + 40, 300), "grey")
+    draw.rounded_rectangle((left, 30, left + 70, 210), 12, "black")
+    for top, colour in ((40, "red"), (97, "orange"), (154, "lime")):
+        draw.ellipse((left + 12, top, left + 58, top + 46), colour)
+    return image
+
+
 def main() -> None:
     TARGET.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as folder, VisualMemory(TARGET) as memory:
@@ -34,12 +44,20 @@ def main() -> None:
         with scope_of(memory).backend.database.writing() as sql:
             sql.execute("UPDATE sources SET name = ?", (f"/photos/{path.name}",))
         memory.remember(drawing(with_sign=False), boxes=[(220, 70, 360, 210)])
+        with memory.stream("gate") as stream:
+            for at in range(4):
+                stream.push(traffic_light(60 + 12 * at), at / 4)
+        memory.name(memory.tracks("stream:gate")[0], "north light")
         tool = RoverTool(memory=memory)
         for query in ("stop sign", "clock", "stop sign"):
             request = {"action": "find", "query": query, "k": 1}
             tool.invoke(request, {"configurable": {"thread_id": "first"}})
         entries = [entry.model_dump(mode="json") for entry in memory.working_space("first")]
         expected = {"sources": memory.sources(), "working_space": entries}
+        paths = [
+            [t.entity, t.name, [h.frame for h in t.sightings]] for t in memory.tracks("stream:gate")
+        ]
+        expected["tracks"] = {"stream:gate": paths}
     with VisualMemory(TARGET, "other") as memory:
         expected["other_sources"] = memory.remember(drawing(with_sign=False)).added
     (TARGET / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from rover_agent.cli.app import main
+from tests.clips import walk, write_video
 from tests.fakes import LEFT, picture
 from tests.helpers import names, run_python
 
@@ -73,6 +74,18 @@ class TestWithFakeModels:
         cli("examples", "gcot.json", "--format", "mm-gcot", "--images", "photos", "-o", "a.jsonl")
         scores = cli("evaluate", "a.jsonl", "--plugin", tiny_plugin, "--json").json
         assert (scores["examples"], scores["answer_accuracy"]) == (1, 0)
+
+    def test_video_commands(self, cli, tmp_path):
+        write_video(tmp_path / "a.mp4", walk(frames=8) + walk("apple", frames=8))
+        assert cli("remember", "a.mp4", "--fps", "4").code == 0
+        cup, apple = (a["evidence"]["id"] for a in cli("timeline", "--json").json["appearances"])
+        entity = cli("name", cup, "Blue", "--json").json["entity"]
+        assert "a.mp4 at" in cli("find", "blue").out
+        assert "Appeared: 1" in cli("changes", "0", "1.5").out
+        assert cli("merge", "Blue", apple, "--json").json["entity"] == entity
+        assert "Distinct objects: 1" in cli("timeline").out
+        assert cli("split", apple).code == cli("export", "a.mp4", "a.txt").code == 0
+        assert cli("summarise", "--keep-days", "0", "--json").json["summarised"] == 1
 
     def test_names_are_printed_as_text(self, cli):
         picture(cactus=LEFT).save("[red]a\x1b[2J.png")

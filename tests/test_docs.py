@@ -5,6 +5,7 @@ import runpy
 import pytest
 
 import rover_agent
+from tests.clips import walk, write_video
 from tests.fakes import ScriptedModel
 from tests.helpers import ROOT
 
@@ -17,6 +18,7 @@ TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 )
 def test_the_python_examples_run(page, fake_models, photos, monkeypatch):
     monkeypatch.chdir(photos.parent)
+    write_video(photos.parent / "dock.mp4", walk())
     for code in re.findall(r"```python\n(.*?)```", TEXTS[page], re.DOTALL):
         exec(compile(code, page.name, "exec"), {"model": ScriptedModel()})
 

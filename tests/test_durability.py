@@ -22,12 +22,12 @@ for serial in range(int(sys.argv[2]), int(sys.argv[3])):
 DYING_IN_A_TRANSACTION = """
 import os, signal
 from rover_agent.memory import store
-log_change, calls = store._log_change, iter(range(100))
+log_change, calls = store.log_change, iter(range(100))
 def die_at_the_third(*arguments, **keywords):
     if next(calls) == 2:
         os.kill(os.getpid(), signal.SIGKILL)
     log_change(*arguments, **keywords)
-store._log_change = die_at_the_third
+store.log_change = die_at_the_third
 """
 
 

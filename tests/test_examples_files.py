@@ -93,7 +93,7 @@ def test_videoespresso_gives_frames_from_the_whole_video_and_a_letter(tmp_path):
     assert is_right("<answer>(a)</answer>", example)
     assert not is_right("<answer>B</answer>", example)
     (tmp_path / "clip.mp4").write_text("not a video")
-    with pytest.raises(RoverError, match="cannot be read as a video"):
+    with pytest.raises(RoverError, match="is not an MP4"):
         list(from_videoespresso(file, tmp_path, tmp_path / "frames"))
 
 

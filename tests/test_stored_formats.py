@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rover_agent import Evidence, VisualMemory
+from rover_agent import VisualMemory
 from rover_agent.memory.schema import FORMAT_VERSION
 from tests.fakes import picture
 
@@ -49,9 +49,14 @@ def test_sources_working_space_and_pixels_are_there(old):
             expected["other_sources"],
         )
         entries = memory.working_space("first")
-        assert [(e.step, e.evidence) for e in entries] == [
-            (e["step"], Evidence(**e["evidence"])) for e in expected["working_space"]
-        ]
+        for entry, then in zip(entries, expected["working_space"], strict=True):
+            assert entry.step == then["step"]
+            assert entry.evidence.model_dump(mode="json").items() >= then["evidence"].items()
+        for source, paths in expected.get("tracks", {}).items():
+            found = [
+                [t.entity, t.name, [h.frame for h in t.sightings]] for t in memory.tracks(source)
+            ]
+            assert found == paths
         assert memory.show([entry.evidence for entry in entries]).width > 900
 
 

@@ -30,7 +30,16 @@ print("torch" in sys.modules)
 
 def test_the_schema_is_flat_and_shows_only_permitted_actions():
     schema = convert_to_openai_tool(RoverTool())["function"]["parameters"]
-    assert set(schema["properties"]) == {"action", "query", "source", "near", "box", "k"}
+    assert set(schema["properties"]) == {
+        "action",
+        "query",
+        "source",
+        "near",
+        "box",
+        "since",
+        "until",
+        "k",
+    }
     assert "forget" not in json.dumps(schema)
     assert not any(word in json.dumps(schema) for word in ("anyOf", "$ref", "prefixItems"))
     assert "forget" in RoverTool(allow_forget=True).args["action"]["enum"]

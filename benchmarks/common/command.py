@@ -3,6 +3,8 @@
 import argparse
 import json
 import os
+import resource
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -33,6 +35,11 @@ def _folder(text: str) -> Path:
 def workspace(keep: Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as temporary:
         yield keep or Path(temporary)
+
+
+def peak_gigabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def report(results: Mapping[str, Any], as_json: bool) -> None:

@@ -53,7 +53,7 @@ def _most_relevant(found: dict[str, list[Evidence]]) -> list[tuple[str, Evidence
 
 def gather(scope: Scope, question: str, filters: Filters, earlier: Sequence[Grounding]) -> Brief:
     names = names_in(PATTERN.sub(",", question))[:_NAMES]
-    found = {name: scope.find(scope.words(name), _HITS_PER_NAME, filters=filters) for name in names}
+    found = {name: scope.find_words(name, _HITS_PER_NAME, filters=filters) for name in names}
     # "The giraffe by the door" needs the giraffe. A bare word may be a verb or an adjective.
     missing = [name for name in names if not found[name] and _is_definite(name, question)]
     picks = [] if names[:1] == missing[:1] else _most_relevant(found)

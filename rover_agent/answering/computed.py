@@ -1,6 +1,7 @@
 """Answers worked out from evidence alone."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 from rover_agent.answering.plans import Plan, Thing
@@ -8,24 +9,20 @@ from rover_agent.evidence import Answer, Evidence
 from rover_agent.limits import MAX_K
 from rover_agent.memory.records import Filters
 from rover_agent.memory.scope import Scope
+from rover_agent.memory.video.timeline import every_hit, timeline
 
-_FIRST_K, _CITED, _LISTED = 200, 50, 10
+_CITED, _LISTED = 50, 10
 # Tuned with benchmarks/ask.py.
 _COUNTED_BELIEF, _COUNTED_SHARE_OF_BEST = 0.7, 0.6
 
 
 def sightings(scope: Scope, thing: Thing, filters: Filters) -> list[Evidence]:
-    """All of them, up to MAX_K, best first."""
-    query, k = scope.words(thing.name), _FIRST_K
-    # A search ranks a bounded number of candidates, so a half-full result may not be everything.
-    while (
-        len(hits := scope.find(query, k, near=thing.near, filters=filters)) > k // 2 and k < MAX_K
-    ):
-        k = min(4 * k, MAX_K)
-    return hits
+    return every_hit(scope, thing.name, filters, thing.near)
 
 
-def _countable(scope: Scope, thing: Thing, hits: Sequence[Evidence]) -> list[Evidence]:
+def _countable(
+    scope: Scope, filters: Filters, thing: Thing, hits: Sequence[Evidence]
+) -> list[Evidence]:
     """A search may well list a doubtful box, or a part of an object. A count must not."""
     query, objects = scope.words(thing.name), scope.objects(hit.id for hit in hits)
 
@@ -35,7 +32,13 @@ def _countable(scope: Scope, thing: Thing, hits: Sequence[Evidence]) -> list[Evi
             return belief >= _COUNTED_BELIEF
         return hit.score >= _COUNTED_SHARE_OF_BEST * hits[0].score
 
-    return [hit for hit in hits if is_sure(hit)] or list(hits[:1])
+    filmed = tuple({hit.source for hit in hits if hit.frame is not None and not thing.near})
+    sure = [hit for hit in hits if hit.source not in filmed and is_sure(hit)]
+    if filmed:
+        sure += [
+            seen.evidence for seen in timeline(scope, thing.name, replace(filters, sources=filmed))
+        ]
+    return list({hit.entity or hit.id: hit for hit in sure}.values()) or list(hits[:1])
 
 
 def _cite(hits: Iterable[Evidence]) -> str:
@@ -61,7 +64,7 @@ def compute(plan: Plan, scope: Scope, filters: Filters) -> Answer:
     found = [sightings(scope, thing, filters) for thing in plan.things]
     bound = "at least " if any(len(group) == MAX_K for group in found) else ""
     if plan.form == "count":
-        found = [_countable(scope, *pair) for pair in zip(plan.things, found, strict=True)]
+        found = [_countable(scope, filters, *pair) for pair in zip(plan.things, found, strict=True)]
     hits = list({hit.id: hit for group in found for hit in group}.values())
     shown_in = [{hit.source for hit in group} for group in found]
     if plan.form in ("exists_together", "count_images", "which_images"):

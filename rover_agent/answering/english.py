@@ -27,7 +27,7 @@ _FUNCTION_WORDS = frozenset(
 _ASPECTS = frozenset(
     """colour|color|colours|colors|size|shape|kind|kinds|type|types|sort|brand|breed|make|model
     |name|number|material|condition|state|age|time|times|price|difference|left|right|top|bottom|front
-    |back|side|middle|centre|center|corner|background|foreground|image|images|photo|photos|scene
+    |back|side|middle|centre|center|corner|background|foreground|image|images|photo|photos|scene|video|clip
     |old|big|large|tall|far""".replace("\n    ", "").split("|")
 )
 _IRREGULAR = {

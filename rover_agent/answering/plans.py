@@ -8,7 +8,7 @@ from rover_agent.answering.english import plain_name
 
 Form = Literal["exists", "exists_together", "count", "count_images", "which_images", "where"]
 
-_IMAGES = r"(?:image|photo|photograph|picture|pic|shot)s?"
+_IMAGES = r"(?:image|photo|photograph|picture|pic|shot|video|clip)s?"
 _THESE = r"(?:(?:all|any|one) (?:of )?)?(?:(?:the|this|that|these|those|my|your|our) )?"
 _SHOWING = (
     r"(?:(?:are there )?(?:that |which )?(?:shows?|contains?|has|have|includes?|features?)"
@@ -17,7 +17,8 @@ _SHOWING = (
 _SEEN = r"(?:have you (?:ever )?seen|(?:do|did|can) you (?:ever )?see)"
 _BESIDE = "(?:near|next to|beside|by|close to)"
 _FILLER = re.compile(
-    rf"\b(?:(?:in|across|among) {_THESE}(?:remembered )?(?:{_IMAGES}|memory|collection)(?! of)"
+    rf"\b(?:(?:in|across|among) {_THESE}(?:remembered )?"
+    rf"(?:{_IMAGES}|memory|collection|footage)(?! of)"
     r"|in total|in all|altogether|anywhere|please|at least one)\b"
 )
 _FORMS: list[tuple[Form, str]] = [

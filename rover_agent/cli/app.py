@@ -5,12 +5,12 @@ import sys
 
 import typer
 
-from rover_agent.cli import ask, demo, doctor, find, manage, remember, training
+from rover_agent.cli import ask, demo, doctor, find, manage, remember, training, video
 from rover_agent.cli.output import note
 from rover_agent.errors import RoverError
 
 app = typer.Typer(
-    help="A grounded visual memory: remember photos, then find the objects in them.",
+    help="A grounded visual memory: remember photos and videos, then find the objects in them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -20,6 +20,13 @@ for command in (
     remember.remember,
     find.find,
     ask.ask,
+    video.timeline,
+    video.changes,
+    video.export,
+    video.name,
+    video.merge,
+    video.split,
+    video.summarise,
     manage.forget,
     manage.info,
     manage.reembed,

@@ -27,7 +27,7 @@ def ask(
     question: Annotated[list[str], typer.Argument(help="The question, in English.")],
     memory: options.Memory = options.DEFAULT_MEMORY,
     namespace: options.Namespace = "default",
-    source: Annotated[list[str] | None, typer.Option(help="Only this image or folder.")] = None,
+    source: options.Sources = None,
     model: Annotated[
         str | None, typer.Option(help="PROVIDER:MODEL, or a local model's hub name or folder.")
     ] = None,

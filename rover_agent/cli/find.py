@@ -24,12 +24,13 @@ def find(
     min_score: Annotated[
         float | None, typer.Option(help='Replaces the "not seen" cut-off; 0 shows weak hits.')
     ] = None,
-    source: Annotated[list[str] | None, typer.Option(help="Only this image or folder.")] = None,
+    source: options.Sources = None,
     where: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only with this metadata.")
     ] = None,
-    since: Annotated[str | None, typer.Option(help="Only from this date or time.")] = None,
-    until: Annotated[str | None, typer.Option(help="Only up to this date or time.")] = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    all_hits: Annotated[bool, typer.Option("--all", help="Every view of an entity.")] = False,
     show: Annotated[bool, typer.Option("--show", help=f"Draw the boxes in {_SHEET}.")] = False,
     picture: Annotated[
         Path | None, typer.Option("--output", "-o", help="Draw the boxes in this file.")
@@ -54,6 +55,7 @@ def find(
             where=options.key_values(where, "--where"),
             since=since,
             until=until,
+            all_hits=all_hits,
         )
         if as_json:
             output.print_json({"evidence": [hit.model_dump(mode="json") for hit in hits]})

@@ -56,7 +56,8 @@ def short_path(source: str) -> str:
 
 def evidence_row(hit: "Evidence") -> list[str]:
     corners = ",".join(str(round(value)) for value in hit.box)
-    return [str(hit.id), f"{hit.score:.2f}", hit.label, corners, short_path(hit.source)]
+    place = short_path(hit.source) + ("" if hit.time is None else f" at {hit.time:.1f} s")
+    return [str(hit.id), f"{hit.score:.2f}", hit.name or hit.label, corners, place]
 
 
 def save_picture(picture: "Image.Image", path: Path) -> None:
@@ -76,14 +77,14 @@ def progress_bar(
     on_interrupt: str = "Stopped. What is done is kept: run the same command to go on.",
     *,
     with_status: bool = False,
-) -> Iterator[Callable[[int, int | None, str], None]]:
+) -> Iterator[Callable[[float, int | None, str], None]]:
     """`with_status` shows each update's text in place of the title, and logs it to a file."""
     console = Console(stderr=True)
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     bar = Progress(*columns, console=console, disable=not console.is_terminal)
     task = bar.add_task(title, total=None)
 
-    def update(done: int, total: int | None, status: str) -> None:
+    def update(done: float, total: int | None, status: str) -> None:
         bar.update(task, completed=done, total=total, description=status if with_status else title)
         if with_status and not console.is_terminal and done % max(1, (total or 0) // 50) == 0:
             note(f"{done}/{total} {status}")

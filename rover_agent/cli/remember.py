@@ -8,19 +8,27 @@ from rover_agent.cli import options, output
 
 
 def remember(
-    sources: Annotated[list[str], typer.Argument(help="Images, folders, patterns or URLs.")],
+    sources: Annotated[
+        list[str], typer.Argument(help="Images, videos, folders, patterns or URLs.")
+    ],
     memory: options.Memory = options.DEFAULT_MEMORY,
     namespace: options.Namespace = "default",
     metadata: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Kept with every image.")
     ] = None,
     tiling: Annotated[bool, typer.Option(help="Also read large photos in tiles.")] = True,
+    fps: Annotated[
+        float | None, typer.Option(help="Frames to sample a second; 8 if left out.")
+    ] = None,
+    frame_rate: Annotated[
+        float | None, typer.Option(help="Take each folder as frames recorded at this rate.")
+    ] = None,
     encoder: options.Encoder = None,
     detector: options.Detector = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
-    """Remember the objects in images. After Ctrl-C, the same command goes on where it stopped."""
+    """Remember the objects in images and videos. After Ctrl-C, the same command goes on."""
     from rover_agent.memory.visual_memory import VisualMemory
 
     tags = options.key_values(metadata, "--metadata")
@@ -30,7 +38,9 @@ def remember(
             memory, namespace, encoder=encoder, detector=detector, device=device
         ) as opened,
     ):
-        report = opened.remember(sources, metadata=tags, tiling=tiling, progress=progress)
+        report = opened.remember(
+            sources, metadata=tags, tiling=tiling, progress=progress, fps=fps, frame_rate=frame_rate
+        )
     if as_json:
         output.print_json(report.model_dump(mode="json"))
     else:

@@ -5,6 +5,7 @@ import os
 import stat
 import time
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from urllib.parse import quote, urlsplit, urlunsplit
 from rover_agent.errors import BadImage
 from rover_agent.limits import MAX_BYTES
 
+# File times tick coarsely, so a file this fresh could change again without showing it.
+_SETTLED_SECONDS = 2
 _SOCKET_SECONDS = 30
 _DOWNLOAD_SECONDS = 300
 
@@ -23,6 +26,18 @@ def real_path(path: str | os.PathLike[str]) -> Path:
         return Path(os.path.realpath(os.path.expanduser(path)))
     except ValueError as fault:
         raise BadImage(f"{str(path)[:80]!r} is not a valid path ({fault}).") from None
+
+
+def file_state(path: Path | None) -> tuple[str | None, float]:
+    """What changes when the file does, and the time to use if the photo has none."""
+    now = time.time()
+    if path is not None:
+        with suppress(OSError):  # reading the file will explain it
+            status = path.stat()
+            state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            settled = now - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
+            return state if settled else None, status.st_mtime
+    return None, now
 
 
 def without_credentials(url: str) -> str:

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from rover_agent.errors import BadImage
 from rover_agent.limits import MAX_PIXELS
+from rover_agent.media.metadata import Place, exif_place
 
 # Raster formats only: Pillow hands EPS files to Ghostscript, which runs their code.
 _FORMATS = (
@@ -32,6 +33,7 @@ _DECODER_FAULTS = (
     *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),
     *(IndexError, KeyError, TypeError, struct.error),
 )
+_PREVIEW_SIDE, _PREVIEW_QUALITY = 896, 82
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
 
@@ -52,7 +54,7 @@ def _decoding(name: str) -> Iterator[None]:
     except UnidentifiedImageError:
         raise BadImage(
             f"{name} is not a readable image: its format is unknown, or its header is damaged. "
-            "Save it as JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP."
+            "Save it as JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP. A video must be a file."
         ) from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning, MemoryError):
         raise _too_large(name) from None
@@ -69,7 +71,7 @@ def _too_large(name: str) -> BadImage:
     )
 
 
-def _check_size(width: int, height: int, name: str) -> None:
+def check_size(width: int, height: int, name: str) -> None:
     if width * height > MAX_PIXELS:
         raise _too_large(name)
     if width * height == 0:
@@ -100,7 +102,7 @@ def _open(data: bytes, name: str) -> Image.Image:
 
 def normalise(image: Image.Image, name: str) -> Image.Image:
     """A new image, upright and in 8-bit sRGB, with transparency flattened and no metadata."""
-    _check_size(*image.size, name)
+    check_size(*image.size, name)
     with _decoding(name):
         _restate_transparent_colour(image)
         image.load()
@@ -189,7 +191,7 @@ def from_array(array: NDArray[Any]) -> Image.Image:
             "An image array holds numbers shaped (height, width) or (height, width, 3 or 4); "
             f"got {array.dtype} shaped {array.shape}."
         )
-    _check_size(array.shape[1], array.shape[0], "The array")
+    check_size(array.shape[1], array.shape[0], "The array")
     return normalise(Image.fromarray(np.ascontiguousarray(_to_bytes(array))), "The array")
 
 
@@ -202,6 +204,18 @@ def capture_time(data: bytes) -> float | None:
         return datetime.fromisoformat(stamp + zone).timestamp()
     except (*_DECODER_FAULTS, OverflowError):
         return None
+
+
+def capture_place(data: bytes) -> Place | None:
+    try:
+        return exif_place(_open(data, "The image").getexif().get_ifd(ExifTags.IFD.GPSInfo))
+    except (*_DECODER_FAULTS, ZeroDivisionError):
+        return None
+
+
+def preview_of(image: Image.Image) -> bytes:
+    """The reduced copy that the memory keeps."""
+    return encode(reduced(image, _PREVIEW_SIDE), "JPEG", quality=_PREVIEW_QUALITY)
 
 
 def encode(image: Image.Image, kind: str, **options: Any) -> bytes:

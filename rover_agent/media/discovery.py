@@ -12,7 +12,8 @@ from rover_agent.errors import BadImage
 from rover_agent.evidence import Failure
 from rover_agent.limits import MAX_FILES
 from rover_agent.media.access import Access, real_path
-from rover_agent.media.decode import SUFFIXES, looks_like_image
+from rover_agent.media.decode import SUFFIXES
+from rover_agent.media.signatures import VIDEO_SUFFIXES, holds_image, video_format
 from rover_agent.media.sources import Source, describe, locate, one_source, path_text, printable
 
 # Archivers and NAS boxes leave these, full of thumbnails and resource forks.
@@ -37,7 +38,7 @@ def as_items(sources: object) -> Iterable[object]:
     return sources if isinstance(sources, Iterable) and not single else [sources]
 
 
-def discover(item: object, access: Access) -> list[Found]:
+def discover(item: object, access: Access, keep_folders: bool = False) -> list[Found]:
     """What one item stands for. A bad item is returned as a failure, so that a batch goes on."""
     try:
         text = path_text(item)
@@ -49,11 +50,20 @@ def discover(item: object, access: Access) -> list[Found]:
             if not glob.has_magic(text):
                 raise
             return _bounded(_match(text, access), text)
-        if path.is_dir():
+        if path.is_dir() and not keep_folders:
             return _bounded(_walk(path, access, set()), text)
         return [Source.of_file(path, access)]
     except BadImage as error:
         return [Failure(source=describe(item), reason=str(error))]
+
+
+def frames_in(folder: Path, access: Access) -> list[Path]:
+    """The images directly in a folder, in natural order."""
+    found = _bounded(_walk(folder, access, set()), str(folder))
+    paths = [item.path for item in found if isinstance(item, Source) and item.path]
+    if any(path.is_relative_to(folder) and path.parent != folder for path in paths):
+        raise BadImage(f"{folder} holds other folders of images. Give each sequence's own folder.")
+    return [path for path in paths if path.suffix.lower() not in VIDEO_SUFFIXES]
 
 
 def _bounded(found: Iterable[Found], text: str) -> list[Found]:
@@ -63,7 +73,9 @@ def _bounded(found: Iterable[Found], text: str) -> list[Found]:
         if len(kept) > MAX_FILES:
             raise BadImage(f"{text} holds over {MAX_FILES:,} files. Give its parts one by one.")
     if all(isinstance(entry, Skipped) for entry in kept):
-        reason = f"No images were found in {printable(text)}. Check the folder or pattern."
+        reason = (
+            f"No images or videos were found in {printable(text)}. Check the folder or pattern."
+        )
         kept.append(Failure(source=printable(text), reason=reason))
     return kept
 
@@ -118,7 +130,7 @@ def _walk(
             for remainder in remainders:
                 yield from _walk(path, access, seen, remainder)
         elif () in remainders:
-            yield Source.of_file(path, access) if _is_image(path) else Skipped(printable(str(path)))
+            yield Source.of_file(path, access) if _is_media(path) else Skipped(printable(str(path)))
 
 
 def _remainders(name: str, pattern: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -130,13 +142,6 @@ def _remainders(name: str, pattern: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [pattern[1:]] if fnmatch(name.casefold(), pattern[0].casefold()) else []
 
 
-def _is_image(path: Path) -> bool:
-    if path.suffix.lower() in SUFFIXES:
-        return True
-    if not os.path.isfile(path):
-        return False
-    try:
-        with path.open("rb") as file:
-            return looks_like_image(file.read(32))
-    except OSError:
-        return False
+def _is_media(path: Path) -> bool:
+    by_name = path.suffix.lower() in SUFFIXES | VIDEO_SUFFIXES
+    return by_name or holds_image(path) or video_format(path) is not None

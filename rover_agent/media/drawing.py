@@ -15,7 +15,7 @@ from rover_agent.media.decode import encode, reduced
 
 _CELL_WIDTH, _CELL_HEIGHT, _CAPTION_HEIGHT, _MARGIN = 480, 360, 26, 8
 PAPER, INK = (246, 246, 244), (30, 30, 30)
-_COLOURS = ("#ffd60a", "#4cc9f0", "#ff8fab", "#80ed99", "#ff9f1c", "#c8b6ff")
+COLOURS = ("#ffd60a", "#4cc9f0", "#ff8fab", "#80ed99", "#ff9f1c", "#c8b6ff")
 _TAG_HEIGHT = 20
 _SHOWN_SIDE = 1500
 
@@ -76,21 +76,23 @@ def _cell(panel: Panel, size: tuple[int, int]) -> Image.Image:
     for number, hit in enumerate(panel.evidence):
         x0, y0, x1, y1 = scaled_box(hit.box, panel.full_size, picture.size)
         boxes.append(Box(x0 + left, y0 + top, x1 + left, y1 + top))
-        draw.rectangle(boxes[-1], outline=_COLOURS[number % len(_COLOURS)], width=3)
+        draw.rectangle(boxes[-1], outline=COLOURS[number % len(COLOURS)], width=3)
     tags: list[Box] = []
     for number, (hit, box) in enumerate(zip(panel.evidence, boxes, strict=True)):
-        text = drawable(f"#{hit.id} {hit.label} {hit.score:.2f}")
-        tags.append(_place_tag(box, draw.textlength(text, font()) + 8, size, tags))
-        draw.rectangle(tags[-1], fill=_COLOURS[number % len(_COLOURS)])
+        text = drawable(f"#{hit.id} {hit.name or hit.label} {hit.score:.2f}")
+        tags.append(place_tag(box, draw.textlength(text, font()) + 8, size, tags))
+        draw.rectangle(tags[-1], fill=COLOURS[number % len(COLOURS)])
         draw.text((tags[-1].x0 + 4, tags[-1].y0 + 1), text, INK, font())
-    caption = drawable(panel.title or PurePath(panel.evidence[0].source).name)
+    first = panel.evidence[0]
+    moment = "" if first.time is None else f" at {first.time:.1f} s"
+    caption = drawable(panel.title or PurePath(first.source).name + moment)
     while draw.textlength(caption, font()) > size[0]:
         caption = "..." + caption[4:]
     draw.text((size[0] / 2, size[1] + 4), caption, INK, font(), anchor="ma")
     return cell
 
 
-def _place_tag(box: Box, width: float, size: tuple[int, int], taken: Sequence[Box]) -> Box:
+def place_tag(box: Box, width: float, size: tuple[int, int], taken: Sequence[Box]) -> Box:
     """At the first edge of the box where it hides no other tag."""
     left = max(0.0, min(box.x0, size[0] - width))
     tops = (box.y0 - _TAG_HEIGHT, box.y1, box.y0, box.y1 - _TAG_HEIGHT)

@@ -20,6 +20,7 @@ from rover_agent.errors import BadImage
 from rover_agent.limits import MAX_BYTES
 from rover_agent.media.access import Access, check_byte_count, without_credentials
 from rover_agent.media.decode import decode, encode, from_array, normalise
+from rover_agent.media.signatures import VIDEO_SUFFIXES, holds_image, video_format
 
 ImageLike: TypeAlias = (
     str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any] | Mapping[str, Any]
@@ -46,6 +47,14 @@ class Source:
     @classmethod
     def of_file(cls, path: Path, access: Access) -> "Source":
         return cls(printable(str(path)), path=path, access=access)
+
+    def is_footage(self) -> bool:
+        """A video or a folder. A damaged file is taken for what its ending says."""
+        if self.path is None:
+            return False
+        if os.path.isdir(self.path) or video_format(self.path):
+            return True
+        return self.path.suffix.lower() in VIDEO_SUFFIXES and not holds_image(self.path)
 
     def read(self) -> bytes:
         if self.data is not None:

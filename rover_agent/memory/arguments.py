@@ -1,16 +1,18 @@
 """Checks on what callers pass to the memory."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from rover_agent.errors import RoverError
 from rover_agent.limits import MAX_K, MAX_METADATA_BYTES, MAX_QUERY_CHARACTERS
 from rover_agent.media.sources import printable
+from rover_agent.memory.records import Time
 
-Moment: TypeAlias = datetime | date | str
+Moment: TypeAlias = datetime | date | str | float
 
 
 def checked_text(value: object, what: str) -> str:
@@ -60,19 +62,38 @@ def checked_labels(value: str | Iterable[str] | None) -> tuple[str, ...] | None:
     return tuple(checked_text(label, "label").strip().lower() for label in labels)
 
 
-def timestamp(moment: Moment | None, what: str, time_of_day: time) -> float | None:
-    """A bare date stands for its `time_of_day`; a time without a zone is local."""
+def timestamp(moment: Moment | None, what: str, time_of_day: time) -> Time | None:
+    """A bare date stands for its `time_of_day`, a time without a zone is local, and a number is
+    seconds into a recording."""
     if moment is None:
         return None
+    if isinstance(moment, Real) and not isinstance(moment, bool) and 0 <= float(moment) < 1e9:
+        return Time(float(moment), False)
+    # At most six digits, since 20260131 is a date.
+    if isinstance(moment, str) and re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?( ?s)?", moment.strip()):
+        return Time(float(moment.strip().rstrip("s")), False)
     try:
         if isinstance(moment, str):
             is_date = len(moment) <= len("2026-01-31")
             moment = date.fromisoformat(moment) if is_date else datetime.fromisoformat(moment)
         if not isinstance(moment, datetime):
-            moment = datetime.combine(moment, time_of_day)
-        return moment.timestamp()
+            moment = datetime.combine(cast(date, moment), time_of_day)
+        return Time(moment.timestamp(), True)
     except (TypeError, ValueError, OverflowError, OSError):
         raise RoverError(
-            f"`{what}` must be a date or a time, such as 2026-01-31 or 2026-01-31T14:00; "
-            f"got {moment!r}."
+            f"`{what}` must be a date or a time, such as 2026-01-31 or 2026-01-31T14:00, "
+            f"or seconds into a video; got {moment!r}."
         ) from None
+
+
+def checked_amount(value: object, what: str, *, may_be_zero: bool = False) -> float | None:
+    if value is None:
+        return None
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if (
+        not is_number
+        or not 0 <= (amount := float(cast(Real, value))) <= 1e6
+        or not (amount or may_be_zero)
+    ):
+        raise RoverError(f"`{what}` must be a positive number; got {value!r}.")
+    return amount

@@ -1,10 +1,10 @@
 """Remembering images, one transaction each, and embedding them again with another encoder."""
 
 import hashlib
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,19 +12,19 @@ from PIL import Image
 
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Box, Failure, RememberReport, checked_box, scaled_box
-from rover_agent.media.access import Access
-from rover_agent.media.decode import capture_time, decode, encode, reduced
+from rover_agent.media.access import Access, file_state
+from rover_agent.media.decode import capture_place, capture_time, decode, preview_of
 from rover_agent.media.discovery import Found, Skipped, as_items, discover
+from rover_agent.media.signatures import video_format
 from rover_agent.media.sources import Source, path_text
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.records import Filters, Perceived, SourceRecord
+from rover_agent.memory.video.entities import Entities
+from rover_agent.memory.video.footage import FootageIngest, open_footage
 
-# Called with the number done, the total if it is known, and the source just finished.
-Progress: TypeAlias = Callable[[int, int | None, str], None]
-
-_PREVIEW_SIDE, _PREVIEW_QUALITY = 896, 82
-# File times tick coarsely, so a file this fresh could change again without showing it.
-_SETTLED_SECONDS = 2
+# Called with the number done, the total if it is known, and the source. A video that is under
+# way counts as a fraction.
+Progress: TypeAlias = Callable[[float, int | None, str], None]
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Ingest:
     metadata: Mapping[str, Any] | None = None
     boxes: Sequence[Sequence[float]] | None = None
     tiling: bool = True
+    fps: float | None = None
+    frame_rate: float | None = None
 
     def run(self, sources: object, access: Access, progress: Progress | None) -> RememberReport:
         report = RememberReport()
@@ -49,7 +51,11 @@ class Ingest:
                 report.failed.append(item)
             else:
                 try:
-                    (report.added if self.one(item) else report.unchanged).append(item.name)
+                    tick = partial(_report_share, progress, done, total, item.name)
+                    added, problem = self._photo_or_footage(item, tick)
+                    (report.added if added else report.unchanged).append(item.name)
+                    if problem is not None:
+                        report.failed.append(Failure(source=item.name, reason=problem))
                 except BadImage as fault:
                     report.failed.append(Failure(source=item.name, reason=str(fault)))
             done += 1
@@ -57,23 +63,38 @@ class Ingest:
                 progress(done, total, item.source if isinstance(item, Failure) else item.name)
         return report
 
-    @staticmethod
-    def _discover(items: Iterable[object], access: Access) -> tuple[Iterator[Found], int | None]:
+    def _photo_or_footage(
+        self, source: Source, tick: Callable[[float], None]
+    ) -> tuple[bool, str | None]:
+        if source.path is None or not source.is_footage():
+            return self.one(source), None
+        if self.boxes:
+            raise BadImage(f"{source.name} is a video, and `boxes` belong to one image.")
+        rate = self.frame_rate if source.path.is_dir() else None
+        footage = open_footage(source.name, source.path, rate, source.access)
+        return FootageIngest(self.backend, self.namespace, self.metadata, self.fps, tick).run(
+            footage, source.path
+        )
+
+    def _discover(
+        self, items: Iterable[object], access: Access
+    ) -> tuple[Iterator[Found], int | None]:
         """Paths are listed ahead, for the total. Images in memory are encoded one at a time."""
+        within = partial(discover, access=access, keep_folders=self.frame_rate is not None)
         if not isinstance(items, Sized):
-            return (found for item in items for found in discover(item, access)), None
-        listed = [(item, discover(item, access) if path_text(item) else None) for item in items]
+            return (found for item in items for found in within(item)), None
+        listed = [(item, within(item) if path_text(item) else None) for item in items]
         total = sum(
             1 if ready is None else sum(not isinstance(found, Skipped) for found in ready)
             for _, ready in listed
         )
-        return (found for item, ready in listed for found in ready or discover(item, access)), total
+        return (found for item, ready in listed for found in ready or within(item)), total
 
     def one(self, source: Source) -> bool:
         """Whether anything was added."""
         store = self.backend.store
         old = store.source(self.namespace, source.name)
-        state, modified = _file_state(source.path)
+        state, modified = file_state(source.path)
         metadata = self.metadata if self.metadata is not None else old.metadata if old else {}
         may_keep = old if self.boxes is None else None
         if may_keep and state is not None and state == may_keep.file_state:
@@ -85,11 +106,23 @@ class Ingest:
         image = decode(data, source.name)
         boxes = tuple(checked_box(box, image.size) for box in self.boxes or ())
         captured_at = capture_time(data) or modified
-        record = SourceRecord(source.name, digest, state, boxes, self.tiling, metadata, captured_at)
+        record = SourceRecord(
+            source.name,
+            digest,
+            state,
+            boxes,
+            self.tiling,
+            metadata,
+            captured_at,
+            capture_place(data),
+        )
         space = self.backend.space()
         work = store.work_on_same_content(self.namespace, space, record)
         work = work or self._perceive(image, boxes)
-        return store.put(self.namespace, space, record, work, None if source.path else data)
+        with self.backend.database.writing():
+            ids = store.put(self.namespace, space, record, work, None if source.path else data)
+            Entities(self.backend, self.namespace).recognise(ids)
+        return bool(ids)
 
     def _keep(self, old: SourceRecord, state: str | None, metadata: Mapping[str, Any]) -> bool:
         if (new := replace(old, file_state=state, metadata=metadata)) != old:
@@ -100,23 +133,18 @@ class Ingest:
         perceiver = self.backend.perceiver
         return Perceived(
             size=image.size,
-            preview=encode(reduced(image, _PREVIEW_SIDE), "JPEG", quality=_PREVIEW_QUALITY),
+            preview=preview_of(image),
             percepts=perceiver.perceive(image, boxes, self.tiling),
             detector=perceiver.detector.name,
             classes=tuple(perceiver.detector.classes),
         )
 
 
-def _file_state(path: Path | None) -> tuple[str | None, float]:
-    """What changes when the file does, and the time to use if the photo has none."""
-    now = time.time()
-    if path is not None:
-        with suppress(OSError):  # reading the file will explain it
-            status = path.stat()
-            state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            settled = now - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
-            return state if settled else None, status.st_mtime
-    return None, now
+def _report_share(
+    progress: Progress | None, done: int, total: int | None, name: str, share: float
+) -> None:
+    if progress is not None:
+        progress(done + round(share, 3), total, name)
 
 
 def best_pixels(
@@ -126,7 +154,7 @@ def best_pixels(
     if (pixels := backend.store.pixels(frame_id)) is None:
         raise RoverError(f"{record.name} has just been forgotten. Remember it again.")
     size, preview, original = pixels
-    if original is None:
+    if original is None and not video_format(Path(record.name)):
         with suppress(RoverError):
             data = access.read(Path(record.name))
             original = data if hashlib.sha256(data).hexdigest() == record.digest else None

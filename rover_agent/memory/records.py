@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
-from rover_agent.evidence import Box, Evidence
+from rover_agent.evidence import ENTITY_PREFIX, Box, Evidence
+from rover_agent.media.metadata import Place
 from rover_agent.perception.perceiver import Percept
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class SourceRecord:
     tiling: bool
     metadata: Mapping[str, Any]
     captured_at: float
+    place: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,11 @@ class StoredObject:
     # The classes that the image's detector could have named.
     classes: tuple[str, ...]
     percept: Percept
+    captured_at: float
+    place: Place | None
+    track: int | None
+    entity: int | None
+    name: str | None
 
     def evidence(self, score: float) -> Evidence:
         return Evidence(
@@ -61,8 +71,19 @@ class StoredObject:
             label=self.percept.label,
             frame=self.frame,
             time=self.time,
+            entity=None if self.entity is None else f"{ENTITY_PREFIX}{self.entity}",
             metadata=self.metadata,
+            name=self.name,
+            seen_at=_EPOCH + timedelta(seconds=self.captured_at + (self.time or 0)),
+            gps=self.place,
         )
+
+
+class Time(NamedTuple):
+    """Unix seconds, or else seconds into a recording."""
+
+    seconds: float
+    is_absolute: bool
 
 
 @dataclass(frozen=True)
@@ -72,8 +93,10 @@ class Filters:
     sources: tuple[str, ...] | None = None
     frame_ids: tuple[int, ...] | None = None
     labels: tuple[str, ...] | None = None
-    since: float | None = None
-    until: float | None = None
+    entities: tuple[int, ...] | None = None
+    tracked_only: bool = False
+    since: Time | None = None
+    until: Time | None = None
     where: Mapping[str, Any] = field(default_factory=dict)
 
 

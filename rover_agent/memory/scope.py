@@ -1,22 +1,30 @@
 """One caller's view of a memory: the namespace it writes, those it reads, and its files."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import time
 
 from PIL import Image
 
-from rover_agent.errors import RoverError
+from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Box, Evidence, WorkingEntry, checked_box, scaled_box
 from rover_agent.media.access import Access
 from rover_agent.media.decode import decode
+from rover_agent.media.discovery import as_items
 from rover_agent.media.drawing import Panel, contact_sheet
 from rover_agent.media.sources import describe, one_source, path_text
 from rover_agent.memory import naming, threads
-from rover_agent.memory.arguments import check_limits, checked_text
+from rover_agent.memory.arguments import Moment, check_limits, checked_text, timestamp
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.ingest import Ingest, best_pixels
 from rover_agent.memory.records import Filters, Grounding, SourceRecord, StoredObject
-from rover_agent.memory.scoring import ExampleQuery, Query, TextQuery
+from rover_agent.memory.scoring import ExampleQuery, NamedQuery, Query, TextQuery
+from rover_agent.memory.search import Hit
+from rover_agent.memory.video.entities import entities_called
+from rover_agent.memory.video.footage import unchanged_footage
+from rover_agent.memory.video.paths import sightings
+from rover_agent.memory.video.recorder import recording_of
 from rover_agent.memory.working_space import weave
 
 _MAX_PANELS = 100
@@ -90,15 +98,57 @@ class Scope:
         min_score: float | None = None,
         near: str | None = None,
         filters: Filters | None = None,
+        all_hits: bool = False,
     ) -> list[Evidence]:
         anchor = None if near is None else self.words(near, "near")
         filters = filters or Filters()
         with self.backend.searching(self.readable) as search:
             if anchor is None:
-                hits = search.find(query, k, filters, min_score)
+                hits = search.find(query, k, filters, min_score, all_hits)
             else:
                 hits = search.find_near(query, anchor, k, filters, min_score)
-        return [hit.found.evidence(hit.score) for hit in hits]
+        return [self._within_window(hit, filters) for hit in hits]
+
+    def find_words(
+        self,
+        text: str,
+        k: int,
+        min_score: float | None = None,
+        near: str | None = None,
+        filters: Filters | None = None,
+        all_hits: bool = False,
+    ) -> list[Evidence]:
+        """An entity's name or id finds that entity. Other words are matched by appearance."""
+        filters = filters or Filters()
+        if not (
+            called := entities_called(self.backend, self.readable, checked_text(text, "query"))
+        ):
+            return self.find(self.words(text), k, min_score, near, filters, all_hits)
+        return self.find(
+            NamedQuery(self.backend.perceiver.name_vectors.shape[1]),
+            k,
+            min_score or 0,
+            near,
+            replace(filters, entities=tuple(called)),
+            all_hits,
+        )
+
+    def _within_window(self, hit: Hit, filters: Filters) -> Evidence:
+        """A track's stored view may lie outside the times asked for. Its path does not."""
+        found, view = hit.found, hit.found.evidence(hit.score)
+
+        def is_within(seen: Evidence) -> bool:
+            since, until = (
+                moment and moment.seconds - moment.is_absolute * found.captured_at
+                for moment in (filters.since, filters.until)
+            )
+            at = seen.time or 0
+            return (since is None or at >= since - 1e-3) and (until is None or at <= until + 1e-3)
+
+        if found.track is None or is_within(view):
+            return view
+        path = sightings(self.backend.database, found.track, view)
+        return next(filter(is_within, path), view).model_copy(update={"score": view.score})
 
     def ground(
         self, text: str, item: object, k: int, min_score: float | None = None
@@ -107,12 +157,13 @@ class Scope:
         check_limits(k, min_score)
         namespace, name = self._ensure_remembered(item)
         within = Scope(self.backend, namespace)
-        return within.find(self.words(text), k, min_score, filters=Filters(sources=(name,)))
+        return within.find_words(text, k, min_score, filters=Filters(sources=(name,)))
 
     def _ensure_remembered(self, item: object) -> tuple[str, str]:
         """A readable file is remembered afresh if it is new or changed."""
         known = self.remembered(item) if isinstance(item, str) or path_text(item) else None
-        if known and (known[0] != self.namespace or path_text(item) is None):
+        is_recording = known and recording_of(self.backend, known[0], known[1].name)
+        if known and (is_recording or known[0] != self.namespace or path_text(item) is None):
             return known[0], known[1].name
         try:
             source = one_source(known[1].name if known else item, self.access)
@@ -120,6 +171,8 @@ class Scope:
             if known is None:
                 raise
             return known[0], known[1].name
+        if source.is_footage():
+            raise RoverError(f"{source.name} is a video. Remember it first.")
         Ingest(self.backend, self.namespace).one(source)
         return self.namespace, source.name
 
@@ -135,6 +188,13 @@ class Scope:
             found += matches
         return tuple(found)
 
+    def window(self, source: object, since: Moment | None, until: Moment | None) -> Filters:
+        return Filters(
+            sources=None if source is None else self.named(as_items(source)),
+            since=timestamp(since, "since", time.min),
+            until=timestamp(until, "until", time.max),
+        )
+
     # The working space
 
     def groundings(self, thread: str) -> list[Grounding]:
@@ -147,23 +207,44 @@ class Scope:
 
     # Pixels
 
+    def _held(self, hit: Evidence) -> StoredObject:
+        found = self.objects([hit.id]).get(hit.id)
+        if found is None or found.source != hit.source:
+            raise RoverError(
+                f"Evidence #{hit.id} in {hit.source} is not in this memory: the image "
+                "was forgotten or has changed. Search again."
+            )
+        return found
+
     def show(self, evidence: Sequence[Evidence]) -> Image.Image:
-        panels: dict[int, Panel] = {}
-        with self.backend.database.reading():
-            held = self.objects(hit.id for hit in evidence)
-            for hit in evidence:
-                found = held.get(hit.id)
-                if found is None or found.source != hit.source:
-                    raise RoverError(
-                        f"Evidence #{hit.id} in {hit.source} is not in this memory: the image "
-                        "was forgotten or has changed. Search again."
-                    )
-                if found.frame_id not in panels:
-                    if len(panels) == _MAX_PANELS:
-                        raise RoverError(f"A sheet holds up to {_MAX_PANELS} images. Show fewer.")
-                    panels[found.frame_id] = Panel(*self.preview(found), evidence=[])
-                panels[found.frame_id].evidence.append(hit)
+        panels: dict[tuple[str, int | None], Panel] = {}
+        for hit in evidence:
+            found, picture = self._held(hit), None
+            if hit.frame != found.frame and (hit.source, hit.frame) not in panels:
+                picture = self._frame_from_file(hit)
+                hit = hit if picture else found.evidence(hit.score)
+            if (key := (hit.source, hit.frame)) not in panels:
+                if len(panels) == _MAX_PANELS:
+                    raise RoverError(f"A sheet holds up to {_MAX_PANELS} images. Show fewer.")
+                preview, size = self.preview(found)
+                panels[key] = Panel(picture.resize(preview.size) if picture else preview, size, [])
+            panels[key].evidence.append(hit)
         return contact_sheet(list(panels.values()))
+
+    def _frame_from_file(self, hit: Evidence) -> Image.Image | None:
+        """A sighting between the stored views can be shown only while its video is there."""
+        known = self.remembered(hit.source)
+        if known and (recording := recording_of(self.backend, known[0], hit.source)):
+            with suppress(BadImage):
+                footage = unchanged_footage(known[1], recording, self.access)
+                return footage.picture_at(hit.frame or 0, hit.time or 0)
+        return None
+
+    def crop(self, hit: Evidence) -> Image.Image:
+        found = self._held(hit)
+        preview, size = self.preview(found)
+        x0, y0, x1, y1 = scaled_box(found.percept.box, size, preview.size)
+        return preview.crop((x0, y0, x1 + 1, y1 + 1))
 
     def preview(self, found: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
         """The stored reduced copy of an object's image, and the image's full size."""

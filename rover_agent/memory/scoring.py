@@ -116,6 +116,21 @@ class ExampleQuery:
         return 0.5
 
 
+class NamedQuery:
+    """For views that a filter has already identified. The clearest come first."""
+
+    detector_classes: frozenset[str] = frozenset()
+
+    def __init__(self, width: int) -> None:
+        self.probe = np.eye(1, width + 2, width + 1, np.float32)[0]
+
+    def scores(self, objects: Sequence[StoredObject]) -> Floats:
+        return np.asarray(0.9 + 0.1 * _columns(objects)[1])
+
+    def cut_off(self, searched: int) -> float:
+        return 0.0
+
+
 def weakest_kept(best: float, cut_off: float) -> float:
     """Once a thing counts as seen, further sightings need less proof, but not much less."""
     return float("inf") if best < cut_off else max(0.7 * cut_off, min(0.5 * best, 0.3))

@@ -15,7 +15,7 @@ from rover_agent.memory.store import Store
 
 # One object has many boxes, and the index only approximates the score.
 _MIN_CANDIDATES, _CANDIDATES_PER_HIT = 600, 8
-_SAME_OBJECT_IOU = 0.5
+_SAME_OBJECT_IOU, _SAME_THING_COSINE = 0.5, 0.7
 _NESTED_SHARE, _NESTED_PENALTY = 0.8, 0.5
 _ANCHORS = 500
 # Two objects are near while the gap between them is under the larger one's size.
@@ -58,6 +58,30 @@ def merge_duplicates(hits: Sequence[Hit]) -> list[Hit]:
     return _best_first(merged)
 
 
+def one_per_object(hits: Sequence[Hit]) -> list[Hit]:
+    """Within one video, an entity's best view, and the first of an untracked thing's."""
+    kept, entities = [], set()
+    earlier: dict[str, list[Hit]] = defaultdict(list)
+    for hit in hits:
+        found, others = hit.found, earlier[hit.found.source]
+        if found.frame is not None:
+            if found.entity is None and others:
+                in_place = iou(_boxes([hit]), _boxes(others))[0] > _SAME_OBJECT_IOU
+                alike = (
+                    o.found.percept.vector @ found.percept.vector > _SAME_THING_COSINE
+                    for o in others
+                    if o.found.frame_id != found.frame_id
+                )
+                if in_place.any() or any(alike):
+                    continue
+            elif found.entity is not None and (found.source, found.entity) in entities:
+                continue
+            entities.add((found.source, found.entity))
+            others.append(hit)
+        kept.append(hit)
+    return kept
+
+
 class Search:
     """Runs inside one read transaction, so the index and the rows agree."""
 
@@ -81,12 +105,15 @@ class Search:
         hits = map(Hit, objects, query.scores(objects).tolist())
         return merge_duplicates(list(hits)), searched
 
-    def find(self, query: Query, k: int, filters: Filters, min_score: float | None) -> list[Hit]:
+    def find(
+        self, query: Query, k: int, filters: Filters, min_score: float | None, all_hits: bool = True
+    ) -> list[Hit]:
         hits, searched = self._ranked(query, k, filters)
         if min_score is None and hits:
             floor = weakest_kept(hits[0].score, query.cut_off(searched))
-            return [hit for hit in hits if hit.score >= floor and not hit.nested][:k]
-        return [hit for hit in hits if hit.score >= (min_score or 0)][:k]
+            hits = [hit for hit in hits if hit.score >= floor and not hit.nested]
+        hits = [hit for hit in hits if hit.score >= (min_score or 0)]
+        return (hits if all_hits else one_per_object(hits))[:k]
 
     def find_near(
         self, query: Query, anchor: Query, k: int, filters: Filters, min_score: float | None
@@ -112,4 +139,6 @@ class Search:
                 for hit, share in zip(group, support, strict=True)
                 if share > 0
             ]
-        return [hit for hit in _best_first(hits) if hit.score >= (min_score or 0)][:k]
+        return one_per_object([hit for hit in _best_first(hits) if hit.score >= (min_score or 0)])[
+            :k
+        ]

@@ -3,7 +3,7 @@
 import json
 import secrets
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,49 +13,26 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, Ints
 from rover_agent.memory.database import Database
+from rover_agent.memory.filtering import IN_LIST, SEEN, conditions_for
 from rover_agent.memory.records import Change, Filters, Perceived, SourceRecord, Space, StoredObject
 from rover_agent.perception.perceiver import Percept
 
 _SPACE_NAME = "objects"
 _LIKELY_GUESS = 0.2
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
 _OBJECTS = "objects o JOIN frames f ON f.id = o.frame_id JOIN sources s ON s.id = f.source_id"
-_SEEN = "s.namespace = ? AND s.role = 'seen'"
 
 
-def _pack(vector: Floats) -> bytes:
+def pack(vector: Floats) -> bytes:
     return vector.astype("<f2").tobytes()
 
 
-def _unpack(blob: bytes) -> Floats:
+def unpack(blob: bytes) -> Floats:
     return np.frombuffer(blob, "<f2").astype(np.float32)
 
 
 @lru_cache(maxsize=16)
 def _classes(stored: str | None) -> tuple[str, ...]:
     return tuple(json.loads(stored or "[]"))
-
-
-def _conditions(namespace: str, filters: Filters) -> tuple[str, list[Any]]:
-    clauses: list[tuple[str, list[Any]]] = [(_SEEN, [namespace])]
-    lists = {"s.name": filters.sources, "f.id": filters.frame_ids, "o.label": filters.labels}
-    for column, allowed in lists.items():
-        if allowed is not None:
-            clauses.append((f"{column} {_IN_LIST}", [json.dumps(allowed)]))
-    for operator, moment in ((">=", filters.since), ("<=", filters.until)):
-        if moment is not None:
-            clauses.append((f"s.captured_at + coalesce(f.time, 0) {operator} ?", [moment]))
-    for key, wanted in filters.where.items():
-        # A list on either side matches when the two share a value.
-        clause = (
-            "EXISTS (SELECT 1 FROM json_each(s.metadata) m,"
-            " json_each(iif(m.type = 'array', m.value, '[0]')) item, json_each(?) w"
-            " WHERE m.key = ? AND iif(m.type = 'array', item.value, m.value) IS w.value)"
-        )
-        clauses.append(
-            (clause, [json.dumps(wanted if isinstance(wanted, list) else [wanted]), key])
-        )
-    return " AND ".join(text for text, _ in clauses), [v for _, values in clauses for v in values]
 
 
 class Store:
@@ -73,6 +50,10 @@ class Store:
             "SELECT id, fingerprint, model FROM spaces WHERE name = ? AND active", _SPACE_NAME
         )
         return Space(*rows[0]) if rows else None
+
+    def check_active(self, space: Space) -> None:
+        if (active := self.active_space()) is None or active.id != space.id:
+            raise RoverError("The memory was re-embedded meanwhile. Open it again.")
 
     def ensure_space(self, fingerprint: str, model: str) -> Space:
         """The space with this fingerprint. The first one made is the active one."""
@@ -103,7 +84,7 @@ class Store:
         with self.database.writing() as sql:
             sql.executemany(
                 "INSERT OR IGNORE INTO vectors SELECT id, ?, ?, ? FROM objects WHERE id = ?",
-                [(space.id, float(level), _pack(vector), id_) for id_, level, vector in rows],
+                [(space.id, float(level), pack(vector), id_) for id_, level, vector in rows],
             )
 
     # Sources
@@ -119,11 +100,11 @@ class Store:
         return [_classes(row[0]) for row in self._rows("SELECT DISTINCT classes FROM detectors")]
 
     def source_names(self, namespace: str) -> list[str]:
-        rows = self._rows(f"SELECT name FROM sources s WHERE {_SEEN} ORDER BY name", namespace)
+        rows = self._rows(f"SELECT name FROM sources s WHERE {SEEN} ORDER BY name", namespace)
         return [row[0] for row in rows]
 
     def source(self, namespace: str, name: str) -> SourceRecord | None:
-        rows = self._rows(f"SELECT * FROM sources s WHERE {_SEEN} AND name = ?", namespace, name)
+        rows = self._rows(f"SELECT * FROM sources s WHERE {SEEN} AND name = ?", namespace, name)
         if not rows:
             return None
         row = rows[0]
@@ -140,7 +121,7 @@ class Store:
     def update_source(self, namespace: str, record: SourceRecord) -> None:
         with self.database.writing() as sql:
             sql.execute(
-                f"UPDATE sources AS s SET file_state = ?, metadata = ? WHERE {_SEEN}"
+                f"UPDATE sources AS s SET file_state = ?, metadata = ? WHERE {SEEN}"
                 " AND name = ? AND digest = ?",
                 (
                     *(record.file_state, json.dumps(record.metadata)),
@@ -156,8 +137,8 @@ class Store:
             rows = self._rows(
                 "SELECT f.id, f.width, f.height, p.data, d.model, d.classes FROM sources s"
                 " JOIN frames f ON f.source_id = s.id JOIN previews p ON p.frame_id = f.id"
-                f" JOIN detectors d ON d.id = s.detector_id WHERE {_SEEN}"
-                " AND s.digest = ? AND s.boxes = ? AND s.tiling = ? LIMIT 1",
+                f" JOIN detectors d ON d.id = s.detector_id WHERE {SEEN}"
+                " AND f.position IS NULL AND s.digest = ? AND s.boxes = ? AND s.tiling = ? LIMIT 1",
                 *(namespace, record.digest, json.dumps(record.boxes), record.tiling),
             )
             if not rows:
@@ -174,22 +155,34 @@ class Store:
         record: SourceRecord,
         work: Perceived,
         original: bytes | None,
-    ) -> bool:
-        """Add or replace one image, all or nothing. False if another writer just did the same."""
+    ) -> list[int]:
+        """Add or replace one image. No object ids come back if another writer just did the same."""
         with self.database.writing() as sql:
-            if (active := self.active_space()) is None or active.id != space.id:
-                raise RoverError("The memory was re-embedded meanwhile. Open it again.")
+            self.check_active(space)
             if (old := self.source(namespace, record.name)) is not None:
                 if (old.digest, old.boxes) == (record.digest, record.boxes):
                     self.update_source(namespace, record)
-                    return False
+                    return []
                 self.remove_sources(namespace, [record.name])
+            source_id = self.add_source(namespace, record, work.detector, work.classes)
+            if original is not None:
+                insert(sql, "originals", source_id=source_id, data=original)
+            objects = [(percept, None) for percept in work.percepts]
+            return self.add_frame(
+                namespace, space, {"source_id": source_id}, work.size, work.preview, objects
+            )
+
+    def add_source(
+        self, namespace: str, record: SourceRecord, detector: str, classes: Sequence[str]
+    ) -> int:
+        with self.database.writing() as sql:
             detector_id = sql.execute(
                 "INSERT INTO detectors (model, classes) VALUES (?, ?)"
                 " ON CONFLICT DO UPDATE SET model = model RETURNING id",
-                (work.detector, json.dumps(work.classes)),
+                (detector, json.dumps(list(classes))),
             ).fetchone()[0]
-            source_id = _insert(
+            latitude, longitude = record.place or (None, None)
+            return insert(
                 sql,
                 "sources",
                 namespace=namespace,
@@ -201,44 +194,60 @@ class Store:
                 metadata=json.dumps(record.metadata),
                 captured_at=record.captured_at,
                 detector_id=detector_id,
+                latitude=latitude,
+                longitude=longitude,
             )
-            if original is not None:
-                _insert(sql, "originals", source_id=source_id, data=original)
-            width, height = work.size
-            frame_id = _insert(sql, "frames", source_id=source_id, width=width, height=height)
-            _insert(sql, "previews", frame_id=frame_id, data=work.preview)
+
+    def add_frame(
+        self,
+        namespace: str,
+        space: Space,
+        place: Mapping[str, float],
+        size: tuple[int, int],
+        preview: bytes,
+        objects: Sequence[tuple[Percept, int | None]],
+    ) -> list[int]:
+        """`place` is the frame's source, position and time. Each object comes with its track."""
+        with self.database.writing() as sql:
+            frame_id = insert(sql, "frames", **place, width=size[0], height=size[1])
+            insert(sql, "previews", frame_id=frame_id, data=preview)
             rows = [
-                (_insert_object(sql, frame_id, p), p.background, p.vector) for p in work.percepts
+                (_insert_object(sql, frame_id, p, t), p.background, p.vector) for p, t in objects
             ]
             self.add_vectors(space, rows)
-            _log_change(sql, namespace, rows[0][0], rows[-1][0], removed=False)
-            return True
+            log_change(sql, namespace, rows[0][0], rows[-1][0], removed=False)
+            return [row[0] for row in rows]
 
     def remove_sources(self, namespace: str, names: Sequence[str]) -> None:
-        chosen = f"{_SEEN} AND s.name {_IN_LIST}"
+        chosen = f"{SEEN} AND s.name {IN_LIST}"
         values = (namespace, json.dumps(names))
         with self.database.writing() as sql:
             spans = f"SELECT min(o.id), max(o.id) FROM {_OBJECTS} WHERE {chosen} GROUP BY f.id"
             for first, last in sql.execute(spans, values).fetchall():
-                _log_change(sql, namespace, first, last, removed=True)
+                log_change(sql, namespace, first, last, removed=True)
             sql.execute(f"DELETE FROM sources AS s WHERE {chosen}", values)
+            sql.execute(
+                "DELETE FROM entities WHERE namespace = ? AND merged_into IS NULL"
+                " AND NOT EXISTS (SELECT 1 FROM tracks WHERE entity_id = entities.id)",
+                (namespace,),
+            )
 
     def remove_namespace(self, namespace: str) -> None:
         with self.database.writing() as sql:
-            for table in ("sources", "turns", "changes"):
+            for table in ("sources", "entities", "turns", "changes"):
                 sql.execute(f"DELETE FROM {table} WHERE namespace = ?", (namespace,))
 
     # Objects and pixels
 
     def object_ids(self, namespace: str, filters: Filters) -> Ints:
-        conditions, values = _conditions(namespace, filters)
+        conditions, values = conditions_for(namespace, filters)
         with self.database.reading() as sql:
             rows = sql.execute(f"SELECT o.id FROM {_OBJECTS} WHERE {conditions}", values)
             return np.fromiter((row[0] for row in rows), np.int64)
 
     def guessed_ids(self, namespace: str, filters: Filters, guess: str, limit: int) -> list[int]:
         """The objects that the detector most surely took for the class `guess`."""
-        conditions, values = _conditions(namespace, filters)
+        conditions, values = conditions_for(namespace, filters)
         rows = self._rows(
             f"SELECT o.id FROM {_OBJECTS} WHERE {conditions} AND o.best_guess = ?"
             " ORDER BY o.best_guess_probability DESC LIMIT ?",
@@ -251,10 +260,12 @@ class Store:
     ) -> list[StoredObject]:
         """Those of `ids` that exist in these namespaces, in order of id."""
         rows = self._rows(
-            "SELECT o.*, f.position, f.time, s.name, s.metadata, d.classes, v.background, v.vector"
+            "SELECT o.*, f.position, f.time, s.name, s.metadata, d.classes, v.background, v.vector,"
+            " s.captured_at, s.latitude, s.longitude, t.entity_id, e.name entity_name"
             f" FROM {_OBJECTS} JOIN vectors v ON v.object_id = o.id AND v.space_id = ?"
             " LEFT JOIN detectors d ON d.id = s.detector_id"
-            f" WHERE o.id {_IN_LIST} AND +s.namespace {_IN_LIST} ORDER BY o.id",
+            " LEFT JOIN tracks t ON t.id = o.track_id LEFT JOIN entities e ON e.id = t.entity_id"
+            f" WHERE o.id {IN_LIST} AND +s.namespace {IN_LIST} ORDER BY o.id",
             *(space.id, json.dumps([int(id_) for id_ in ids]), json.dumps(list(namespaces))),
         )
         return [_stored_object(row) for row in rows]
@@ -294,25 +305,28 @@ class Store:
         )
         return (
             np.array([row[0] for row in rows], np.int64),
-            np.array([_unpack(row[1]) for row in rows], np.float32),
+            np.array([unpack(row[1]) for row in rows], np.float32),
             np.array([row[2] for row in rows], np.float32),
             np.array([row[3] for row in rows], np.float32),
         )
 
 
-def _insert(sql: sqlite3.Connection, table: str, **values: Any) -> int:
+def insert(sql: sqlite3.Connection, table: str, **values: Any) -> int:
     marks = ", ".join("?" * len(values))
     statement = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks})"
     return sql.execute(statement, tuple(values.values())).lastrowid or 0
 
 
-def _insert_object(sql: sqlite3.Connection, frame_id: int, percept: Percept) -> int:
+def _insert_object(
+    sql: sqlite3.Connection, frame_id: int, percept: Percept, track: int | None
+) -> int:
     likely = [(p, name) for name, p in (percept.guesses or {}).items() if p >= _LIKELY_GUESS]
     probability, guess = max(likely) if likely else (None, None)
-    return _insert(
+    return insert(
         sql,
         "objects",
         frame_id=frame_id,
+        track_id=track,
         **percept.box._asdict(),
         label=percept.label,
         quality=percept.quality,
@@ -323,10 +337,10 @@ def _insert_object(sql: sqlite3.Connection, frame_id: int, percept: Percept) -> 
     )
 
 
-def _log_change(
+def log_change(
     sql: sqlite3.Connection, namespace: str, first: int, last: int, *, removed: bool
 ) -> None:
-    _insert(
+    insert(
         sql,
         "changes",
         namespace=namespace,
@@ -346,13 +360,18 @@ def _stored_object(row: sqlite3.Row) -> StoredObject:
         time=row["time"],
         metadata=json.loads(row["metadata"]),
         classes=_classes(row["classes"]),
+        captured_at=row["captured_at"],
+        place=None if row["latitude"] is None else (row["latitude"], row["longitude"]),
+        track=row["track_id"],
+        entity=row["entity_id"],
+        name=row["entity_name"],
         percept=Percept(
             box=Box(row["x0"], row["y0"], row["x1"], row["y1"]),
             label=row["label"],
             quality=row["quality"],
             guesses=None if row["guesses"] is None else json.loads(row["guesses"]),
             surroundings=tuple(json.loads(row["surroundings"])),
-            vector=_unpack(row["vector"]),
+            vector=unpack(row["vector"]),
             background=row["background"],
         ),
     )

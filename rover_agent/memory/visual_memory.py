@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import time
+from dataclasses import replace
 from typing import Any, Self
 
 from PIL import Image
@@ -14,20 +14,20 @@ from rover_agent.media.sources import ImageLike
 from rover_agent.memory.arguments import (
     Moment,
     check_limits,
+    checked_amount,
     checked_labels,
     checked_mapping,
     checked_namespace,
     checked_text,
-    timestamp,
 )
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.ingest import Ingest, Progress, reembed
-from rover_agent.memory.records import Filters
 from rover_agent.memory.scope import Scope
+from rover_agent.memory.video.methods import VideoMethods
 from rover_agent.perception.protocols import Detector, Encoder
 
 
-class VisualMemory:
+class VisualMemory(VideoMethods):
     """A lasting memory of the objects in images, kept in the folder `location`.
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the
@@ -54,17 +54,21 @@ class VisualMemory:
         boxes: Sequence[Sequence[float]] | None = None,
         tiling: bool = True,
         progress: Progress | None = None,
+        fps: float | None = None,
+        frame_rate: float | None = None,
     ) -> RememberReport:
-        """Remember images, folders or globs. A bad image is reported, and the rest are kept.
+        """Remember images, videos, folders or globs. A bad file is reported; the rest are kept.
 
         `boxes` adds objects of your own to one image. `tiling=False` reads a large photo in one
         pass instead of five. `progress(done, total, source)` is called after each image.
+        `fps` is how many frames a second of video are sampled, 8 by default. With `frame_rate`,
+        each folder is a sequence of frames recorded at that rate.
         """
         scope = self._scope
         metadata = None if metadata is None else checked_mapping(metadata, "metadata")
-        ingest = Ingest(
-            scope.backend, scope.namespace, metadata, None if boxes is None else list(boxes), tiling
-        )
+        rates = checked_amount(fps, "fps"), checked_amount(frame_rate, "frame_rate")
+        own = None if boxes is None else list(boxes)
+        ingest = Ingest(scope.backend, scope.namespace, metadata, own, tiling, *rates)
         return ingest.run(sources, scope.access, progress)
 
     def sources(self) -> list[str]:
@@ -85,11 +89,13 @@ class VisualMemory:
         where: Mapping[str, Any] | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
+        all_hits: bool = False,
     ) -> list[Evidence]:
         """The best `k` objects for words or for an example image. `[]` means not seen.
 
         `min_score` replaces the calibrated cut-off; 0 gives the best `k`, however weak.
         `source`, `label`, `where` (metadata), `since` and `until` apply before ranking.
+        Within one video each entity gives one hit, or with `all_hits` each of its stored views.
         """
         scope = self._scope
         check_limits(k, min_score)
@@ -97,15 +103,14 @@ class VisualMemory:
             raise RoverError("Give either words (`query`) or a picture (`example`) to find.")
         if box is not None and example is None:
             raise RoverError("`box` marks a part of the `example` image. Give `example` too.")
-        filters = Filters(
-            sources=None if source is None else scope.named(as_items(source)),
+        filters = replace(
+            scope.window(source, since, until),
             labels=checked_labels(label),
             where={} if where is None else checked_mapping(where, "where"),
-            since=timestamp(since, "since", time.min),
-            until=timestamp(until, "until", time.max),
         )
-        asked = scope.words(query) if example is None else scope.example(example, box)
-        return scope.find(asked, int(k), min_score, near, filters)
+        if query is not None:
+            return scope.find_words(query, int(k), min_score, near, filters, all_hits)
+        return scope.find(scope.example(example, box), int(k), min_score, near, filters, all_hits)
 
     def ground(
         self, query: str, source: ImageLike, k: int = 20, *, min_score: float | None = None

@@ -30,6 +30,7 @@ def weave(
     vectors = np.stack([found.percept.vector for _, found in held])
     boxes = np.array([found.percept.box for _, found in held], np.float32)
     frames = np.array([found.frame_id for _, found in held])
+    entities = np.array([found.entity or -1 for _, found in held])
     labels = np.array([found.percept.label for _, found in held])
     guesses = [found.percept.guesses or {} for _, found in held]
     questions = np.array([phrase_of(grounding.question) for grounding, _ in held])
@@ -48,8 +49,13 @@ def weave(
         )
         same_image = frames == found.frame_id
         overlap = iou(boxes, np.array([found.percept.box], np.float32))[:, 0]
-        same_object = same_image & (overlap >= _SAME_OBJECT_IOU)
-        relevance = np.where(same_image, np.maximum(likeness, _SIMILAR), likeness) + same_object
+        same_object = (same_image & (overlap >= _SAME_OBJECT_IOU)) | (
+            entities == (found.entity or 0)
+        )
+        relevance = (
+            np.where(same_image | same_object, np.maximum(likeness, _SIMILAR), likeness)
+            + same_object
+        )
         # Calls of one turn run in no order, so only earlier turns count as earlier.
         rows = np.flatnonzero((steps < grounding.turn_start) & (relevance >= _SIMILAR))
         chosen: dict[int, Related] = {}

@@ -12,7 +12,7 @@ from rover_agent.memory import threads
 from rover_agent.memory.records import Call, Grounding
 from rover_agent.memory.scope import Scope
 
-GROUNDING_ACTIONS = ("find", "ground", "ask")
+GROUNDING_ACTIONS = ("find", "ground", "ask", "timeline", "changes")
 
 
 def thread_of(config: Mapping[str, Any] | None) -> str | None:

@@ -44,7 +44,7 @@ class RoverRetriever(BaseRetriever):
         scope = self._binding.scope(current_runtime(), self.namespace, self.shared)
         return [
             Document(sighting(hit), id=str(hit.id), metadata=hit.model_dump(mode="json"))
-            for hit in scope.find(scope.words(query), k, self.min_score)
+            for hit in scope.find_words(query, k, self.min_score)
         ]
 
     async def _aget_relevant_documents(

@@ -9,18 +9,27 @@ from pydantic.json_schema import SkipJsonSchema
 
 from rover_agent.files import explain_invalid
 
-_ACTIONS = ("remember", "find", "ground", "ask", "history")
+_ACTIONS = (
+    *("remember", "find", "ground", "ask", "history"),
+    *("timeline", "changes", "name", "merge", "split"),
+)
 _MAX_HITS = 50
 
 DESCRIPTION = """\
-A lasting visual memory of the objects in images. Actions:
-- remember: store the image, folder or pattern in `source`.
+A lasting visual memory of the objects in images and videos. Actions:
+- remember: store the image, video, folder or pattern in `source`.
 - find: search everything remembered for `query`, optionally `near` another object or only \
 within `source`. With `source` and no `query`, finds things that look like that image or evidence.
 - ground: locate `query` in the one image `source`.
 - ask: answer the whole question in `query` from the memory, or only from `source`. Use it to \
 count, for "which images show both A and B", and for what a thing looks like or is doing.
-- history: list the evidence found earlier in this conversation.\
+- history: list the evidence found earlier in this conversation.
+- timeline: when `query` (or every tracked object) was in view, where it went, and how many \
+distinct ones there were. One entity id means one object, across videos too.
+- changes: what appeared and disappeared in the video `source` between `since` and `until`.
+- name: call the evidence or entity in `source` by the name in `query`, which is then searchable.
+- merge: the evidence or entities in `source` and `query` are one object.
+- split: the evidence in `source` is not the entity that it was linked to.\
 """
 FORGET_DESCRIPTION = "\n- forget: erase the image or folder `source` from the memory, for good."
 RESULTS_DESCRIPTION = """
@@ -30,17 +39,19 @@ Results give an evidence id, the image, a box [x0, y0, x1, y1] in pixels and a s
 
 
 class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     action: str
     query: str = Field("", description="One thing, such as 'red kettle'; for ask, a question.")
     source: str = Field(
-        "", description="A path, folder, image handle (image:...) or evidence id (#12)."
+        "", description="A path, folder, image handle (image:...), evidence id (#12) or entity."
     )
     near: str = Field("", description="For find: another object that must be close by.")
     box: list[float] = Field(
         [], description="For find by example: x0, y0, x1, y1 of the object in `source`."
     )
+    since: str = Field("", description="From this ISO date or time, or seconds into a video.")
+    until: str = Field("", description="Up to this ISO date or time, or seconds into a video.")
     k: int = Field(5, ge=1, le=_MAX_HITS, description="The most results to return.")
     runtime: Annotated[SkipJsonSchema[Any], InjectedToolArg] = Field(None, exclude=True)
 

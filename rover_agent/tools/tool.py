@@ -10,15 +10,16 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
 from langgraph.prebuilt import ToolRuntime
-from pydantic import ConfigDict, PrivateAttr
+from pydantic import ConfigDict, PositiveFloat, PrivateAttr
 
 from rover_agent.answering.answerer import Answerer
 from rover_agent.errors import RoverError
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.visual_memory import VisualMemory
 from rover_agent.tools import schema
-from rover_agent.tools.actions import Actions, Result
+from rover_agent.tools.actions import Actions
 from rover_agent.tools.binding import Binding, Setting, current_runtime
+from rover_agent.tools.call import Result
 from rover_agent.tools.conversation import Conversation, messages_of, thread_of
 
 Writer = Callable[[Any], None]
@@ -44,6 +45,8 @@ class RoverTool(BaseTool):
     hosts: str | Sequence[str] = ()
     """The hosts from which URLs may be fetched."""
     allow_forget: bool = False
+    fps: PositiveFloat | None = None
+    """How many frames a second of video are sampled."""
     answer_model: BaseChatModel | str | None = None
     """For the ask action: a multimodal chat model, or a local model's hub name or folder."""
     plugin: str | Path | None = None
@@ -119,7 +122,7 @@ class RoverTool(BaseTool):
         write: Writer,
         cancelled: threading.Event,
     ) -> Result:
-        def progress(done: int, total: int | None, source: str) -> None:
+        def progress(done: float, total: int | None, source: str) -> None:
             if cancelled.is_set():
                 raise RoverError("The call was cancelled. What was remembered so far is kept.")
             write({"type": "rover_progress", "done": done, "total": total, "source": source})
@@ -135,7 +138,7 @@ class RoverTool(BaseTool):
             )
             request = schema.request_schema(self.allow_forget)(**arguments)
             answerer = Answerer(conversation.scope, self.answer_model, self.plugin)
-            return Actions(request, conversation, progress, answerer).run()
+            return Actions(request, conversation, progress, answerer, self.fps).run()
         except RoverError as error:
             raise ToolException(str(error)) from error
 

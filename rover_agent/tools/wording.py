@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
+from datetime import datetime
 
-from rover_agent.evidence import Answer, Evidence, RememberReport, WorkingEntry
+from rover_agent.evidence import Answer, Appearance, Evidence, RememberReport, WorkingEntry
 
 _LISTED, _HISTORY_LINES, _QUOTED_CHARACTERS = 5, 40, 300
 
@@ -18,8 +19,27 @@ def counted(count: int, noun: str) -> str:
 
 def sighting(hit: Evidence) -> str:
     box = [round(value) for value in hit.box]
+    moment = "" if hit.time is None else f" at {hit.time:.1f} s"
+    text = f"#{hit.id} in {quoted(hit.source)}{moment} box {box} score {hit.score:.2f}"
+    return f"{text}, looks like {hit.label}{_identity(hit)}"
+
+
+def _identity(hit: Evidence) -> str:
+    parts = [hit.entity, hit.name and f"named {quoted(hit.name)}", hit.gps and f"GPS {hit.gps}"]
+    return "".join(f", {part}" for part in parts if part)
+
+
+def clock(moment: datetime) -> str:
+    return moment.astimezone().isoformat(" ", "seconds")
+
+
+def appearance(seen: Appearance, route: str = "") -> str:
+    hit = seen.evidence
+    span = "" if seen.start is None else f" from {seen.start:.1f} s to {seen.end:.1f} s"
+    link = "" if seen.link_score is None else f", linked with score {seen.link_score:.2f}"
     return (
-        f"#{hit.id} in {quoted(hit.source)} box {box} score {hit.score:.2f}, looks like {hit.label}"
+        f"#{hit.id} {seen.label}{_identity(hit)}{link}: {clock(seen.first_seen)}, "
+        f"in {quoted(seen.source)}{span}{route}"
     )
 
 

@@ -1,0 +1,81 @@
+"""The labelled sequences, clips cut from them, and IDF1 as py-motmetrics computes it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import motmetrics
+import numpy as np
+
+from common.metrics import MATCH_IOU, overlaps
+from rover_agent.evidence import Box, Track
+
+# Each frame's boxes, by identity.
+Boxes = dict[int, dict[object, Box]]
+
+
+def true_boxes(data: Path, sequence: str) -> Boxes:
+    labels = json.loads((data / "frames" / "labels.json").read_bytes())
+    frames = {i["id"]: i["frame_index"] for i in labels["images"] if i["sequence"] == sequence}
+    truth: Boxes = {index: {} for index in frames.values()}
+    for note in labels["annotations"]:
+        if note["image_id"] in frames:
+            x, y, width, height = note["bbox"]
+            truth[frames[note["image_id"]]][note["track_id"]] = Box(x, y, x + width, y + height)
+    return truth
+
+
+def boxes_of(tracks: Iterable[Track]) -> Boxes:
+    found: Boxes = defaultdict(dict)
+    for track in tracks:
+        for hit in track.sightings:
+            found[hit.frame][track.entity] = hit.box
+    return found
+
+
+def identity_scores(found: Boxes, truth: Boxes) -> dict[str, float]:
+    accumulator, numbers = motmetrics.MOTAccumulator(auto_id=True), {}
+    for frame in sorted(truth):
+        true, own = truth[frame], found.get(frame, {})
+        shares = np.reshape(
+            [overlaps(box, list(own.values())) for box in true.values()], (len(true), len(own))
+        )
+        ids = [numbers.setdefault(identity, len(numbers)) for identity in own]
+        accumulator.update(list(true), ids, np.where(shares >= MATCH_IOU, 1 - shares, np.nan))
+    summary = motmetrics.metrics.create().compute(accumulator, metrics=["idf1", "num_switches"])
+    return {
+        "idf1": float(summary.idf1.iloc[0]),
+        "switches": int(summary.num_switches.iloc[0]),
+        "identities": len(numbers),
+    }
+
+
+def who_is(track: Track, truth: Boxes, first_frame: int = 0, min_iou: float = MATCH_IOU) -> object:
+    """The true identity under most of a track, if there is one."""
+    votes = [
+        identity
+        for hit in track.sightings
+        for identity, box in truth[hit.frame + first_frame].items()
+        if overlaps(hit.box, [box])[0] >= min_iou
+    ]
+    return max(set(votes), key=votes.count) if 2 * len(votes) >= len(track.sightings) else None
+
+
+def write_clip(source: Path, positions: Sequence[int], target: Path, quality: int = 0) -> Path:
+    """These frames of a video, in this order. The default quality is lossless."""
+    with av.open(str(source)) as video:
+        rate = video.streams.video[0].average_rate
+        frames = {at: f for at, f in enumerate(video.decode(video=0)) if at in set(positions)}
+    first = frames[positions[0]]
+    with av.open(str(target), "w") as clip:
+        options = {"qp": str(quality), "preset": "ultrafast"}
+        stream = clip.add_stream("h264", rate, options, width=first.width, height=first.height)
+        for number, position in enumerate(positions):
+            frame = frames[position]
+            frame.pts, frame.time_base, frame.pict_type = number, 1 / Fraction(rate), 0
+            clip.mux(stream.encode(frame))
+        clip.mux(stream.encode())
+    return target

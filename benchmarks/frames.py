@@ -1,0 +1,178 @@
+"""Tracking, linking across clips, idle footage and long recordings."""
+
+import multiprocessing
+import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import supervision
+from trackers import ByteTrackTracker
+
+from common import command
+from common.footage import Boxes, boxes_of, identity_scores, true_boxes, who_is, write_clip
+from common.metrics import MATCH_IOU, overlaps
+from rover_agent import VisualMemory
+from rover_agent.evidence import Box
+from rover_agent.media.video import VideoFile
+from rover_agent.memory.visual_memory import scope_of
+from rover_agent.perception.detectors import DetrDetector
+from rover_agent.perception.hub import DEFAULT_DETECTOR
+from rover_agent.tracking import looks
+
+PETS, PETS_FPS, DAVIS_FPS = "pets09-s3mf1", 7, 24
+# In the car video: a stretch of empty road, and one in which cars pass.
+EMPTY_ROAD, TRAFFIC = range(0, 45), range(175, 250)
+IDLE_FPS = 2
+
+
+def video(data: Path, name: str) -> Path:
+    return data / "frames" / "videos" / f"{name}.mp4"
+
+
+def in_new_process(function: Any, *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def remember(folder: Path, source: Path, fps: float | None = None) -> dict[str, float]:
+    with VisualMemory(folder) as memory:
+        assert not memory.remember(source, fps=fps).failed
+        counts = scope_of(memory).backend.store.counts()["default"]
+        tracks = len(memory.timeline())
+    return {"peak_gb": command.peak_gigabytes(), "vectors": counts["objects"], "tracks": tracks}
+
+
+def detr_with_bytetrack(path: Path) -> Boxes:
+    detector, tracker, found = DetrDetector(DEFAULT_DETECTOR), ByteTrackTracker(), defaultdict(dict)
+    for frame in VideoFile(path.name, path).frames():
+        image = frame.load()
+        proposals = detector.propose(image)
+        scores = proposals.probabilities[:, detector.classes.index("person")]
+        boxes = proposals.boxes[scores > 0.7] * np.float32(image.size * 2)
+        tracked = tracker.update(supervision.Detections(boxes, confidence=scores[scores > 0.7]))
+        for box, identity in zip(tracked.xyxy, tracked.tracker_id, strict=True):
+            if identity >= 0:
+                found[frame.position][identity] = Box(*box)
+    return found
+
+
+def pets(data: Path, folder: Path) -> dict[str, Any]:
+    truth = true_boxes(data, PETS)
+    with VisualMemory(folder / "pets") as memory:
+        memory.remember(video(data, PETS))
+        people = [track for track in memory.tracks(video(data, PETS)) if track.label == "person"]
+    return {
+        "rover": identity_scores(boxes_of(people), truth),
+        "detr_with_bytetrack": identity_scores(detr_with_bytetrack(video(data, PETS)), truth),
+    }
+
+
+def davis(data: Path, folder: Path) -> dict[str, Any]:
+    results = {}
+    # The rider's label covers the bicycle too, so a person's box overlaps it less.
+    for name, label, min_iou in (
+        ("davis-car-shadow", "car", 0.5),
+        ("davis-bmx-trees", "person", 0.25),
+    ):
+        truth, frames = true_boxes(data, name), data / "frames" / name
+        with VisualMemory(folder / name) as memory:
+            memory.remember(frames, frame_rate=DAVIS_FPS)
+            own = [
+                t
+                for t in memory.tracks(frames)
+                if t.label == label and who_is(t, truth, 0, min_iou)
+            ]
+        spanned = sum(track.end - track.start for track in own) * DAVIS_FPS
+        results[name] = {
+            "identities": len({t.entity for t in own}),
+            "share_followed": spanned / len(truth),
+        }
+    return results
+
+
+def linking(data: Path, folder: Path, cut: int = 50, run: Any = in_new_process) -> dict[str, int]:
+    truth, location = true_boxes(data, PETS), folder / f"clips-{cut}"
+    spans = range(cut), range(cut + PETS_FPS, len(truth))
+    clips = [
+        write_clip(video(data, PETS), span, folder / f"{span[0]}-{span[-1]}.mp4") for span in spans
+    ]
+    for clip in clips:
+        run(remember, location, clip)
+    with VisualMemory(location) as memory:
+        first, second = (
+            [
+                (t.entity, who_is(t, truth, span[0]))
+                for t in memory.tracks(clip)
+                if t.label == "person"
+            ]
+            for clip, span in zip(clips, spans, strict=True)
+        )
+        cars = write_clip(video(data, "car-detection"), TRAFFIC, folder / "cars.mp4")
+        memory.remember(cars, fps=IDLE_FPS)
+        traffic = {track.entity for track in memory.tracks(cars)}
+    pairs = {(a, b) for entity, a in first for other, b in second if entity == other}
+    in_both = set.intersection(*({who for at in span for who in truth[at]} for span in spans))
+    return {
+        "people_in_both": len(in_both),
+        "linked": len({a for a, b in pairs if a == b and a is not None}),
+        "wrong_links": sum(a != b for a, b in pairs),
+        "cars_linked_to_people": len(traffic & {entity for entity, _ in first + second}),
+    }
+
+
+def idle_road(data: Path, target: Path, repeats: int) -> Path:
+    """Traffic between stretches of the real empty road, played to and fro."""
+    idle = [*EMPTY_ROAD, *reversed(EMPTY_ROAD)] * 2
+    return write_clip(video(data, "car-detection"), [*idle, *TRAFFIC, *idle] * repeats, target, 20)
+
+
+def idle(data: Path, folder: Path) -> dict[str, Any]:
+    clip, seconds, tracks = idle_road(data, folder / "idle.mp4", 1), {}, {}
+    with VisualMemory(folder / "warm") as memory:
+        memory.remember(np.zeros((432, 768, 3), np.uint8))  # loading is not timed
+    for name in ("gated", "every_frame"):
+        gate = looks.has_changed if name == "gated" else lambda *_: True
+        with VisualMemory(folder / name) as memory, mock.patch.object(looks, "has_changed", gate):
+            start = time.perf_counter()
+            memory.remember(clip, fps=IDLE_FPS)
+            seconds[name], tracks[name] = time.perf_counter() - start, memory.tracks(clip)
+    fast = boxes_of(tracks["gated"])
+    missed = [
+        track.label
+        for track in tracks["every_frame"]
+        if not any(
+            max(overlaps(h.box, list(fast[h.frame].values())), default=0) >= MATCH_IOU
+            for h in track.sightings
+        )
+    ]
+    speedup = seconds["every_frame"] / seconds["gated"]
+    return {"speedup": speedup, "objects": len(tracks["every_frame"]), "missed": missed}
+
+
+def length(data: Path, folder: Path) -> dict[str, Any]:
+    runs = {
+        f"times_{n}": in_new_process(
+            remember, folder / f"long-{n}", idle_road(data, folder / f"long-{n}.mp4", n), 1
+        )
+        for n in (1, 10)
+    }
+    return runs | {"memory_growth": runs["times_10"]["peak_gb"] / runs["times_1"]["peak_gb"] - 1}
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (pets, davis, linking, idle, length)}
+    parser = command.parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
+    options = parser.parse_args()
+    with command.workspace(options.keep) as folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        results = {name: parts[name](options.data, folder) for name in options.parts}
+    command.report(results, options.json)
+
+
+if __name__ == "__main__":
+    main()

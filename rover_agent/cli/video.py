@@ -1,0 +1,153 @@
+"""The commands on time, tracks and entities."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rover_agent.cli import options, output
+
+if TYPE_CHECKING:
+    from rover_agent.evidence import Appearance
+
+Thing = Annotated[str, typer.Argument(help="An evidence id, an entity's id, or its name.")]
+Moment = Annotated[str, typer.Argument(help="A date and time, or seconds into the video.")]
+
+
+def _thing(text: str) -> int | str:
+    number = text.removeprefix("#")
+    return int(number) if number.isdecimal() else text
+
+
+def _print_appearances(found: Sequence["Appearance"]) -> None:
+    rows = (
+        (
+            seen.evidence.id,
+            seen.entity or "",
+            seen.name or seen.label,
+            f"{seen.first_seen.astimezone():%Y-%m-%d %H:%M:%S}",
+            "" if seen.start is None else f"{seen.start:.1f}-{seen.end:.1f}",
+            output.short_path(seen.source),
+        )
+        for seen in found
+    )
+    output.print_table(("Id", "Entity", "What", "First seen", "Seconds", "Source"), rows)
+
+
+def _report(key: str, value: object, text: str, as_json: bool) -> None:
+    if as_json:
+        output.print_json({key: value})
+    else:
+        output.say(text)
+
+
+def timeline(
+    words: Annotated[list[str] | None, typer.Argument(help="Words, or an entity's name.")] = None,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    source: options.Sources = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    as_json: options.Json = False,
+) -> None:
+    """List when things were in view, and count the distinct ones."""
+    from rover_agent.memory.video.timeline import distinct
+
+    with options.open_existing(memory, namespace) as opened:
+        query = " ".join(words) if words else None
+        found = opened.timeline(query, source=source or None, since=since, until=until)
+    if as_json:
+        listed = [seen.model_dump(mode="json") for seen in found]
+        output.print_json({"count": distinct(found), "appearances": listed})
+    elif found:
+        _print_appearances(found)
+        output.say(f"Distinct objects: {distinct(found)}.")
+    else:
+        output.say("Not seen.")
+
+
+def changes(
+    before: Moment,
+    after: Moment,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    source: options.Sources = None,
+    as_json: options.Json = False,
+) -> None:
+    """List what appeared, disappeared or passed between two moments."""
+    with options.open_existing(memory, namespace) as opened:
+        result = opened.changes(before, after, source=source or None)
+    if as_json:
+        output.print_json(result.model_dump(mode="json"))
+        return
+    for kind, found in result:
+        output.say(f"{kind.capitalize()}: {len(found)}")
+        if found:
+            _print_appearances(found)
+
+
+def export(
+    source: Annotated[str, typer.Argument(help="A remembered video.")],
+    target: Annotated[
+        Path, typer.Argument(help=".mp4 annotated, .png timeline, .txt MOT, .json COCO.")
+    ],
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Write a video's tracks to a file."""
+    with options.open_existing(memory, namespace) as opened:
+        opened.export(source, target)
+    _report("output", str(target), f"Written: {target}", as_json)
+
+
+def name(
+    thing: Thing,
+    new_name: Annotated[str, typer.Argument(help='The name; "" takes it away.')],
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Name an entity, so that it can be searched for and is never summarised."""
+    with options.open_existing(memory, namespace) as opened:
+        entity = opened.name(_thing(thing), new_name or None)
+    _report("entity", entity, f"{entity} is now called {new_name or 'nothing'}.", as_json)
+
+
+def merge(
+    first: Thing,
+    second: Thing,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Declare two entities one object."""
+    with options.open_existing(memory, namespace) as opened:
+        entity = opened.merge(_thing(first), _thing(second))
+    _report("entity", entity, f"Both are now {entity}.", as_json)
+
+
+def split(
+    evidence: Annotated[int, typer.Argument(help="The id of the evidence that does not belong.")],
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Make a wrongly linked track an entity of its own."""
+    with options.open_existing(memory, namespace) as opened:
+        entity = opened.split(evidence)
+    _report("entity", entity, f"That track is now {entity}.", as_json)
+
+
+def summarise(
+    keep_days: Annotated[float, typer.Option(help="Keep all detail up to this age.")],
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    source: options.Sources = None,
+    as_json: options.Json = False,
+) -> None:
+    """Drop the detail of old tracks, for good. Named entities and photos are kept whole."""
+    with options.open_existing(memory, namespace) as opened:
+        count = opened.summarise(keep_days, source=source or None)
+    _report("summarised", count, f"Tracks summarised: {count}.", as_json)

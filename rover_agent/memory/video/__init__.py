@@ -1,0 +1,1 @@
+"""Recordings in the memory: tracks, entities and time."""

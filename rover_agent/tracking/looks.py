@@ -1,0 +1,54 @@
+"""What pixels alone can tell: whether a frame changed, the backdrop, and an object's colours."""
+
+import numpy as np
+from PIL import Image
+
+from rover_agent.evidence import Box
+from rover_agent.geometry import Floats, unit
+
+_THUMBNAIL = 240, 160
+_CHANGED_LEVEL, _CHANGED_PIXELS = 16, 5
+_BACKDROP = 24, 16
+_CROP, _BANDS, _LEVELS = (12, 32), 4, 6
+COLOUR_WIDTH = _BANDS * _LEVELS**3
+
+
+def thumbnail(image: Image.Image) -> Floats:
+    return np.asarray(image.resize(_THUMBNAIL, Image.Resampling.BOX), np.float32)
+
+
+def has_changed(before: Floats, after: Floats) -> bool:
+    """Noise averages out in a thumbnail, and a small drift of the exposure is divided out."""
+    gain = np.clip(
+        np.median((after[::4, ::4] + 1) / (before[::4, ::4] + 1), axis=(0, 1)), 0.8, 1.25
+    )
+    moved = np.abs(after - before * gain).max(axis=2) > _CHANGED_LEVEL
+    return int(moved.sum()) >= _CHANGED_PIXELS
+
+
+def backdrop(image: Image.Image) -> Floats:
+    return np.asarray(image.resize(_BACKDROP, Image.Resampling.BOX), np.float32).ravel()
+
+
+def shared_backdrop(first: Floats, second: Floats) -> float:
+    """The share of two frames that is alike, whatever moves in front and whatever the exposure."""
+    gain = np.median((second + 1) / (first + 1)).clip(0.5, 2)
+    return float((np.abs(second - first * gain).reshape(-1, 3).max(axis=1) < _CHANGED_LEVEL).mean())
+
+
+def colours(image: Image.Image, box: Box) -> Floats:
+    """A unit vector of colour histograms, top to bottom. Patches are too coarse to tell distant
+    people apart, and their clothes are not."""
+    corners = box.x0, box.y0, min(box.x1, image.width), min(box.y1, image.height)
+    crop = image.resize(_CROP, Image.Resampling.BILINEAR, corners).convert("YCbCr")
+    pixels = np.asarray(crop, np.float32)
+    light = np.sqrt(pixels[..., :1] / 255)
+    tint = (pixels[..., 1:] - 128) / (0.5 * pixels[..., :1] + 16)
+    places = np.concatenate([light, 0.5 + 0.5 * np.tanh(2.5 * tint)], axis=2) * (_LEVELS - 1)
+    shares = (1 - np.abs(places[..., None] - np.arange(_LEVELS))).clip(min=0)
+    # The sides of a box are mostly background.
+    centre = np.exp(-0.5 * (np.linspace(-1, 1, _CROP[0]) / 0.45) ** 2)
+    rows = np.einsum("x,yxa,yxb,yxc->yabc", centre, *np.moveaxis(shares, 2, 0))
+    return unit(
+        np.sqrt(rows.reshape(_BANDS, -1, _LEVELS**3).sum(axis=1)).ravel().astype(np.float32)
+    )
