@@ -40,14 +40,14 @@ def test_after_a_restart_a_remembered_object_costs_three_tokens_and_no_pixels(
         answer, second = reply_to(reopened, "What is in the cup?", tiny_plugin)
     transcript = second.generation.transcript
     assert len(passes) - 5 == len(transcript.images) == 2
-    assert [type(event) for event in transcript.events] == [Recalled] * 3 + [Event] * 2
+    assert [type(event) for event in transcript.events] == [Recalled] * 4 + [Event]
     assert len(second.policy.layout(transcript).inserted) == 3 * len(answer.evidence) == 15
     assert second.generation.log_probabilities == first.generation.log_probabilities
 
 
 def test_stored_sifts_are_the_plug_ins_own_and_go_when_forgotten(filled, tiny_plugin):
     answer, reply = reply_to(filled, "What is in the cup?", tiny_plugin)
-    event, hit = reply.generation.transcript.events[0], answer.evidence[0]
+    event, hit = reply.generation.transcript.events[-1], answer.evidence[0]
     sifts, fresh = sifts_of(filled, tiny_plugin), reply.policy.plugin.sift([event])[0][0]
     assert np.allclose(sifts.of([hit.id])[hit.id], fresh.cpu(), atol=0.02, rtol=0.02)
     assert Sifts(scope_of(filled), "another plug-in").of([hit.id]) == {}

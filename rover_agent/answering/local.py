@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from rover_agent.routing.patterns import final_answer, without_patterns, write_p
 from rover_agent.routing.plugin import Plugin
 from rover_agent.routing.policy import Policy
 from rover_agent.routing.trained import FILE_NAME, Trained, load_trained
-from rover_agent.routing.transcript import Event, ImageTokens, Recalled
+from rover_agent.routing.transcript import Event, ImageTokens, Recalled, Transcript
 
 # The largest that fits, by the GPU's memory in bytes.
 _GPU_MODELS = ((22e9, "Qwen/Qwen2.5-VL-7B-Instruct"), (8e9, "HuggingFaceTB/SmolVLM-Instruct"))
@@ -103,10 +103,7 @@ class LocalAnswering:
             if plugin is None:
                 prompt = self._policy.transcript(images, [brief.question])
             else:
-                evidence, preloaded = self._routed(plugin, shown, images)
-                prompt = self._policy.transcript(
-                    images, [*evidence, brief.question], None, preloaded
-                )
+                prompt = self._routed(plugin, shown, images)
             generation = generate(self._policy, prompt, _MAX_TOKENS)
         text = final_answer(generation.text) or without_patterns(generation.text)
         pictures = [self._scope.preview(frame)[0] for frame in shown]
@@ -114,8 +111,9 @@ class LocalAnswering:
 
     def _routed(
         self, plugin: Plugin, shown: Sequence[StoredObject], images: Sequence[ImageTokens]
-    ) -> tuple[list[str | Recalled], list[Recalled]]:
-        """The prompt's evidence, and what to preload for Weave."""
+    ) -> Transcript:
+        """The best evidence opens the reasoning, where training put the model's own patterns.
+        The rest is recalled before the question."""
         brief, sifts = self._brief, Sifts(self._scope, self._model.fingerprint)
         stored = sifts.of(brief.objects)
         for frame in brief.frames:
@@ -130,23 +128,34 @@ class LocalAnswering:
         def recalled(object_id: int, name: str) -> Recalled:
             return Recalled(torch.from_numpy(stored[object_id]), f"{name} #{object_id}")
 
-        parts: list[str | Recalled] = []
-        for frame in brief.frames[len(shown) :]:
-            entries = [entry for entry in brief.within(frame) if entry.evidence.id in stored]
-            parts += [recalled(entry.evidence.id, entry.question) for entry in entries]
+        grounded: dict[str, int] = {}
+        patterns = []
         for number, (frame, image) in enumerate(zip(shown, images, strict=True)):
-            parts += [
-                write_pattern(f"the {entry.question}", number, entry.evidence.box, image.size)
-                + ". "
-                for entry in brief.within(frame)
-                if entry.evidence.label != SCENE_LABEL
-            ]
+            for name, hit in ((entry.question, entry.evidence) for entry in brief.within(frame)):
+                if name not in grounded and hit.label != SCENE_LABEL:
+                    grounded[name] = hit.id
+                    patterns.append(write_pattern(f"the {name}", number, hit.box, image.size))
+        scenes = {frame.id for frame in shown if frame.percept.label == SCENE_LABEL}
+        rest = [
+            e
+            for e in brief.entries
+            if e.evidence.id in stored.keys() - {*grounded.values(), *scenes}
+        ]
+        parts: list[str | Recalled] = [recalled(e.evidence.id, e.question) for e in rest]
         usable = [
             i
             for i in dict.fromkeys(wanted)
-            if i in objects and i in stored and i not in brief.objects
+            if i in (objects.keys() & stored.keys()) - brief.objects.keys()
         ]
-        return parts, [recalled(i, objects[i].percept.label) for i in usable[:_PRELOADED]]
+        preloaded = [recalled(i, objects[i].percept.label) for i in usable[:_PRELOADED]]
+        policy = self._policy
+        asked = policy.transcript(images, [*parts, brief.question], None, preloaded)
+        opening = (
+            policy.items(policy.backbone.reply_prefix + ". ".join(patterns), images)
+            if patterns
+            else []
+        )
+        return replace(asked, prompt=asked.prompt + opening)
 
     def _store_sifts(
         self, plugin: Plugin, sifts: Sifts, frame: StoredObject, needed: Sequence[int]

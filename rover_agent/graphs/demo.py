@@ -48,7 +48,8 @@ def sample_photos() -> list[Path]:
 
 def _photos_in(folder: str) -> list[Path]:
     found = discover(folder, Access())
-    if photos := [item.path for item in found if isinstance(item, Source) and item.path]:
+    stills = (item for item in found if isinstance(item, Source) and not item.is_footage())
+    if photos := [item.path for item in stills if item.path]:
         return photos
     reasons = (item.reason for item in found if isinstance(item, Failure))
     raise RoverError(next(reasons, f"{folder} is not a folder of photos. Give one."))
