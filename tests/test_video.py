@@ -157,6 +157,14 @@ def test_tracks_survive_an_occlusion_and_a_crossing(memory, tmp_path):
     assert len(tracks["apple"].sightings) == 24
 
 
+def test_near_compares_paths(memory, tmp_path):
+    frames = walk(frames=18, apple=box_at(240), banana=box_at(10, 165))[8:]
+    memory.remember(write_video(tmp_path / "a.mp4", frames))
+    (hit,) = memory.find("cup", near="apple")
+    assert hit.frame == 9
+    assert memory.find("cup", near="apple", until=0.2) == memory.find("apple", near="banana") == []
+
+
 def test_a_track_ends_at_a_scene_cut(memory, tmp_path):
     outdoors = [
         picture(cactus=[(0, 0, 320, 50), (0, 140, 320, 240)], cup=box_at(70 + at))

@@ -45,7 +45,7 @@ class Perceived:
     classes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StoredObject:
     id: int
     frame_id: int
@@ -98,6 +98,14 @@ class Filters:
     since: Time | None = None
     until: Time | None = None
     where: Mapping[str, Any] = field(default_factory=dict)
+
+    def covers(self, seconds: float, began: float) -> bool:
+        """Whether this moment of a recording lies in the window, to the millisecond."""
+        return all(
+            sign * (seconds + began * edge.is_absolute - edge.seconds) >= -1e-3
+            for sign, edge in ((1, self.since), (-1, self.until))
+            if edge is not None
+        )
 
 
 @dataclass(frozen=True)

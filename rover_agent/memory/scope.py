@@ -18,12 +18,13 @@ from rover_agent.memory import naming, threads
 from rover_agent.memory.arguments import Moment, check_limits, checked_text, timestamp
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.ingest import Ingest, best_pixels
+from rover_agent.memory.nearness import find_near
 from rover_agent.memory.records import Filters, Grounding, SourceRecord, StoredObject
 from rover_agent.memory.scoring import ExampleQuery, NamedQuery, Query, TextQuery
 from rover_agent.memory.search import Hit
 from rover_agent.memory.video.entities import entities_called
 from rover_agent.memory.video.footage import unchanged_footage
-from rover_agent.memory.video.paths import sightings
+from rover_agent.memory.video.paths import sightings_within
 from rover_agent.memory.video.recorder import recording_of
 from rover_agent.memory.working_space import weave
 
@@ -103,10 +104,10 @@ class Scope:
         anchor = None if near is None else self.words(near, "near")
         filters = filters or Filters()
         with self.backend.searching(self.readable) as search:
-            if anchor is None:
-                hits = search.find(query, k, filters, min_score, all_hits)
-            else:
-                hits = search.find_near(query, anchor, k, filters, min_score)
+            if anchor is not None:
+                database = self.backend.database
+                return find_near(search, database, (query, anchor), k, filters, min_score)
+            hits = search.find(query, k, filters, min_score, all_hits)
         return [self._within_window(hit, filters) for hit in hits]
 
     def find_words(
@@ -120,35 +121,21 @@ class Scope:
     ) -> list[Evidence]:
         """An entity's name or id finds that entity. Other words are matched by appearance."""
         filters = filters or Filters()
-        if not (
-            called := entities_called(self.backend, self.readable, checked_text(text, "query"))
-        ):
-            return self.find(self.words(text), k, min_score, near, filters, all_hits)
-        return self.find(
-            NamedQuery(self.backend.perceiver.name_vectors.shape[1]),
-            k,
-            min_score or 0,
-            near,
-            replace(filters, entities=tuple(called)),
-            all_hits,
-        )
+        query: Query
+        if called := entities_called(self.backend, self.readable, checked_text(text, "query")):
+            query = NamedQuery(self.backend.perceiver.name_vectors.shape[1])
+            filters = replace(filters, entities=tuple(called))
+        else:
+            query = self.words(text)
+        return self.find(query, k, min_score, near, filters, all_hits)
 
     def _within_window(self, hit: Hit, filters: Filters) -> Evidence:
         """A track's stored view may lie outside the times asked for. Its path does not."""
         found, view = hit.found, hit.found.evidence(hit.score)
-
-        def is_within(seen: Evidence) -> bool:
-            since, until = (
-                moment and moment.seconds - moment.is_absolute * found.captured_at
-                for moment in (filters.since, filters.until)
-            )
-            at = seen.time or 0
-            return (since is None or at >= since - 1e-3) and (until is None or at <= until + 1e-3)
-
-        if found.track is None or is_within(view):
+        if filters.covers(found.time or 0, found.captured_at):
             return view
-        path = sightings(self.backend.database, found.track, view)
-        return next(filter(is_within, path), view).model_copy(update={"score": view.score})
+        path = sightings_within(self.backend.database, found, filters)
+        return next(path, view).model_copy(update={"score": view.score})
 
     def ground(
         self, text: str, item: object, k: int, min_score: float | None = None

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,6 @@ from rover_agent.memory.store import Store
 _MIN_CANDIDATES, _CANDIDATES_PER_HIT = 600, 8
 _SAME_OBJECT_IOU, _SAME_THING_COSINE = 0.5, 0.7
 _NESTED_SHARE, _NESTED_PENALTY = 0.8, 0.5
-_ANCHORS = 500
 # Two objects are near while the gap between them is under the larger one's size.
 _NEAR_GAP = 1.0
 
@@ -29,11 +27,11 @@ class Hit(NamedTuple):
     nested: bool = False
 
 
-def _boxes(hits: Sequence[Hit]) -> Floats:
+def boxes_of(hits: Sequence[Hit]) -> Floats:
     return np.array([hit.found.percept.box for hit in hits], np.float32)
 
 
-def _by_frame(hits: Sequence[Hit]) -> dict[int, list[Hit]]:
+def by_frame(hits: Sequence[Hit]) -> dict[int, list[Hit]]:
     frames = defaultdict(list)
     for hit in hits:
         frames[hit.found.frame_id].append(hit)
@@ -46,16 +44,25 @@ def _best_first(hits: Sequence[Hit]) -> list[Hit]:
 
 def merge_duplicates(hits: Sequence[Hit]) -> list[Hit]:
     merged = []
-    for group in _by_frame(hits).values():
+    for group in by_frame(hits).values():
         scores = np.array([hit.score for hit in group], np.float32)
-        kept = [group[row] for row in suppress(_boxes(group), scores, _SAME_OBJECT_IOU)]
-        contained = inside(_boxes(kept), _boxes(kept)) > _NESTED_SHARE
+        kept = [group[row] for row in suppress(boxes_of(group), scores, _SAME_OBJECT_IOU)]
+        contained = inside(boxes_of(kept), boxes_of(kept)) > _NESTED_SHARE
         nested = np.asarray(np.triu(contained | contained.T, 1).any(axis=0))
         merged += [
             Hit(hit.found, hit.score * _NESTED_PENALTY, True) if is_nested else hit
             for hit, is_nested in zip(kept, nested, strict=True)
         ]
     return _best_first(merged)
+
+
+def closeness(own: Floats, others: Floats, *, strict: bool) -> Floats:
+    """1 for boxes that touch, falling with the gap. 0 for two boxes on one object."""
+    distance = gaps(own, others) / np.sqrt(np.maximum.outer(areas(own), areas(others)) + 1)
+    possible = iou(own, others) <= _SAME_OBJECT_IOU
+    if strict:
+        possible &= distance <= _NEAR_GAP
+    return np.asarray(possible / (1 + distance**2), np.float32)
 
 
 def one_per_object(hits: Sequence[Hit]) -> list[Hit]:
@@ -66,7 +73,7 @@ def one_per_object(hits: Sequence[Hit]) -> list[Hit]:
         found, others = hit.found, earlier[hit.found.source]
         if found.frame is not None:
             if found.entity is None and others:
-                in_place = iou(_boxes([hit]), _boxes(others))[0] > _SAME_OBJECT_IOU
+                in_place = iou(boxes_of([hit]), boxes_of(others))[0] > _SAME_OBJECT_IOU
                 alike = (
                     o.found.percept.vector @ found.percept.vector > _SAME_THING_COSINE
                     for o in others
@@ -114,31 +121,3 @@ class Search:
             hits = [hit for hit in hits if hit.score >= floor and not hit.nested]
         hits = [hit for hit in hits if hit.score >= (min_score or 0)]
         return (hits if all_hits else one_per_object(hits))[:k]
-
-    def find_near(
-        self, query: Query, anchor: Query, k: int, filters: Filters, min_score: float | None
-    ) -> list[Hit]:
-        """Hits with a different object that matches `anchor` close by, in the same image."""
-        strict = min_score is None
-        leniency = None if strict else 0.0
-        everything = replace(filters, labels=None)
-        anchors = _by_frame(self.find(anchor, max(k, _ANCHORS), everything, leniency))
-        beside_anchors = replace(filters, frame_ids=tuple(anchors))
-        subjects = self.find(query, max(k, _ANCHORS), beside_anchors, leniency)
-        hits = []
-        for frame_id, group in _by_frame(subjects).items():
-            own, others = _boxes(group), _boxes(anchors[frame_id])
-            distance = gaps(own, others) / np.sqrt(np.maximum.outer(areas(own), areas(others)) + 1)
-            possible = iou(own, others) <= _SAME_OBJECT_IOU
-            if strict:
-                possible &= distance <= _NEAR_GAP
-            anchor_scores = np.array([hit.score for hit in anchors[frame_id]])
-            support = (possible * anchor_scores / (1 + distance**2)).max(axis=1)
-            hits += [
-                Hit(hit.found, hit.score * float(share) ** 0.5)
-                for hit, share in zip(group, support, strict=True)
-                if share > 0
-            ]
-        return one_per_object([hit for hit in _best_first(hits) if hit.score >= (min_score or 0)])[
-            :k
-        ]

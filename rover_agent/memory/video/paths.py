@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rover_agent.evidence import Box, Evidence
 from rover_agent.geometry import Floats
 from rover_agent.memory.database import Database
+from rover_agent.memory.records import Filters, StoredObject
 from rover_agent.tracking.tracker import centre_and_size
 
 _END_POINTS, _END_SECONDS = 30, 1.0
@@ -67,6 +68,15 @@ def sightings(database: Database, track_id: int, view: Evidence) -> Iterator[Evi
         box = Box(*(round(value, 1) for value in corners))
         changes = {"box": box, "score": score, "frame": position, "time": time, "seen_at": seen_at}
         yield view.model_copy(update=changes)
+
+
+def sightings_within(
+    database: Database, found: StoredObject, filters: Filters
+) -> Iterator[Evidence]:
+    """The sightings of a view's track that lie in the filters' window of time."""
+    view = found.evidence(1.0)
+    path = [view] if found.track is None else sightings(database, found.track, view)
+    return (seen for seen in path if filters.covers(seen.time or 0, found.captured_at))
 
 
 def _filled(points: Sequence[sqlite3.Row], frames: Sequence[Any]) -> Iterator[tuple[Box, float]]:
