@@ -11,6 +11,7 @@ from rover_agent.answering.plans import plan_for
         ("are there any red wine glasses in these photos", "exists", ["red wine glass"]),
         ("Have you ever seen my keys?", "exists", ["key"]),
         ("Is there a bottle of wine next to the laptop?", "exists", ["bottle of wine near laptop"]),
+        ("Is there a trash can?", "exists", ["trash can"]),
         ("Is there an empty bottle?", "exists", ["empty bottle"]),
         ("Is there a picture frame in any image?", "exists", ["picture frame"]),
         ("Is there a photo with a dog and a cat?", "exists_together", ["dog", "cat"]),

@@ -38,6 +38,7 @@ _IRREGULAR = {
 _ALWAYS_PLURAL = ("jeans", "pants", "stairs", "clothes", "goggles", "binoculars", "lens")
 # An adjective that can open a name, as in "empty bottle", though it ends one in "is it empty".
 _OPENERS = frozenset({"empty", "full", "open", "closed", "clean", "dirty", "broken", "damaged"})
+_NOUNS_TOO = ("can", "saw", "stand")
 
 
 @cache
@@ -69,6 +70,8 @@ def plain_name(text: str) -> str | None:
     inner = [word for at, word in enumerate(words) if word != "of" or at in (0, len(words) - 1)]
     if len(inner) > 1 and inner[0] in _OPENERS:
         inner = inner[1:]
+    if inner and inner[-1] in _NOUNS_TOO:
+        inner = inner[:-1]
     if not words or any(w in _FUNCTION_WORDS or w.isdigit() for w in inner):
         return None
     if any(map(_is_action, words[1:])) or words[-1] in _ASPECTS or words[0] in ("kinds", "types"):

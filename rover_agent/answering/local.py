@@ -76,6 +76,18 @@ def open_model(model: str | None, plugin: Path | None, device_name: str | None) 
         return _load(str(file), file.stat().st_mtime_ns, device)
 
 
+def _records(brief: Brief, shown: Sequence[StoredObject]) -> str:
+    """The working-space records in plain sentences, which is all that a small model can read."""
+    sentences = []
+    for number, frame in enumerate(shown, start=1):
+        best = {entry.question: entry for entry in reversed(brief.within(frame))}
+        for name, entry in best.items():
+            if entry.evidence.label != SCENE_LABEL:
+                around = f", near: {', '.join(entry.surroundings)}" if entry.surroundings else ""
+                sentences.append(f"Image {number} shows the {name}{around}.\n")
+    return "".join(sentences)
+
+
 class LocalAnswering:
     def __init__(self, model: Trained, scope: Scope, brief: Brief) -> None:
         self._model, self._policy, self._scope, self._brief = model, model.policy, scope, brief
@@ -101,7 +113,7 @@ class LocalAnswering:
         with _ANSWERING, torch.no_grad():
             images = [self._encoded(frame) for frame in shown]
             if plugin is None:
-                prompt = self._policy.transcript(images, [brief.question])
+                prompt = self._policy.transcript(images, [_records(brief, shown), brief.question])
             else:
                 prompt = self._routed(plugin, shown, images)
             generation = generate(self._policy, prompt, _MAX_TOKENS)
