@@ -10,6 +10,7 @@ from PIL import ExifTags, Image
 from rover_agent import RoverError
 from rover_agent.media.video import VideoFile
 from rover_agent.memory.visual_memory import scope_of
+from rover_agent.tracking.looks import has_changed, thumbnail
 from tests.clips import box_at, walk, write_video
 from tests.fakes import LEFT, ColourEncoder, open_memory, picture
 from tests.helpers import names, overlap, start_python
@@ -141,6 +142,18 @@ def test_unchanged_frames_cost_no_model_pass_and_no_storage(memory, encoder, tmp
         assert (len(apple.sightings), len(cup.sightings), encoder.passes) == (2 * length + 6, 6, 8)
         counts.append(scope_of(memory).backend.store.counts()["default"]["objects"])
     assert counts[1] == 2 * counts[0]
+
+
+def test_shake_noise_and_exposure_are_no_change_but_a_small_object_is():
+    scene = np.asarray(picture((960, 540), apple=(100, 100, 400, 300)), float)
+    noise = np.random.default_rng(0).normal(0, 6, scene.shape)
+    same = 0.85 * np.roll(scene, 3, axis=1) + noise
+    visited = same.copy()
+    visited[400:424, 700:710] = 30
+    first, *later = (
+        thumbnail(Image.fromarray(np.uint8(p.clip(0, 255)))) for p in (scene, same, visited)
+    )
+    assert [has_changed(first, other) for other in later] == [False, True]
 
 
 def test_tracks_survive_an_occlusion_and_a_crossing(memory, tmp_path):

@@ -1,7 +1,9 @@
 """What pixels alone can tell: whether a frame changed, the backdrop, and an object's colours."""
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
+from scipy.ndimage import maximum_filter, minimum_filter
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, unit
@@ -17,13 +19,18 @@ def thumbnail(image: Image.Image) -> Floats:
     return np.asarray(image.resize(_THUMBNAIL, Image.Resampling.BOX), np.float32)
 
 
+def _strays(picture: Floats, reference: Floats) -> NDArray[np.bool_]:
+    """Pixels unlike all of the reference's next to them. Edges that merely tremble are not."""
+    low, high = (pick(reference, (3, 3, 1)) for pick in (minimum_filter, maximum_filter))
+    return np.asarray(np.maximum(picture - high, low - picture).max(axis=2) > _CHANGED_LEVEL)
+
+
 def has_changed(before: Floats, after: Floats) -> bool:
-    """Noise averages out in a thumbnail, and a small drift of the exposure is divided out."""
-    gain = np.clip(
-        np.median((after[::4, ::4] + 1) / (before[::4, ::4] + 1), axis=(0, 1)), 0.8, 1.25
-    )
-    moved = np.abs(after - before * gain).max(axis=2) > _CHANGED_LEVEL
-    return int(moved.sum()) >= _CHANGED_PIXELS
+    """Noise averages out in a thumbnail, and a drift of the exposure is divided out."""
+    ratios = (after[::4, ::4] + 1) / (before[::4, ::4] + 1)
+    before = before * np.median(ratios, axis=(0, 1)).clip(0.5, 2)
+    moved = _strays(after, before) | _strays(before, after)
+    return int(moved[2:-2, 2:-2].sum()) >= _CHANGED_PIXELS
 
 
 def backdrop(image: Image.Image) -> Floats:
