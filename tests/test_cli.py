@@ -117,6 +117,7 @@ class TestWithFakeModels:
         result = cli("demo", "photos", "--json")
         found = {answer["query"]: len(answer["evidence"]) for answer in result.json["answers"]}
         assert found.items() >= {"cup": 1, "apple": 1, "banana": 1, "giraffe": 0}.items()
+        assert "scene" not in found
         assert "broken.png is empty" in result.err
 
 

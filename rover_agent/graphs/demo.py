@@ -20,6 +20,7 @@ from rover_agent.media.sources import Source
 from rover_agent.memory.ingest import Progress
 from rover_agent.memory.records import Filters
 from rover_agent.memory.visual_memory import VisualMemory, scope_of
+from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.tools.tool import RoverTool
 
 MAX_PHOTOS = 20
@@ -60,7 +61,8 @@ def _questions_for(memory: VisualMemory) -> list[str]:
     scope = scope_of(memory)
     objects = scope.objects(scope.backend.store.object_ids(scope.namespace, Filters())).values()
     clearest = sorted(objects, key=lambda found: -found.percept.quality)
-    labels = list(dict.fromkeys(found.percept.label for found in clearest))
+    names = dict.fromkeys(found.percept.label for found in clearest)
+    labels = [name for name in names if name != SCENE_LABEL]
     return [*labels[:_QUESTIONS], next((n for n in _UNLIKELY if n not in labels), _UNLIKELY[0])]
 
 
