@@ -58,9 +58,11 @@ class Policy(nn.Module):
         preloaded: Sequence[Recalled] = (),
     ) -> Transcript:
         backbone = self.backbone
-        prompt: list[Item] = [*backbone.control_ids(backbone.opening)]
+        prompt: list[Item] = [] if images else [*backbone.control_ids(backbone.opening)]
         for number, image in enumerate(images, start=1):
-            prompt += backbone.control_ids(f"Image {number}:{backbone.image_opening}")
+            # Tokenised together, since the opening's last space belongs to the next word.
+            opening = backbone.opening if number == 1 else ""
+            prompt += backbone.control_ids(f"{opening}Image {number}:{backbone.image_opening}")
             prompt += [image, *backbone.control_ids(backbone.image_closing)]
         for part in [question] if isinstance(question, str) else question:
             prompt += self.items(part, images) if isinstance(part, str) else [part]
