@@ -56,11 +56,12 @@ def gather(scope: Scope, question: str, filters: Filters, earlier: Sequence[Grou
     found = {name: scope.find_words(name, _HITS_PER_NAME, filters=filters) for name in names}
     # "The giraffe by the door" needs the giraffe. A bare word may be a verb or an adjective.
     missing = [name for name in names if not found[name] and _is_definite(name, question)]
-    picks = [] if names[:1] == missing[:1] else _most_relevant(found)
+    subject_unseen = bool(missing) and names[0] == missing[0]
+    picks = [] if subject_unseen else _most_relevant(found)
     step = max((grounding.step for grounding in earlier), default=0) + 1
     new = [Grounding(hit.id, hit.score, name, step, step) for name, hit in picks]
     named = filters.sources or ()
-    if 0 < len(named) <= MAX_NAMED_IMAGES and not (missing and names[0] == missing[0]):
+    if 0 < len(named) <= MAX_NAMED_IMAGES and not subject_unseen:
         # Images that the caller named are shown in their order, which the question may refer to.
         scenes = filter(None, map(scope.scene, named))
         new[:0] = [Grounding(scene.id, 1.0, "whole image", step, step) for scene in scenes]

@@ -148,17 +148,11 @@ class LocalAnswering:
                     grounded[name] = hit.id
                     patterns.append(write_pattern(f"the {name}", number, hit.box, image.size))
         scenes = {frame.id for frame in shown if frame.percept.label == SCENE_LABEL}
-        rest = [
-            e
-            for e in brief.entries
-            if e.evidence.id in stored.keys() - {*grounded.values(), *scenes}
-        ]
+        recallable = stored.keys() - {*grounded.values(), *scenes}
+        rest = [entry for entry in brief.entries if entry.evidence.id in recallable]
         parts: list[str | Recalled] = [recalled(e.evidence.id, e.question) for e in rest]
-        usable = [
-            i
-            for i in dict.fromkeys(wanted)
-            if i in (objects.keys() & stored.keys()) - brief.objects.keys()
-        ]
+        others = (objects.keys() & stored.keys()) - brief.objects.keys()
+        usable = [object_id for object_id in dict.fromkeys(wanted) if object_id in others]
         preloaded = [recalled(i, objects[i].percept.label) for i in usable[:_PRELOADED]]
         policy = self._policy
         asked = policy.transcript(images, [*parts, brief.question], None, preloaded)

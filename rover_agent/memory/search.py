@@ -113,7 +113,7 @@ class Search:
         return merge_duplicates(list(hits)), searched
 
     def find(
-        self, query: Query, k: int, filters: Filters, min_score: float | None, all_hits: bool = True
+        self, query: Query, k: int, filters: Filters, min_score: float | None, all_hits: bool
     ) -> list[Hit]:
         hits, searched = self._ranked(query, k, filters)
         if min_score is None and hits:

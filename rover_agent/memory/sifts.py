@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from rover_agent.geometry import Floats
+from rover_agent.memory.filtering import IN_LIST
 from rover_agent.memory.records import Space, StoredObject
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.scoring import ExampleQuery
@@ -39,7 +40,7 @@ class Sifts:
         with self._database.reading() as sql:
             rows = sql.execute(
                 "SELECT o.id FROM vectors v JOIN objects o ON o.id = v.object_id"
-                " WHERE v.space_id = ? AND o.frame_id NOT IN (SELECT value FROM json_each(?))",
+                f" WHERE v.space_id = ? AND o.frame_id NOT {IN_LIST}",
                 (self._space.id, json.dumps([found.frame_id for found in objects])),
             )
             allowed = np.fromiter((row[0] for row in rows), np.int64)

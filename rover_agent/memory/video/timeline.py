@@ -8,6 +8,7 @@ from datetime import timedelta
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, Changes, Evidence, Track
 from rover_agent.limits import MAX_K
+from rover_agent.memory.filtering import IN_LIST
 from rover_agent.memory.records import Filters, StoredObject, Time
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.video.entities import entities_called
@@ -36,7 +37,7 @@ def _appearances(scope: Scope, views: Sequence[StoredObject]) -> dict[int, Appea
     best = {view.track: view for view in sorted(views, key=lambda view: view.percept.quality)}
     with scope.backend.database.reading() as sql:
         rows = sql.execute(
-            "SELECT * FROM tracks WHERE id IN (SELECT value FROM json_each(?))",
+            f"SELECT * FROM tracks WHERE id {IN_LIST}",
             (json.dumps(list(best)),),
         ).fetchall()
     found = {}
@@ -143,8 +144,9 @@ def changes(scope: Scope, filters: Filters) -> Changes:
         raise RoverError("Give two times, or two numbers of seconds, the earlier one first.")
     first, second = _present(scope, before, filters), _present(scope, after, filters)
     between = {s.entity: s for s in timeline(scope, None, filters)}
+    at_either = first | second
     return Changes(
         appeared=[seen for entity, seen in second.items() if entity not in first],
         disappeared=[seen for entity, seen in first.items() if entity not in second],
-        passed=[seen for entity, seen in between.items() if entity not in first | second],
+        passed=[seen for entity, seen in between.items() if entity not in at_either],
     )
