@@ -1,10 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo catalog inspection test lint
 
 demo: .venv/installed
 	$(BIN)/rover-agent demo $(if $(FOLDER),"$(FOLDER)")
+
+catalog: .venv/installed
+	$(BIN)/python examples/catalog.py $(if $(CATALOG),"$(CATALOG)") $(if $(FOLDER),"$(FOLDER)")
+
+inspection: .venv/installed
+	$(BIN)/python examples/inspection.py $(if $(GOOD),"$(GOOD)") $(if $(FOLDER),"$(FOLDER)")
 
 test: .venv/dev-installed
 	$(BIN)/pytest

@@ -7,11 +7,19 @@ from rover_agent.errors import RoverError
 
 if TYPE_CHECKING:
     from rover_agent.answering.answerer import ask
+    from rover_agent.catalog.catalog import Catalog
+    from rover_agent.catalog.results import Match
     from rover_agent.evidence import Answer, Appearance, Evidence, Track
     from rover_agent.graphs.answering import ask_graph
+    from rover_agent.graphs.catalog import catalog_graph
     from rover_agent.graphs.frames import frames_graph
+    from rover_agent.graphs.inspection import inspection_graph
+    from rover_agent.inspection.inspector import Inspector
+    from rover_agent.inspection.results import Inspection
     from rover_agent.media.sources import load_image
     from rover_agent.memory.visual_memory import VisualMemory
+    from rover_agent.tools.catalog_tool import CatalogTool
+    from rover_agent.tools.inspection_tool import InspectionTool
     from rover_agent.tools.middleware import RoverMiddleware
     from rover_agent.tools.retriever import RoverRetriever
     from rover_agent.tools.tool import RoverTool
@@ -19,7 +27,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Appearance",
+    "Catalog",
+    "CatalogTool",
     "Evidence",
+    "Inspection",
+    "InspectionTool",
+    "Inspector",
+    "Match",
     "RoverError",
     "RoverMiddleware",
     "RoverRetriever",
@@ -28,7 +42,9 @@ __all__ = [
     "VisualMemory",
     "ask",
     "ask_graph",
+    "catalog_graph",
     "frames_graph",
+    "inspection_graph",
     "load_image",
 ]
 
@@ -36,15 +52,23 @@ __all__ = [
 _HOMES = {
     "Answer": "evidence",
     "Appearance": "evidence",
-    "Track": "evidence",
-    "frames_graph": "graphs.frames",
+    "Catalog": "catalog.catalog",
+    "CatalogTool": "tools.catalog_tool",
     "Evidence": "evidence",
+    "Inspection": "inspection.results",
+    "InspectionTool": "tools.inspection_tool",
+    "Inspector": "inspection.inspector",
+    "Match": "catalog.results",
     "RoverMiddleware": "tools.middleware",
     "RoverRetriever": "tools.retriever",
     "RoverTool": "tools.tool",
+    "Track": "evidence",
     "VisualMemory": "memory.visual_memory",
     "ask": "answering.answerer",
     "ask_graph": "graphs.answering",
+    "catalog_graph": "graphs.catalog",
+    "frames_graph": "graphs.frames",
+    "inspection_graph": "graphs.inspection",
     "load_image": "media.sources",
 }
 

@@ -42,11 +42,11 @@ def scaled_box(box: Box, size: tuple[int, int], new_size: tuple[int, int]) -> Bo
     return Box(*(value * new_size[at % 2] / size[at % 2] for at, value in enumerate(box)))
 
 
-class _Value(BaseModel):
+class Value(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Evidence(_Value):
+class Evidence(Value):
     """One object in one image."""
 
     id: int
@@ -68,7 +68,7 @@ class Evidence(_Value):
         return hash((self.id, self.score))
 
 
-class Appearance(_Value):
+class Appearance(Value):
     """One object's stretch in view. `start` and `end` are seconds into a recording."""
 
     entity: str | None
@@ -90,7 +90,7 @@ class Track(Appearance):
     sightings: list[Evidence]
 
 
-class Changes(_Value):
+class Changes(Value):
     """Between two moments. What `passed` was there at neither of them."""
 
     appeared: list[Appearance]
@@ -98,14 +98,14 @@ class Changes(_Value):
     passed: list[Appearance]
 
 
-class Failure(_Value):
+class Failure(Value):
     """A source that could not be remembered."""
 
     source: str
     reason: str
 
 
-class RememberReport(_Value):
+class RememberReport(Value):
     """What `remember` did with each source. `skipped` lists the non-images in a folder."""
 
     added: list[str] = Field(default_factory=list)
@@ -114,7 +114,7 @@ class RememberReport(_Value):
     skipped: list[str] = Field(default_factory=list)
 
 
-class Answer(_Value):
+class Answer(Value):
     """What `ask` returns. Every `[#id]` in `text` is in `evidence`.
 
     A computed answer has a `value`: yes or no, a count, or a list of sources. `rejected` lists the
@@ -131,7 +131,7 @@ class Answer(_Value):
 Relation = Literal["same object", "same image", "similar"]
 
 
-class Related(_Value):
+class Related(Value):
     """An earlier working-space entry that bears on a later one."""
 
     step: int
@@ -139,7 +139,7 @@ class Related(_Value):
     evidence: Evidence
 
 
-class WorkingEntry(_Value):
+class WorkingEntry(Value):
     """An object that a thread has grounded.
 
     Link is `step` and `question`, Sift is `surroundings`, and Weave is `related`.

@@ -3,10 +3,11 @@
 import json
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from PIL import Image, ImageDraw
 
-from rover_agent import RoverTool, VisualMemory
+from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
 from rover_agent.memory.schema import FORMAT_VERSION
 from rover_agent.memory.visual_memory import scope_of
 
@@ -36,6 +37,25 @@ def traffic_light(left: int) -> Image.Image:
     return image
 
 
+def add_catalog(memory: VisualMemory, folder: Path) -> list[dict[str, Any]]:
+    traffic_light(100).save(folder / "light.png")
+    (folder / "shop.csv").write_text("sku,name,price,image\n007,traffic light,9.50,light.png\n")
+    catalog = Catalog(memory, "shop")
+    catalog.load(folder / "shop.csv")
+    catalog.confirm(traffic_light(200), "007")
+    with scope_of(memory).backend.database.writing() as sql:
+        sql.execute("UPDATE exemplars SET source = '/shop/light.png' WHERE source LIKE '%.png'")
+    return [product.model_dump() for product in catalog.products()]
+
+
+def add_defect(memory: VisualMemory) -> int | None:
+    """Against a template, since a good image's patches would take megabytes."""
+    inspector, dented = Inspector(memory, "lamp"), traffic_light(100)
+    ImageDraw.Draw(dented).ellipse((250, 200, 270, 220), "brown")
+    (defect,) = inspector.inspect(dented, traffic_light(100)).defects
+    return inspector.label(defect, "dent").id
+
+
 def main() -> None:
     TARGET.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as folder, VisualMemory(TARGET) as memory:
@@ -57,6 +77,9 @@ def main() -> None:
         paths = [
             [t.entity, t.name, [h.frame for h in t.sightings]] for t in memory.tracks("stream:gate")
         ]
+        expected["catalog"] = add_catalog(memory, Path(folder))
+        expected["defect"] = add_defect(memory)
+        expected["sources"] = memory.sources()
         expected["tracks"] = {"stream:gate": paths}
     with VisualMemory(TARGET, "other") as memory:
         expected["other_sources"] = memory.remember(drawing(with_sign=False)).added

@@ -4,7 +4,17 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.fakes import LEFT, MIDDLE, RIGHT, BlobDetector, ColourEncoder, open_memory, picture
+from tests.fakes import (
+    LEFT,
+    MIDDLE,
+    RIGHT,
+    WHOLE,
+    BlobDetector,
+    ColourEncoder,
+    ColourSurface,
+    open_memory,
+    picture,
+)
 from tests.helpers import ROOT
 
 settings.register_profile(
@@ -33,6 +43,19 @@ def photos(tmp_path):
 
 
 @pytest.fixture
+def shop(tmp_path):
+    folder = tmp_path / "shop"
+    folder.mkdir()
+    for thing in ("apple", "cup", "banana"):
+        picture(**{thing: WHOLE}).save(folder / f"{thing}.png")
+    listing = (
+        "sku,name,price,image\n007,apple,1,apple.png\nC-1,cup,2,cup.png\nB,banana,3,banana.png\n"
+    )
+    (folder / "catalog.csv").write_text(listing)
+    return folder
+
+
+@pytest.fixture
 def encoder():
     return ColourEncoder()
 
@@ -55,6 +78,9 @@ def fake_models(monkeypatch, encoder):
     monkeypatch.setattr("rover_agent.perception.perceiver._shared_encoder", lambda *_: encoder)
     monkeypatch.setattr(
         "rover_agent.perception.perceiver._shared_detector", lambda *_: BlobDetector()
+    )
+    monkeypatch.setattr(
+        "rover_agent.perception.dino.shared_surface_model", lambda *_: ColourSurface()
     )
 
 

@@ -22,6 +22,7 @@ COLOURS = {
 }
 THINGS = list(COLOURS)[1:]
 LEFT, MIDDLE, RIGHT = (20, 60, 80, 140), (100, 60, 160, 140), (240, 60, 300, 140)
+WHOLE = (0, 0, 320, 240)
 
 
 def picture(size=(320, 240), *, serial=0, **things):
@@ -108,3 +109,21 @@ class ScriptedModel(BaseChatModel):
         reply = self.replies.pop(0) if self.replies else "done"
         message = AIMessage(reply) if isinstance(reply, str) else reply
         return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+class ColourSurface:
+    """A patch is known by which of the colours it has."""
+
+    fingerprint = "colour-surface"
+
+    def __init__(self):
+        self.passes = 0
+
+    def patches(self, image):
+        self.passes += 1
+        kinds = np.eye(len(COLOURS), dtype="f")[_kinds(image.resize((32, 24), 0))]
+        return np.stack([kinds, kinds], axis=2)
+
+    def signature(self, crop):
+        counts = np.bincount(_kinds(crop).ravel(), minlength=len(COLOURS))
+        return unit(np.float32(counts * (np.arange(len(COLOURS)) > 0)))

@@ -16,7 +16,7 @@ TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in TEXTS[p]], ids=lambda p: p.name
 )
-def test_the_python_examples_run(page, fake_models, photos, monkeypatch):
+def test_the_python_examples_run(page, fake_models, photos, shop, monkeypatch):
     monkeypatch.chdir(photos.parent)
     write_video(photos.parent / "dock.mp4", walk())
     for code in re.findall(r"```python\n(.*?)```", TEXTS[page], re.DOTALL):

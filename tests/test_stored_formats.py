@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rover_agent import VisualMemory
+from rover_agent import Catalog, Inspector, VisualMemory
 from rover_agent.memory.schema import FORMAT_VERSION
 from tests.fakes import picture
 
@@ -57,6 +57,8 @@ def test_sources_working_space_and_pixels_are_there(old):
                 [t.entity, t.name, [h.frame for h in t.sightings]] for t in memory.tracks(source)
             ]
             assert found == paths
+        if "defect" in expected:
+            assert Inspector(memory, "lamp").history(expected["defect"]).defect.label == "dent"
         assert memory.show([entry.evidence for entry in entries]).width > 900
 
 
@@ -64,5 +66,7 @@ def test_sources_working_space_and_pixels_are_there(old):
 def test_an_old_store_is_searched_and_added_to(old):
     with VisualMemory(old) as memory:
         assert memory.remember(picture()).added
+        for product in expected_of(old).get("catalog", ()):
+            assert Catalog(memory, "shop").product(product["sku"]).model_dump() == product
         for entry in expected_of(old)["working_space"]:
             assert memory.find(entry["question"])[0].id == entry["evidence"]["id"]

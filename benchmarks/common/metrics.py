@@ -43,3 +43,8 @@ def box_ap(hits: Sequence[Hit], truth: Truth, partly_boxed: Collection[str] = ()
 def image_ap(hits: Sequence[Hit], truth: Truth) -> float:
     ranked = dict.fromkeys(hit.source for hit in hits)
     return average_precision((source in truth for source in ranked), len(truth))
+
+
+def auroc(negatives: Sequence[float], positives: Sequence[float]) -> float:
+    gaps = np.subtract.outer(positives, negatives)
+    return float((np.sign(gaps).mean() + 1) / 2)

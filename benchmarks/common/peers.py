@@ -24,9 +24,9 @@ class WholeImage:
     def __init__(self) -> None:
         self._device = pick_device()
         self._vision = load_weights(SiglipVisionModel, _ENCODER, self._device)
-        self._text = SiglipEncoder(_ENCODER)
+        self.text = SiglipEncoder(_ENCODER)
         self._hits: list[Hit] = []
-        self._vectors: list[np.ndarray] = []
+        self.vectors: list[np.ndarray] = []
 
     def _boxes(self, image: Image.Image) -> list[Box]:
         return [Box(0, 0, *image.size)]
@@ -38,11 +38,11 @@ class WholeImage:
         crops = [pixel_tensor(image.crop(b), (_SIDE, _SIDE), [0.5] * 3, [0.5] * 3) for b in boxes]
         with torch.inference_mode():
             pooled = self._vision(torch.cat(crops).to(self._device)).pooler_output
-        self._vectors += list(to_numpy(torch.nn.functional.normalize(pooled, dim=-1)))
+        self.vectors += list(to_numpy(torch.nn.functional.normalize(pooled, dim=-1)))
         self._hits += [Hit(path, box) for box in boxes]
 
     def find(self, query: str, k: int, within: Sequence[str] | None = None) -> list[Hit]:
-        cosines = np.array(self._vectors) @ self._text.embed_text([query])[0]
+        cosines = np.array(self.vectors) @ self.text.embed_text([query])[0]
         ranked = (self._hits[row] for row in np.argsort(-cosines))
         return [hit for hit in ranked if within is None or hit.source in within][:k]
 

@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from rover_agent.cli import ask, demo, doctor, find, manage, remember, training, video
+from rover_agent.cli import (
+    ask,
+    catalog,
+    demo,
+    doctor,
+    find,
+    inspection,
+    manage,
+    remember,
+    training,
+    video,
+)
 from rover_agent.cli.output import note
 from rover_agent.errors import RoverError
 
@@ -36,6 +47,8 @@ for command in (
     training.evaluate,
 ):
     app.command()(command)
+app.add_typer(catalog.app, name="catalog")
+app.add_typer(inspection.app, name="inspect")
 
 
 def main() -> None:

@@ -21,6 +21,9 @@ Sources = Annotated[list[str] | None, typer.Option(help="Only this image, video 
 Since = Annotated[str | None, typer.Option(help="From this date, time, or second of a video.")]
 Until = Annotated[str | None, typer.Option(help="Up to this date, time, or second of a video.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. Picked if left out.")]
+Report = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Write a report to this .html or .csv file.")
+]
 Encoder = Annotated[str | None, typer.Option(help="A SigLIP model's hub name or folder.")]
 Detector = Annotated[str | None, typer.Option(help="A detector's hub name or folder.")]
 
@@ -41,6 +44,14 @@ def open_existing(location: str, namespace: str = "default", **models: Any) -> "
             "or start one with `rover-agent remember FOLDER`."
         )
     return VisualMemory(location, namespace, **models)
+
+
+def check_report(path: Path | None) -> None:
+    """Before the work, so that a wrong name does not waste it."""
+    from rover_agent.media.reports import checked_report_path
+
+    if path is not None:
+        checked_report_path(path)
 
 
 def key_values(pairs: list[str] | None, option: str) -> dict[str, str] | None:

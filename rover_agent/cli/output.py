@@ -42,8 +42,12 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
+def result(value: Any, text: str, as_json: bool) -> None:
+    print_json(value) if as_json else say(text)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    columns = [Column(heading, overflow="fold") for heading in headings]
+    columns = [Column(_plain(heading), overflow="fold") for heading in headings]
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*map(_plain, row))
@@ -54,10 +58,13 @@ def short_path(source: str) -> str:
     return source.removeprefix(os.getcwd() + os.sep)
 
 
+def corners(box: Iterable[float]) -> str:
+    return ",".join(str(round(value)) for value in box)
+
+
 def evidence_row(hit: "Evidence") -> list[str]:
-    corners = ",".join(str(round(value)) for value in hit.box)
     place = short_path(hit.source) + ("" if hit.time is None else f" at {hit.time:.1f} s")
-    return [str(hit.id), f"{hit.score:.2f}", hit.name or hit.label, corners, place]
+    return [str(hit.id), f"{hit.score:.2f}", hit.name or hit.label, corners(hit.box), place]
 
 
 def save_picture(picture: "Image.Image", path: Path) -> None:

@@ -145,3 +145,10 @@ def _remainders(name: str, pattern: tuple[str, ...]) -> list[tuple[str, ...]]:
 def _is_media(path: Path) -> bool:
     by_name = path.suffix.lower() in SUFFIXES | VIDEO_SUFFIXES
     return by_name or holds_image(path) or video_format(path) is not None
+
+
+def image_names(items: Iterable[object], access: Access) -> tuple[list[str], list[str]]:
+    """The files and URLs that these stand for, and why some stand for none."""
+    found = [entry for item in items for entry in discover(item, access)]
+    names = [entry.name for entry in found if isinstance(entry, Source)]
+    return names, [entry.reason for entry in found if isinstance(entry, Failure)]

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from rover_agent.evidence import Box, Evidence, scaled_box
+from rover_agent.geometry import Floats
 from rover_agent.media.decode import encode, reduced
 
 _CELL_WIDTH, _CELL_HEIGHT, _CAPTION_HEIGHT, _MARGIN = 480, 360, 26, 8
@@ -106,3 +107,25 @@ def place_tag(box: Box, width: float, size: tuple[int, int], taken: Sequence[Box
         ):
             return tag
     return places[0]
+
+
+def with_boxes(
+    picture: Image.Image, full_size: tuple[int, int], boxes: Sequence[tuple[Box, str]]
+) -> Image.Image:
+    """A copy with each box outlined, and tagged unless its text is empty."""
+    marked = picture.copy()
+    draw, tags = ImageDraw.Draw(marked), list[Box]()
+    for number, (corners, text) in enumerate(boxes):
+        box, colour = scaled_box(corners, full_size, picture.size), COLOURS[number % len(COLOURS)]
+        draw.rectangle(box, outline=colour, width=3)
+        if text := drawable(text)[:40]:
+            tags.append(place_tag(box, draw.textlength(text, font()) + 8, marked.size, tags))
+            draw.rectangle(tags[-1], fill=colour)
+            draw.text((tags[-1].x0 + 4, tags[-1].y0 + 1), text, INK, font())
+    return marked
+
+
+def tinted(picture: Image.Image, strength: Floats) -> Image.Image:
+    """Red where `strength`, a map of any size from 0 to 1, is high."""
+    alpha = Image.fromarray((strength.clip(0, 1) * 150).astype("uint8")).resize(picture.size)
+    return Image.composite(Image.new("RGB", picture.size, (255, 40, 0)), picture, alpha)

@@ -38,6 +38,8 @@ class Source:
     path: Path | None = None
     data: bytes | None = None
     access: Access = field(default_factory=Access)
+    # Its pixels are to be had only from the memory.
+    is_remembered: bool = False
 
     @classmethod
     def of_bytes(cls, data: bytes) -> "Source":

@@ -45,6 +45,8 @@ class Backend:
         self._indexes: OrderedDict[tuple[str, int], VectorIndex] = OrderedDict()
         # What other models made of a frame, by model and frame id. Forgetting empties it.
         self.encoded_frames: dict[tuple[str, int], Any] = {}
+        # What jobs computed from a collection, with the revision that it was computed from.
+        self.derived: OrderedDict[Any, tuple[str, Any]] = OrderedDict()
 
     def space(self) -> Space:
         """The space that this encoder may read and write."""
@@ -94,6 +96,7 @@ class Backend:
                     "forgotten. Check its permissions."
                 ) from fault
         self.encoded_frames.clear()
+        self.derived.clear()
         if index is not None:
             index.save()
         self.database.erase_log()

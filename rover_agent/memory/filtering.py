@@ -11,7 +11,12 @@ SEEN = "s.namespace = ? AND s.role = 'seen'"
 
 def conditions_for(namespace: str, filters: Filters) -> tuple[str, list[Any]]:
     clauses: list[tuple[str, list[Any]]] = [(SEEN, [namespace])]
-    lists = {"s.name": filters.sources, "f.id": filters.frame_ids, "o.label": filters.labels}
+    lists = {
+        "s.name": filters.sources,
+        "f.id": filters.frame_ids,
+        "o.id": filters.object_ids,
+        "o.label": filters.labels,
+    }
     for column, allowed in lists.items():
         if allowed is not None:
             clauses.append((f"{column} {IN_LIST}", [json.dumps(allowed)]))

@@ -18,6 +18,7 @@ from rover_agent.media.discovery import Found, Skipped, as_items, discover
 from rover_agent.media.signatures import video_format
 from rover_agent.media.sources import Source, path_text
 from rover_agent.memory.backend import Backend
+from rover_agent.memory.exemplars import embed_missing
 from rover_agent.memory.records import Filters, Perceived, SourceRecord
 from rover_agent.memory.video.entities import Entities
 from rover_agent.memory.video.footage import FootageIngest, open_footage
@@ -167,6 +168,7 @@ def reembed(backend: Backend, progress: Progress | None) -> int:
     target = store.ensure_space(perceiver.encoder.fingerprint, perceiver.encoder.name)
     done = 0
     while True:
+        embed_missing(backend, target)
         with backend.database.writing():
             pending, current = store.frames_outside(target), store.active_space() or target
             if not pending:

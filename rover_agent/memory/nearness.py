@@ -29,7 +29,11 @@ def find_near(
     strict, count = min_score is None, max(k, _ANCHORS)
     leniency = None if strict else 0.0
     anchors = search.find(
-        queries[1], count, replace(filters, labels=None, entities=None), leniency, False
+        queries[1],
+        count,
+        replace(filters, labels=None, entities=None, object_ids=None),
+        leniency,
+        False,
     )
     beside = replace(filters, sources=tuple({hit.found.source for hit in anchors}))
     subjects = search.find(queries[0], count, beside, leniency, False)

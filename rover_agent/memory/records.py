@@ -92,6 +92,7 @@ class Filters:
 
     sources: tuple[str, ...] | None = None
     frame_ids: tuple[int, ...] | None = None
+    object_ids: tuple[int, ...] | None = None
     labels: tuple[str, ...] | None = None
     entities: tuple[int, ...] | None = None
     tracked_only: bool = False

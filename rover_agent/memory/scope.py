@@ -13,14 +13,16 @@ from rover_agent.media.access import Access
 from rover_agent.media.decode import decode
 from rover_agent.media.discovery import as_items
 from rover_agent.media.drawing import Panel, contact_sheet
-from rover_agent.media.sources import describe, one_source, path_text
+from rover_agent.media.sources import Source, describe, one_source, path_text
 from rover_agent.memory import naming, threads
 from rover_agent.memory.arguments import Moment, check_limits, checked_text, timestamp
 from rover_agent.memory.backend import Backend
+from rover_agent.memory.exemplars import exemplar_sources, remove_exemplars_of
 from rover_agent.memory.ingest import Ingest, best_pixels
+from rover_agent.memory.marks import marked_as
 from rover_agent.memory.nearness import find_near
 from rover_agent.memory.records import Filters, Grounding, SourceRecord, StoredObject
-from rover_agent.memory.scoring import ExampleQuery, NamedQuery, Query, TextQuery
+from rover_agent.memory.scoring import ExampleQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.memory.search import Hit
 from rover_agent.memory.video.entities import entities_called
 from rover_agent.memory.video.footage import unchanged_footage
@@ -75,22 +77,33 @@ class Scope:
         return TextQuery(phrase, backend.perceiver, backend.store.detector_classes())
 
     def example(self, item: object, box: Iterable[float] | None) -> Query:
-        image, size = self._example_pixels(item)
+        image, size = self.pixels_of(item)
         region = Box(0, 0, *size) if box is None else checked_box(box, size)
         region = scaled_box(region, size, image.size)
         return ExampleQuery(self.backend.perceiver.read_boxes(image, [region])[0])
 
-    def _example_pixels(self, item: object) -> tuple[Image.Image, tuple[int, int]]:
+    def pixels_of(self, item: object) -> tuple[Image.Image, tuple[int, int]]:
+        """An image and its full size. One that cannot be read comes from the memory."""
+        return self.opened(item)[1:]
+
+    def opened(
+        self, item: object, *, as_remembered: bool = False
+    ) -> tuple[Source, Image.Image, tuple[int, int]]:
+        """`as_remembered` passes over a file that has changed since."""
         try:
+            if as_remembered:
+                raise BadImage(f"{describe(item)} is not remembered. Remember it first.")
             source = one_source(item, self.access)
         except RoverError:
             if not isinstance(item, str) and path_text(item) is None:
                 raise
             if (known := self.remembered(item)) is None or (scene := self.scene(item)) is None:
                 raise
-            return best_pixels(self.backend, scene.frame_id, known[1], self.access)
+            image, size = best_pixels(self.backend, scene.frame_id, known[1], self.access)
+            return Source(known[1].name, is_remembered=True), image, size
+        source = replace(source, data=source.read())
         image = decode(source.read(), source.name)
-        return image, image.size
+        return source, image, image.size
 
     def find(
         self,
@@ -119,15 +132,19 @@ class Scope:
         filters: Filters | None = None,
         all_hits: bool = False,
     ) -> list[Evidence]:
-        """An entity's name or id finds that entity. Other words are matched by appearance."""
+        """An entity's name or id, or a mark's label, finds it. Other words match by appearance."""
         filters = filters or Filters()
         query: Query
         if called := entities_called(self.backend, self.readable, checked_text(text, "query")):
             query = NamedQuery(self.backend.perceiver.name_vectors.shape[1])
             filters = replace(filters, entities=tuple(called))
-        else:
-            query = self.words(text)
-        return self.find(query, k, min_score, near, filters, all_hits)
+            return self.find(query, k, min_score, near, filters, all_hits)
+        hits = self.find(self.words(text), k, min_score, near, filters, all_hits)
+        if marked := marked_as(self.backend, self.readable, phrase_of(text)):
+            query = NamedQuery(self.backend.perceiver.name_vectors.shape[1])
+            named = self.find(query, k, min_score, near, replace(filters, object_ids=marked), True)
+            hits = [*named, *(hit for hit in hits if hit.id not in marked)]
+        return sorted(hits, key=lambda hit: -hit.score)[:k]
 
     def _within_window(self, hit: Hit, filters: Filters) -> Evidence:
         """A track's stored view may lie outside the times asked for. Its path does not."""
@@ -243,11 +260,12 @@ class Scope:
 
     def forget_sources(self, items: Iterable[object]) -> list[str]:
         store = self.backend.store
-        own = store.source_names(self.namespace)
+        own = store.source_names(self.namespace) + exemplar_sources(self.backend, self.namespace)
         names = sorted({name for item in items for name in naming.matching(item, own, self.access)})
         if names:
             with self.backend.erasing(self.namespace):
                 store.remove_sources(self.namespace, names)
+                remove_exemplars_of(self.backend, self.namespace, names)
         return names
 
     def forget_thread(self, thread: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rover_agent.geometry import Floats
 from rover_agent.memory.filtering import IN_LIST
-from rover_agent.memory.records import Space, StoredObject
+from rover_agent.memory.records import StoredObject
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.scoring import ExampleQuery
 
@@ -17,13 +17,7 @@ _SPACE_NAME = "sift"
 class Sifts:
     def __init__(self, scope: Scope, fingerprint: str) -> None:
         self._scope, self._database = scope, scope.backend.database
-        with self._database.writing() as sql:
-            (space_id,) = sql.execute(
-                "INSERT INTO spaces (name, fingerprint, model, active) VALUES (?, ?, '', 0)"
-                " ON CONFLICT DO UPDATE SET name = name RETURNING id",
-                (_SPACE_NAME, fingerprint),
-            ).fetchone()
-        self._space = Space(space_id, fingerprint, "")
+        self._space = scope.backend.store.side_space(_SPACE_NAME, fingerprint)
 
     def add(self, vectors: Mapping[int, Floats]) -> None:
         rows = ((object_id, 0.0, vector) for object_id, vector in vectors.items())

@@ -65,6 +65,16 @@ class Store:
             ).fetchone()
             return Space(row["id"], fingerprint, model)
 
+    def side_space(self, name: str, fingerprint: str) -> Space:
+        """A space for vectors that are never searched with words."""
+        with self.database.writing() as sql:
+            (space_id,) = sql.execute(
+                "INSERT INTO spaces (name, fingerprint, model, active) VALUES (?, ?, '', 0)"
+                " ON CONFLICT (name, fingerprint) DO UPDATE SET active = 0 RETURNING id",
+                (name, fingerprint),
+            ).fetchone()
+        return Space(space_id, fingerprint, "")
+
     def activate(self, space: Space) -> None:
         with self.database.writing() as sql:
             sql.execute("DELETE FROM spaces WHERE name = ? AND id != ?", (_SPACE_NAME, space.id))
@@ -211,6 +221,16 @@ class Store:
         with self.database.writing() as sql:
             frame_id = insert(sql, "frames", **place, width=size[0], height=size[1])
             insert(sql, "previews", frame_id=frame_id, data=preview)
+            return self.add_objects(namespace, space, frame_id, objects)
+
+    def add_objects(
+        self,
+        namespace: str,
+        space: Space,
+        frame_id: int,
+        objects: Sequence[tuple[Percept, int | None]],
+    ) -> list[int]:
+        with self.database.writing() as sql:
             rows = [
                 (_insert_object(sql, frame_id, p, t), p.background, p.vector) for p, t in objects
             ]
@@ -222,9 +242,11 @@ class Store:
         chosen = f"{SEEN} AND s.name {IN_LIST}"
         values = (namespace, json.dumps(names))
         with self.database.writing() as sql:
-            spans = f"SELECT min(o.id), max(o.id) FROM {_OBJECTS} WHERE {chosen} GROUP BY f.id"
-            for first, last in sql.execute(spans, values).fetchall():
-                log_change(sql, namespace, first, last, removed=True)
+            rows = sql.execute(f"SELECT o.id FROM {_OBJECTS} WHERE {chosen} ORDER BY 1", values)
+            ids = np.fromiter((row[0] for row in rows), np.int64)
+            # Marks join a frame later, so its ids need not be one run.
+            for run in np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1) if len(ids) else ():
+                log_change(sql, namespace, int(run[0]), int(run[-1]), removed=True)
             sql.execute(f"DELETE FROM sources AS s WHERE {chosen}", values)
             sql.execute(
                 "DELETE FROM entities WHERE namespace = ? AND merged_into IS NULL"
@@ -234,7 +256,7 @@ class Store:
 
     def remove_namespace(self, namespace: str) -> None:
         with self.database.writing() as sql:
-            for table in ("sources", "entities", "turns", "changes"):
+            for table in ("sources", "entities", "turns", "changes", "collections"):
                 sql.execute(f"DELETE FROM {table} WHERE namespace = ?", (namespace,))
 
     # Objects and pixels

@@ -168,4 +168,6 @@ class VisualMemory(VideoMethods):
 
 def scope_of(memory: VisualMemory) -> Scope:
     """For the layers built on the memory, which need more than its public methods."""
+    if not isinstance(memory, VisualMemory):
+        raise RoverError(f"Give an open VisualMemory, not {type(memory).__name__}.")
     return memory._scope

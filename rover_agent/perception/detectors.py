@@ -12,6 +12,7 @@ from rover_agent.errors import RoverError
 from rover_agent.perception.hub import read_config
 from rover_agent.perception.protocols import Detector, Proposals
 from rover_agent.perception.runtime import (
+    IMAGENET,
     load_pretrained,
     load_weights,
     pick_device,
@@ -62,7 +63,7 @@ class DetrDetector:
     def propose(self, image: Image.Image) -> Proposals:
         scale = min(_SHORT_SIDE / min(image.size), _LONG_SIDE / max(image.size))
         width, height = (max(_MIN_SIDE, round(side * scale)) for side in image.size)
-        pixels = pixel_tensor(image, (width, height), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+        pixels = pixel_tensor(image, (width, height), *IMAGENET)
         with self._lock:
             model = self._model
             with torch.inference_mode():

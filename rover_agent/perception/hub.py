@@ -9,6 +9,7 @@ from rover_agent.errors import RoverError
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-384"
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+DEFAULT_SURFACE_MODEL = "facebook/dinov2-small"
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 # No .bin files: they are pickles.

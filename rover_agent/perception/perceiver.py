@@ -109,7 +109,7 @@ class Perceiver:
     ) -> list[Percept]:
         """The whole scene, the caller's boxes, and the objects found."""
         whole = (0, 0, *image.size)
-        regions = self._encode(image)
+        regions = self.regions(image)
         scene = regions.read_scene()
         percepts = [
             Percept(
@@ -129,7 +129,7 @@ class Perceiver:
         percepts += self._find_objects(image, regions, whole, image.size)
         for window in tiles(*image.size) if tiling else ():
             tile = image.crop(window)
-            found = self._find_objects(tile, self._encode(tile), window, image.size)
+            found = self._find_objects(tile, self.regions(tile), window, image.size)
             percepts += sorted(found, key=lambda percept: -percept.quality)[:_BOXES_PER_TILE]
         return percepts
 
@@ -143,13 +143,18 @@ class Perceiver:
         vectors = np.zeros((len(boxes), self.name_vectors.shape[1]), np.float32)
         for home in np.unique(homes):
             window = windows[home]
-            regions = self._encode(image if window == whole else image.crop(window))
+            regions = self.regions(image if window == whole else image.crop(window))
             vectors[homes == home] = regions.read(_fractions(corners[homes == home], window))
             if window == whole:
                 vectors[(corners == whole).all(axis=1)] = regions.read_scene()
         return vectors
 
-    def _encode(self, image: Image.Image) -> Regions:
+    @single_threaded_numpy()
+    def read_scene(self, image: Image.Image) -> Floats:
+        """The whole picture's vector: one encoder pass, and no detector."""
+        return np.asarray(self.regions(image).read_scene()[0])
+
+    def regions(self, image: Image.Image) -> Regions:
         return Regions(self.encoder.encode(image), self.name_vectors)
 
     def _find_objects(

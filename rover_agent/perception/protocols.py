@@ -57,3 +57,16 @@ class Detector(Protocol):
     def classes(self) -> Sequence[str]: ...
 
     def propose(self, image: Image.Image) -> Proposals: ...
+
+
+class SurfaceModel(Protocol):
+    """Describes each patch of a surface, for inspection."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def patches(self, image: Image.Image) -> Floats:
+        """(rows, columns, 2, width): two unit vectors for each patch."""
+
+    def signature(self, crop: Image.Image) -> Floats:
+        """A unit vector for what is in the middle of a crop."""

@@ -61,13 +61,19 @@ class Regions:
         return np.indices((self._rows, self._columns), np.float32)[::-1].reshape(2, -1).T
 
     @cached_property
-    def _patch_names(self) -> Floats:
-        """(patches, names). A lone patch is noisy, so each is read with its close look-alikes."""
+    def patch_vectors(self) -> Floats:
+        """(rows, columns, width). A lone patch is noisy, so each is read with its look-alikes."""
         features = self._grid.features.reshape(len(self._cells), -1)
         features = unit(features - features.mean(axis=0))
         distances = sum((axis[:, None] - axis[None]) ** 2 for axis in self._cells.T)
         logits = _LOOKALIKE_PULL * features @ features.T - distances / (2 * _SMOOTHING_PATCHES**2)
-        return self._name_shares(self._grid.read(softmax(logits.clip(min=-40), axis=1), 0.0))
+        vectors = self._grid.read(softmax(logits.clip(min=-40), axis=1), 0.0)
+        return vectors.reshape(self._rows, self._columns, -1)
+
+    @cached_property
+    def _patch_names(self) -> Floats:
+        """(patches, names)."""
+        return self._name_shares(self.patch_vectors.reshape(len(self._cells), -1))
 
     def trace(self, limit: int) -> Floats:
         """Boxes around connected patches that look alike, whatever a detector was trained on."""

@@ -1,6 +1,7 @@
 """Devices, and loading transformers models onto them."""
 
 import ctypes
+import hashlib
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from transformers.utils import logging as transformers_logging
 
 from rover_agent.errors import RoverError
@@ -19,6 +20,8 @@ from rover_agent.perception.hub import model_folder
 
 # from_pretrained changes process-wide state, so two threads must not load at once.
 LOADING = threading.RLock()
+# The mean and the spread of each channel.
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def pick_device(requested: str | None = None) -> torch.device:
@@ -72,6 +75,21 @@ def load_weights(
     if missing := sorted(report["missing_keys"]):
         raise RoverError(f"The model {model} lacks weights such as {missing[0]}. Use another.")
     return network.to(device).eval().requires_grad_(False)
+
+
+def weights_fingerprint(model: str, preprocessing: str) -> str:
+    """From a sample of every tensor, so a hub name and a copy of its folder agree."""
+    samples = {}
+    for file in model_folder(model).glob("*.safetensors"):
+        try:
+            with safe_open(file, "pt") as tensors:
+                for key in tensors.keys():  # noqa: SIM118
+                    if (tensor := tensors.get_slice(key)).get_shape():
+                        samples[key] = to_numpy(tensor[:1].flatten()[:64].bfloat16()).tobytes()
+        except (OSError, SafetensorError) as fault:
+            raise RoverError(f"{file} is damaged. Delete it and try again.") from fault
+    content = b"".join(samples[key] for key in sorted(samples))
+    return hashlib.sha256(preprocessing.encode() + content).hexdigest()[:16]
 
 
 def pixel_tensor(

@@ -1,6 +1,5 @@
 """SigLIP as an encoder whose pooling head can be pointed at any region."""
 
-import hashlib
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,18 +7,18 @@ from typing import Any
 
 import torch
 from PIL import Image
-from safetensors import SafetensorError, safe_open
 from torch.nn import functional
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
-from rover_agent.perception.hub import model_folder, read_config
+from rover_agent.perception.hub import read_config
 from rover_agent.perception.runtime import (
     load_pretrained,
     load_weights,
     pick_device,
     pixel_tensor,
     to_numpy,
+    weights_fingerprint,
 )
 
 _MIN_SIDE = 384
@@ -77,18 +76,7 @@ class SiglipEncoder:
 
     @cached_property
     def fingerprint(self) -> str:
-        """From a sample of every tensor, so a hub name and a copy of its folder agree."""
-        samples = {}
-        for file in model_folder(self.name).glob("*.safetensors"):
-            try:
-                with safe_open(file, "pt") as tensors:
-                    for key in tensors.keys():  # noqa: SIM118
-                        if (tensor := tensors.get_slice(key)).get_shape():
-                            samples[key] = to_numpy(tensor[:1].flatten()[:64].bfloat16()).tobytes()
-            except (OSError, SafetensorError) as fault:
-                raise RoverError(f"{file} is damaged. Delete it and try again.") from fault
-        content = b"".join(samples[key] for key in sorted(samples))
-        return hashlib.sha256(_PREPROCESSING.encode() + content).hexdigest()[:16]
+        return weights_fingerprint(self.name, _PREPROCESSING)
 
     @cached_property
     def _vision(self) -> Any:

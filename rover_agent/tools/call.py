@@ -41,10 +41,7 @@ class ToolCall:
         return self.conversation.scope
 
     def _required(self, name: str) -> str:
-        value: str = getattr(self.request, name)
-        if not value.strip():
-            raise RoverError(f"The action {self.request.action} needs `{name}`. Give it.")
-        return value
+        return self.request.required(name)
 
     def _cited(self) -> StoredObject | None:
         """The evidence that `source` names by id, if it does."""

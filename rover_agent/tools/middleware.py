@@ -20,7 +20,7 @@ from rover_agent.tools.conversation import GROUNDING_ACTIONS, artifact_of, messa
 from rover_agent.tools.tool import RoverTool
 from rover_agent.tools.wording import quoted
 
-_ATTACHED = "rover_attached"
+ATTACHED = "rover_attached"
 _SHOWN_ATTACHMENTS, _SHOWN_EVIDENCE = 4, 9
 
 
@@ -37,7 +37,7 @@ class RoverMiddleware(AgentMiddleware):
 
     def before_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         swapped = [
-            self._swap(message, runtime)
+            with_handles(message, self._tool._scope(runtime))
             for message in messages_of(state)
             if isinstance(message, HumanMessage) and any(map(is_image_block, message.content))
         ]
@@ -54,24 +54,6 @@ class RoverMiddleware(AgentMiddleware):
     ) -> Any:
         return await handler(await asyncio.to_thread(self._with_pictures, request))
 
-    def _swap(self, message: HumanMessage, runtime: Any) -> HumanMessage:
-        """The same message, so that it replaces the one in the state, with handles for pixels."""
-        scope = self._tool._scope(runtime)
-        content, names = [], []
-        for block in message.content:
-            if is_image_block(block):
-                try:
-                    source = one_source(block, scope.access)
-                    Ingest(scope.backend, scope.namespace).one(source)
-                    names.append(source.name)
-                    note = f"[Attached image, remembered as {quoted(source.name)}]"
-                except BadImage as fault:
-                    note = f"[An attached image could not be read: {quoted(str(fault))}]"
-                block = {"type": "text", "text": note}
-            content.append(block)
-        metadata = {**message.response_metadata, _ATTACHED: names}
-        return message.model_copy(update={"content": content, "response_metadata": metadata})
-
     def _with_pictures(self, request: ModelRequest) -> ModelRequest:
         """Pictures travel in this request alone: `override` never reaches the state."""
         profile = getattr(request.model, "profile", None) or {}
@@ -79,7 +61,7 @@ class RoverMiddleware(AgentMiddleware):
             return request
         messages = list(request.messages)
         asked = [at for at, message in enumerate(messages) if isinstance(message, HumanMessage)]
-        if asked and (names := messages[asked[-1]].response_metadata.get(_ATTACHED)):
+        if asked and (names := messages[asked[-1]].response_metadata.get(ATTACHED)):
             latest = messages[asked[-1]]
             pictures = _attachments(self._tool._scope(request.runtime), names)
             content = [*latest.content, *map(image_block, pictures)]
@@ -105,6 +87,24 @@ class RoverMiddleware(AgentMiddleware):
         ]
         ranked.sort(key=lambda pair: pair[0])  # every parallel call gets its best hits shown
         return list({hit.id: hit for _, hit in ranked}.values())[:_SHOWN_EVIDENCE]
+
+
+def with_handles(message: HumanMessage, scope: Scope) -> HumanMessage:
+    """The same message, so that it replaces the one in the state, with handles for pixels."""
+    content, names = [], []
+    for block in message.content:
+        if is_image_block(block):
+            try:
+                source = one_source(block, scope.access)
+                Ingest(scope.backend, scope.namespace).one(source)
+                names.append(source.name)
+                note = f"[Attached image, remembered as {quoted(source.name)}]"
+            except BadImage as fault:
+                note = f"[An attached image could not be read: {quoted(str(fault))}]"
+            block = {"type": "text", "text": note}
+        content.append(block)
+    metadata = {**message.response_metadata, ATTACHED: names}
+    return message.model_copy(update={"content": content, "response_metadata": metadata})
 
 
 def _attachments(scope: Scope, names: Sequence[str]) -> list[Image.Image]:

@@ -7,6 +7,7 @@ from langchain_core.tools import InjectedToolArg
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from rover_agent.errors import RoverError
 from rover_agent.files import explain_invalid
 
 _ACTIONS = (
@@ -38,9 +39,25 @@ Results give an evidence id, the image, a box [x0, y0, x1, y1] in pixels and a s
 """
 
 
-class Request(BaseModel):
+class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
+    runtime: Annotated[SkipJsonSchema[Any], InjectedToolArg] = Field(None, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {key: value for key, value in values.items() if value is not None}
+
+    def required(self, name: str) -> str:
+        if not (value := str(getattr(self, name))).strip():
+            raise RoverError(f"The action {getattr(self, 'action', '')} needs `{name}`. Give it.")
+        return value
+
+
+class Request(Arguments):
     action: str
     query: str = Field("", description="One thing, such as 'red kettle'; for ask, a question.")
     source: str = Field(
@@ -53,14 +70,6 @@ class Request(BaseModel):
     since: str = Field("", description="From this ISO date or time, or seconds into a video.")
     until: str = Field("", description="Up to this ISO date or time, or seconds into a video.")
     k: int = Field(5, ge=1, le=_MAX_HITS, description="The most results to return.")
-    runtime: Annotated[SkipJsonSchema[Any], InjectedToolArg] = Field(None, exclude=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_means_absent(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        return {key: value for key, value in values.items() if value is not None}
 
 
 @cache

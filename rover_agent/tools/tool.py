@@ -1,49 +1,27 @@
 """RoverTool: the memory as one LangChain tool."""
 
-import asyncio
-import threading
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
-from langgraph.prebuilt import ToolRuntime
-from pydantic import ConfigDict, PositiveFloat, PrivateAttr
+from pydantic import PositiveFloat
 
 from rover_agent.answering.answerer import Answerer
-from rover_agent.errors import RoverError
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.visual_memory import VisualMemory
+from rover_agent.memory.ingest import Progress
 from rover_agent.tools import schema
 from rover_agent.tools.actions import Actions
-from rover_agent.tools.binding import Binding, Setting, current_runtime
+from rover_agent.tools.base import MemoryTool
 from rover_agent.tools.call import Result
-from rover_agent.tools.conversation import Conversation, messages_of, thread_of
-
-Writer = Callable[[Any], None]
+from rover_agent.tools.conversation import Conversation
 
 
-class RoverTool(BaseTool):
+class RoverTool(MemoryTool):
     """Lets an agent remember images, find objects in them, and say what it has not seen.
 
     `namespace`, `shared` and `roots` are values, or functions of the graph's runtime. The
     language model can set none of them.
     """
 
-    model_config = ConfigDict(extra="forbid")
-
-    memory: str | Path | VisualMemory = "rover-memory"
-    """The memory's folder, or an open `VisualMemory` (to choose models or a device)."""
-    namespace: Setting[str] | None = None
-    """Whose images these are. By default, the memory's own namespace."""
-    shared: Setting[str | Sequence[str]] = ()
-    """Further namespaces that are searched, and never written."""
-    roots: Setting[str | Path | Sequence[str | Path]] = ()
-    """The folders that may be read. With none, only remembered and attached images are."""
-    hosts: str | Sequence[str] = ()
-    """The hosts from which URLs may be fetched."""
     allow_forget: bool = False
     fps: PositiveFloat | None = None
     """How many frames a second of video are sampled."""
@@ -53,100 +31,18 @@ class RoverTool(BaseTool):
     """For the ask action: a folder written by `rover-agent train`."""
 
     name: str = "rover"
-    description: str = ""
-    response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
-
-    _binding: Binding = PrivateAttr()
 
     def __init__(self, **settings: Any) -> None:
-        settings.setdefault("handle_tool_error", True)
-        settings.setdefault("handle_validation_error", schema.invalid_arguments)
         super().__init__(**settings)
         self.args_schema = schema.request_schema(self.allow_forget)
         forget = schema.FORGET_DESCRIPTION if self.allow_forget else ""
         self.description = self.description or (
             schema.DESCRIPTION + forget + schema.RESULTS_DESCRIPTION + self._folders_note()
         )
-        self._binding = Binding(self.memory)
 
-    def _folders_note(self) -> str:
-        if callable(self.roots) or not self.roots:
-            return ""
-        roots = [self.roots] if isinstance(self.roots, str | Path) else self.roots
-        return f"\nFolders that can be read: {', '.join(map(str, roots))}."
-
-    def _scope(self, runtime: Any) -> Scope:
-        return self._binding.scope(runtime, self.namespace, self.shared, self.roots, self.hosts)
-
-    def _to_args_and_kwargs(
-        self, tool_input: str | dict[str, Any], tool_call_id: str | None
-    ) -> tuple[tuple[str, ...], dict[str, Any]]:
-        # InjectedToolCallId would pass the id too, but it forbids calls with a plain dict.
-        given = {"action": tool_input} if isinstance(tool_input, str) else tool_input
-        _, arguments = super()._to_args_and_kwargs(given, tool_call_id)
-        return (), {**arguments, "call_id": tool_call_id}
-
-    def _run(
-        self,
-        config: RunnableConfig,
-        runtime: Annotated[Any, InjectedToolArg] = None,
-        **arguments: Any,
+    def _perform(
+        self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
     ) -> Result:
-        runtime = _trusted(runtime)
-        return self._act(arguments, config, runtime, _writer(runtime), threading.Event())
-
-    async def _arun(
-        self,
-        config: RunnableConfig,
-        runtime: Annotated[Any, InjectedToolArg] = None,
-        **arguments: Any,
-    ) -> Result:
-        runtime = _trusted(runtime)
-        loop, write, cancelled = asyncio.get_running_loop(), _writer(runtime), threading.Event()
-
-        def write_on_loop(event: Any) -> None:
-            loop.call_soon_threadsafe(write, event)
-
-        try:
-            return await asyncio.to_thread(
-                self._act, arguments, config, runtime, write_on_loop, cancelled
-            )
-        finally:
-            cancelled.set()  # a thread cannot be killed, so it stops itself after this image
-
-    def _act(
-        self,
-        arguments: dict[str, Any],
-        config: RunnableConfig,
-        runtime: Any,
-        write: Writer,
-        cancelled: threading.Event,
-    ) -> Result:
-        def progress(done: float, total: int | None, source: str) -> None:
-            if cancelled.is_set():
-                raise RoverError("The call was cancelled. What was remembered so far is kept.")
-            write({"type": "rover_progress", "done": done, "total": total, "source": source})
-
-        call_id = arguments.pop("call_id", None)
-        try:
-            conversation = Conversation(
-                scope=self._scope(runtime),
-                tool_name=self.name,
-                thread=thread_of(config),
-                call_id=call_id,
-                messages=messages_of(getattr(runtime, "state", None)),
-            )
-            request = schema.request_schema(self.allow_forget)(**arguments)
-            answerer = Answerer(conversation.scope, self.answer_model, self.plugin)
-            return Actions(request, conversation, progress, answerer, self.fps).run()
-        except RoverError as error:
-            raise ToolException(str(error)) from error
-
-
-def _trusted(runtime: Any) -> Any:
-    """Outside a ToolNode, a model could pass a `runtime` of its own making."""
-    return runtime if isinstance(runtime, ToolRuntime) else current_runtime()
-
-
-def _writer(runtime: Any) -> Writer:
-    return getattr(runtime, "stream_writer", None) or (lambda event: None)
+        request = schema.request_schema(self.allow_forget)(**arguments)
+        answerer = Answerer(conversation.scope, self.answer_model, self.plugin)
+        return Actions(request, conversation, progress, answerer, self.fps).run()

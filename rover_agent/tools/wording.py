@@ -92,3 +92,8 @@ def remembered(report: RememberReport) -> str:
         lines.append(f"Images: {listed(names)}.")
     lines += [f"Failed: {quoted(failure.reason)}" for failure in report.failed[:_LISTED]]
     return "\n".join(lines)
+
+
+def bounded(lines: Sequence[str]) -> str:
+    more = [f"... and {len(lines) - _HISTORY_LINES} more."] * (len(lines) > _HISTORY_LINES)
+    return "\n".join([*lines[:_HISTORY_LINES], *more])

@@ -1,0 +1,65 @@
+"""Match photos to a catalog, with a person deciding the doubtful ones. No API key is needed.
+
+python examples/catalog.py                        # on a small shop made of sample photos
+python examples/catalog.py products.csv photos/   # on your own table, feed or folder
+"""
+
+import argparse
+from pathlib import Path
+
+from langgraph.checkpoint.memory import InMemorySaver
+from PIL import Image, ImageOps
+from skimage import data
+from terminal import converse
+
+from rover_agent import Catalog, CatalogTool, Match, VisualMemory, catalog_graph
+
+
+def sample_shop(folder: Path) -> tuple[Path, Path]:
+    (photos := folder / "photos").mkdir(parents=True, exist_ok=True)
+    stock = {
+        "Espresso cup": data.coffee(),
+        "Model rocket": data.rocket(),
+        "Old coins": data.coins(),
+    }
+    rows = ["sku,name,price,image"]
+    for number, (name, pixels) in enumerate(stock.items(), start=1):
+        Image.fromarray(pixels).save(folder / f"{number}.png")
+        rows.append(f"00{number},{name},{9 * number}.50,{number}.png")
+    (folder / "catalog.csv").write_text("\n".join(rows))
+    ImageOps.mirror(Image.fromarray(data.coffee()[20:, 60:520])).save(photos / "customer.jpg")
+    Image.fromarray(data.chelsea()).save(photos / "cat.jpg")
+    return folder / "catalog.csv", photos
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("catalog", nargs="?", type=Path)
+    parser.add_argument("photos", nargs="?", type=Path)
+    parser.add_argument("--model", help="a chat model, as PROVIDER:MODEL")
+    options = parser.parse_args()
+    if options.catalog and not options.photos:
+        parser.error("give the photos to match too")
+    name = "shop" if options.catalog else "sample"
+    listing, photos = (
+        (options.catalog, options.photos)
+        if options.catalog
+        else sample_shop(Path("rover-samples/shop"))
+    )
+    with VisualMemory("rover-memory") as memory:
+        catalog = Catalog(memory, name)
+        for failure in catalog.load(listing).failed:
+            print(failure.reason)
+        tool = CatalogTool(memory=memory, catalog=name, roots=[photos])
+        agent = catalog_graph(tool, options.model, checkpointer=InMemorySaver())
+        found: dict[str, list[Match]] = {}
+        for message in converse(agent, f"match {photos}")["messages"]:
+            artifact = getattr(message, "artifact", None) or {}
+            found |= {photo: [] for photo in artifact.get("unknown", ())}
+            for match in artifact.get("evidence", ()):
+                found.setdefault(match["source"], []).append(Match(**match))
+        print("The report is in", catalog.report(found, "rover-reports/matches.html"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Product catalogs: loading them, and matching photos to them."""

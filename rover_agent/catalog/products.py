@@ -1,0 +1,62 @@
+"""A catalog's products in the store."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from rover_agent.catalog.results import Product
+from rover_agent.memory.exemplars import Collection
+from rover_agent.memory.filtering import IN_LIST
+
+CATALOG, FEEDBACK = "catalog", "feedback"
+
+
+@dataclass(frozen=True)
+class StoredProduct:
+    key: str
+    sku: str
+    name: str
+    attributes: dict[str, Any]
+    is_logo: bool
+    retired: bool = False
+
+    def product(self) -> Product:
+        return Product(sku=self.sku, name=self.name, attributes=self.attributes)
+
+
+def loose(key: str) -> str:
+    """What is left of an id once a spreadsheet has had its way."""
+    return key.casefold().strip().lstrip("0") or "0"
+
+
+def stored_products(catalog: Collection) -> dict[str, StoredProduct]:
+    with catalog.backend.database.reading() as sql:
+        rows = sql.execute(
+            "SELECT key, details, retired FROM products JOIN collections c ON c.id = collection_id"
+            " WHERE c.namespace = ? AND c.kind = ? AND c.name = ? ORDER BY key",
+            (catalog.namespace, catalog.kind, catalog.name),
+        )
+        return {
+            key: StoredProduct(key, **json.loads(details), retired=bool(retired))
+            for key, details, retired in rows
+        }
+
+
+def put_product(catalog: Collection, product: StoredProduct) -> None:
+    details = {name: getattr(product, name) for name in ("sku", "name", "attributes", "is_logo")}
+    with catalog.backend.database.writing() as sql:
+        sql.execute(
+            "INSERT INTO products VALUES (?, ?, ?, 0) ON CONFLICT (collection_id, key)"
+            " DO UPDATE SET details = excluded.details, retired = 0",
+            (catalog.touch(), product.key, json.dumps(details)),
+        )
+
+
+def retire_products(catalog: Collection, keys: Iterable[str]) -> None:
+    """They are no longer matched, and keep their photos and feedback in case they return."""
+    with catalog.backend.database.writing() as sql:
+        sql.execute(
+            f"UPDATE products SET retired = 1 WHERE collection_id = ? AND key {IN_LIST}",
+            (catalog.touch(), json.dumps(list(keys))),
+        )

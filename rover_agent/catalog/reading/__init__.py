@@ -1,0 +1,1 @@
+"""Catalogs as shops export them, to listings."""

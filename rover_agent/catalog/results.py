@@ -1,0 +1,63 @@
+"""What a catalog returns."""
+
+from typing import Any
+
+from pydantic import Field
+
+from rover_agent.evidence import Box, Failure, Value
+
+
+class Product(Value):
+    sku: str
+    name: str
+    # The catalog's other columns, as text.
+    attributes: dict[str, Any] = Field(default_factory=dict)
+
+
+class Match(Product):
+    """A product in a photo. `alternatives` are the SKUs that came next for the same box."""
+
+    score: float = Field(ge=0, le=1)
+    box: Box
+    source: str
+    doubtful: bool
+    alternatives: list[str] = Field(default_factory=list)
+    # In an audit, the seconds into a video.
+    time: float | None = None
+
+
+class LoadReport(Value):
+    """SKUs by what became of them. `failed` lists rows and photos, not products."""
+
+    added: list[str] = Field(default_factory=list)
+    updated: list[str] = Field(default_factory=list)
+    unchanged: list[str] = Field(default_factory=list)
+    retired: list[str] = Field(default_factory=list)
+    failed: list[Failure] = Field(default_factory=list)
+
+
+class Likeness(Value):
+    """Cosines of two products' closest photos and of their names. None where one has none."""
+
+    first: str
+    second: str
+    picture: float | None
+    words: float | None
+    # The two closest photos.
+    photos: tuple[str, str] | None
+
+
+class Comparison(Value):
+    products: list[Product]
+    # Each column in which they differ, with a value for each product.
+    differences: dict[str, list[Any]]
+    likeness: list[Likeness]
+
+
+class Audit(Value):
+    """`found` maps each brand to where it appears, and the others map a source to brands."""
+
+    checked: list[str]
+    found: dict[str, list[Match]]
+    missing: dict[str, list[str]]
+    forbidden: dict[str, list[str]]

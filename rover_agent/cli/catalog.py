@@ -1,0 +1,249 @@
+"""`rover-agent catalog`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rover_agent.cli import options, output
+from rover_agent.errors import BadImage, RoverError
+
+if TYPE_CHECKING:
+    from rover_agent.catalog.catalog import Catalog
+
+app = typer.Typer(help="Match photos to a catalog of products or logos.", no_args_is_help=True)
+Name = Annotated[str, typer.Option("--catalog", "-c", help="The catalog's name.")]
+
+
+@contextmanager
+def _opened(
+    memory: str, namespace: str, name: str, report: Path | None = None
+) -> Iterator["Catalog"]:
+    from rover_agent.catalog.catalog import Catalog
+
+    options.check_report(report)
+    with options.open_existing(memory, namespace) as opened:
+        yield Catalog(opened, name)
+
+
+def _write(catalog: "Catalog", result: Any, report: Path | None) -> None:
+    if report is not None:
+        output.note(f"The report is in {catalog.report(result, report)}")
+
+
+@app.command()
+def load(
+    source: Annotated[str, typer.Argument(help="A table, a feed, or a folder per product.")],
+    name: Name = "shop",
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=HEADING", help="Such as sku=Article.")
+    ] = None,
+    retire: Annotated[bool, typer.Option("--retire", help="Retire what is not listed.")] = False,
+    logos: Annotated[bool, typer.Option("--logos", help="The entries are brands.")] = False,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp1251.")] = None,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Load or update a catalog. After Ctrl-C, the same command goes on."""
+    from rover_agent import Catalog, VisualMemory
+
+    columns: dict[str, list[str]] = {}
+    for pair in column or ():
+        for role, heading in (options.key_values([pair], "--column") or {}).items():
+            columns.setdefault(role, []).append(heading)
+    with output.progress_bar("Loading") as progress, VisualMemory(memory, namespace) as opened:
+        report = Catalog(opened, name).load(
+            source,
+            columns=columns,
+            retire=retire,
+            logos=logos,
+            encoding=encoding,
+            progress=progress,
+        )
+    if as_json:
+        output.print_json(report.model_dump(mode="json"))
+        return
+    for failure in report.failed:
+        output.note(f"Failed: {failure.reason}", "yellow")
+    output.say(", ".join(f"{len(held)} {outcome}" for outcome, held in report) + ".")
+
+
+@app.command()
+def products(
+    name: Name = "shop",
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """List what a catalog holds."""
+    with _opened(memory, namespace, name) as catalog:
+        held = catalog.products()
+    if as_json:
+        output.print_json({"products": [product.model_dump(mode="json") for product in held]})
+    else:
+        output.print_table(("SKU", "Name"), ((product.sku, product.name) for product in held))
+
+
+@app.command()
+def match(
+    photos: Annotated[list[str], typer.Argument(help="Photos, folders or patterns.")],
+    name: Name = "shop",
+    k: Annotated[int, typer.Option("-k", help="The most products in one photo.")] = 5,
+    min_score: Annotated[float | None, typer.Option(help="0 gives the best guesses.")] = None,
+    report: options.Report = None,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Say which products photos show."""
+    from rover_agent.media.access import Access
+    from rover_agent.media.discovery import image_names
+
+    names, failed = image_names(photos, Access())
+    found = {}
+    with _opened(memory, namespace, name, report) as catalog:
+        with output.progress_bar("Matching", "Stopped.") as progress:
+            for done, photo in enumerate(names, start=1):
+                try:
+                    found[photo] = catalog.match(photo, k, min_score=min_score)
+                except BadImage as fault:
+                    failed.append(str(fault))
+                progress(done, len(names), photo)
+        if not found:
+            raise RoverError(failed[0])
+        _write(catalog, found, report)
+    for reason in failed:
+        output.note(f"Failed: {reason}", "yellow")
+    if as_json:
+        matches = {photo: [m.model_dump(mode="json") for m in own] for photo, own in found.items()}
+        output.print_json({"matches": matches, "failed": failed})
+        return
+    rows: list[tuple[object, ...]] = []
+    for photo, own in found.items():
+        rows += [
+            (
+                output.short_path(photo),
+                m.sku,
+                m.name,
+                f"{m.score:.2f}{'?' * m.doubtful}",
+                output.corners(m.box),
+            )
+            for m in own
+        ] or [(output.short_path(photo), "unknown")]
+    output.print_table(("Photo", "SKU", "Name", "Score", "Box"), rows)
+
+
+@app.command()
+def confirm(
+    photo: str,
+    sku: Annotated[str, typer.Argument(help='What it shows, or "unknown".')],
+    name: Name = "shop",
+    box: Annotated[str | None, typer.Option(help="x0,y0,x1,y1 of the product.")] = None,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Confirm or correct a match. Later ones learn from it."""
+    corners: Any = box and box.split(",")
+    with _opened(memory, namespace, name) as catalog:
+        number = catalog.confirm(photo, None if sku == "unknown" else sku, box=corners)
+    output.result({"feedback": number}, f"Learned, as feedback {number}.", as_json)
+
+
+@app.command()
+def undo(
+    feedback: Annotated[int | None, typer.Argument(help="The latest, if left out.")] = None,
+    name: Name = "shop",
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Take back a confirmation."""
+    with _opened(memory, namespace, name) as catalog:
+        catalog.undo(feedback)
+    output.result({"undone": True}, "Undone.", as_json)
+
+
+def _print_pairs(pairs: list[Any]) -> None:
+    shares = ([("-" if v is None else f"{v:.2f}") for v in (p.picture, p.words)] for p in pairs)
+    rows = ((pair.first, pair.second, *alike) for pair, alike in zip(pairs, shares, strict=True))
+    output.print_table(("First", "Second", "Photos alike", "Names alike"), rows)
+
+
+@app.command()
+def compare(
+    skus: list[str],
+    name: Name = "shop",
+    report: options.Report = None,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Show products side by side."""
+    with _opened(memory, namespace, name, report) as catalog:
+        _write(catalog, result := catalog.compare(*skus), report)
+    if as_json:
+        output.print_json(result.model_dump(mode="json"))
+        return
+    rows = ((column, *(v or "" for v in values)) for column, values in result.differences.items())
+    output.print_table(("", *(product.sku for product in result.products)), rows)
+    _print_pairs(result.likeness)
+
+
+@app.command()
+def duplicates(
+    name: Name = "shop",
+    report: options.Report = None,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """List the listings that look like one product."""
+    with _opened(memory, namespace, name, report) as catalog:
+        _write(catalog, pairs := catalog.duplicates(), report)
+    if as_json:
+        output.print_json({"pairs": [pair.model_dump(mode="json") for pair in pairs]})
+    else:
+        _print_pairs(pairs) if pairs else output.say("No listings look like duplicates.")
+
+
+@app.command()
+def audit(
+    name: Name = "shop",
+    source: options.Sources = None,
+    require: Annotated[list[str] | None, typer.Option(help="A brand each image needs.")] = None,
+    forbid: Annotated[list[str] | None, typer.Option(help="A brand none may show.")] = None,
+    thorough: Annotated[bool, typer.Option("--thorough", help="Look at every image.")] = False,
+    report: options.Report = None,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Sweep the remembered images for the catalog's logos."""
+    from rover_agent.catalog.reporting import audit_in_words
+
+    with _opened(memory, namespace, name, report) as catalog:
+        with output.progress_bar("Auditing", "Stopped.") as progress:
+            result = catalog.audit(
+                source or None,
+                required=require or (),
+                forbidden=forbid or (),
+                thorough=thorough,
+                progress=progress,
+            )
+        _write(catalog, result, report)
+    if as_json:
+        output.print_json(result.model_dump(mode="json"))
+        return
+    rows = [
+        (m.source, "forbidden" if sku in result.forbidden.get(m.source, ()) else "found", sku)
+        for sku, matches in result.found.items()
+        for m in matches
+    ] + [(image, "missing", sku) for image, skus in result.missing.items() for sku in skus]
+    output.print_table(
+        ("Image", "", "Brand"), ((output.short_path(r[0]), *r[1:]) for r in sorted(rows))
+    )
+    output.say(audit_in_words(result))

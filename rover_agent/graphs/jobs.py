@@ -1,0 +1,80 @@
+"""The frame of a job's graph: ask, call the tool, follow up, answer."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import Any, NotRequired
+
+from langchain.chat_models import init_chat_model
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.runtime import Runtime
+from langgraph.types import Checkpointer
+
+from rover_agent.errors import RoverError
+from rover_agent.media.sources import is_image_block
+from rover_agent.tools.base import MemoryTool
+from rover_agent.tools.middleware import ATTACHED, with_handles
+
+# From a message and its attached images to the tool calls that a language model would make.
+Planner = Callable[[str, list[str]], list[dict[str, Any]]]
+
+
+class JobState(MessagesState):
+    # The latest report's path.
+    report: NotRequired[str]
+
+
+def fresh_results(state: JobState, action: str | None = None) -> list[ToolMessage]:
+    latest = takewhile(lambda m: isinstance(m, ToolMessage), reversed(state["messages"]))
+    results = [message for message in latest if isinstance(message, ToolMessage)][::-1]
+    return [m for m in results if action in (None, (m.artifact or {}).get("action"))]
+
+
+def amended(result: ToolMessage, lines: Sequence[str], **artifact: Any) -> ToolMessage:
+    """The same message, so that it replaces the one in the state."""
+    content = "\n".join([str(result.text), *lines])
+    return result.model_copy(update={"content": content, "artifact": result.artifact | artifact})
+
+
+def unquoted(text: str) -> str:
+    return text.strip().strip("\"'")
+
+
+def job_graph(
+    tool: MemoryTool,
+    model: BaseChatModel | str | None,
+    instructions: str,
+    planner: Planner,
+    follow_ups: Sequence[tuple[str, Any]],
+    checkpointer: Checkpointer,
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    chat = init_chat_model(model) if isinstance(model, str) else model
+    agent = chat.bind_tools([tool]) if chat is not None else None
+
+    def receive(state: JobState, runtime: Runtime[Any]) -> dict[str, Any]:
+        if not state["messages"]:
+            raise RoverError("Give the request as a message.")
+        last = state["messages"][-1]
+        if isinstance(last, HumanMessage) and any(map(is_image_block, last.content)):
+            return {"messages": [with_handles(last, tool._scope(runtime))]}
+        return {}
+
+    def decide(state: JobState) -> dict[str, Any]:
+        if agent is not None:
+            return {"messages": [agent.invoke([SystemMessage(instructions), *state["messages"]])]}
+        if results := fresh_results(state):
+            return {"messages": [AIMessage("\n".join(str(result.text) for result in results))]}
+        last = state["messages"][-1]
+        requests = planner(last.text.strip(), last.response_metadata.get(ATTACHED, []))
+        calls = [{"name": tool.name, "args": args, "id": uuid.uuid4().hex} for args in requests]
+        return {"messages": [AIMessage("", tool_calls=calls)]}
+
+    graph = StateGraph(JobState).add_node("receive", receive).add_node("decide", decide)
+    graph.add_sequence([("tools", ToolNode([tool])), *follow_ups])
+    graph.add_edge(START, "receive").add_edge("receive", "decide")
+    graph.add_conditional_edges("decide", tools_condition, ["tools", END])
+    return graph.add_edge(follow_ups[-1][0], "decide").compile(checkpointer)

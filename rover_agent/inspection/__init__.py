@@ -1,0 +1,1 @@
+"""Finding defects, from a few good images or from a template."""
