@@ -10,8 +10,15 @@ if TYPE_CHECKING:
     from rover_agent.catalog.catalog import Catalog
     from rover_agent.catalog.results import Match
     from rover_agent.evidence import Answer, Appearance, Evidence, Track
+    from rover_agent.geo.checks.base import Check, Measurement
+    from rover_agent.geo.evaluation.runner import evaluate_edits
+    from rover_agent.geo.judges import Judge
+    from rover_agent.geo.pack.writing import write_task_pack
+    from rover_agent.geo.results import Verdict
+    from rover_agent.geo.verifier import verify_edit
     from rover_agent.graphs.answering import ask_graph
     from rover_agent.graphs.catalog import catalog_graph
+    from rover_agent.graphs.editing import edit_graph
     from rover_agent.graphs.frames import frames_graph
     from rover_agent.graphs.inspection import inspection_graph
     from rover_agent.inspection.inspector import Inspector
@@ -19,6 +26,7 @@ if TYPE_CHECKING:
     from rover_agent.media.sources import load_image
     from rover_agent.memory.visual_memory import VisualMemory
     from rover_agent.tools.catalog_tool import CatalogTool
+    from rover_agent.tools.geo_tool import GeoTool
     from rover_agent.tools.inspection_tool import InspectionTool
     from rover_agent.tools.middleware import RoverMiddleware
     from rover_agent.tools.retriever import RoverRetriever
@@ -29,23 +37,32 @@ __all__ = [
     "Appearance",
     "Catalog",
     "CatalogTool",
+    "Check",
     "Evidence",
+    "GeoTool",
     "Inspection",
     "InspectionTool",
     "Inspector",
+    "Judge",
     "Match",
+    "Measurement",
     "RoverError",
     "RoverMiddleware",
     "RoverRetriever",
     "RoverTool",
     "Track",
+    "Verdict",
     "VisualMemory",
     "ask",
     "ask_graph",
     "catalog_graph",
+    "edit_graph",
+    "evaluate_edits",
     "frames_graph",
     "inspection_graph",
     "load_image",
+    "verify_edit",
+    "write_task_pack",
 ]
 
 # Imported on first use, so that the command line starts without LangChain or FAISS.
@@ -54,22 +71,31 @@ _HOMES = {
     "Appearance": "evidence",
     "Catalog": "catalog.catalog",
     "CatalogTool": "tools.catalog_tool",
+    "Check": "geo.checks.base",
     "Evidence": "evidence",
+    "GeoTool": "tools.geo_tool",
     "Inspection": "inspection.results",
     "InspectionTool": "tools.inspection_tool",
     "Inspector": "inspection.inspector",
+    "Judge": "geo.judges",
     "Match": "catalog.results",
+    "Measurement": "geo.checks.base",
     "RoverMiddleware": "tools.middleware",
     "RoverRetriever": "tools.retriever",
     "RoverTool": "tools.tool",
     "Track": "evidence",
+    "Verdict": "geo.results",
     "VisualMemory": "memory.visual_memory",
     "ask": "answering.answerer",
     "ask_graph": "graphs.answering",
     "catalog_graph": "graphs.catalog",
+    "edit_graph": "graphs.editing",
+    "evaluate_edits": "geo.evaluation.runner",
     "frames_graph": "graphs.frames",
     "inspection_graph": "graphs.inspection",
     "load_image": "media.sources",
+    "verify_edit": "geo.verifier",
+    "write_task_pack": "geo.pack.writing",
 }
 
 if not TYPE_CHECKING:

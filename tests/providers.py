@@ -34,6 +34,11 @@ def anthropic_reply(reply):
     }
 
 
+def client(provider, host):
+    kind = ChatOpenAI if provider == "openai" else ChatAnthropic
+    return kind(model="mock", api_key="none", base_url=f"http://{host}", max_retries=0)
+
+
 @contextmanager
 def hosted_model(provider, replies):
     """Yields the client and the bodies that it sends. A dict reply is a call of the tool."""
@@ -49,10 +54,4 @@ def hosted_model(provider, replies):
         )
 
     with serving(respond) as host:
-        settings = {
-            "model": "mock",
-            "api_key": "none",
-            "base_url": f"http://{host}",
-            "max_retries": 0,
-        }
-        yield (ChatOpenAI if provider == "openai" else ChatAnthropic)(**settings), sent
+        yield client(provider, host), sent

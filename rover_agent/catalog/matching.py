@@ -23,7 +23,7 @@ from rover_agent.perception.tiling import Window, tiles
 
 # A product that fills less of the photo than this is read from a crop.
 _CLOSE_UP_BELOW, _CLOSE_UP_MARGIN, _CLOSE_UP_MIN_SHARE = 0.2, 0.08, 0.2
-_FILLS_THE_PHOTO = 0.55
+_FILLS_THE_PHOTO, _CLEARER = 0.55, 0.04
 _WORTH_A_LOOK, _SMALLEST_BESIDE_MAIN, _SIZE_PULL, _MISSES_IN_A_ROW = -0.22, 0.12, 0.02, 3
 _BACKDROP_PROMINENCE = 0.4
 _LOGO_WORTH_A_LOOK, _FURTHER_LOGO, _LOGO_MISSES_IN_A_ROW = -0.05, -0.02, 2
@@ -139,7 +139,9 @@ class Matcher:
         close = self._looked_at(main.group)
         if close.presence.max() == REJECTED:
             return close, main
-        if scene.ranking[scene.best] > close.ranking[close.best] and is_alone:
+        # One fruit of a pile says less than the pile, so a close-up must be clearly better.
+        is_clearer = close.ranking.max() > scene.ranking.max() + _CLEARER
+        if not is_clearer and (is_alone or scene.margin > _SURE_MARGIN or close.margin < 0):
             return replace(scene, box=main.group), main
         ranking = (scene.ranking + close.ranking) / 2
         return _Finding(main.group, ranking, np.maximum(scene.presence, close.presence)), main

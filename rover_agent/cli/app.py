@@ -11,6 +11,7 @@ from rover_agent.cli import (
     demo,
     doctor,
     find,
+    geo,
     inspection,
     manage,
     remember,
@@ -49,6 +50,7 @@ for command in (
     app.command()(command)
 app.add_typer(catalog.app, name="catalog")
 app.add_typer(inspection.app, name="inspect")
+app.add_typer(geo.app, name="geo")
 
 
 def main() -> None:

@@ -1,26 +1,12 @@
 """`rover-agent ask`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rover_agent.cli import options, output
 from rover_agent.errors import RoverError
-
-if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
-
-
-def _model(name: str | None) -> "BaseChatModel | str | None":
-    if name is None or ":" not in name or Path(name).is_dir():
-        return name
-    from langchain.chat_models import init_chat_model
-
-    try:
-        return init_chat_model(name)
-    except Exception as fault:  # each provider raises its own types
-        raise RoverError(f"The chat model {name} cannot be used. {fault}") from fault
 
 
 def ask(
@@ -50,7 +36,7 @@ def ask(
         raise RoverError("--attention draws a trained plug-in's attention. Give --plugin too.")
     with options.open_existing(memory, namespace, device=device) as opened:
         scope = scope_of(opened)
-        answerer = Answerer(scope, _model(model), plugin)
+        answerer = Answerer(scope, options.chat_or_local_model(model), plugin)
         answer = answerer.answer(Inquiry.of(scope, " ".join(question), source or None))
         if as_json:
             output.print_json(answer.model_dump(mode="json"))

@@ -8,6 +8,8 @@ import typer
 from rover_agent.errors import RoverError
 
 if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
     from rover_agent.memory.visual_memory import VisualMemory
 
 DEFAULT_MEMORY = "rover-memory"
@@ -60,3 +62,14 @@ def key_values(pairs: list[str] | None, option: str) -> dict[str, str] | None:
     if bad := [pair for pair in pairs if not pair.partition("=")[1] or pair.startswith("=")]:
         raise RoverError(f"{option} takes KEY=VALUE; got {bad[0]!r}.")
     return {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
+
+
+def chat_or_local_model(name: str | None) -> "BaseChatModel | str | None":
+    if name is None or ":" not in name or Path(name).is_dir():
+        return name
+    from langchain.chat_models import init_chat_model
+
+    try:
+        return init_chat_model(name)
+    except Exception as fault:  # each provider raises its own types
+        raise RoverError(f"The chat model {name} cannot be used. {fault}") from fault

@@ -60,12 +60,12 @@ class Dino:
             with torch.inference_mode():
                 return model(pixels.to(self._device), output_hidden_states=True)
 
-    def patches(self, image: Image.Image) -> Floats:
+    def patches(self, image: Image.Image, across: int = _PATCHES_ACROSS) -> Floats:
         levels = np.asarray(image.convert("L"))
         gain = min(_MEAN_LEVEL / max(levels.mean(), 1), 300 / max(np.quantile(levels, 0.99), 1))
         evened = image.point(lambda level: min(255, int(level * gain)))
         stretch = float(np.clip(image.width / image.height, 1 / _MAX_ASPECT, _MAX_ASPECT)) ** 0.5
-        columns, rows = round(_PATCHES_ACROSS * stretch), round(_PATCHES_ACROSS / stretch)
+        columns, rows = round(across * stretch), round(across / stretch)
         output = self._run(evened, columns, rows)
         texture = output.hidden_states[round(_TEXTURE_DEPTH * (len(output.hidden_states) - 1))]
         layers = torch.stack([texture[0, 1:], output.last_hidden_state[0, 1:]], dim=1)

@@ -1,0 +1,1 @@
+"""Verifying edits of earth-science pictures against a rubric."""

@@ -1,0 +1,1 @@
+"""Rubric items that can be measured."""

@@ -1,0 +1,1 @@
+"""Scoring editors on a set of tasks."""

@@ -1,0 +1,1 @@
+"""Generated tasks of the project's own. They are not GeoR-Bench's data."""

@@ -1,0 +1,42 @@
+"""Verdicts and changed regions in the memory."""
+
+from rover_agent.evidence import Box, scaled_box
+from rover_agent.geo.rasters import Raster
+from rover_agent.geo.results import SCORES, Verdict, in_words
+from rover_agent.media.decode import encode
+from rover_agent.media.sources import Source
+from rover_agent.memory.ingest import Ingest
+from rover_agent.memory.marks import Mark, Marks
+from rover_agent.memory.scope import Scope
+
+CHANGED, VERDICT = "changed region", "verdict"
+
+
+def remembered(
+    scope: Scope, edit: Source, raster: Raster, **facts: object
+) -> tuple[str, tuple[int, int]]:
+    """Its name in the memory, and its size there. A GeoTIFF is remembered as it is shown."""
+    if raster.valid is not None:
+        facts["file"] = edit.name
+        edit = Source.of_bytes(encode(raster.picture, "PNG", compress_level=1))
+    old = scope.backend.store.source(scope.namespace, edit.name)
+    metadata = {**(old.metadata if old else {}), **facts}
+    Ingest(scope.backend, scope.namespace, metadata, tiling=False).one(edit)
+    return edit.name, raster.picture.size
+
+
+def record(scope: Scope, edit: Source, raster: Raster, verdict: Verdict) -> None:
+    whole = verdict.as_json()
+    facts = {
+        "task": verdict.task,
+        "verdict": in_words(verdict),
+        "failed": [outcome.question[:300] for outcome in verdict.failures][:50],
+        **{name: whole[name] for name in SCORES},
+    }
+    name, size = remembered(scope, edit, raster, **facts)
+    marks = [Mark(Box(0, 0, *size), VERDICT, f"{in_words(verdict)} edit", whole)]
+    marks += [
+        Mark(scaled_box(b, verdict.size, size), CHANGED, CHANGED, {}) for b in verdict.changed.boxes
+    ]
+    kept = Marks(scope.backend, scope.namespace, f"edit:{verdict.task}")
+    kept.revise(kept.put(name, raster.picture, size, marks)[0], marks[0])

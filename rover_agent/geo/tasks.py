@@ -1,0 +1,78 @@
+"""Tasks and their rubrics."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_serializer, field_validator
+
+from rover_agent.geo.checks.base import Check, known_checks
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+        allow_inf_nan=False,
+    )
+
+
+class Item(_Strict):
+    question: Text
+    weight: float = Field(default=1.0, gt=0)
+    # With none, the question goes to the judge.
+    check: Check | None = None
+
+    @field_validator("check", mode="before")
+    @classmethod
+    def _by_type(cls, given: Any) -> Any:
+        if given is None or isinstance(given, Check):
+            return given
+        fields, checks = dict(given) if isinstance(given, dict) else {"type": given}, known_checks()
+        name = str(fields.pop("type", "")).strip()
+        if (kind := checks.get(name) or checks.get(name.lower())) is None:
+            raise ValueError(f"`type` must be one of {', '.join(sorted(checks))}; got {name!r}")
+        return kind.model_validate(fields)
+
+    @field_serializer("check")
+    def _with_type(self, check: Check | None) -> dict[str, Any] | None:
+        return {"type": check.name, **check.model_dump(mode="json")} if check else None
+
+
+class Task(_Strict):
+    """Paths are relative to the task's file."""
+
+    id: Text = "task"
+    category: Text = "other"
+    task_type: Text | None = None
+    instruction: Text
+    input: Text | None = None
+    reference: Text | None = None
+    # A box or a mask file: where the edit may change things.
+    region: tuple[float, float, float, float] | Text | None = None
+    consistency: Literal["overall", "style", "none"] = "overall"
+    rubric: list[Item] = Field(min_length=1)
+    # An elevation model, if the input is not one itself.
+    elevation: Text | None = None
+    # Metres across a pixel, for an input with no projection.
+    pixel_size: float | None = Field(default=None, gt=0)
+    bands: dict[Literal["red", "green", "blue", "nir", "swir"], PositiveInt] = Field(
+        default_factory=dict
+    )
+    # The name of an editor's output, if it is not the id.
+    output: Text | None = None
+    notes: Any = None
+
+    @field_validator("consistency", mode="before")
+    @classmethod
+    def _any_case(cls, given: Any) -> Any:
+        return given.strip().lower() if isinstance(given, str) else given
+
+    @field_validator("region")
+    @classmethod
+    def _corners_in_order(cls, given: Any) -> Any:
+        if isinstance(given, tuple) and not (given[0] < given[2] and given[1] < given[3]):
+            raise ValueError("a box is x0, y0, x1, y1, with x0 < x1 and y0 < y1")
+        return given

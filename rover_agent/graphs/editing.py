@@ -1,0 +1,110 @@
+"""Edit, verify, say what went wrong as steps to take, and edit again."""
+
+import os
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Checkpointer
+from PIL import Image
+
+from rover_agent.errors import RoverError
+from rover_agent.geo.judges import Judge, as_judge
+from rover_agent.geo.results import Verdict
+from rover_agent.geo.task_files import read_task
+from rover_agent.geo.verifier import Verifier, input_of
+from rover_agent.media.access import Access, real_path
+from rover_agent.media.sources import ImageLike, Source, load_image
+from rover_agent.memory.visual_memory import VisualMemory
+from rover_agent.tools.binding import Binding, Location, Setting
+
+# From the input, which a text-to-image task lacks, and an instruction, to the edit.
+Editor = Callable[[Image.Image | None, str], ImageLike]
+
+
+class EditState(TypedDict):
+    task: str | dict[str, Any]
+    # Each has its `instruction`, the path of its `edit`, and its `verdict`.
+    attempts: NotRequired[list[dict[str, Any]]]
+    steps: NotRequired[list[str]]
+    # The best attempt's path, and whether it passed.
+    edit: NotRequired[str]
+    passed: NotRequired[bool | None]
+
+
+def _steps(verdict: Verdict) -> list[str]:
+    return [
+        f"{outcome.advice} (In an earlier try: {outcome.reason})" for outcome in verdict.failures
+    ]
+
+
+def edit_graph(
+    editor: Editor,
+    judge: Judge | BaseChatModel | str | None = None,
+    memory: Location | VisualMemory | None = None,
+    *,
+    max_attempts: int = 3,
+    edits: str | os.PathLike[str] = "rover-edits",
+    namespace: Setting[str] | None = None,
+    checkpointer: Checkpointer = None,
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """Invoke it with `{"task": path or dict}`. Each attempt is saved in the folder `edits`."""
+    if not isinstance(max_attempts, int) or not 1 <= max_attempts <= 100:
+        raise RoverError(
+            f"`max_attempts` must be a whole number from 1 to 100; got {max_attempts!r}."
+        )
+    binding, asked = None if memory is None else Binding(memory), as_judge(judge)
+
+    def edit(state: EditState) -> dict[str, Any]:
+        placed = read_task(state["task"], Access())
+        steps = [f"{number}. {step}" for number, step in enumerate(state["steps"], start=1)]
+        instruction = "\n".join(
+            [placed.task.instruction, *["Follow these steps:"] * bool(steps), *steps]
+        )
+        source = input_of(placed)
+        picture = load_image(editor(source.picture if source else None, instruction))
+        path = real_path(Path(edits, f"{uuid.uuid4().hex[:12]}.png"))
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            picture.save(path)
+        except OSError as fault:
+            raise RoverError(
+                f"{path} cannot be written ({fault.strerror}). Change `edits`."
+            ) from fault
+        return {"attempts": [*state["attempts"], {"instruction": instruction, "edit": str(path)}]}
+
+    def verify(state: EditState, runtime: Runtime[Any]) -> dict[str, Any]:
+        *earlier, latest = state["attempts"]
+        scope = None if binding is None else binding.scope(runtime, namespace, ())
+        drawn = Source.of_file(Path(latest["edit"]), Access())
+        verdict = Verifier(asked, scope).verify(read_task(state["task"], Access()), drawn)
+        attempts = [*earlier, latest | {"verdict": verdict.as_json()}]
+        best = max(reversed(attempts), key=_merit)
+        # Earlier steps stay, or mending one fault would bring another back.
+        steps = {step.partition(" (In an")[0]: step for step in [*state["steps"], *_steps(verdict)]}
+        outcome = {"edit": best["edit"], "passed": best["verdict"]["passed"]}
+        return {"attempts": attempts, "steps": list(steps.values()), **outcome}
+
+    def go_on(state: EditState) -> str:
+        return (
+            "call_editor"
+            if state["passed"] is False and len(state["attempts"]) < max_attempts
+            else END
+        )
+
+    graph = StateGraph(EditState).add_node("begin", lambda state: {"attempts": [], "steps": []})
+    graph.add_node("call_editor", edit).add_node("verify", verify).add_edge("call_editor", "verify")
+    graph.add_edge(START, "begin").add_edge("begin", "call_editor")
+    graph.add_conditional_edges("verify", go_on, ["call_editor", END])
+    return graph.compile(checkpointer).with_config(recursion_limit=2 * max_attempts + 5)
+
+
+def _merit(attempt: dict[str, Any]) -> tuple[bool, float, float]:
+    verdict = attempt["verdict"]
+    looks = (verdict["consistency"] or 0) + (verdict["quality"] or 0)
+    return verdict["passed"] is not False, verdict["reasoning_bounds"][0], looks

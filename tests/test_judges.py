@@ -1,0 +1,104 @@
+"""Real provider clients as judges, against a loopback mock."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from rover_agent import Judge, verify_edit
+from tests.fakes import LEFT, picture
+from tests.helpers import serving
+from tests.providers import PROVIDERS, anthropic_reply, client, openai_reply
+
+ANSWERS = {
+    "answers": [
+        {"number": 2, "reason": "b", "answer": "no"},
+        {"number": 1, "reason": "a", "answer": "yes"},
+    ]
+}
+EDIT = picture(apple=LEFT)
+
+
+def reply_to(provider, body, reply):
+    if isinstance(reply, int):
+        return reply, {"Retry-After": 0}, b'{"error": {"message": "no"}}'
+    text = reply if isinstance(reply, str) else json.dumps(reply)
+    if provider == "openai":
+        message = openai_reply(text)
+        if reply == "refusal":
+            message["choices"][0]["message"] |= {"content": None, "refusal": "I cannot help."}
+    else:
+        is_call = body.get("tools") and isinstance(reply, dict)
+        message = anthropic_reply(reply if is_call else text)
+        message["content"][0] |= {"name": "Answers"} if is_call else {}
+        message["stop_reason"] = "refusal" if reply == "refusal" else "end_turn"
+    return 200, {}, {"id": "1", **message}
+
+
+@contextmanager
+def judging(provider, replies, on_call=lambda: None, **settings):
+    sent = []
+
+    def respond(path, body):
+        sent.append(body)
+        on_call()
+        return reply_to(provider, body, replies[min(len(sent), len(replies)) - 1])
+
+    with serving(respond) as host:
+        yield Judge(client(provider, host), **settings), sent
+
+
+@pytest.fixture
+def task(tmp_path):
+    picture().save(path := tmp_path / "input.png")
+    rubric = [{"question": "Red?", "weight": 3}, {"question": "Round?"}]
+    return {"instruction": "Add one.", "input": path, "reference": path, "rubric": rubric}
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("setback", [429, 500, "not json {", {"answers": ANSWERS["answers"][:1]}])
+def test_a_setback_is_retried(provider, setback, task):
+    with judging(provider, [setback, ANSWERS]) as (judge, sent):
+        verdict = verify_edit(task, EDIT, judge)
+    assert (verdict.reasoning, verdict.judge, len(sent)) == (75, "mock", 2)
+    blocks = sent[-1]["messages"][-1]["content"]
+    assert sum(block["type"].startswith("image") for block in blocks) == 4
+    assert blocks[-1]["text"] == verdict.prompts[-1]
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize(
+    ("failure", "most_calls"), [(429, 3), (401, 1), ("refusal", 3), ({"answers": "yes"}, 3)]
+)
+def test_a_failure_is_never_a_score(provider, failure, most_calls, task):
+    with judging(provider, [failure]) as (judge, sent):
+        verdict = verify_edit(task | {"consistency": "none"}, EDIT, judge)
+    assert (verdict.reasoning, verdict.passed) == (None, None)
+    assert "no usable answer" in verdict.items[0].reason and 1 <= len(sent) <= most_calls
+
+
+def test_answers_are_cached_across_judges_but_not_across_edits(task, tmp_path):
+    with judging("anthropic", [ANSWERS], cache=tmp_path / "cache") as (judge, sent):
+        verify_edit(task, EDIT, judge)
+        verify_edit(task, EDIT, Judge(judge._model, cache=tmp_path / "cache"))
+        assert len(sent) == 1
+        verify_edit(task, picture(cup=LEFT), judge)
+        assert len(sent) == 2
+
+
+def test_calls_keep_to_the_concurrency_limit(task):
+    slots, crowded = threading.Semaphore(2), []
+
+    def on_call():
+        crowded.append(not slots.acquire(blocking=False))
+        threading.Event().wait(0.5)
+        slots.release()
+
+    with (
+        judging("openai", [ANSWERS], on_call, concurrency=2) as (judge, _),
+        ThreadPoolExecutor(4) as pool,
+    ):
+        list(pool.map(lambda n: verify_edit(task, picture(apple=LEFT, serial=n), judge), range(4)))
+    assert crowded == [False] * 4
