@@ -180,7 +180,7 @@ def main() -> None:
     parser.add_argument(
         "--parts", nargs="+", choices=[*real, *generated], default=[*real, *generated]
     )
-    parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102], help="for the pack")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[103, 104], help="for the pack")
     options = parser.parse_args()
     with command.workspace(options.keep) as scratch:
         scratch.mkdir(parents=True, exist_ok=True)

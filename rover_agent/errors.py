@@ -12,6 +12,10 @@ class BadImage(RoverError):
     """One source's fault, which a batch survives. A fault of the models or the store ends it."""
 
 
+class Disconnected(RoverError):
+    """The database server went away. The transaction under way may or may not have committed."""
+
+
 @contextmanager
 def missing_extra(extra: str) -> Iterator[None]:
     try:

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import rasterio
 import yaml
-from rasterio.transform import from_origin
 
 from rover_agent import RoverError, verify_edit
 from rover_agent.geo.task_files import read_tasks
@@ -89,7 +88,7 @@ def test_grade_and_genexam_layouts(read, tmp_path):
 
 def write_tiff(path, bands, crs="EPSG:32633", step=30, nodata=None):
     count, height, width = bands.shape
-    place = from_origin(0, 60 if step < 1 else 0, step, step)
+    place = rasterio.Affine(step, 0, 0, 0, -step, 60 if step < 1 else 0)
     with rasterio.open(
         path, "w", "GTiff", width, height, count, crs, place, bands.dtype, nodata
     ) as file:

@@ -50,7 +50,7 @@ class WholeImage:
 class Crops(WholeImage):
     def __init__(self) -> None:
         super().__init__()
-        self._detector = DetrDetector(DEFAULT_DETECTOR)
+        self._detector = DetrDetector(DEFAULT_DETECTOR, may_quantise=False)
 
     def _boxes(self, image: Image.Image) -> list[Box]:
         found = self._detector.propose(image)

@@ -63,6 +63,8 @@ class Scene:
         )
         self.valid = self._valid_of(base)
         self.region: Mask | None = None
+        # Overall colour can be undone only if the same things stay in the same places.
+        self.keeps_layout = True
         # Set by the verifier: a mask file by its name, and the memory's grounding in the edit.
         self.mask_file: Callable[[str], Mask] = _unavailable
         self.ground: Callable[[str], list[Evidence]] = _unavailable
@@ -118,7 +120,7 @@ class Scene:
         return self._before
 
     def _toned(self, view: View) -> View:
-        if self._before is None:
+        if self._before is None or not self.keeps_layout:
             return view
         is_free = self.region is None or self.region.mean() > 0.9
         kept = self.valid if is_free or self.region is None else self.valid & ~self.region

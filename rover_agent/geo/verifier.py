@@ -87,7 +87,7 @@ def scene_of(placed: Placed, edit: Source) -> Scene:
         values = grey(raster.picture) if raster.values is None else raster.values
         return resized(values > values.max() / 2, scene.shape) > 0.5
 
-    scene.mask_file = mask_file
+    scene.mask_file, scene.keeps_layout = mask_file, task.consistency == "overall"
     if isinstance(task.region, str):
         scene.region = mask_file(task.region, "region")
     elif task.region is not None:

@@ -1,16 +1,18 @@
 """Remembering images, one transaction each, and embedding them again with another encoder."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from PIL import Image
 
-from rover_agent.errors import BadImage, RoverError
+from rover_agent.errors import BadImage, Disconnected, RoverError
 from rover_agent.evidence import Box, Failure, RememberReport, checked_box, scaled_box
 from rover_agent.media.access import Access, file_state
 from rover_agent.media.decode import capture_place, capture_time, decode, preview_of
@@ -22,10 +24,49 @@ from rover_agent.memory.exemplars import embed_missing
 from rover_agent.memory.records import Filters, Perceived, SourceRecord
 from rover_agent.memory.video.entities import Entities
 from rover_agent.memory.video.footage import FootageIngest, open_footage
+from rover_agent.perception.perceiver import Perceiver
 
+_READERS, _ATTEMPTS = 4, 3
 # Called with the number done, the total if it is known, and the source. A video that is under
 # way counts as a fraction.
 Progress: TypeAlias = Callable[[float, int | None, str], None]
+
+
+@dataclass(frozen=True)
+class Photo:
+    """A new or changed image, read and decoded."""
+
+    record: SourceRecord
+    image: Image.Image
+    preview: bytes
+    # Kept if it has no file.
+    original: bytes | None
+
+
+def perceived(perceiver: Perceiver, photos: Sequence[Photo]) -> list[Perceived]:
+    jobs = [(photo.image, photo.record.boxes, photo.record.tiling) for photo in photos]
+    name, classes = perceiver.detector.name, tuple(perceiver.detector.classes)
+    return [
+        Perceived(photo.image.size, photo.preview, percepts, name, classes)
+        for photo, percepts in zip(photos, perceiver.perceive_many(jobs), strict=True)
+    ]
+
+
+def read_photo(source: Source, boxes: Sequence[Sequence[float]], tiling: bool, metadata: Mapping[str, Any]) -> Photo:
+    state, modified = file_state(source.path)
+    data = source.read()
+    image = decode(data, source.name)
+    record = SourceRecord(
+        source.name,
+        hashlib.sha256(data).hexdigest(),
+        state,
+        tuple(checked_box(box, image.size) for box in boxes),
+        tiling,
+        metadata,
+        capture_time(data) or modified,
+        capture_place(data),
+    )
+    return Photo(record, image, preview_of(image), None if source.path else data)
 
 
 @dataclass(frozen=True)
@@ -40,35 +81,64 @@ class Ingest:
 
     def run(self, sources: object, access: Access, progress: Progress | None) -> RememberReport:
         report = RememberReport()
-        found, total = self._discover(as_items(sources), access)
+        found, total = self.discover(as_items(sources), access)
         if self.boxes and total != 1:
             raise RoverError("`boxes` belong to one image. Remember each image in its own call.")
         done = 0
-        for item in found:
-            if isinstance(item, Skipped):
-                report.skipped.append(item.name)
-                continue
-            if isinstance(item, Failure):
-                report.failed.append(item)
-            else:
-                try:
-                    tick = partial(_report_share, progress, done, total, item.name)
-                    added, problem = self._photo_or_footage(item, tick)
-                    (report.added if added else report.unchanged).append(item.name)
-                    if problem is not None:
-                        report.failed.append(Failure(source=item.name, reason=problem))
-                except BadImage as fault:
-                    report.failed.append(Failure(source=item.name, reason=str(fault)))
-            done += 1
+
+        def tick(name: str, share: float) -> None:
             if progress is not None:
-                progress(done, total, item.source if isinstance(item, Failure) else item.name)
+                progress(done + round(share, 3) if share < 1 else done + 1, total, name)
+
+        with closing(self._read_ahead(found)) as ready:
+            for item, photo, work in ready:
+                if isinstance(item, Skipped):
+                    report.skipped.append(item.name)
+                    continue
+                name, added, problem = item.source if isinstance(item, Failure) else item.name, None, None
+                try:
+                    if isinstance(item, Failure):
+                        problem = item.reason
+                    elif item.is_footage():
+                        added, problem = self._footage(item, partial(tick, name))
+                    else:
+                        added = (read := photo.result()) is not None and self.commit(read, work)
+                except BadImage as fault:
+                    problem = str(fault)
+                if added is not None:
+                    (report.added if added else report.unchanged).append(name)
+                if problem is not None:
+                    report.failed.append(Failure(source=name, reason=problem))
+                tick(name, 1)
+                done += 1
         return report
 
-    def _photo_or_footage(
-        self, source: Source, tick: Callable[[float], None]
-    ) -> tuple[bool, str | None]:
-        if source.path is None or not source.is_footage():
-            return self.one(source), None
+    def _read_ahead(
+        self, found: Iterator[Found]
+    ) -> Generator[tuple[Found, Future[Photo | None], Perceived | None], None, None]:
+        """The next photos are decoded while the models work. A GPU gets a batch of them at once."""
+
+        def read(item: Found) -> Photo | None:
+            return self.read(item) if isinstance(item, Source) and not item.is_footage() else None
+
+        pool, size = ThreadPoolExecutor(_READERS), 1
+        try:
+            batch = [(item, pool.submit(read, item)) for item in islice(found, size)]
+            while batch:
+                coming = [(item, pool.submit(read, item)) for item in islice(found, size)]
+                photos = {f: photo for _, f in batch if not f.exception() and (photo := f.result())}
+                works = {}
+                if len(photos) > 1:
+                    works = dict(zip(photos, self._works(list(photos.values())), strict=True))
+                for item, future in batch:
+                    yield item, future, works.get(future)
+                # Asked only now, since unchanged files must load no model.
+                batch, size = coming, self.backend.perceiver.batch_size if photos else size
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _footage(self, source: Source, tick: Callable[[float], None]) -> tuple[bool, str | None]:
+        assert source.path is not None
         if self.boxes:
             raise BadImage(f"{source.name} is a video, and `boxes` belong to one image.")
         rate = self.frame_rate if source.path.is_dir() else None
@@ -77,7 +147,7 @@ class Ingest:
             footage, source.path
         )
 
-    def _discover(
+    def discover(
         self, items: Iterable[object], access: Access
     ) -> tuple[Iterator[Found], int | None]:
         """Paths are listed ahead, for the total. Images in memory are encoded one at a time."""
@@ -93,59 +163,50 @@ class Ingest:
 
     def one(self, source: Source) -> bool:
         """Whether anything was added."""
-        store = self.backend.store
-        old = store.source(self.namespace, source.name)
-        state, modified = file_state(source.path)
-        metadata = self.metadata if self.metadata is not None else old.metadata if old else {}
-        may_keep = old if self.boxes is None else None
-        if may_keep and state is not None and state == may_keep.file_state:
-            return self._keep(may_keep, state, metadata)
-        data = source.read()
-        digest = hashlib.sha256(data).hexdigest()
-        if may_keep and digest == may_keep.digest:
-            return self._keep(may_keep, state, metadata)
-        image = decode(data, source.name)
-        boxes = tuple(checked_box(box, image.size) for box in self.boxes or ())
-        captured_at = capture_time(data) or modified
-        record = SourceRecord(
-            source.name,
-            digest,
-            state,
-            boxes,
-            self.tiling,
-            metadata,
-            captured_at,
-            capture_place(data),
-        )
-        space = self.backend.space()
-        work = store.work_on_same_content(self.namespace, space, record)
-        work = work or self._perceive(image, boxes)
-        with self.backend.database.writing():
-            ids = store.put(self.namespace, space, record, work, None if source.path else data)
-            Entities(self.backend, self.namespace).recognise(ids)
-        return bool(ids)
+        return (photo := self.read(source)) is not None and self.commit(photo)
 
-    def _keep(self, old: SourceRecord, state: str | None, metadata: Mapping[str, Any]) -> bool:
+    def metadata_if_new(self, source: Source) -> tuple[Source, Mapping[str, Any] | None]:
+        """No metadata for an unchanged image. The source keeps whatever had to be read."""
+        old, state = self.backend.store.source(self.namespace, source.name), file_state(source.path)[0]
+        metadata = self.metadata if self.metadata is not None else old.metadata if old else {}
+        if old is None or self.boxes is not None:
+            return source, metadata
+        if state is None or state != old.file_state:
+            source = replace(source, data=source.read())
+            if hashlib.sha256(source.read()).hexdigest() != old.digest:
+                # A file is read again after its state is noted, in case it changes meanwhile.
+                return source if source.path is None else replace(source, data=None), metadata
         if (new := replace(old, file_state=state, metadata=metadata)) != old:
             self.backend.store.update_source(self.namespace, new)
-        return False
+        return source, None
 
-    def _perceive(self, image: Image.Image, boxes: Sequence[Box]) -> Perceived:
-        perceiver = self.backend.perceiver
-        return Perceived(
-            size=image.size,
-            preview=preview_of(image),
-            percepts=perceiver.perceive(image, boxes, self.tiling),
-            detector=perceiver.detector.name,
-            classes=tuple(perceiver.detector.classes),
-        )
+    def read(self, source: Source) -> Photo | None:
+        source, metadata = self.metadata_if_new(source)
+        return None if metadata is None else read_photo(source, self.boxes or (), self.tiling, metadata)
 
+    def _works(self, photos: Sequence[Photo]) -> list[Perceived]:
+        store, space = self.backend.store, self.backend.space()
+        copied = [store.work_on_same_content(self.namespace, space, p.record) for p in photos]
+        new = [photo for photo, work in zip(photos, copied, strict=True) if work is None]
+        fresh = iter(perceived(self.backend.perceiver, new) if new else ())
+        return [work or next(fresh) for work in copied]
 
-def _report_share(
-    progress: Progress | None, done: int, total: int | None, name: str, share: float
-) -> None:
-    if progress is not None:
-        progress(done + round(share, 3), total, name)
+    def commit(self, photo: Photo, work: Perceived | None = None) -> bool:
+        return self.put(photo.record, work or self._works([photo])[0], photo.original)
+
+    def put(self, record: SourceRecord, work: Perceived, original: bytes | None) -> bool:
+        """Idempotent, so it is simply tried again if a server went away in the middle."""
+        for attempt in count(1):
+            try:
+                space = self.backend.space()
+                with self.backend.database.writing():
+                    ids = self.backend.store.put(self.namespace, space, record, work, original)
+                    Entities(self.backend, self.namespace).recognise(ids)
+                break
+            except Disconnected:
+                if attempt == _ATTEMPTS:
+                    raise
+        return bool(ids) or attempt > 1
 
 
 def best_pixels(

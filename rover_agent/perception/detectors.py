@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from PIL import Image
 
 from rover_agent.errors import RoverError
+from rover_agent.perception.batching import Batches
+from rover_agent.perception.int8.sessions import Part, Runner, int8_runner
 from rover_agent.perception.hub import read_config
 from rover_agent.perception.protocols import Detector, Proposals
 from rover_agent.perception.runtime import (
@@ -19,10 +21,12 @@ from rover_agent.perception.runtime import (
     pixel_tensor,
     return_freed_memory,
     to_numpy,
+    weights_fingerprint,
 )
 from rover_agent.perception.vocabulary import everyday_names
 
 _SHORT_SIDE, _LONG_SIDE, _MIN_SIDE = 480, 800, 32
+_SAMPLE_SIZE = 448, 352
 _ZERO_SHOT_BOXES = 100
 # Grounding DINO reads all its phrases as one text of at most 256 tokens.
 _PHRASES_PER_PASS = {"owlv2": 1000, "owlvit": 1000, "grounding-dino": 48, "mm-grounding-dino": 48}
@@ -43,7 +47,7 @@ def open_detector(name: str, device: str | None = None) -> Detector:
 
 
 class DetrDetector:
-    def __init__(self, name: str, device: str | None = None) -> None:
+    def __init__(self, name: str, device: str | None = None, *, may_quantise: bool = True) -> None:
         self.name = name
         labels = {int(key): label for key, label in read_config(name)["id2label"].items()}
         unused = _UNUSED_COCO_IDS if len(labels) == _COCO_SLOTS and labels[1] == "person" else ()
@@ -51,33 +55,67 @@ class DetrDetector:
         self.classes = [labels[i] for i in self._ids]
         self._device = pick_device(device)
         self._lock = threading.Lock()
-        self._last_size = 0, 0
+        self._last_shape, self._may_quantise = torch.Size(), may_quantise
+        self.batches = Batches(self._device)
 
     @cached_property
     def _model(self) -> Any:
         from transformers import DetrForObjectDetection
 
         model = load_weights(DetrForObjectDetection, self.name, self._device)
-        return model.to(memory_format=torch.channels_last)
+        model, body = model.to(memory_format=torch.channels_last), model.model.backbone.model
+
+        def export(photos: Sequence[torch.Tensor]) -> bytes:
+            from rover_agent.perception.int8.resnet import export_resnet
+
+            return export_resnet(body, photos)
+
+        sample = partial(pixel_tensor, size=_SAMPLE_SIZE, mean=IMAGENET[0], std=IMAGENET[1])
+        part = Part(self.name, self.fingerprint, sample, lambda pixels: body(pixels)[-1], export)
+        if self._may_quantise and (runner := int8_runner(part, self._device)):
+            model.model.backbone.model = _LastFeatures(runner)
+        return model
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return weights_fingerprint(self.name, "")
 
     def propose(self, image: Image.Image) -> Proposals:
-        scale = min(_SHORT_SIDE / min(image.size), _LONG_SIDE / max(image.size))
-        width, height = (max(_MIN_SIDE, round(side * scale)) for side in image.size)
-        pixels = pixel_tensor(image, (width, height), *IMAGENET)
+        return self.propose_many([image])[0]
+
+    def propose_many(self, images: Sequence[Image.Image]) -> list[Proposals]:
         with self._lock:
-            model = self._model
-            with torch.inference_mode():
-                output = model(pixels.to(self._device, memory_format=torch.channels_last))
-            if (width, height) != self._last_size:
-                self._last_size = width, height
-                return_freed_memory()
-        probabilities = output.logits[0].softmax(dim=-1)  # (queries, classes + no-object)
-        centres, sizes = output.pred_boxes[0].chunk(2, dim=-1)
-        return Proposals(
-            boxes=to_numpy(torch.cat([centres - sizes / 2, centres + sizes / 2], dim=-1)),
-            objectness=to_numpy(1 - probabilities[:, -1]),
-            probabilities=to_numpy(probabilities[:, self._ids]),
-        )
+            return list(self.batches.run(images, _detr_pixels, partial(self._detect, self._model)))
+
+    def _detect(self, model: Any, pixels: torch.Tensor) -> list[Proposals]:
+        output = model(pixels.contiguous(memory_format=torch.channels_last))
+        if pixels.shape != self._last_shape:
+            self._last_shape = pixels.shape
+            return_freed_memory()
+        probabilities = output.logits.float().softmax(dim=-1)  # (images, queries, classes + none)
+        centres, sizes = output.pred_boxes.float().chunk(2, dim=-1)
+        corners = torch.cat([centres - sizes / 2, centres + sizes / 2], dim=-1)
+        return [
+            Proposals(to_numpy(boxes), to_numpy(1 - own[:, -1]), to_numpy(own[:, self._ids]))
+            for boxes, own in zip(corners, probabilities, strict=True)
+        ]
+
+
+def _detr_pixels(image: Image.Image) -> torch.Tensor:
+    scale = min(_SHORT_SIDE / min(image.size), _LONG_SIDE / max(image.size))
+    width, height = (max(_MIN_SIDE, round(side * scale)) for side in image.size)
+    return pixel_tensor(image, (width, height), *IMAGENET)
+
+
+class _LastFeatures(torch.nn.Module):
+    """Stands in for the backbone, of whose feature maps DETR reads only the last."""
+
+    def __init__(self, runner: Runner) -> None:
+        super().__init__()
+        self._runner = runner
+
+    def forward(self, pixels: torch.Tensor) -> list[torch.Tensor]:
+        return [torch.cat([self._runner(one[None]) for one in pixels])]
 
 
 class ZeroShotDetector:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, areas, inside, suppress
 from rover_agent.perception.blas import single_threaded_numpy
-from rover_agent.perception.protocols import Detector, Encoder
+from rover_agent.perception.protocols import Detector, Encoder, Proposals
 from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import Window, cut_by_tile, tiles
 from rover_agent.perception.vocabulary import everyday_names, name_vectors
@@ -103,13 +103,39 @@ class Perceiver:
     def background(self, vectors: Floats) -> Floats:
         return np.asarray(logsumexp(LOGIT_SCALE * vectors @ self.name_vectors.T, axis=1))
 
-    @single_threaded_numpy()
+    @property
+    def batch_size(self) -> int:
+        batches = getattr(self.encoder, "batches", None)
+        return int(batches.size) if batches else 1
+
     def perceive(
         self, image: Image.Image, boxes: Sequence[Box] = (), tiling: bool = True
     ) -> list[Percept]:
         """The whole scene, the caller's boxes, and the objects found."""
-        whole = (0, 0, *image.size)
-        regions = self.regions(image)
+        return self.perceive_many([(image, boxes, tiling)])[0]
+
+    @single_threaded_numpy()
+    def perceive_many(self, jobs: Sequence[tuple[Image.Image, Sequence[Box], bool]]) -> list[list[Percept]]:
+        """Each job is what `perceive` takes. Models that can are given all the views at once."""
+        windows = [[(0, 0, *image.size), *(tiles(*image.size) if tiling else ())] for image, _, tiling in jobs]
+        pictures = [
+            image.crop(window) if at else image
+            for (image, _, _), own in zip(jobs, windows, strict=True)
+            for at, window in enumerate(own)
+        ]
+        encoder, detector = self.encoder, self.detector
+        grids = getattr(encoder, "encode_many", partial(map, encoder.encode))(pictures)
+        found = getattr(detector, "propose_many", partial(map, detector.propose))(pictures)
+        views = zip((Regions(grid, self.name_vectors) for grid in grids), found, strict=True)
+        return [
+            self._percepts(image, boxes, [(window, *next(views)) for window in own])
+            for (image, boxes, _), own in zip(jobs, windows, strict=True)
+        ]
+
+    def _percepts(
+        self, image: Image.Image, boxes: Sequence[Box], views: list[tuple[Window, Regions, Proposals]]
+    ) -> list[Percept]:
+        whole, regions, _ = views[0]
         scene = regions.read_scene()
         percepts = [
             Percept(
@@ -126,10 +152,9 @@ class Perceiver:
             given = _fractions(np.array(boxes, np.float32), whole)
             certain = np.ones(len(given), np.float32)
             percepts += self._describe(regions, whole, given, regions.read(given), certain, None)
-        percepts += self._find_objects(image, regions, whole, image.size)
-        for window in tiles(*image.size) if tiling else ():
-            tile = image.crop(window)
-            found = self._find_objects(tile, self.regions(tile), window, image.size)
+        percepts += self._find_objects(*views[0], image.size)
+        for view in views[1:]:
+            found = self._find_objects(*view, image.size)
             percepts += sorted(found, key=lambda percept: -percept.quality)[:_BOXES_PER_TILE]
         return percepts
 
@@ -158,9 +183,8 @@ class Perceiver:
         return Regions(self.encoder.encode(image), self.name_vectors)
 
     def _find_objects(
-        self, image: Image.Image, regions: Regions, window: Window, size: tuple[int, int]
+        self, window: Window, regions: Regions, proposals: Proposals, size: tuple[int, int]
     ) -> list[Percept]:
-        proposals = self.detector.propose(image)
         detected = proposals.boxes.clip(0, 1)
         rows = suppress(detected, proposals.objectness, _DETECTED_IOU)[:_DETECTED_BOXES]
         traced = regions.trace(_TRACED_BOXES)

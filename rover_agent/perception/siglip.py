@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
+from rover_agent.perception.batching import Batches
+from rover_agent.perception.int8.sessions import Part, Runner, int8_runner
 from rover_agent.perception.hub import read_config
 from rover_agent.perception.runtime import (
     load_pretrained,
@@ -72,6 +74,8 @@ class SiglipEncoder:
             )
         self.name = name
         self._device = pick_device(device)
+        self.batches = Batches(self._device)
+        self._side = max(read_config(name).get("vision_config", {}).get("image_size", 0), _MIN_SIDE)
         self._vision_lock, self._text_lock = threading.Lock(), threading.Lock()
 
     @cached_property
@@ -79,10 +83,26 @@ class SiglipEncoder:
         return weights_fingerprint(self.name, _PREPROCESSING)
 
     @cached_property
-    def _vision(self) -> Any:
+    def _vision(self) -> tuple[Runner, Any]:
+        """From pixels to patch states, and the pooling head."""
         from transformers import SiglipVisionModel
 
-        return load_weights(SiglipVisionModel, self.name, self._device)
+        model = load_weights(SiglipVisionModel, self.name, self._device)
+
+        def in_torch(pixels: torch.Tensor) -> torch.Tensor:
+            states: torch.Tensor = model(pixels, interpolate_pos_encoding=True).last_hidden_state
+            return states
+
+        def export(photos: Sequence[torch.Tensor]) -> bytes:
+            from rover_agent.perception.int8.transformer import export_siglip
+
+            return export_siglip(model, photos)
+
+        part = Part(self.name, self.fingerprint, self._pixels, in_torch, export)
+        return int8_runner(part, self._device) or in_torch, model.head
+
+    def _pixels(self, image: Image.Image) -> torch.Tensor:
+        return pixel_tensor(image, (self._side, self._side), [0.5] * 3, [0.5] * 3)
 
     @cached_property
     def _text(self) -> tuple[Any, Any]:
@@ -92,13 +112,14 @@ class SiglipEncoder:
         return tokenizer, load_weights(SiglipTextModel, self.name, self._device)
 
     def encode(self, image: Image.Image) -> SiglipGrid:
+        return self.encode_many([image])[0]
+
+    def encode_many(self, images: Sequence[Image.Image]) -> list[SiglipGrid]:
         with self._vision_lock:
-            model = self._vision
-            side = max(model.config.image_size, _MIN_SIDE)
-            pixels = pixel_tensor(image, (side, side), [0.5] * 3, [0.5] * 3).to(self._device)
+            tower, head = self._vision
+            states = list(self.batches.run(images, self._pixels, lambda pixels: list(tower(pixels))))
             with torch.inference_mode():
-                output = model(pixels, interpolate_pos_encoding=True)
-                return SiglipGrid(model.head, output.last_hidden_state[0])
+                return [SiglipGrid(head, patches.float()) for patches in states]
 
     def embed_text(self, phrases: Sequence[str]) -> Floats:
         prompts = [_PROMPT.format(phrase.lower()) for phrase in phrases]

@@ -64,7 +64,7 @@ class FaultOffset(Check):
     layer: Cover
     down: Literal["left", "right"]
     # Shares of the picture's height.
-    min_offset: float = Field(default=0.02, gt=0)
+    min_offset: float = Field(default=0.03, gt=0)
     max_offset: float = Field(default=1.0, gt=0)
 
     def measure(self, scene: Scene) -> Measurement:
