@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo catalog inspection test lint
+.PHONY: demo catalog inspection gpu test lint
 
 demo: .venv/installed
 	$(BIN)/rover-agent demo $(if $(FOLDER),"$(FOLDER)")
@@ -11,6 +11,12 @@ catalog: .venv/installed
 
 inspection: .venv/installed
 	$(BIN)/python examples/inspection.py $(if $(GOOD),"$(GOOD)") $(if $(FOLDER),"$(FOLDER)")
+
+# faiss-gpu and faiss-cpu share their files, so both go before one comes back.
+gpu: .venv/installed
+	$(BIN)/python -m pip uninstall --quiet --yes faiss-cpu faiss-gpu
+	$(BIN)/python -m pip install --quiet 'faiss-gpu>=1.12' || { $(BIN)/python -m pip install --quiet faiss-cpu; exit 1; }
+	$(BIN)/rover-agent doctor
 
 test: .venv/dev-installed
 	$(BIN)/pytest

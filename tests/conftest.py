@@ -1,9 +1,12 @@
 import os
+from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from rover_agent.memory.database import open_database
 from tests.fakes import (
     LEFT,
     MIDDLE,
@@ -127,3 +130,28 @@ def tiny_plugin(tiny_vlms, tmp_path_factory):
         lambda *_: None,
     )
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.postgres import Server
+
+    with closing(Server()) as server:
+        yield server
+
+
+def pytest_generate_tests(metafunc):
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if "contract" in marks and not marks & {"weights", "folder_only"}:
+        metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def store(request, monkeypatch):
+    """In the contract suite's second run, each folder stands for a database of its own."""
+    if getattr(request, "param", None) == "postgres":
+        urls = defaultdict(request.getfixturevalue("postgres").new_url)
+        monkeypatch.setattr(
+            "rover_agent.memory.backend.open_database",
+            lambda folder: open_database(urls[str(folder)]),
+        )

@@ -1,5 +1,7 @@
 """Small models that see coloured rectangles as everyday things."""
 
+import os
+import signal
 import zlib
 
 import numpy as np
@@ -127,3 +129,17 @@ class ColourSurface:
     def signature(self, crop):
         counts = np.bincount(_kinds(crop).ravel(), minlength=len(COLOURS))
         return unit(np.float32(counts * (np.arange(len(COLOURS)) > 0)))
+
+
+class DyingEncoder(ColourEncoder):
+    """Its process is killed at the first banana that any copy of it meets."""
+
+    def __init__(self, marker):
+        super().__init__()
+        self._marker = marker
+
+    def encode(self, image):
+        if (_kinds(image) == list(COLOURS).index("banana")).any() and not self._marker.exists():
+            self._marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().encode(image)

@@ -24,6 +24,8 @@ from tests.fakes import (
 )
 from tests.helpers import image_block, overlap, serving
 
+pytestmark = pytest.mark.contract
+
 HOSTILE = "=1+1<script>document.title='run'</script><img src=x>"
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -207,6 +209,7 @@ def test_a_chat_model_uses_a_shared_catalog_without_writing_to_it(catalog, memor
     assert skus(catalog.match(photos / "shelf.png")) == ["B"]
 
 
+@pytest.mark.folder_only
 def test_the_commands(fake_models, shop, photos, tmp_path):
     def run(*words):
         result = CliRunner().invoke(app, ["catalog", *map(str, words), "-m", tmp_path / "m"])

@@ -12,6 +12,8 @@ from tests.clips import box_at, walk, write_video
 from tests.fakes import ScriptedModel, calling, open_memory, picture
 from tests.helpers import ROOT, names
 
+pytestmark = pytest.mark.contract
+
 STILL = box_at(240, 160)
 
 

@@ -19,6 +19,8 @@ from tests.clips import write_video
 from tests.fakes import RIGHT, ColourSurface, ScriptedModel, calling, open_memory, picture
 from tests.helpers import ROOT, overlap
 
+pytestmark = pytest.mark.contract
+
 SPOT, GROWN, ELSEWHERE = (40, 40, 70, 70), (30, 30, 90, 90), (140, 170, 170, 200)
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -190,6 +192,7 @@ def test_the_graph_recalls_pauses_and_reports(memory, good, tmp_path, monkeypatc
     assert state["messages"][-2].text.startswith("1 inspected, 1 good")
 
 
+@pytest.mark.folder_only
 def test_the_commands(fake_models, good, tmp_path):
     def run(*words):
         result = CliRunner().invoke(app, ["inspect", *map(str, words), "-m", tmp_path / "m"])

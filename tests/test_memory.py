@@ -10,6 +10,8 @@ from rover_agent import RoverError
 from tests.fakes import LEFT, MIDDLE, RIGHT, open_memory, picture
 from tests.helpers import names, overlap
 
+pytestmark = pytest.mark.contract
+
 
 def test_an_object_is_found_once_with_its_box(filled):
     hits = filled.find("banana")

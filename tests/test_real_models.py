@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from langchain.agents import create_agent
+from transformers import SiglipVisionModel
 
 from common.metrics import Hit, box_ap
 from common.scenes import load_scenes
@@ -9,6 +10,7 @@ from rover_agent import RoverError, RoverTool, VisualMemory, load_image
 from rover_agent.graphs.demo import sample_photos
 from rover_agent.perception import hub, runtime, vocabulary
 from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.siglip import SiglipEncoder
 from tests.fakes import ScriptedModel, calling
 from tests.helpers import names, overlap, run_python, serving
 
@@ -82,12 +84,17 @@ def test_labelled_photos_of_classes_outside_the_detector(data, tmp_path):
             assert box_ap([Hit(hit.source, hit.box) for hit in hits], truth) > 0.1
 
 
-def test_reading_the_whole_grid_is_the_models_own_pooling(perceiver):
-    image, encoder = load_image(CAT), perceiver.encoder
-    grid = encoder.encode(image)
+def test_reading_the_whole_grid_is_the_models_own_pooling(perceiver, monkeypatch):
+    image, whole = load_image(CAT), np.ones((1, 576), "f")
+    tuned = perceiver.encoder.encode(image).read(whole, 1.0)
+    monkeypatch.setenv("ROVER_RUNTIME", "torch")
+    encoder = SiglipEncoder(perceiver.encoder.name, "cpu")
+    plain = encoder.encode(image).read(whole, 1.0)
+    model = runtime.load_weights(SiglipVisionModel, encoder.name, torch.device("cpu"))
     pixels = runtime.pixel_tensor(image, (384, 384), [0.5] * 3, [0.5] * 3)
-    own = torch.nn.functional.normalize(encoder._vision(pixels.to(encoder._device)).pooler_output)
-    assert np.allclose(grid.read(np.ones((1, 576), "f"), 1.0), runtime.to_numpy(own), atol=1e-4)
+    own = torch.nn.functional.normalize(model(pixels).pooler_output)
+    assert np.allclose(plain, runtime.to_numpy(own), atol=1e-4)
+    assert (tuned @ plain.T).item() > 0.98
 
 
 def test_the_shipped_name_vectors_are_the_default_encoders(perceiver):

@@ -10,6 +10,8 @@ from rover_agent.media.decode import encode
 from tests.fakes import LEFT, RIGHT, ScriptedModel, calling, open_memory, picture
 from tests.helpers import names, run_python, serving
 
+pytestmark = pytest.mark.contract
+
 
 def call(tool, thread=None, **request):
     tool_call = {"type": "tool_call", "name": "rover", "id": "call", "args": request}

@@ -113,6 +113,8 @@ def test_two_processes_and_a_kill_leave_one_whole_track(tmp_path):
     code = """
 import sys
 from tests.fakes import open_memory
+
+pytestmark = pytest.mark.contract
 memory = open_memory(sys.argv[1])
 memory.remember(sys.argv[2], progress=lambda done, *_: done > 0.5 and print(flush=True))
 """

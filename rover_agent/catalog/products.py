@@ -47,8 +47,8 @@ def put_product(catalog: Collection, product: StoredProduct) -> None:
     details = {name: getattr(product, name) for name in ("sku", "name", "attributes", "is_logo")}
     with catalog.backend.database.writing() as sql:
         sql.execute(
-            "INSERT INTO products VALUES (?, ?, ?, 0) ON CONFLICT (collection_id, key)"
-            " DO UPDATE SET details = excluded.details, retired = 0",
+            "INSERT INTO products VALUES (?, ?, ?, FALSE) ON CONFLICT (collection_id, key)"
+            " DO UPDATE SET details = excluded.details, retired = FALSE",
             (catalog.touch(), product.key, json.dumps(details)),
         )
 
@@ -57,6 +57,6 @@ def retire_products(catalog: Collection, keys: Iterable[str]) -> None:
     """They are no longer matched, and keep their photos and feedback in case they return."""
     with catalog.backend.database.writing() as sql:
         sql.execute(
-            f"UPDATE products SET retired = 1 WHERE collection_id = ? AND key {IN_LIST}",
+            f"UPDATE products SET retired = TRUE WHERE collection_id = ? AND key {IN_LIST}",
             (catalog.touch(), json.dumps(list(keys))),
         )

@@ -15,6 +15,7 @@ from rover_agent.cli import (
     inspection,
     manage,
     remember,
+    serve,
     training,
     video,
 )
@@ -42,6 +43,8 @@ for command in (
     manage.forget,
     manage.info,
     manage.reembed,
+    manage.copy,
+    serve.mcp,
     doctor.doctor,
     training.examples,
     training.train,

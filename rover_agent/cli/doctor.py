@@ -2,8 +2,9 @@
 
 import platform
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from typing import Annotated
 
 import typer
@@ -27,9 +28,23 @@ def _device() -> str:
 
 
 def _faiss() -> str:
+    builds = [name for name in ("faiss-cpu", "faiss-gpu") if any(distributions(name=name))]
+    if len(builds) > 1:
+        raise RoverError(
+            "faiss-cpu and faiss-gpu overwrite each other. Run `make gpu` to keep one."
+        )
     import faiss
 
-    return str(faiss.__version__)
+    from rover_agent.memory.indexing.tables import gpu_count
+
+    place = "GPU" if gpu_count() else "CPU"
+    return f"{builds[0] if builds else 'faiss'} {faiss.__version__}, on the {place}"
+
+
+def _runtime(name: str) -> str:
+    from rover_agent.perception.int8.sessions import describe_runtime
+
+    return describe_runtime(name)
 
 
 def _model(name: str, fetch: bool) -> str:
@@ -38,13 +53,14 @@ def _model(name: str, fetch: bool) -> str:
 
 
 def _memory(location: str) -> str:
-    from rover_agent.memory.visual_memory import scope_of
+    from rover_agent.memory.database import NoMemory, open_database
 
-    if not options.memory_exists(location):
-        return f"none in {location} yet"
-    with options.open_existing(location) as opened:
-        scope_of(opened).backend.database.check()
-    return f"{location} is intact"
+    try:
+        with closing(open_database(location, create=False)) as database:
+            database.check()
+    except NoMemory:
+        return "none yet"
+    return f"{database.location} is intact"
 
 
 def _models_of(location: str) -> tuple[str, str]:
@@ -72,6 +88,8 @@ def doctor(
         "faiss": _faiss,
         "encoder": partial(_model, encoder, fetch),
         "detector": partial(_model, detector, fetch),
+        "encoder runtime": partial(_runtime, encoder),
+        "detector runtime": partial(_runtime, detector),
         "memory": partial(_memory, memory),
     }
     results = {}

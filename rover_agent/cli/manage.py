@@ -1,7 +1,5 @@
-"""`rover-agent forget`, `info` and `reembed`."""
+"""`rover-agent forget`, `info`, `reembed` and `copy`."""
 
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -50,11 +48,11 @@ def info(
         store = scope_of(opened).backend.store
         space, counts = store.active_space(), store.counts()
         facts = {
-            "location": str(store.database.folder),
+            "location": store.database.location,
             "format": FORMAT_VERSION,
             "encoder": space.model if space else None,
             "detector": store.last_detector(),
-            "bytes": _size(store.database.folder),
+            "bytes": store.database.size(),
         }
         listed = {"sources": {name: store.source_names(name) for name in counts}} if sources else {}
     if as_json:
@@ -66,14 +64,6 @@ def info(
     output.print_table(("Namespace", "Images", "Objects"), rows)
     for namespace, names in listed.get("sources", {}).items():
         output.say("\n".join(f"{namespace}: {name}" for name in names))
-
-
-def _size(folder: Path) -> int:
-    total = 0
-    for path in (*folder.glob("memory.sqlite*"), *folder.glob("index/*")):
-        with suppress(OSError):  # another process may be replacing it
-            total += path.stat().st_size
-    return total
 
 
 def reembed(
@@ -92,3 +82,17 @@ def reembed(
         output.print_json({"converted": converted})
     else:
         output.say(f"Images converted to {encoder}: {converted}.")
+
+
+def copy(
+    source: Annotated[str, typer.Argument(help="A memory's folder or postgresql:// URL.")],
+    target: Annotated[str, typer.Argument(help="A new folder, or an empty database's URL.")],
+    as_json: options.Json = False,
+) -> None:
+    """Copy a whole memory, even while it is in use. The copy serves as a backup."""
+    from rover_agent.memory.copying import copy_memory
+
+    with output.progress_bar("Copying", "Stopped. The target is still empty.") as progress:
+        rows = copy_memory(source, target, progress)
+    text = f"Copied {rows['sources']:,} sources with {rows['objects']:,} objects."
+    output.result({"sources": rows["sources"], "objects": rows["objects"]}, text, as_json)

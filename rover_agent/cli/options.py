@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 DEFAULT_MEMORY = "rover-memory"
 
 Memory = Annotated[
-    str, typer.Option("--memory", "-m", envvar="ROVER_MEMORY", help="The memory's folder.")
+    str,
+    typer.Option("--memory", "-m", envvar="ROVER_MEMORY", help="A folder or postgresql:// URL."),
 ]
 Namespace = Annotated[str, typer.Option(help="Whose images to work with.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -30,21 +31,12 @@ Encoder = Annotated[str | None, typer.Option(help="A SigLIP model's hub name or 
 Detector = Annotated[str | None, typer.Option(help="A detector's hub name or folder.")]
 
 
-def memory_exists(location: str) -> bool:
-    from rover_agent.memory.database import FILE_NAME
-
-    return (Path(location).expanduser() / FILE_NAME).is_file()
-
-
 def open_existing(location: str, namespace: str = "default", **models: Any) -> "VisualMemory":
     """A mistyped folder must not become an empty memory that has seen nothing."""
+    from rover_agent.memory.database import open_database
     from rover_agent.memory.visual_memory import VisualMemory
 
-    if not memory_exists(location):
-        raise RoverError(
-            f"There is no memory in {location}. Give its folder with --memory, "
-            "or start one with `rover-agent remember FOLDER`."
-        )
+    open_database(location, create=False).close()
     return VisualMemory(location, namespace, **models)
 
 

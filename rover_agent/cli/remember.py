@@ -23,6 +23,7 @@ def remember(
     frame_rate: Annotated[
         float | None, typer.Option(help="Take each folder as frames recorded at this rate.")
     ] = None,
+    workers: Annotated[int | None, typer.Option(help="Perceive on this many Ray workers.")] = None,
     encoder: options.Encoder = None,
     detector: options.Detector = None,
     device: options.Device = None,
@@ -39,7 +40,13 @@ def remember(
         ) as opened,
     ):
         report = opened.remember(
-            sources, metadata=tags, tiling=tiling, progress=progress, fps=fps, frame_rate=frame_rate
+            sources,
+            metadata=tags,
+            tiling=tiling,
+            progress=progress,
+            fps=fps,
+            frame_rate=frame_rate,
+            workers=workers,
         )
     if as_json:
         output.print_json(report.model_dump(mode="json"))

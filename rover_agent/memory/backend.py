@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from rover_agent.errors import RoverError
-from rover_agent.media.access import real_path
-from rover_agent.memory.database import Database
-from rover_agent.memory.index import VectorIndex, delete_snapshots
+from rover_agent.memory.database import Database, open_database
+from rover_agent.memory.indexing.local import LocalIndex, delete_snapshots
+from rover_agent.memory.indexing.protocol import Index
+from rover_agent.memory.postgres.store import PostgresStore, ServerIndex
 from rover_agent.memory.records import Space
+from rover_agent.memory.scoring import text_probes
 from rover_agent.memory.search import Search
 from rover_agent.memory.store import Store
 from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER, model_name
@@ -18,6 +20,10 @@ from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Detector, Encoder
 
 _OPEN_INDEXES = 64
+
+
+def store_on(database: Database) -> Store:
+    return Store(database) if database.folder else PostgresStore(database)
 
 
 class Backend:
@@ -28,12 +34,8 @@ class Backend:
         detector: str | os.PathLike[str] | Detector | None,
         device: str | None,
     ) -> None:
-        if not isinstance(location, str | os.PathLike) or not os.fspath(location).strip():
-            raise RoverError(f"A memory's location is a folder; got {location!r}.")
-        if "://" in os.fspath(location):
-            raise RoverError("A memory's location is a folder, not a URL. Give a folder's path.")
-        self.database = Database(real_path(location))
-        self.store = Store(self.database)
+        self.database = open_database(location)
+        self.store = store_on(self.database)
         space = self.store.active_space()
         encoder = encoder or (space.model if space else DEFAULT_ENCODER)
         detector = detector or self.store.last_detector() or DEFAULT_DETECTOR
@@ -42,7 +44,7 @@ class Backend:
             model_name(detector) if isinstance(detector, str | os.PathLike) else detector,
             device,
         )
-        self._indexes: OrderedDict[tuple[str, int], VectorIndex] = OrderedDict()
+        self._indexes: OrderedDict[tuple[str, int], Index] = OrderedDict()
         # What other models made of a frame, by model and frame id. Forgetting empties it.
         self.encoded_frames: dict[tuple[str, int], Any] = {}
         # What jobs computed from a collection, with the revision that it was computed from.
@@ -63,14 +65,21 @@ class Backend:
             )
         return space
 
-    def index(self, namespace: str, space: Space) -> VectorIndex:
+    def index(self, namespace: str, space: Space) -> Index:
         key = namespace, space.id
         with self.database.reading():
-            index = self._indexes.pop(key, None) or VectorIndex(self.store, namespace, space)
+            index = self._indexes.pop(key, None) or self._open_index(namespace, space)
             self._indexes[key] = index
             if len(self._indexes) > _OPEN_INDEXES:
                 self._indexes.popitem(last=False)
             return index
+
+    def _open_index(self, namespace: str, space: Space) -> Index:
+        if (folder := self.database.folder) is None:
+            return ServerIndex(self.store, namespace, space)
+        return LocalIndex(
+            self.store, folder, namespace, space, lambda: text_probes(self.perceiver.name_vectors)
+        )
 
     @contextmanager
     def searching(self, namespaces: Sequence[str]) -> Iterator[Search]:
@@ -89,7 +98,8 @@ class Backend:
         with self.database.writing():
             yield
             try:
-                delete_snapshots(self.database.folder, namespace)
+                if self.database.folder is not None:
+                    delete_snapshots(self.database.folder, namespace)
             except OSError as fault:
                 raise RoverError(
                     f"{fault.filename} cannot be deleted ({fault.strerror}), so nothing was "

@@ -1,133 +1,109 @@
-"""The SQLite file: opening, migrating, and transactions that threads and processes can share."""
+"""What the memory needs of a database: transactions that threads and processes can share.
 
-import sqlite3
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+Statements are written in SQLite's dialect, within what postgres/dialect.py can translate.
+"""
+
+import os
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any, Protocol
 
-from rover_agent.errors import RoverError
-from rover_agent.memory.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
+from rover_agent.errors import RoverError, missing_extra
+from rover_agent.media.access import real_path
+from rover_agent.memory.schema import FORMAT_VERSION
 
-FILE_NAME = "memory.sqlite"
-_BUSY_SECONDS = 60
+# A row gives its values by position and by name.
+Row = Any
 
 
-class Database:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._lock = threading.RLock()
-        self._closed = False
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as fault:
-            raise RoverError(
-                f"{folder} cannot hold a memory ({fault.strerror}). Give a writable folder."
-            ) from fault
-        with self._explaining():
-            self._connection = sqlite3.connect(
-                folder / FILE_NAME, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            self._connection.row_factory = sqlite3.Row
-            try:
-                self._prepare()
-            except BaseException:
-                self._connection.close()
-                raise
+class Cursor(Protocol):
+    def fetchone(self) -> Row: ...
 
-    def _prepare(self) -> None:
-        with self.reading():
-            version = self._checked_version()
-        for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL"):
-            self._connection.execute(f"PRAGMA {setting}")
-        self._switch_to_wal()
-        if version < FORMAT_VERSION:
-            with self.writing() as sql:
-                # Asked again under the lock: another process may have migrated meanwhile.
-                for migration in MIGRATIONS[self._checked_version() :]:
-                    for statement in migration.split(";\n"):
-                        sql.execute(statement)
-                sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    def fetchall(self) -> list[Row]: ...
 
-    def _checked_version(self) -> int:
-        application, version, tables = self._connection.execute(
-            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if tables and application != APPLICATION_ID:
-            raise RoverError(
-                f"{self.folder / FILE_NAME} belongs to another program. Use another folder."
-            )
-        if version > FORMAT_VERSION:
-            raise RoverError(
-                f"The memory in {self.folder} has the newer format {version}; this release reads "
-                f"up to {FORMAT_VERSION}. Upgrade rover-agent. The memory was not changed."
-            )
-        return int(version)
+    def __iter__(self) -> Iterator[Row]: ...
 
-    def _switch_to_wal(self) -> None:
-        # This pragma ignores the busy timeout when two processes create the file together.
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while True:
-            try:
-                self._connection.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as fault:
-                if "locked" not in str(fault) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.02)
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as fault:
-            raise RoverError(
-                f"The memory in {self.folder} could not be read or written ({fault}). Check the "
-                "free disk space and permissions, and try again. What was saved before is kept."
-            ) from fault
-        except sqlite3.DatabaseError as fault:
-            raise RoverError(
-                f"The memory in {self.folder} is damaged ({fault}). Restore {FILE_NAME} from a "
-                "backup, or remember the images again in a new folder."
-            ) from fault
+class Sql(Protocol):
+    def execute(self, query: str, values: Any = ..., /) -> Cursor: ...
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._explaining():
-            if self._closed:
-                raise RoverError("This memory is closed. Open it again with VisualMemory(...).")
-            if self._connection.in_transaction:
-                yield self._connection
-                return
-            try:
-                self._connection.execute(begin)
-                yield self._connection
-                self._connection.commit()
-            except BaseException:
-                self._connection.rollback()
-                raise
+    def executemany(self, query: str, rows: Iterable[Any], /) -> object: ...
 
-    def reading(self) -> AbstractContextManager[sqlite3.Connection]:
-        """One consistent view, whatever other processes commit meanwhile."""
-        return self._transaction("BEGIN")
 
-    def writing(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self._transaction("BEGIN IMMEDIATE")
+class Database(Protocol):
+    """A transaction that begins inside another one joins it."""
 
-    def check(self) -> None:
-        with self.reading() as sql:
-            if (verdict := sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise sqlite3.DatabaseError(verdict)
+    @property
+    def location(self) -> str:
+        """For messages, so without a password."""
 
-    def erase_log(self) -> None:
-        """Deleted bytes stay in the write-ahead log until it is truncated."""
-        with self._lock, self._explaining():
-            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    @property
+    def folder(self) -> Path | None: ...
 
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._connection.close()
+    def reading(self) -> AbstractContextManager[Sql]:
+        """One consistent view, whatever others commit meanwhile."""
+
+    def writing(self) -> AbstractContextManager[Sql]:
+        """Writers take turns."""
+
+    def size(self) -> int: ...
+
+    def check(self) -> None: ...
+
+    def erase_log(self) -> None: ...
+
+    def streamed(self, query: str) -> Generator[Row, None, None]:
+        """Rows that may not fit in memory. It runs inside the caller's transaction."""
+
+    def last_id(self, table: str) -> int:
+        """The highest that was ever given out."""
+
+    def skip_ids(self, table: str, last: int) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def is_server(location: object) -> bool:
+    return isinstance(location, str) and bool(
+        re.match(r"\s*postgres(ql)?(\+\w+)?://", location, re.I)
+    )
+
+
+def refuse_newer(version: int, location: str) -> None:
+    if version > FORMAT_VERSION:
+        raise RoverError(
+            f"The memory in {location} has the newer format {version}; this release reads "
+            f"up to {FORMAT_VERSION}. Upgrade rover-agent. The memory was not changed."
+        )
+
+
+def open_database(location: str | os.PathLike[str], *, create: bool = True) -> Database:
+    if not isinstance(location, str | os.PathLike) or not os.fspath(location).strip():
+        raise RoverError(
+            f"A memory's location is a folder or a postgresql:// URL; got {location!r}."
+        )
+    if is_server(location):
+        with missing_extra("postgres"):
+            from rover_agent.memory.postgres.database import PostgresDatabase
+        return PostgresDatabase(str(location), create)
+    # A Path has already turned a URL's two slashes into one.
+    if re.search(r"://|^postgres(ql)?:", os.fspath(location)):
+        raise RoverError("A memory's location is a folder, or a postgresql:// URL given as text.")
+    from rover_agent.memory.sqlite import FILE_NAME, SqliteDatabase
+
+    if not create and not (real_path(location) / FILE_NAME).is_file():
+        raise no_memory(os.fspath(location))
+    return SqliteDatabase(real_path(location))
+
+
+class NoMemory(RoverError):
+    pass
+
+
+def no_memory(location: str) -> NoMemory:
+    return NoMemory(
+        f"There is no memory in {location}. Give its folder with --memory, "
+        "or start one with `rover-agent remember FOLDER`."
+    )

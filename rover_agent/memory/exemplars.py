@@ -15,7 +15,7 @@ from rover_agent.media.decode import decode
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.filtering import IN_LIST
 from rover_agent.memory.records import Space
-from rover_agent.memory.store import insert, pack, unpack
+from rover_agent.memory.rows import insert, pack, unpack
 
 T = TypeVar("T")
 

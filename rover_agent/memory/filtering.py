@@ -7,6 +7,12 @@ from rover_agent.memory.records import Filters
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 SEEN = "s.namespace = ? AND s.role = 'seen'"
+# Takes a list of values, and a key. A list in the metadata matches when the two share a value.
+HAS_VALUE = (
+    "EXISTS (SELECT 1 FROM json_each(s.metadata) m,"
+    " json_each(iif(m.type = 'array', m.value, '[0]')) item, json_each(?) w"
+    " WHERE m.key = ? AND iif(m.type = 'array', item.value, m.value) IS w.value)"
+)
 
 
 def conditions_for(namespace: str, filters: Filters) -> tuple[str, list[Any]]:
@@ -35,13 +41,7 @@ def conditions_for(namespace: str, filters: Filters) -> tuple[str, list[Any]]:
             time = f"s.captured_at + coalesce({offset}, 0)" if moment.is_absolute else offset
             clauses.append((f"{time} {test} ?", [moment.seconds]))
     for key, wanted in filters.where.items():
-        # A list on either side matches when the two share a value.
-        clause = (
-            "EXISTS (SELECT 1 FROM json_each(s.metadata) m,"
-            " json_each(iif(m.type = 'array', m.value, '[0]')) item, json_each(?) w"
-            " WHERE m.key = ? AND iif(m.type = 'array', item.value, m.value) IS w.value)"
-        )
         clauses.append(
-            (clause, [json.dumps(wanted if isinstance(wanted, list) else [wanted]), key])
+            (HAS_VALUE, [json.dumps(wanted if isinstance(wanted, list) else [wanted]), key])
         )
     return " AND ".join(text for text, _ in clauses), [v for _, values in clauses for v in values]

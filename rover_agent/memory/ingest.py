@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from PIL import Image
 
 from rover_agent.errors import BadImage, Disconnected, RoverError
-from rover_agent.evidence import Box, Failure, RememberReport, checked_box, scaled_box
+from rover_agent.evidence import Failure, RememberReport, checked_box, scaled_box
 from rover_agent.media.access import Access, file_state
 from rover_agent.media.decode import capture_place, capture_time, decode, preview_of
 from rover_agent.media.discovery import Found, Skipped, as_items, discover
@@ -52,7 +52,9 @@ def perceived(perceiver: Perceiver, photos: Sequence[Photo]) -> list[Perceived]:
     ]
 
 
-def read_photo(source: Source, boxes: Sequence[Sequence[float]], tiling: bool, metadata: Mapping[str, Any]) -> Photo:
+def read_photo(
+    source: Source, boxes: Sequence[Sequence[float]], tiling: bool, metadata: Mapping[str, Any]
+) -> Photo:
     state, modified = file_state(source.path)
     data = source.read()
     image = decode(data, source.name)
@@ -95,7 +97,11 @@ class Ingest:
                 if isinstance(item, Skipped):
                     report.skipped.append(item.name)
                     continue
-                name, added, problem = item.source if isinstance(item, Failure) else item.name, None, None
+                name, added, problem = (
+                    item.source if isinstance(item, Failure) else item.name,
+                    None,
+                    None,
+                )
                 try:
                     if isinstance(item, Failure):
                         problem = item.reason
@@ -167,7 +173,10 @@ class Ingest:
 
     def metadata_if_new(self, source: Source) -> tuple[Source, Mapping[str, Any] | None]:
         """No metadata for an unchanged image. The source keeps whatever had to be read."""
-        old, state = self.backend.store.source(self.namespace, source.name), file_state(source.path)[0]
+        old, state = (
+            self.backend.store.source(self.namespace, source.name),
+            file_state(source.path)[0],
+        )
         metadata = self.metadata if self.metadata is not None else old.metadata if old else {}
         if old is None or self.boxes is not None:
             return source, metadata
@@ -182,7 +191,11 @@ class Ingest:
 
     def read(self, source: Source) -> Photo | None:
         source, metadata = self.metadata_if_new(source)
-        return None if metadata is None else read_photo(source, self.boxes or (), self.tiling, metadata)
+        return (
+            None
+            if metadata is None
+            else read_photo(source, self.boxes or (), self.tiling, metadata)
+        )
 
     def _works(self, photos: Sequence[Photo]) -> list[Perceived]:
         store, space = self.backend.store, self.backend.space()

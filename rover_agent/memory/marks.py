@@ -14,7 +14,7 @@ from rover_agent.geometry import Floats, iou
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.filtering import IN_LIST
 from rover_agent.memory.records import Filters, StoredObject
-from rover_agent.memory.store import pack, unpack
+from rover_agent.memory.rows import pack, unpack
 from rover_agent.perception.perceiver import Percept
 
 _SAME_MARK_IOU = 0.5
@@ -123,7 +123,7 @@ def marked_as(backend: Backend, namespaces: Sequence[str], phrase: str) -> tuple
     with backend.database.reading() as sql:
         # From the marks, which are few. The planner would rather start from the namespace.
         rows = sql.execute(
-            f"SELECT o.id FROM {_MARKED} WHERE s.namespace || '' {IN_LIST}"
+            f"SELECT o.id FROM {_MARKED} WHERE +s.namespace {IN_LIST}"
             f" AND o.id IN (SELECT object_id FROM marks)"
             f" AND (m.kind {IN_LIST} OR o.label {IN_LIST})",
             (json.dumps(list(namespaces)), spellings, spellings),

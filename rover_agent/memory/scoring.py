@@ -14,7 +14,7 @@ from rover_agent.geometry import Floats
 from rover_agent.memory.records import StoredObject
 from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
 
-_SYNONYM_COSINE = 0.955
+SYNONYM_COSINE = 0.955
 _DETECTOR_WEIGHT = 0.5
 # "Vehicle" is close to the detector's "car", but a bus that is no car must not lose by it.
 _SAME_NAME_COSINE, _DOUBT_FOR_SAME_NAME, _DOUBT_FOR_CLOSE_NAME = 0.977, 0.003, 0.2
@@ -30,6 +30,12 @@ _EXAMPLE_MIDPOINT, _EXAMPLE_SHARPNESS, _EXAMPLE_QUALITY_WEIGHT = 0.82, 25.0, 0.0
 def index_rows(vectors: Floats, background: Floats, quality: Floats) -> Floats:
     """Vectors with the per-object terms appended, so that an inner product tracks the score."""
     return np.column_stack([vectors, background / LOGIT_SCALE, np.log(quality)]).astype(np.float32)
+
+
+def text_probes(vectors: Floats) -> Floats:
+    """Text vectors with the weights of those terms appended."""
+    weights = np.tile(np.array([-1, 1 / LOGIT_SCALE], np.float32), (len(vectors), 1))
+    return np.hstack([vectors, weights])
 
 
 class Query(Protocol):
@@ -63,15 +69,15 @@ class TextQuery:
         self, text: str, perceiver: Perceiver, class_lists: Sequence[tuple[str, ...]]
     ) -> None:
         self._vector = perceiver.embed_query(phrase_of(text))
-        self.probe = np.append(self._vector, np.array([-1, 1 / LOGIT_SCALE], np.float32))
+        self.probe = text_probes(self._vector[None])[0]
         # A query would never beat its own name, so its synonyms leave the competition.
         names = perceiver.name_vectors
-        self._rivals = names[names @ self._vector < _SYNONYM_COSINE]
+        self._rivals = names[names @ self._vector < SYNONYM_COSINE]
         likeness = [(c, perceiver.vectors_of(c) @ self._vector) for c in class_lists if c]
         self.detector_classes = frozenset(
             classes[cosines.argmax()]
             for classes, cosines in likeness
-            if cosines.max() >= _SYNONYM_COSINE
+            if cosines.max() >= SYNONYM_COSINE
         )
         self.is_detector_name = any(cosines.max() >= _SAME_NAME_COSINE for _, cosines in likeness)
         self._doubt = _DOUBT_FOR_SAME_NAME if self.is_detector_name else _DOUBT_FOR_CLOSE_NAME

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rover_agent.geometry import Floats, areas, gaps, inside, iou, suppress
-from rover_agent.memory.index import VectorIndex
+from rover_agent.memory.indexing.protocol import Index
 from rover_agent.memory.records import Filters, Space, StoredObject
 from rover_agent.memory.scoring import Query, weakest_kept
 from rover_agent.memory.store import Store
 
 # One object has many boxes, and the index only approximates the score.
 _MIN_CANDIDATES, _CANDIDATES_PER_HIT = 600, 8
+# Among many, the best candidates are from different images, so fewer of them are duplicates.
+_MANY_OBJECTS, _MIN_CANDIDATES_OF_MANY = 100_000, 120
 _SAME_OBJECT_IOU, _SAME_THING_COSINE = 0.5, 0.7
 _NESTED_SHARE, _NESTED_PENALTY = 0.8, 0.5
 # Two objects are near while the gap between them is under the larger one's size.
@@ -45,6 +47,9 @@ def _best_first(hits: Sequence[Hit]) -> list[Hit]:
 def merge_duplicates(hits: Sequence[Hit]) -> list[Hit]:
     merged = []
     for group in by_frame(hits).values():
+        if len(group) == 1:
+            merged += group
+            continue
         scores = np.array([hit.score for hit in group], np.float32)
         kept = [group[row] for row in suppress(boxes_of(group), scores, _SAME_OBJECT_IOU)]
         contained = inside(boxes_of(kept), boxes_of(kept)) > _NESTED_SHARE
@@ -92,17 +97,18 @@ def one_per_object(hits: Sequence[Hit]) -> list[Hit]:
 class Search:
     """Runs inside one read transaction, so the index and the rows agree."""
 
-    def __init__(self, store: Store, space: Space, indexes: Mapping[str, VectorIndex]) -> None:
+    def __init__(self, store: Store, space: Space, indexes: Mapping[str, Index]) -> None:
         self._store, self._space, self._indexes = store, space, indexes
 
     def _ranked(self, query: Query, k: int, filters: Filters) -> tuple[list[Hit], int]:
         """Hits, best first, and the number of objects that were searched."""
-        count = max(_MIN_CANDIDATES, k * _CANDIDATES_PER_HIT)
         ids: set[int] = set()
         searched = 0
         for namespace, index in self._indexes.items():
             allowed = None if filters == Filters() else self._store.object_ids(namespace, filters)
-            searched += index.size() if allowed is None else len(allowed)
+            searched += (size := index.size() if allowed is None else len(allowed))
+            least = _MIN_CANDIDATES if size < _MANY_OBJECTS else _MIN_CANDIDATES_OF_MANY
+            count = max(least, k * _CANDIDATES_PER_HIT)
             ids.update(index.search(query.probe, count, allowed))
             for guess in query.detector_classes:
                 ids.update(self._store.guessed_ids(namespace, filters, guess, count))

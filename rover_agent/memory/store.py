@@ -1,10 +1,7 @@
 """Sources, objects, vectors and pixels in SQL."""
 
 import json
-import secrets
-import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,34 +9,29 @@ import numpy as np
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, Ints
-from rover_agent.memory.database import Database
+from rover_agent.memory.database import Database, Row
 from rover_agent.memory.filtering import IN_LIST, SEEN, conditions_for
 from rover_agent.memory.records import Change, Filters, Perceived, SourceRecord, Space, StoredObject
+from rover_agent.memory.rows import (
+    class_names,
+    insert,
+    insert_object,
+    log_change,
+    pack,
+    stored_object,
+    unpack,
+)
 from rover_agent.perception.perceiver import Percept
 
 _SPACE_NAME = "objects"
-_LIKELY_GUESS = 0.2
 _OBJECTS = "objects o JOIN frames f ON f.id = o.frame_id JOIN sources s ON s.id = f.source_id"
-
-
-def pack(vector: Floats) -> bytes:
-    return vector.astype("<f2").tobytes()
-
-
-def unpack(blob: bytes) -> Floats:
-    return np.frombuffer(blob, "<f2").astype(np.float32)
-
-
-@lru_cache(maxsize=16)
-def _classes(stored: str | None) -> tuple[str, ...]:
-    return tuple(json.loads(stored or "[]"))
 
 
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def _rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
+    def _rows(self, query: str, *values: Any) -> list[Row]:
         with self.database.reading() as sql:
             return sql.execute(query, values).fetchall()
 
@@ -60,7 +52,8 @@ class Store:
         with self.database.writing() as sql:
             row = sql.execute(
                 "INSERT INTO spaces (name, fingerprint, model, active) VALUES (?, ?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET model = excluded.model RETURNING id",
+                " ON CONFLICT (name, fingerprint) DO UPDATE SET model = excluded.model"
+                " RETURNING id",
                 (_SPACE_NAME, fingerprint, model, self.active_space() is None),
             ).fetchone()
             return Space(row["id"], fingerprint, model)
@@ -69,8 +62,8 @@ class Store:
         """A space for vectors that are never searched with words."""
         with self.database.writing() as sql:
             (space_id,) = sql.execute(
-                "INSERT INTO spaces (name, fingerprint, model, active) VALUES (?, ?, '', 0)"
-                " ON CONFLICT (name, fingerprint) DO UPDATE SET active = 0 RETURNING id",
+                "INSERT INTO spaces (name, fingerprint, model, active) VALUES (?, ?, '', FALSE)"
+                " ON CONFLICT (name, fingerprint) DO UPDATE SET active = FALSE RETURNING id",
                 (name, fingerprint),
             ).fetchone()
         return Space(space_id, fingerprint, "")
@@ -78,7 +71,7 @@ class Store:
     def activate(self, space: Space) -> None:
         with self.database.writing() as sql:
             sql.execute("DELETE FROM spaces WHERE name = ? AND id != ?", (_SPACE_NAME, space.id))
-            sql.execute("UPDATE spaces SET active = 1 WHERE id = ?", (space.id,))
+            sql.execute("UPDATE spaces SET active = TRUE WHERE id = ?", (space.id,))
 
     def frames_outside(self, space: Space) -> list[tuple[int, str]]:
         """Each frame whose objects have no vectors in `space`, with its namespace."""
@@ -93,7 +86,8 @@ class Store:
         """Rows of object id, background and vector. An object forgotten meanwhile is left out."""
         with self.database.writing() as sql:
             sql.executemany(
-                "INSERT OR IGNORE INTO vectors SELECT id, ?, ?, ? FROM objects WHERE id = ?",
+                "INSERT INTO vectors SELECT id, ?, ?, ? FROM objects WHERE id = ?"
+                " ON CONFLICT DO NOTHING",
                 [(space.id, float(level), pack(vector), id_) for id_, level, vector in rows],
             )
 
@@ -107,7 +101,7 @@ class Store:
         return rows[0][0] if rows else None
 
     def detector_classes(self) -> list[tuple[str, ...]]:
-        return [_classes(row[0]) for row in self._rows("SELECT DISTINCT classes FROM detectors")]
+        return [class_names(row[0]) for row in self._rows("SELECT DISTINCT classes FROM detectors")]
 
     def source_names(self, namespace: str) -> list[str]:
         rows = self._rows(f"SELECT name FROM sources s WHERE {SEEN} ORDER BY name", namespace)
@@ -149,14 +143,14 @@ class Store:
                 " JOIN frames f ON f.source_id = s.id JOIN previews p ON p.frame_id = f.id"
                 f" JOIN detectors d ON d.id = s.detector_id WHERE {SEEN}"
                 " AND f.position IS NULL AND s.digest = ? AND s.boxes = ? AND s.tiling = ? LIMIT 1",
-                *(namespace, record.digest, json.dumps(record.boxes), record.tiling),
+                *(namespace, record.digest, json.dumps(record.boxes), bool(record.tiling)),
             )
             if not rows:
                 return None
             frame_id, width, height, preview, detector, classes = rows[0]
             ids = self.object_ids(namespace, Filters(frame_ids=(frame_id,)))
             percepts = [found.percept for found in self.objects([namespace], space, ids)]
-        return Perceived((width, height), preview, percepts, detector, _classes(classes))
+        return Perceived((width, height), preview, percepts, detector, class_names(classes))
 
     def put(
         self,
@@ -188,7 +182,7 @@ class Store:
         with self.database.writing() as sql:
             detector_id = sql.execute(
                 "INSERT INTO detectors (model, classes) VALUES (?, ?)"
-                " ON CONFLICT DO UPDATE SET model = model RETURNING id",
+                " ON CONFLICT (model, classes) DO UPDATE SET model = excluded.model RETURNING id",
                 (detector, json.dumps(list(classes))),
             ).fetchone()[0]
             latitude, longitude = record.place or (None, None)
@@ -200,7 +194,7 @@ class Store:
                 digest=record.digest,
                 file_state=record.file_state,
                 boxes=json.dumps(record.boxes),
-                tiling=record.tiling,
+                tiling=bool(record.tiling),
                 metadata=json.dumps(record.metadata),
                 captured_at=record.captured_at,
                 detector_id=detector_id,
@@ -232,7 +226,7 @@ class Store:
     ) -> list[int]:
         with self.database.writing() as sql:
             rows = [
-                (_insert_object(sql, frame_id, p, t), p.background, p.vector) for p, t in objects
+                (insert_object(sql, frame_id, p, t), p.background, p.vector) for p, t in objects
             ]
             self.add_vectors(space, rows)
             log_change(sql, namespace, rows[0][0], rows[-1][0], removed=False)
@@ -290,7 +284,7 @@ class Store:
             f" WHERE o.id {IN_LIST} AND +s.namespace {IN_LIST} ORDER BY o.id",
             *(space.id, json.dumps([int(id_) for id_ in ids]), json.dumps(list(namespaces))),
         )
-        return [_stored_object(row) for row in rows]
+        return [stored_object(row) for row in rows]
 
     def pixels(self, frame_id: int) -> tuple[tuple[int, int], bytes, bytes | None] | None:
         """A frame's full size, its reduced copy, and the original if it has no file."""
@@ -318,82 +312,19 @@ class Store:
         )
         return [Change(*row) for row in rows]
 
-    def indexed_rows(self, space: Space, change: Change) -> tuple[Ints, Floats, Floats, Floats]:
-        """Ids, vectors, backgrounds and qualities of what `change` added and still exists."""
+    def indexed_rows(self, space: Space, ids: Ints) -> tuple[Ints, Floats, Floats, Floats]:
+        """Ids, vectors, backgrounds and qualities of those of `ids` that still exist."""
         rows = self._rows(
             "SELECT o.id, v.vector, v.background, o.quality FROM objects o"
-            " JOIN vectors v ON v.object_id = o.id AND v.space_id = ? WHERE o.id BETWEEN ? AND ?",
-            *(space.id, change.first_object, change.last_object),
+            f" JOIN vectors v ON v.object_id = o.id AND v.space_id = ? WHERE o.id {IN_LIST}",
+            *(space.id, json.dumps(ids.tolist())),
         )
         return (
             np.array([row[0] for row in rows], np.int64),
-            np.array([unpack(row[1]) for row in rows], np.float32),
+            unpack(b"".join(row[1] for row in rows)).reshape(len(rows), -1 if rows else 0),
             np.array([row[2] for row in rows], np.float32),
             np.array([row[3] for row in rows], np.float32),
         )
 
-
-def insert(sql: sqlite3.Connection, table: str, **values: Any) -> int:
-    marks = ", ".join("?" * len(values))
-    statement = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks})"
-    return sql.execute(statement, tuple(values.values())).lastrowid or 0
-
-
-def _insert_object(
-    sql: sqlite3.Connection, frame_id: int, percept: Percept, track: int | None
-) -> int:
-    likely = [(p, name) for name, p in (percept.guesses or {}).items() if p >= _LIKELY_GUESS]
-    probability, guess = max(likely) if likely else (None, None)
-    return insert(
-        sql,
-        "objects",
-        frame_id=frame_id,
-        track_id=track,
-        **percept.box._asdict(),
-        label=percept.label,
-        quality=percept.quality,
-        guesses=None if percept.guesses is None else json.dumps(percept.guesses),
-        best_guess=guess,
-        best_guess_probability=probability,
-        surroundings=json.dumps(percept.surroundings),
-    )
-
-
-def log_change(
-    sql: sqlite3.Connection, namespace: str, first: int, last: int, *, removed: bool
-) -> None:
-    insert(
-        sql,
-        "changes",
-        namespace=namespace,
-        token=secrets.token_hex(8),
-        removed=removed,
-        first_object=first,
-        last_object=last,
-    )
-
-
-def _stored_object(row: sqlite3.Row) -> StoredObject:
-    return StoredObject(
-        id=row["id"],
-        frame_id=row["frame_id"],
-        source=row["name"],
-        frame=row["position"],
-        time=row["time"],
-        metadata=json.loads(row["metadata"]),
-        classes=_classes(row["classes"]),
-        captured_at=row["captured_at"],
-        place=None if row["latitude"] is None else (row["latitude"], row["longitude"]),
-        track=row["track_id"],
-        entity=row["entity_id"],
-        name=row["entity_name"],
-        percept=Percept(
-            box=Box(row["x0"], row["y0"], row["x1"], row["y1"]),
-            label=row["label"],
-            quality=row["quality"],
-            guesses=None if row["guesses"] is None else json.loads(row["guesses"]),
-            surroundings=tuple(json.loads(row["surroundings"])),
-            vector=unpack(row["vector"]),
-            background=row["background"],
-        ),
-    )
+    def make_searchable(self, space: Space, ids: Ints) -> None:
+        """A local index follows the changes by itself."""

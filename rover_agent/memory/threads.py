@@ -22,7 +22,8 @@ def record_call(
         turn_id, first_step = sql.execute(
             "INSERT INTO turns (namespace, thread, key, calls, first_step)"
             f" SELECT ?, ?, ?, ?, coalesce(max(first_step + calls), 1) FROM turns WHERE {_THREAD}"
-            " ON CONFLICT DO UPDATE SET key = key RETURNING id, first_step",
+            " ON CONFLICT (namespace, thread, key) DO UPDATE SET key = excluded.key"
+            " RETURNING id, first_step",
             (namespace, thread, call.turn, call.count, namespace, thread),
         ).fetchone()
         replayed = sql.execute(

@@ -21,6 +21,7 @@ from rover_agent.memory.arguments import (
     checked_text,
 )
 from rover_agent.memory.backend import Backend
+from rover_agent.memory.distributed import remember_on_ray
 from rover_agent.memory.ingest import Ingest, Progress, reembed
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.video.methods import VideoMethods
@@ -28,7 +29,7 @@ from rover_agent.perception.protocols import Detector, Encoder
 
 
 class VisualMemory(VideoMethods):
-    """A lasting memory of the objects in images, kept in the folder `location`.
+    """A lasting memory of the objects in images, kept in a folder or at a postgresql:// URL.
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the
     memory was built with. Threads and processes may share a memory.
@@ -56,19 +57,23 @@ class VisualMemory(VideoMethods):
         progress: Progress | None = None,
         fps: float | None = None,
         frame_rate: float | None = None,
+        workers: int | None = None,
     ) -> RememberReport:
         """Remember images, videos, folders or globs. A bad file is reported; the rest are kept.
 
         `boxes` adds objects of your own to one image. `tiling=False` reads a large photo in one
         pass instead of five. `progress(done, total, source)` is called after each image.
         `fps` is how many frames a second of video are sampled, 8 by default. With `frame_rate`,
-        each folder is a sequence of frames recorded at that rate.
+        each folder is a sequence of frames recorded at that rate. With `workers`, that many
+        Ray workers perceive the photos.
         """
         scope = self._scope
         metadata = None if metadata is None else checked_mapping(metadata, "metadata")
         rates = checked_amount(fps, "fps"), checked_amount(frame_rate, "frame_rate")
         own = None if boxes is None else list(boxes)
         ingest = Ingest(scope.backend, scope.namespace, metadata, own, tiling, *rates)
+        if workers is not None:
+            return remember_on_ray(ingest, sources, scope.access, workers, progress)
         return ingest.run(sources, scope.access, progress)
 
     def sources(self) -> list[str]:

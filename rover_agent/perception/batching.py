@@ -45,9 +45,14 @@ class Batches:
                 elif self._is_cuda:
                     torch.cuda.empty_cache()
 
-    def _attempt(self, batch: list[Tensor], model: Callable[[Tensor], Sequence[T]]) -> Sequence[T] | None:
+    def _attempt(
+        self, batch: list[Tensor], model: Callable[[Tensor], Sequence[T]]
+    ) -> Sequence[T] | None:
         try:
-            with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=self._is_cuda):
+            with (
+                torch.inference_mode(),
+                torch.autocast("cuda", torch.float16, enabled=self._is_cuda),
+            ):
                 return model(torch.cat([one.to(self._device, non_blocking=True) for one in batch]))
         except torch.OutOfMemoryError:
             if len(batch) == 1:

@@ -10,8 +10,8 @@ from PIL import Image
 
 from rover_agent.errors import RoverError
 from rover_agent.perception.batching import Batches
-from rover_agent.perception.int8.sessions import Part, Runner, int8_runner
 from rover_agent.perception.hub import read_config
+from rover_agent.perception.int8.sessions import Part, Runner, int8_runner
 from rover_agent.perception.protocols import Detector, Proposals
 from rover_agent.perception.runtime import (
     IMAGENET,

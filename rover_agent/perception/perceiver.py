@@ -104,6 +104,11 @@ class Perceiver:
         return np.asarray(logsumexp(LOGIT_SCALE * vectors @ self.name_vectors.T, axis=1))
 
     @property
+    def recipe(self) -> tuple[str | Encoder, str | Detector, str | None]:
+        """The arguments for the same perceiver in another process."""
+        return self._encoder, self._detector, self.device
+
+    @property
     def batch_size(self) -> int:
         batches = getattr(self.encoder, "batches", None)
         return int(batches.size) if batches else 1
@@ -115,9 +120,14 @@ class Perceiver:
         return self.perceive_many([(image, boxes, tiling)])[0]
 
     @single_threaded_numpy()
-    def perceive_many(self, jobs: Sequence[tuple[Image.Image, Sequence[Box], bool]]) -> list[list[Percept]]:
+    def perceive_many(
+        self, jobs: Sequence[tuple[Image.Image, Sequence[Box], bool]]
+    ) -> list[list[Percept]]:
         """Each job is what `perceive` takes. Models that can are given all the views at once."""
-        windows = [[(0, 0, *image.size), *(tiles(*image.size) if tiling else ())] for image, _, tiling in jobs]
+        windows = [
+            [(0, 0, *image.size), *(tiles(*image.size) if tiling else ())]
+            for image, _, tiling in jobs
+        ]
         pictures = [
             image.crop(window) if at else image
             for (image, _, _), own in zip(jobs, windows, strict=True)
@@ -133,7 +143,10 @@ class Perceiver:
         ]
 
     def _percepts(
-        self, image: Image.Image, boxes: Sequence[Box], views: list[tuple[Window, Regions, Proposals]]
+        self,
+        image: Image.Image,
+        boxes: Sequence[Box],
+        views: list[tuple[Window, Regions, Proposals]],
     ) -> list[Percept]:
         whole, regions, _ = views[0]
         scene = regions.read_scene()

@@ -12,8 +12,8 @@ from torch.nn import functional
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
 from rover_agent.perception.batching import Batches
-from rover_agent.perception.int8.sessions import Part, Runner, int8_runner
 from rover_agent.perception.hub import read_config
+from rover_agent.perception.int8.sessions import Part, Runner, int8_runner
 from rover_agent.perception.runtime import (
     load_pretrained,
     load_weights,
@@ -117,7 +117,9 @@ class SiglipEncoder:
     def encode_many(self, images: Sequence[Image.Image]) -> list[SiglipGrid]:
         with self._vision_lock:
             tower, head = self._vision
-            states = list(self.batches.run(images, self._pixels, lambda pixels: list(tower(pixels))))
+            states = list(
+                self.batches.run(images, self._pixels, lambda pixels: list(tower(pixels)))
+            )
             with torch.inference_mode():
                 return [SiglipGrid(head, patches.float()) for patches in states]
 

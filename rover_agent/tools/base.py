@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
 from langgraph.prebuilt import ToolRuntime
-from pydantic import ConfigDict, PrivateAttr
+from pydantic import ConfigDict, Field, PrivateAttr
 
 from rover_agent.errors import RoverError
 from rover_agent.memory.ingest import Progress
@@ -25,10 +25,10 @@ Writer = Callable[[Any], None]
 
 
 class MemoryTool(BaseTool):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
-    memory: str | Path | VisualMemory = "rover-memory"
-    """The memory's folder, or an open `VisualMemory` (to choose models or a device)."""
+    memory: str | Path | VisualMemory = Field(default="rover-memory", repr=False)
+    """The memory's folder or URL, or an open `VisualMemory` (to choose models or a device)."""
     namespace: Setting[str] | None = None
     """Whose images these are. By default, the memory's own namespace."""
     shared: Setting[str | Sequence[str]] = ()

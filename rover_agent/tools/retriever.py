@@ -11,7 +11,7 @@ from langchain_core.callbacks import (
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import run_in_executor
-from pydantic import ConfigDict, PrivateAttr
+from pydantic import ConfigDict, Field, PrivateAttr
 
 from rover_agent.memory.arguments import check_limits
 from rover_agent.memory.visual_memory import VisualMemory
@@ -24,7 +24,7 @@ class RoverRetriever(BaseRetriever):
 
     model_config = ConfigDict(extra="forbid")
 
-    memory: str | Path | VisualMemory = "rover-memory"
+    memory: str | Path | VisualMemory = Field(default="rover-memory", repr=False)
     namespace: Setting[str] | None = None
     shared: Setting[str | Sequence[str]] = ()
     k: int = 5

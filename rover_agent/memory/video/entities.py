@@ -2,7 +2,6 @@
 
 import json
 import re
-import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,11 +11,12 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import ENTITY_PREFIX, scaled_box
 from rover_agent.media.decode import decode
 from rover_agent.memory.backend import Backend
+from rover_agent.memory.database import Sql
 from rover_agent.memory.filtering import IN_LIST
 from rover_agent.memory.records import Filters, StoredObject
+from rover_agent.memory.rows import insert, pack, unpack
 from rover_agent.memory.scoring import ExampleQuery, phrase_of
 from rover_agent.memory.search import Hit, merge_duplicates
-from rover_agent.memory.store import insert, pack, unpack
 from rover_agent.memory.video.paths import ends_of
 from rover_agent.tracking import looks
 from rover_agent.tracking.identity import End, Profile, links
@@ -47,7 +47,7 @@ class Entities:
     backend: Backend
     namespace: str
 
-    def _profiles(self, sql: sqlite3.Connection, track_ids: Iterable[int]) -> list[Profile]:
+    def _profiles(self, sql: Sql, track_ids: Iterable[int]) -> list[Profile]:
         space, profiles = self.backend.space(), []
         for row in sql.execute(
             "SELECT t.*, r.last_time, s.captured_at FROM tracks t"
@@ -81,7 +81,7 @@ class Entities:
             )
         return profiles
 
-    def _candidates(self, sql: sqlite3.Connection, tracks: Sequence[Profile]) -> set[int]:
+    def _candidates(self, sql: Sql, tracks: Sequence[Profile]) -> set[int]:
         """The settled tracks that look most alike, and the latest ones."""
         rows = sql.execute(
             "SELECT o.id, t.id FROM tracks t JOIN entities e ON e.id = t.entity_id"
@@ -119,11 +119,11 @@ class Entities:
                 if track.track in ripe:
                     self._join(sql, entity, track.entity, score)
             sql.execute(
-                f"UPDATE tracks SET is_settled = 1 WHERE id {IN_LIST}", (json.dumps(list(ripe)),)
+                f"UPDATE tracks SET is_settled = TRUE WHERE id {IN_LIST}", (json.dumps(list(ripe)),)
             )
 
     @staticmethod
-    def _beside(sql: sqlite3.Connection, track: Profile) -> list[int]:
+    def _beside(sql: Sql, track: Profile) -> list[int]:
         rows = sql.execute(
             "SELECT entity_id FROM tracks WHERE source_id = ? AND end >= ? AND start <= ?",
             (track.source, track.start, track.end),
@@ -131,9 +131,10 @@ class Entities:
         return [row[0] for row in rows]
 
     @staticmethod
-    def _join(sql: sqlite3.Connection, kept: int, other: int, score: float) -> None:
+    def _join(sql: Sql, kept: int, other: int, score: float) -> None:
         sql.execute(
-            "UPDATE tracks SET entity_id = ?, link_score = ?, is_settled = 1 WHERE entity_id = ?",
+            "UPDATE tracks SET entity_id = ?, link_score = ?, is_settled = TRUE"
+            " WHERE entity_id = ?",
             (kept, round(score, 3), other),
         )
         sql.execute(
@@ -148,9 +149,7 @@ class Entities:
 
     # Objects in photos
 
-    def _track_in_photo(
-        self, sql: sqlite3.Connection, found: StoredObject, label: str
-    ) -> tuple[int, int]:
+    def _track_in_photo(self, sql: Sql, found: StoredObject, label: str) -> tuple[int, int]:
         """A track of one view, with an entity of its own."""
         pixels = self.backend.store.pixels(found.frame_id)
         assert pixels is not None
@@ -229,7 +228,7 @@ class Entities:
                     f"No entity of your own is called {which}. Give its id or evidence."
                 )
             # What a person has decided is not linked away later.
-            sql.execute("UPDATE tracks SET is_settled = 1 WHERE entity_id = ?", (entity,))
+            sql.execute("UPDATE tracks SET is_settled = TRUE WHERE entity_id = ?", (entity,))
             return entity
 
     def name(self, which: int | str, name: str | None) -> int:
@@ -275,7 +274,8 @@ class Entities:
                 )
             entity = insert(sql, "entities", namespace=self.namespace)
             sql.execute(
-                "UPDATE tracks SET entity_id = ?, link_score = NULL, is_settled = 1 WHERE id = ?",
+                "UPDATE tracks SET entity_id = ?, link_score = NULL, is_settled = TRUE"
+                " WHERE id = ?",
                 (entity, found.track),
             )
             return entity

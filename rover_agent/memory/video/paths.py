@@ -1,6 +1,5 @@
 """Reading tracks back: where an object was in each sampled frame."""
 
-import sqlite3
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from rover_agent.evidence import Box, Evidence
 from rover_agent.geometry import Floats
-from rover_agent.memory.database import Database
+from rover_agent.memory.database import Database, Row, Sql
 from rover_agent.memory.records import Filters, StoredObject
 from rover_agent.tracking.tracker import centre_and_size
 
@@ -21,11 +20,11 @@ _OCCLUDED_SCORE = 0.25
 _STEADYING_SECONDS, _JITTER_SHARE = 0.3, 0.35
 
 
-def _box(row: sqlite3.Row) -> Box:
+def _box(row: Row) -> Box:
     return Box(row["x0"], row["y0"], row["x1"], row["y1"])
 
 
-def ends_of(sql: sqlite3.Connection, track_id: int) -> list[tuple[Box, Floats]]:
+def ends_of(sql: Sql, track_id: int) -> list[tuple[Box, Floats]]:
     """The first and the last box, each with the velocity over the second beside it."""
     ends = []
     for order in ("ASC", "DESC"):
@@ -35,7 +34,7 @@ def ends_of(sql: sqlite3.Connection, track_id: int) -> list[tuple[Box, Floats]]:
         ).fetchall()
         if not rows:  # an object in a photo
             rows = sql.execute(
-                "SELECT *, 0 time FROM objects WHERE track_id = ?", (track_id,)
+                "SELECT *, 0 AS time FROM objects WHERE track_id = ?", (track_id,)
             ).fetchall()
         rows = [row for row in rows if abs(row["time"] - rows[0]["time"]) <= _END_SECONDS]
         velocity = np.zeros(2)
@@ -79,7 +78,7 @@ def sightings_within(
     return (seen for seen in path if filters.covers(seen.time or 0, found.captured_at))
 
 
-def _filled(points: Sequence[sqlite3.Row], frames: Sequence[Any]) -> Iterator[tuple[Box, float]]:
+def _filled(points: Sequence[Row], frames: Sequence[Any]) -> Iterator[tuple[Box, float]]:
     starts, left_at = [point["position"] for point in points], 0.0
     for position, time in frames:
         at = bisect_right(starts, position) - 1

@@ -1,7 +1,6 @@
 """Storing a recording in chunks, each one transaction, and going on from the last of them."""
 
 import json
-import sqlite3
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
@@ -10,8 +9,9 @@ from PIL import Image
 
 from rover_agent.errors import BadImage
 from rover_agent.memory.backend import Backend
+from rover_agent.memory.database import Sql
 from rover_agent.memory.records import SourceRecord
-from rover_agent.memory.store import insert, pack, unpack
+from rover_agent.memory.rows import insert, pack, unpack
 from rover_agent.memory.video.entities import Entities
 from rover_agent.memory.video.paths import ends_of
 from rover_agent.memory.video.watching import Look, Trail, Watcher, label_of
@@ -172,7 +172,7 @@ class Recorder:
             self._stored = recording_of(self._backend, self._namespace, self._record.name)
         self._samples, self._looks, watcher.new_things = [], 0, []
 
-    def _source_id(self, sql: sqlite3.Connection, size: tuple[int, int]) -> int:
+    def _source_id(self, sql: Sql, size: tuple[int, int]) -> int:
         store, name = self._backend.store, self._record.name
         if self._stored is not None:
             if recording_of(self._backend, self._namespace, name) != self._stored:
@@ -195,7 +195,7 @@ class Recorder:
         return source_id
 
     def _save_track(
-        self, sql: sqlite3.Connection, source_id: int, track: LiveTrack, trail: Trail, is_open: bool
+        self, sql: Sql, source_id: int, track: LiveTrack, trail: Trail, is_open: bool
     ) -> str:
         label = label_of(track.votes, trail.views, self._backend.perceiver)
         if trail.id is None:

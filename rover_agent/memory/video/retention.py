@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from rover_agent.memory.backend import Backend
-from rover_agent.memory.store import log_change
+from rover_agent.memory.rows import log_change
 
 _OLD = "s.namespace = :namespace AND s.name IN (SELECT value FROM json_each(:names))"
 
@@ -24,7 +24,9 @@ def summarise(backend: Backend, namespace: str, before: float, names: Sequence[s
             values,
         ).fetchall()
         for (track,) in tracks:
-            sql.execute("UPDATE tracks SET is_summary = 1, is_open = 0 WHERE id = ?", (track,))
+            sql.execute(
+                "UPDATE tracks SET is_summary = TRUE, is_open = FALSE WHERE id = ?", (track,)
+            )
             sql.execute(
                 "DELETE FROM points WHERE track_id = :id AND position NOT IN"
                 " (SELECT min(position) FROM points WHERE track_id = :id"

@@ -112,7 +112,7 @@ def _present(scope: Scope, moment: Time, filters: Filters) -> dict[str | None, A
             " WHERE s.namespace IN (SELECT value FROM json_each(:spaces))",
             {
                 "moment": moment.seconds,
-                "absolute": moment.is_absolute,
+                "absolute": int(moment.is_absolute),
                 "spaces": json.dumps(scope.readable),
             },
         ).fetchall()

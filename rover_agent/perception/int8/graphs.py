@@ -38,10 +38,15 @@ class Graph:
 
     def serialised(self, shape: Sequence[int | str], result: str) -> bytes:
         """Its one input is called `pixels`."""
-        ends = [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in (("pixels", shape), (result, None))]
+        ends = [
+            helper.make_tensor_value_info(n, TensorProto.FLOAT, s)
+            for n, s in (("pixels", shape), (result, None))
+        ]
         graph = helper.make_graph(self._nodes, "rover", ends[:1], ends[1:], self._constants)
         opsets = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
-        return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString())
+        return bytes(
+            helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+        )
 
 
 def quantised(weight: Tensor, inputs: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -54,7 +59,9 @@ def quantised(weight: Tensor, inputs: Tensor | None = None) -> tuple[Tensor, Ten
     if inputs is not None and inputs.shape[1] <= _WIDEST_MENDED:
         gram = inputs.T @ inputs
         gram += 0.1 * gram.diagonal().mean().clamp(min=1e-12) * torch.eye(len(gram))
-        spread = torch.linalg.cholesky(torch.cholesky_inverse(torch.linalg.cholesky(gram)), upper=True)
+        spread = torch.linalg.cholesky(
+            torch.cholesky_inverse(torch.linalg.cholesky(gram)), upper=True
+        )
         for start in range(0, len(left), 64):
             stop = min(start + 64, len(left))
             errors = torch.zeros(stop - start, left.shape[1])

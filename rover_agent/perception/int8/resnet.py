@@ -50,7 +50,14 @@ def _convolved(graph: Graph, x: _Value, conv: Any, norm: Any, *, rectified: bool
     scale, zero = _range(result)
     name = graph.op(
         "QLinearConv",
-        *(*x.parts, weights.reshape(weight.shape), scales, np.zeros(len(scales), np.int8), scale, zero),
+        *(
+            *x.parts,
+            weights.reshape(weight.shape),
+            scales,
+            np.zeros(len(scales), np.int8),
+            scale,
+            zero,
+        ),
         (bias / (scales * float(x.scale))).round().to(torch.int32),
         strides=conv.stride,
         pads=conv.padding * 2,

@@ -7,6 +7,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +20,7 @@ from torch import Tensor
 from rover_agent.errors import RoverError
 from rover_agent.files import replace_atomically
 from rover_agent.perception.hub import cache_folder
+from rover_agent.perception.runtime import pick_device
 
 # Raised whenever the graphs change, so that old exports are not used.
 _RECIPE = 1
@@ -39,13 +41,19 @@ class Part:
 
 
 def chosen_runtime() -> str:
-    if (choice := os.environ.get("ROVER_RUNTIME", "").lower() or "auto") not in ("auto", "int8", "torch"):
+    if (choice := os.environ.get("ROVER_RUNTIME", "").lower() or "auto") not in (
+        "auto",
+        "int8",
+        "torch",
+    ):
         raise RoverError(f"ROVER_RUNTIME must be auto, int8 or torch; got {choice!r}.")
     return choice
 
 
 def record_of(fingerprint: str) -> Path:
-    machine = f"{_RECIPE} {fingerprint} {platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    machine = (
+        f"{_RECIPE} {fingerprint} {platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    )
     key = hashlib.sha256(f"{machine} {version('onnxruntime')}".encode()).hexdigest()[:20]
     return cache_folder() / "int8" / f"{key}.json"
 
@@ -60,7 +68,9 @@ def _session(graph: bytes) -> Runner:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.enable_mem_pattern = False
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    return lambda pixels: torch.from_numpy(session.run(None, {"pixels": pixels.contiguous().numpy()})[0])
+    return lambda pixels: torch.from_numpy(
+        session.run(None, {"pixels": pixels.contiguous().numpy()})[0]
+    )
 
 
 def _sample_photos() -> list[Image.Image]:
@@ -84,12 +94,21 @@ def _exported(part: Part) -> tuple[bytes, dict[str, Any]]:
     *fitted, held_out = map(part.pixels, _sample_photos())
     with torch.no_grad():
         graph = part.export(fitted)
-        (own, fast), (true, slow) = (_timed(run, held_out) for run in (_session(graph), part.in_torch))
+        (own, fast), (true, slow) = (
+            _timed(run, held_out) for run in (_session(graph), part.in_torch)
+        )
     # About the mean, or a graph that gave every patch the same vector would pass.
     own, true = (x.flatten(2)[0].T if x.ndim == 4 else x[0] for x in (own, true))
-    cosine = torch.cosine_similarity(*((x - true.mean(dim=0)).flatten() for x in (own, true)), dim=0)
+    centre = true.mean(dim=0)
+    cosine = torch.cosine_similarity((own - centre).flatten(), (true - centre).flatten(), dim=0)
     checksum = hashlib.sha256(graph).hexdigest()
-    return graph, {"name": part.name, "cosine": float(cosine), "gain": slow / fast, "sha256": checksum}
+    return graph, {
+        "name": part.name,
+        "fingerprint": part.fingerprint,
+        "cosine": float(cosine),
+        "gain": slow / fast,
+        "sha256": checksum,
+    }
 
 
 def is_used(record: dict[str, Any]) -> bool:
@@ -107,7 +126,9 @@ def int8_runner(part: Part, device: torch.device) -> Runner | None:
             if record["sha256"] != hashlib.sha256(graph).hexdigest():
                 raise ValueError("damaged")
         except (OSError, ValueError, KeyError):
-            path.parent.mkdir(parents=True, exist_ok=True)  # unkept, an export costs more than it saves
+            path.parent.mkdir(
+                parents=True, exist_ok=True
+            )  # unkept, an export costs more than it saves
             _log.warning("Tuning %s for this CPU. This takes under a minute, once.", part.name)
             graph, record = _exported(part)
             replace_atomically(path.with_suffix(".onnx"), graph)
@@ -116,3 +137,19 @@ def int8_runner(part: Part, device: torch.device) -> Runner | None:
     except Exception as fault:  # noqa: BLE001 (ONNX Runtime's errors have no common base)
         _log.warning("%s runs in torch, since int8 failed: %s", part.name, fault)
         return None
+
+
+def describe_runtime(name: str) -> str:
+    if (device := pick_device()).type != "cpu":
+        return f"torch on {device}" + (", in half precision" if device.type == "cuda" else "")
+    if chosen_runtime() == "torch":
+        return "torch, as ROVER_RUNTIME asks"
+    for path in (cache_folder() / "int8").glob("*.json"):
+        with suppress(OSError, ValueError, KeyError):
+            record = json.loads(path.read_bytes())
+            if record["name"] == name and path == record_of(record["fingerprint"]):
+                facts = (
+                    f"int8 is {record['gain']:.1f} times as fast, at cosine {record['cosine']:.3f}"
+                )
+                return f"{'int8 on ONNX Runtime' if is_used(record) else 'torch'} ({facts})"
+    return "torch, until int8 has been tried on first use"

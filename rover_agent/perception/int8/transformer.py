@@ -18,7 +18,9 @@ from rover_agent.perception.int8.graphs import Graph, quantised, watching
 _EVENING = 0.5
 
 
-def _projections(graph: Graph, x: str, layers: Sequence[Any], samples: Tensor, norm: Any = None) -> list[str]:
+def _projections(
+    graph: Graph, x: str, layers: Sequence[Any], samples: Tensor, norm: Any = None
+) -> list[str]:
     """Several linear layers on one input, which `norm` normalises first."""
     # Without the centre, GELU's one-sided outputs would use half of the integers.
     centre = samples.mean(dim=0) if norm else torch.zeros(samples.shape[1])
@@ -33,7 +35,9 @@ def _projections(graph: Graph, x: str, layers: Sequence[Any], samples: Tensor, n
     else:
         x = graph.op("Mul", x, 1 / evening)
     last = np.array([-1])
-    peak = graph.op("Max", graph.op("ReduceMax", x, last), graph.op("Neg", graph.op("ReduceMin", x, last)), 1e-6)
+    peak = graph.op(
+        "Max", graph.op("ReduceMax", x, last), graph.op("Neg", graph.op("ReduceMin", x, last)), 1e-6
+    )
     x, results = graph.op("Div", x, peak), []
     for layer in layers:
         weights, scales = quantised(layer.weight * evening, centred / evening)
@@ -52,7 +56,11 @@ def export_siglip(model: Any, photos: Sequence[Tensor]) -> bytes:
     if tower.config.hidden_act != "gelu_pytorch_tanh":
         raise NotImplementedError(tower.config.hidden_act)
     layers = tower.encoder.layers
-    watched = [m for one in layers for m in (one.self_attn.q_proj, one.self_attn.out_proj, one.mlp.fc1, one.mlp.fc2)]
+    watched = [
+        m
+        for one in layers
+        for m in (one.self_attn.q_proj, one.self_attn.out_proj, one.mlp.fc1, one.mlp.fc2)
+    ]
     with watching(watched, lambda module, given, _: seen[module].append(given[0][0].half())):
         for pixels in photos:
             model(pixels, interpolate_pos_encoding=True)
@@ -70,8 +78,14 @@ def export_siglip(model: Any, photos: Sequence[Tensor]) -> bytes:
         inputs = attention.q_proj, attention.k_proj, attention.v_proj
         heads = _projections(graph, x, inputs, samples(inputs[0]), layer.layer_norm1)
         mixed = graph.op("MultiHeadAttention", *heads, num_heads=tower.config.num_attention_heads)
-        x = graph.op("Add", x, *_projections(graph, mixed, [attention.out_proj], samples(attention.out_proj)))
-        wide = graph.op("FastGelu", *_projections(graph, x, [mlp.fc1], samples(mlp.fc1), layer.layer_norm2))
+        x = graph.op(
+            "Add", x, *_projections(graph, mixed, [attention.out_proj], samples(attention.out_proj))
+        )
+        wide = graph.op(
+            "FastGelu", *_projections(graph, x, [mlp.fc1], samples(mlp.fc1), layer.layer_norm2)
+        )
         x = graph.op("Add", x, *_projections(graph, wide, [mlp.fc2], samples(mlp.fc2)))
     norm = tower.post_layernorm
-    return graph.serialised(photos[0].shape, graph.op("LayerNormalization", x, norm.weight, norm.bias, epsilon=norm.eps))
+    return graph.serialised(
+        photos[0].shape, graph.op("LayerNormalization", x, norm.weight, norm.bias, epsilon=norm.eps)
+    )

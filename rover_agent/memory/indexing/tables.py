@@ -1,0 +1,158 @@
+"""Vectors in FAISS: whole while they are few, and compressed once they are many.
+
+The constants are tuned with benchmarks/scale.py.
+"""
+
+import io
+import math
+import os
+import sys
+from contextlib import suppress
+from typing import Any, Self
+
+import faiss
+import numpy as np
+
+from rover_agent.geometry import Floats, Ints
+
+COMPRESSED_FROM = 100_000
+TRAINING_ROWS = 60_000
+_ROWS_PER_LIST_ROOT, _MIN_ROWS_PER_LIST, _PROBED_SHARE, _MIN_PROBED = 1.0, 40, 0.12, 48
+# How much of the metric is kept for queries that are unlike the everyday names.
+_RIDGE = 1.0
+_GPU_MOST_RESULTS = 2048
+
+if sys.platform == "darwin":
+    # FAISS and torch each bring an OpenMP runtime; they only coexist if one starts no threads.
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+
+
+def gpu_count() -> int:
+    return int(faiss.get_num_gpus()) if hasattr(faiss, "StandardGpuResources") else 0
+
+
+def _gpu_flat(width: int) -> Any:
+    options = faiss.GpuIndexFlatConfig()
+    options.useFloat16 = True
+    return faiss.GpuIndexFlatIP(faiss.StandardGpuResources(), width, options)
+
+
+def _found(index: Any, query: Floats, count: int, parameters: Any) -> Ints:
+    if sys.platform == "darwin":
+        faiss.omp_set_num_threads(1)
+    ids = index.search(query[None], min(count, index.ntotal), params=parameters)[1][0]
+    return np.asarray(ids[ids >= 0])
+
+
+class ExactTable:
+    """A GPU holds a copy for unfiltered queries. It can neither filter nor delete, so the CPU's
+    table stays the true one."""
+
+    is_exact = True
+
+    def __init__(self, index: Any) -> None:
+        self.index = index
+        self._copy: Any = None
+        self._may_copy = gpu_count() > 0
+
+    @classmethod
+    def empty(cls, width: int) -> Self:
+        return cls(faiss.index_factory(width, "IDMap,SQfp16", faiss.METRIC_INNER_PRODUCT))
+
+    def add(self, rows: Floats, ids: Ints) -> None:
+        self.index.add_with_ids(rows, ids)
+
+    def remove(self, ids: Ints) -> int:
+        self._copy = None
+        return int(self.index.remove_ids(ids))
+
+    def search(self, query: Floats, count: int, allowed: Ints | None) -> Ints:
+        if allowed is None and self._may_copy and count <= _GPU_MOST_RESULTS:
+            with suppress(RuntimeError):  # the GPU is full, so the CPU takes over for good
+                return self._on_gpu(query, count)
+            self._may_copy, self._copy = False, None
+        selector = None if allowed is None else faiss.IDSelectorBatch(allowed)
+        return _found(self.index, query, count, faiss.SearchParameters(sel=selector))
+
+    def _on_gpu(self, query: Floats, count: int) -> Ints:
+        self._copy = _gpu_flat(self.index.d) if self._copy is None else self._copy
+        if missing := self.index.ntotal - self._copy.ntotal:
+            self._copy.add(self.index.index.reconstruct_n(self._copy.ntotal, missing))
+        places = _found(self._copy, query, count, None)
+        return np.array([self.index.id_map.at(int(place)) for place in places], np.int64)
+
+    def serialised(self) -> list[Any]:
+        return [faiss.serialize_index(self.index)]
+
+
+class CompressedTable:
+    """Inverted lists of 4-bit codes, a sixteenth of the vectors' size.
+
+    Text and image vectors lie in different regions, so plain distances say little about scores.
+    Rows are therefore centred, and stretched along the directions in which queries vary.
+    """
+
+    is_exact = False
+
+    def __init__(self, index: Any, centre: Floats, forward: Floats, backward: Floats) -> None:
+        self.index, self._centre, self._forward, self._backward = index, centre, forward, backward
+
+    @classmethod
+    def trained(cls, sample: Floats, probes: Floats, size: int) -> Self:
+        """`probes` are typical queries, and `size` the rows to come."""
+        width = sample.shape[1]
+        usual = probes.astype(np.float64).T @ probes / len(probes)
+        ridge = np.full(width, _RIDGE * probes[:, :-2].var(axis=0).mean())
+        ridge[-1] *= float(probes[:, -1].mean()) ** 2  # the last column is on a scale of its own
+        spread, axes = np.linalg.eigh(usual + np.diag(ridge))
+        # A random turn shares the large directions among all the codes.
+        padded = -(-width // 4) * 4
+        turn = np.linalg.qr(np.random.default_rng(0).normal(size=(padded, padded)))[0][:width]
+        forward, backward = (np.float32(axes * spread**p @ turn) for p in (0.5, -0.5))
+        lists = max(
+            1, min(round(_ROWS_PER_LIST_ROOT * math.sqrt(size)), len(sample) // _MIN_ROWS_PER_LIST)
+        )
+        index = faiss.index_factory(
+            padded, f"IVF{lists},PQ{padded // 2}x4fs", faiss.METRIC_INNER_PRODUCT
+        )
+        table = cls(index, sample.mean(axis=0), np.asarray(forward), np.asarray(backward))
+        index.train((sample - table._centre) @ table._forward)
+        return table
+
+    def is_outgrown(self, size: int) -> bool:
+        """Whether training again would give twice as many lists."""
+        wanted = min(_ROWS_PER_LIST_ROOT * math.sqrt(size), TRAINING_ROWS / _MIN_ROWS_PER_LIST)
+        return bool(wanted > 2 * self.index.nlist)
+
+    def add(self, rows: Floats, ids: Ints) -> None:
+        self.index.add_with_ids((rows - self._centre) @ self._forward, ids)
+
+    def remove(self, ids: Ints) -> int:
+        return int(self.index.remove_ids(ids))
+
+    def search(self, query: Floats, count: int, allowed: Ints | None) -> Ints:
+        lists = self.index.nlist
+        selector = None if allowed is None else faiss.IDSelectorBatch(allowed)
+        # What a filter keeps may lie in any list.
+        probed = lists if allowed is not None else max(_MIN_PROBED, round(_PROBED_SHARE * lists))
+        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=min(probed, lists))
+        return _found(self.index, query @ self._backward, count, parameters)
+
+    def serialised(self) -> list[Any]:
+        arrays = io.BytesIO()
+        np.save(arrays, np.vstack([self._forward.T, self._backward.T, self._centre]))
+        return [arrays.getvalue(), faiss.serialize_index(self.index)]
+
+
+Table = ExactTable | CompressedTable
+
+
+def restored(body: np.ndarray) -> Table:
+    if body[:6].tobytes() != b"\x93NUMPY":
+        return ExactTable(faiss.deserialize_index(body))
+    head = io.BytesIO(body[: 64 << 20].tobytes())
+    arrays = np.load(head)
+    forward, backward = (np.ascontiguousarray(half.T) for half in np.split(arrays[:-1], 2))
+    return CompressedTable(
+        faiss.deserialize_index(body[head.tell() :]), arrays[-1], forward, backward
+    )

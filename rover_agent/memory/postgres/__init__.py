@@ -1,0 +1,1 @@
+"""A memory that several machines share, on PostgreSQL with pgvector."""

@@ -1,0 +1,86 @@
+"""Ray and MCP, each through its own real client."""
+
+import os
+import shutil
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from rover_agent import VisualMemory
+from rover_agent.graphs.demo import sample_photos
+from tests.clips import walk, write_video
+from tests.fakes import LEFT, DyingEncoder, open_memory, picture
+from tests.helpers import ROOT
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    import ray
+
+    environment = {"env_vars": {"PYTHONPATH": str(ROOT)}}
+    ray.init(
+        "local",
+        num_cpus=2,
+        include_dashboard=False,
+        object_store_memory=300_000_000,
+        runtime_env=environment,
+    )
+    yield
+    ray.shutdown()
+
+
+def test_a_killed_worker_loses_and_doubles_nothing(cluster, photos, tmp_path):
+    for serial in range(20):
+        picture(cup=LEFT, serial=serial).save(photos / f"{serial}.png")
+    (photos / "bad.png").write_bytes(b"cut off")
+    write_video(photos / "clip.mp4", walk("cactus"))
+    with (
+        open_memory(tmp_path / "ray", encoder=DyingEncoder(tmp_path / "died")) as memory,
+        open_memory(tmp_path / "alone") as alone,
+    ):
+        report, expected = memory.remember(photos, workers=2), alone.remember(photos)
+        assert (tmp_path / "died").exists()
+        assert (sorted(report.added), report.failed) == (sorted(expected.added), expected.failed)
+        for thing in ("cup", "banana", "cactus"):
+            found, true = (
+                sorted((h.source, h.box) for h in m.find(thing, 99)) for m in (memory, alone)
+            )
+            assert found == true
+        (photos / "bad.png").unlink()
+        assert len(memory.remember(photos, workers=2).unchanged) == 24
+
+
+@pytest.mark.weights
+def test_a_worker_loads_the_real_models(cluster, sample_memory, tmp_path):
+    with VisualMemory(tmp_path) as memory, VisualMemory(sample_memory) as alone:
+        assert len(memory.remember(sample_photos(), workers=1).added) == 5
+        assert memory.find("cat")[0].source == alone.find("cat")[0].source
+
+
+@pytest.mark.weights
+async def test_the_mcp_server_has_the_tools_actions_and_roots(sample_memory, photos, tmp_path):
+    folder = shutil.copytree(sample_memory, tmp_path / "memory")
+    words = ["-m", "rover_agent", "mcp", "--memory", str(folder), "--root", str(photos)]
+    async with Client(
+        StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
+    ) as client:
+        (tool,) = (await client.list_tools()).tools
+        actions = tool.input_schema["properties"]["action"]["enum"]
+        assert (
+            "find" in actions
+            and "forget" not in actions
+            and "runtime" not in tool.input_schema["properties"]
+        )
+        requests = [
+            {"action": "find", "query": "cat", "k": 1},
+            {"action": "history"},
+            {"action": "remember", "source": "desk.png"},
+            {"action": "remember", "source": str(ROOT / "docs" / "demo.jpg")},
+            {"action": "forget", "source": "desk.png"},
+        ]
+        results = [await client.call_tool("rover", request) for request in requests]
+    assert [result.is_error for result in results] == [False, False, False, True, True]
+    found, history = (result.structured_content["evidence"] for result in results[:2])
+    assert [hit["id"] for hit in found] == [hit["id"] for hit in history] != []
+    assert "outside the allowed folders" in results[3].content[0].text
