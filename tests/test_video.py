@@ -15,6 +15,8 @@ from tests.clips import box_at, walk, write_video
 from tests.fakes import LEFT, ColourEncoder, open_memory, picture
 from tests.helpers import names, overlap, start_python
 
+pytestmark = pytest.mark.contract
+
 STILL = box_at(240, 160)
 
 
@@ -109,12 +111,11 @@ def test_an_interrupted_ingest_resumes_with_the_same_identity(memory, encoder, t
     assert follows(after, range(40), step=6)
 
 
+@pytest.mark.folder_only
 def test_two_processes_and_a_kill_leave_one_whole_track(tmp_path):
     code = """
 import sys
 from tests.fakes import open_memory
-
-pytestmark = pytest.mark.contract
 memory = open_memory(sys.argv[1])
 memory.remember(sys.argv[2], progress=lambda done, *_: done > 0.5 and print(flush=True))
 """
@@ -248,6 +249,7 @@ def test_exports(memory, tmp_path):
             memory.export(clip, target)
 
 
+@pytest.mark.folder_only
 def test_a_video_survives_reembedding_and_is_forgotten_whole(memory, tmp_path):
     memory.remember(clip := write_video(tmp_path / "a.mp4", walk()))
     entity = memory.name(memory.tracks(clip)[0], "a secret name")

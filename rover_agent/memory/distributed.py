@@ -73,8 +73,6 @@ def _on_cluster(ingest: Ingest, jobs: list[_Job], workers: int) -> Iterator[_Don
         batch_size=None,
         num_cpus=max(1, min(smallest, cores // workers)),
         num_gpus=int(gpus >= workers),
-        max_restarts=-1,
-        max_task_retries=10,
     )
     try:
         yield from (row["done"] for row in results.iter_rows())

@@ -15,7 +15,7 @@ from rover_agent.memory.store import Store
 # One object has many boxes, and the index only approximates the score.
 _MIN_CANDIDATES, _CANDIDATES_PER_HIT = 600, 8
 # Among many, the best candidates are from different images, so fewer of them are duplicates.
-_MANY_OBJECTS, _MIN_CANDIDATES_OF_MANY = 100_000, 120
+_MANY_OBJECTS, _MIN_CANDIDATES_OF_MANY = 100_000, 80
 _SAME_OBJECT_IOU, _SAME_THING_COSINE = 0.5, 0.7
 _NESTED_SHARE, _NESTED_PENALTY = 0.8, 0.5
 # Two objects are near while the gap between them is under the larger one's size.

@@ -25,7 +25,7 @@ _LAYOUT = b"ROVRIDX1"
 _MIN_UNSAVED, _MAX_UNSAVED, _UNSAVED_SHARE = 2_000, 30_000, 0.1
 _CHUNK = 20_000
 # Compressed codes pick this many times the rows wanted, and the stored vectors then decide.
-_OVERFETCH, _SCANNED_EXACTLY = 2.5, 3_000
+_OVERFETCH, _SCANNED_EXACTLY = 2.0, 3_000
 
 
 def snapshot_path(folder: Path, namespace: str) -> Path:

@@ -17,9 +17,9 @@ from rover_agent.geometry import Floats, Ints
 
 COMPRESSED_FROM = 100_000
 TRAINING_ROWS = 60_000
-_ROWS_PER_LIST_ROOT, _MIN_ROWS_PER_LIST, _PROBED_SHARE, _MIN_PROBED = 1.0, 40, 0.12, 48
+_ROWS_PER_LIST_ROOT, _MIN_ROWS_PER_LIST, _PROBED_SHARE, _MIN_PROBED = 1.0, 40, 0.22, 48
 # How much of the metric is kept for queries that are unlike the everyday names.
-_RIDGE = 1.0
+_RIDGE, _SPARE = 3.0, 4
 _GPU_MOST_RESULTS = 2048
 
 if sys.platform == "darwin":
@@ -108,16 +108,30 @@ class CompressedTable:
         # A random turn shares the large directions among all the codes.
         padded = -(-width // 4) * 4
         turn = np.linalg.qr(np.random.default_rng(0).normal(size=(padded, padded)))[0][:width]
-        forward, backward = (np.float32(axes * spread**p @ turn) for p in (0.5, -0.5))
-        lists = max(
-            1, min(round(_ROWS_PER_LIST_ROOT * math.sqrt(size)), len(sample) // _MIN_ROWS_PER_LIST)
+        spread /= ((sample[:2000] - sample.mean(axis=0)) @ axes).var(axis=0) @ spread
+        forward, backward = (
+            np.pad(axes * spread**power @ turn, ((0, 0), (0, _SPARE))).astype(np.float32)
+            for power in (0.5, -0.5)
         )
-        index = faiss.index_factory(
-            padded, f"IVF{lists},PQ{padded // 2}x4fs", faiss.METRIC_INNER_PRODUCT
-        )
-        table = cls(index, sample.mean(axis=0), np.asarray(forward), np.asarray(backward))
-        index.train((sample - table._centre) @ table._forward)
+        table = cls(None, sample.mean(axis=0), forward, backward)
+        rows = table._stretched(sample)
+        lists = min(round(_ROWS_PER_LIST_ROOT * math.sqrt(size)), len(rows) // _MIN_ROWS_PER_LIST)
+        clusters = faiss.Kmeans(rows.shape[1], max(1, lists), niter=8, seed=0)
+        clusters.train(rows)
+        # With this last term, a row's largest inner product is with its nearest centre, while a
+        # query, whose last term is 0, still goes to the lists that score highest.
+        centres = clusters.centroids.copy()
+        centres[:, -1] = -0.5 * np.square(centres[:, :-1]).sum(axis=1)
+        layout = f"IVF{len(centres)},PQ{rows.shape[1] // 2}x4fsr"
+        table.index = faiss.index_factory(rows.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
+        table.index.quantizer.add(centres)
+        table.index.train(rows)
         return table
+
+    def _stretched(self, rows: Floats) -> Floats:
+        stretched = np.asarray((rows - self._centre) @ self._forward, np.float32)
+        stretched[:, -1] = 1
+        return stretched
 
     def is_outgrown(self, size: int) -> bool:
         """Whether training again would give twice as many lists."""
@@ -125,7 +139,7 @@ class CompressedTable:
         return bool(wanted > 2 * self.index.nlist)
 
     def add(self, rows: Floats, ids: Ints) -> None:
-        self.index.add_with_ids((rows - self._centre) @ self._forward, ids)
+        self.index.add_with_ids(self._stretched(rows), ids)
 
     def remove(self, ids: Ints) -> int:
         return int(self.index.remove_ids(ids))
