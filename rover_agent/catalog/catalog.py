@@ -109,14 +109,11 @@ class Catalog:
             )
         picture, digest = image.crop(window), hashlib.sha256(image.tobytes()).hexdigest()
         lesson = Exemplar(key, source.name, digest, box=window and Box(*window))
+        earlier = [e for e in self._feedback.exemplars() if (e.digest, e.box) == (digest, window)]
+        if earlier and earlier[-1].key == key:  # said twice, as by a replayed graph step
+            return earlier[-1].id
         vector = backend.perceiver.read_scene(picture)
-        with backend.database.writing():
-            earlier = [
-                e for e in self._feedback.exemplars() if (e.digest, e.box) == (digest, window)
-            ]
-            if earlier and earlier[-1].key == key:  # said twice, as by a replayed graph step
-                return earlier[-1].id
-            return self._feedback.add(lesson, kept_copy(picture), backend.space(), vector)
+        return self._feedback.add(lesson, kept_copy(picture), backend.space(), vector)
 
     def undo(self, feedback: int | None = None) -> None:
         """Take back what `confirm` returned this id for, or else its latest word."""

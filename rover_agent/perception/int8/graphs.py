@@ -13,7 +13,7 @@ from torch import Tensor, nn
 # Without VNNI, x86 adds pairs of products in 16 bits, which full 8-bit weights would overflow.
 _WEIGHT_LIMIT = 64
 # Making up for rounding costs the cube of a layer's width.
-_WIDEST_MENDED = 1200
+_WIDEST_MENDED = 4608
 _RUNTIME_OPS = ("DynamicQuantizeMatMul", "FastGelu", "MultiHeadAttention", "QLinearAdd")
 
 

@@ -2,7 +2,7 @@
 
 Plain dynamic int8 wrecks the patch vectors, because a few channels and a few tokens are far larger
 than the rest. So channels are centred and evened out from sample photos, and each token is scaled
-by itself.
+by itself. Each block's last layer stays in float: it alone would cause most of the error.
 """
 
 from collections import defaultdict
@@ -22,7 +22,6 @@ def _projections(
     graph: Graph, x: str, layers: Sequence[Any], samples: Tensor, norm: Any = None
 ) -> list[str]:
     """Several linear layers on one input, which `norm` normalises first."""
-    # Without the centre, GELU's one-sided outputs would use half of the integers.
     centre = samples.mean(dim=0) if norm else torch.zeros(samples.shape[1])
     centred = samples - centre
     typical = (centred / centred.abs().amax(dim=1, keepdim=True).clamp(min=1e-6)).abs()
@@ -57,9 +56,7 @@ def export_siglip(model: Any, photos: Sequence[Tensor]) -> bytes:
         raise NotImplementedError(tower.config.hidden_act)
     layers = tower.encoder.layers
     watched = [
-        m
-        for one in layers
-        for m in (one.self_attn.q_proj, one.self_attn.out_proj, one.mlp.fc1, one.mlp.fc2)
+        m for one in layers for m in (one.self_attn.q_proj, one.self_attn.out_proj, one.mlp.fc1)
     ]
     with watching(watched, lambda module, given, _: seen[module].append(given[0][0].half())):
         for pixels in photos:
@@ -84,7 +81,8 @@ def export_siglip(model: Any, photos: Sequence[Tensor]) -> bytes:
         wide = graph.op(
             "FastGelu", *_projections(graph, x, [mlp.fc1], samples(mlp.fc1), layer.layer_norm2)
         )
-        x = graph.op("Add", x, *_projections(graph, wide, [mlp.fc2], samples(mlp.fc2)))
+        narrow = graph.op("MatMul", wide, mlp.fc2.weight.T.contiguous())
+        x = graph.op("Add", x, graph.op("Add", narrow, mlp.fc2.bias))
     norm = tower.post_layernorm
     return graph.serialised(
         photos[0].shape, graph.op("LayerNormalization", x, norm.weight, norm.bias, epsilon=norm.eps)

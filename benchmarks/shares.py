@@ -1,0 +1,82 @@
+"""Where the time of remembering a photo goes, and each model's rate beside a matrix product's."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+from transformers import DetrForObjectDetection, SiglipVisionModel
+
+from common import command
+from common.scenes import load_scenes
+from rover_agent import VisualMemory
+from rover_agent.perception.detectors import DetrDetector
+from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER
+from rover_agent.perception.runtime import load_weights
+from rover_agent.perception.siglip import SiglipEncoder
+
+PHOTOS = 12
+
+
+def operations(kind: Any, name: str, height: int, width: int) -> int:
+    """Multiplications and additions in one pass. In int8 most of them are on integers."""
+    model = load_weights(kind, name, torch.device("cpu"))
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        model(torch.zeros(1, 3, height, width))
+    return counter.get_total_flops()
+
+
+def product_rate(side: int = 2048) -> float:
+    matrix, seconds = torch.rand(side, side), []
+    for _ in range(8):
+        start = time.perf_counter()
+        matrix @ matrix
+        seconds.append(time.perf_counter() - start)
+    return 2 * side**3 / min(seconds)
+
+
+def main() -> None:
+    options, spent = command.parser(__doc__).parse_args(), Counter[str]()
+
+    def clocked(name: str, work: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            start, result = time.perf_counter(), work(*arguments)
+            spent[name] += (time.perf_counter() - start) / PHOTOS
+            return result
+
+        return call
+
+    first, *photos = load_scenes(options.data, "indoor").images[: PHOTOS + 1]
+    encoder, detector = SiglipEncoder(DEFAULT_ENCODER, "cpu"), DetrDetector(DEFAULT_DETECTOR, "cpu")
+    with (
+        command.workspace(None) as folder,
+        VisualMemory(folder, encoder=encoder, detector=detector) as memory,
+    ):
+        memory.remember(first)
+        encoder.encode_many = clocked("encoder", encoder.encode_many)
+        detector.propose_many = clocked("detector", detector.propose_many)
+        clocked("all", memory.remember)(photos)
+    work = {
+        "encoder": operations(SiglipVisionModel, DEFAULT_ENCODER, 384, 384),
+        "detector": operations(DetrForObjectDetection, DEFAULT_DETECTOR, 480, 640),
+    }
+    rate = product_rate()
+    results: dict[str, Any] = {
+        "seconds_per_image": spent["all"],
+        "float32_product_gflops": rate / 1e9,
+    }
+    for name, count in work.items():
+        own = count / spent[name]
+        results[name] = {
+            "share": spent[name] / spent["all"],
+            "gflops": own / 1e9,
+            "of_product": own / rate,
+        }
+    command.report(results, options.json)
+
+
+if __name__ == "__main__":
+    main()
