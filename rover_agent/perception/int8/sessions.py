@@ -23,8 +23,8 @@ from rover_agent.perception.hub import cache_folder
 from rover_agent.perception.runtime import pick_device
 
 # Raised whenever the graphs change, so that old exports are not used.
-_RECIPE = 2
-_MIN_COSINE, _MIN_GAIN = 0.95, 1.15
+_RECIPE = 3
+_MIN_COSINE, _MIN_GAIN = 0.97, 1.15
 _log = logging.getLogger("rover_agent")
 Runner = Callable[[Tensor], Tensor]
 

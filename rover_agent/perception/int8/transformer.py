@@ -2,7 +2,7 @@
 
 Plain dynamic int8 wrecks the patch vectors, because a few channels and a few tokens are far larger
 than the rest. So channels are centred and evened out from sample photos, and each token is scaled
-by itself. Each block's last layer stays in float: it alone would cause most of the error.
+by itself.
 """
 
 from collections import defaultdict
@@ -16,6 +16,9 @@ from torch import Tensor
 from rover_agent.perception.int8.graphs import Graph, quantised, watching
 
 _EVENING = 0.5
+# These stay in float: the early blocks, whose errors grow on the way, and the late blocks' last
+# layers, whose inputs have the worst outliers.
+_EARLY, _LATE = 0.25, 0.6
 
 
 def _projections(
@@ -56,33 +59,36 @@ def export_siglip(model: Any, photos: Sequence[Tensor]) -> bytes:
         raise NotImplementedError(tower.config.hidden_act)
     layers = tower.encoder.layers
     watched = [
-        m for one in layers for m in (one.self_attn.q_proj, one.self_attn.out_proj, one.mlp.fc1)
+        linear
+        for one in layers
+        for linear in (one.self_attn.q_proj, one.self_attn.out_proj, one.mlp.fc1, one.mlp.fc2)
     ]
     with watching(watched, lambda module, given, _: seen[module].append(given[0][0].half())):
         for pixels in photos:
             model(pixels, interpolate_pos_encoding=True)
 
-    def samples(module: Any) -> Tensor:
-        return torch.cat(seen.pop(module)).float()
+    def projected(x: str, linears: Sequence[Any], in_float: bool, norm: Any = None) -> list[str]:
+        samples = torch.cat(seen.pop(linears[0])).float()
+        if not in_float:
+            return _projections(graph, x, linears, samples, norm)
+        if norm:
+            x = graph.op("LayerNormalization", x, norm.weight, norm.bias, epsilon=norm.eps)
+        products = (graph.op("MatMul", x, one.weight.T.contiguous()) for one in linears)
+        return [graph.op("Add", y, one.bias) for y, one in zip(products, linears, strict=True)]
 
     graph, patching = Graph(), tower.embeddings.patch_embedding
     blank = tower.embeddings(torch.zeros_like(photos[0]), interpolate_pos_encoding=True)
     x = graph.op("Conv", "pixels", patching.weight, strides=patching.stride)
     x = graph.op("Reshape", x, np.array([1, patching.out_channels, -1]))
     x = graph.op("Add", graph.op("Transpose", x, perm=[0, 2, 1]), blank)
-    for layer in layers:
-        attention, mlp = layer.self_attn, layer.mlp
-        inputs = attention.q_proj, attention.k_proj, attention.v_proj
-        heads = _projections(graph, x, inputs, samples(inputs[0]), layer.layer_norm1)
+    for number, layer in enumerate(layers):
+        attention, mlp, depth = layer.self_attn, layer.mlp, number / len(layers)
+        is_early, inputs = depth < _EARLY, (attention.q_proj, attention.k_proj, attention.v_proj)
+        heads = projected(x, inputs, is_early, layer.layer_norm1)
         mixed = graph.op("MultiHeadAttention", *heads, num_heads=tower.config.num_attention_heads)
-        x = graph.op(
-            "Add", x, *_projections(graph, mixed, [attention.out_proj], samples(attention.out_proj))
-        )
-        wide = graph.op(
-            "FastGelu", *_projections(graph, x, [mlp.fc1], samples(mlp.fc1), layer.layer_norm2)
-        )
-        narrow = graph.op("MatMul", wide, mlp.fc2.weight.T.contiguous())
-        x = graph.op("Add", x, graph.op("Add", narrow, mlp.fc2.bias))
+        x = graph.op("Add", x, *projected(mixed, [attention.out_proj], is_early))
+        wide = graph.op("FastGelu", *projected(x, [mlp.fc1], is_early, layer.layer_norm2))
+        x = graph.op("Add", x, *projected(wide, [mlp.fc2], is_early or depth > _LATE))
     norm = tower.post_layernorm
     return graph.serialised(
         photos[0].shape, graph.op("LayerNormalization", x, norm.weight, norm.bias, epsilon=norm.eps)
