@@ -13,7 +13,7 @@ from rover_agent.media.decode import reduced
 _WORKING_SIDE = 2048
 _MIN_LIKENESS = 0.45
 # Edges wander by a pixel or so between two shots.
-_SLACK_PIXELS, _SPOT_PIXELS, _SPOT_FILL = 2, 1.5, 0.54
+_SLACK_PIXELS, _SPOT_PIXELS, _SPOT_FILL = 2, 1.5, 0.5
 _FAINTEST, _EDGE_SHARE, _NOISE_MARGIN = 0.12, 0.8, 5.0
 
 
