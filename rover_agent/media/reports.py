@@ -27,7 +27,8 @@ _PAGE = """<!doctype html>
 body { font: 15px/1.45 system-ui, sans-serif; margin: 2rem; color: #1e1e1e; background: #fff }
 table { border-collapse: collapse; margin-bottom: 2rem }
 th, td { border-bottom: 1px solid #ddd; padding: .45rem .8rem; text-align: left;
- vertical-align: top; max-width: 30rem; overflow-wrap: break-word; white-space: pre-line }
+ vertical-align: top; max-width: 18rem; overflow-wrap: break-word; white-space: pre-line }
+td:last-child { min-width: 12rem }
 th { background: #f6f6f4; position: sticky; top: 0 }
 img { max-width: 280px; max-height: 220px; display: block }
 .good { color: #17692f } .bad { color: #b3261e } .unsure { color: #8a5a00 }
