@@ -8,7 +8,6 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from rover_agent import VisualMemory
-from rover_agent.graphs.demo import sample_photos
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, DyingEncoder, open_memory, picture
 from tests.helpers import ROOT
@@ -54,8 +53,9 @@ def test_a_killed_worker_loses_and_doubles_nothing(cluster, photos, tmp_path):
 @pytest.mark.weights
 def test_a_worker_loads_the_real_models(cluster, sample_memory, tmp_path):
     with VisualMemory(tmp_path) as memory, VisualMemory(sample_memory) as alone:
-        assert len(memory.remember(sample_photos(), workers=1).added) == 5
-        assert memory.find("cat")[0].source == alone.find("cat")[0].source
+        cat = alone.find("cat")[0]
+        assert memory.remember(cat.source, workers=1).added == [cat.source]
+        assert memory.find("cat")[0].box == pytest.approx(cat.box, abs=1)
 
 
 @pytest.mark.weights
