@@ -17,9 +17,7 @@ PASSWORD = "s3cret-word"
 
 class Server:
     def __init__(self):
-        self._programs = Path(
-            os.environ.get("ROVER_POSTGRES_BIN") or Path(shutil.which("initdb") or "?").parent
-        )
+        self._programs = Path(os.environ.get("ROVER_POSTGRES_BIN") or os.devnull)
         if not (self._programs / "initdb").exists():
             pytest.skip("no PostgreSQL with pgvector: set ROVER_POSTGRES_BIN to its programs")
         self._folder = Path(tempfile.mkdtemp())
