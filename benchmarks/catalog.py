@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from common import command
+from common.command import rows_of
 from common.metrics import MATCH_IOU, auroc, overlaps
 from common.peers import WholeImage
 from common.reuse import Reusing
@@ -21,11 +22,6 @@ from rover_agent.perception.siglip import SiglipEncoder
 
 CONFIRMED_EACH = 2
 Labelled = list[tuple[Path, str]]
-
-
-def rows_of(file: Path) -> list[dict[str, str]]:
-    with file.open(encoding="utf-8", newline="") as table:
-        return list(csv.DictReader(table))
 
 
 def labelled(file: Path, column: str) -> Labelled:

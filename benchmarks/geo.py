@@ -1,6 +1,5 @@
 """The verifier on real earth-science pictures, and on the generated task pack."""
 
-import csv
 import json
 from collections import Counter
 from collections.abc import Callable
@@ -15,17 +14,13 @@ from scipy import stats
 from skimage import filters, metrics
 
 from common import command, geo_cases
+from common.command import rows_of
 from common.geo_cases import as_editors_deliver, task
 from rover_agent import Judge, evaluate_edits, load_image, verify_edit, write_task_pack
 from rover_agent.geo.grading import PASS_MARK
 from rover_agent.geo.pack.writing import CORRECT
 
 Results = dict[str, Any]
-
-
-def rows_of(file: Path) -> list[dict[str, str]]:
-    with file.open(encoding="utf-8") as table:
-        return list(csv.DictReader(table))
 
 
 def cyclones(geo: Path, scratch: Path) -> Results:

@@ -1,6 +1,7 @@
 """Options and output that every benchmark has."""
 
 import argparse
+import csv
 import json
 import os
 import resource
@@ -35,6 +36,11 @@ def _folder(text: str) -> Path:
 def workspace(keep: Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as temporary:
         yield keep or Path(temporary)
+
+
+def rows_of(file: Path) -> list[dict[str, str]]:
+    with file.open(encoding="utf-8", newline="") as table:
+        return list(csv.DictReader(table))
 
 
 def peak_gigabytes() -> float:

@@ -3,7 +3,6 @@
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geo.rasters import Raster
 from rover_agent.geo.results import SCORES, Verdict, in_words
-from rover_agent.media.decode import encode
 from rover_agent.media.sources import Source
 from rover_agent.memory.ingest import Ingest
 from rover_agent.memory.marks import Mark, Marks
@@ -18,7 +17,7 @@ def remembered(
     """Its name in the memory, and its size there. A GeoTIFF is remembered as it is shown."""
     if raster.valid is not None:
         facts["file"] = edit.name
-        edit = Source.of_bytes(encode(raster.picture, "PNG", compress_level=1))
+        edit = Source.of_image(raster.picture)
     old = scope.backend.store.source(scope.namespace, edit.name)
     metadata = {**(old.metadata if old else {}), **facts}
     Ingest(scope.backend, scope.namespace, metadata, tiling=False).one(edit)

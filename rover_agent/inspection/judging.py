@@ -8,7 +8,7 @@ from PIL import Image
 
 from rover_agent.geometry import Floats
 from rover_agent.inspection import masks, shots
-from rover_agent.inspection.bank import threshold, worst
+from rover_agent.inspection.bank import Bank, threshold, worst
 from rover_agent.inspection.defects import Defects, as_defect, described, outline
 from rover_agent.inspection.feeds import Taken
 from rover_agent.inspection.part import Part, kept_copy
@@ -84,7 +84,7 @@ class Judge:
         bank = standard.bank
         if self.own_part.collection != self.part.collection:
             own = self.own_part.standard(required=False).bank.harmless
-            bank = type(bank)(bank.good, [*bank.harmless, *own])
+            bank = Bank(bank.good, [*bank.harmless, *own])
         heat = bank.heat(self.part.model.patches(kept_copy(taken.image)))
         return heat / np.float32(threshold(standard.held_out, self.false_alarm_rate))
 
@@ -96,7 +96,7 @@ class Judge:
         where = None
         if taken.frame is not None:  # a frame is kept as a photo that says where it is from
             where = {"video": source.name, "frame": taken.frame, "time": taken.time}
-            source = Source.of_bytes(encode(taken.image, "PNG", compress_level=1))
+            source = Source.of_image(taken.image)
         if not source.is_remembered:
             Ingest(scope.backend, scope.namespace, where, tiling=False).one(source)
         ids = self.defects.marks.put(source.name, taken.image, taken.size, marks)

@@ -47,6 +47,10 @@ class Source:
         return cls(HANDLE_PREFIX + hashlib.sha256(data).hexdigest()[:16], data=data)
 
     @classmethod
+    def of_image(cls, image: Image.Image) -> "Source":
+        return cls.of_bytes(encode(image, "PNG", compress_level=1))
+
+    @classmethod
     def of_file(cls, path: Path, access: Access) -> "Source":
         return cls(printable(str(path)), path=path, access=access)
 
@@ -109,7 +113,7 @@ def one_source(item: object, access: Access) -> Source:
     if isinstance(item, bytes | bytearray | memoryview):
         return Source.of_bytes(bytes(item))
     if isinstance(item, Image.Image) or hasattr(item, "__array__"):
-        return Source.of_bytes(encode(load_image(item), "PNG", compress_level=1))  # type: ignore[arg-type]
+        return Source.of_image(load_image(item))  # type: ignore[arg-type]
     if hasattr(item, "read") and isinstance(data := item.read(MAX_BYTES + 1), bytes):
         return Source.of_bytes(data)
     raise BadImage(

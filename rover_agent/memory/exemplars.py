@@ -70,11 +70,6 @@ class Collection:
             ).fetchone()
             return int(row[0])
 
-    def erase(self) -> None:
-        with self.backend.database.writing() as sql:
-            this = self.namespace, self.kind, self.name
-            sql.execute(f"DELETE FROM collections WHERE {_THIS}", this)
-
     def settings(self) -> dict[str, Any]:
         rows = self._rows(f"SELECT settings FROM collections WHERE {_THIS}")
         return dict(json.loads(rows[0][0])) if rows else {}
@@ -209,12 +204,3 @@ def remove_exemplars_of(backend: Backend, namespace: str, sources: Sequence[str]
             f"UPDATE collections SET revision = ? WHERE id {IN_LIST}",
             (secrets.token_hex(8), json.dumps(list({row[0] for row in changed}))),
         )
-
-
-def collection_names(backend: Backend, namespaces: Sequence[str], kind: str) -> list[str]:
-    with backend.database.reading() as sql:
-        rows = sql.execute(
-            f"SELECT DISTINCT name FROM collections WHERE namespace {IN_LIST} AND kind = ?",
-            (json.dumps(list(namespaces)), kind),
-        )
-        return sorted(row[0] for row in rows)

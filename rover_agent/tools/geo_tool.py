@@ -10,7 +10,6 @@ from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.results import Verdict, in_words
 from rover_agent.geo.task_files import read_task
 from rover_agent.geo.verifier import Verifier
-from rover_agent.media.decode import encode
 from rover_agent.media.sources import Source, one_source
 from rover_agent.memory.ingest import Progress
 from rover_agent.memory.scope import Scope
@@ -60,7 +59,7 @@ def _edit(scope: Scope, name: str) -> Source:
     try:
         return one_source(name, scope.access)
     except BadImage:  # it may be a handle
-        return Source.of_bytes(encode(scope.pixels_of(name)[0], "PNG", compress_level=1))
+        return Source.of_image(scope.pixels_of(name)[0])
 
 
 def verdict_lines(verdict: Verdict) -> list[str]:
