@@ -11,6 +11,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from rover_agent.errors import RoverError
+from rover_agent.memory_files import open_user_file
 
 T = TypeVar("T")
 _LISTED_FAULTS = 3
@@ -19,7 +20,7 @@ _LISTED_FAULTS = 3
 def read_text(path: Path) -> str:
     """UTF-8, or UTF-16 with its byte-order mark, as PowerShell writes it."""
     try:
-        with path.open("rb") as file:
+        with open_user_file(path) as file:
             is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         return path.read_text("utf-16" if is_wide else "utf-8-sig")
     except OSError as fault:

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlsplit, urlunsplit
 
 from rover_agent.errors import BadImage
 from rover_agent.limits import MAX_BYTES
+from rover_agent.memory_files import open_user_file
 
 # File times tick coarsely, so a file this fresh could change again without showing it.
 _SETTLED_SECONDS = 2
@@ -85,7 +86,8 @@ class Access:
             if not stat.S_ISREG(status.st_mode):
                 raise BadImage(f"{path} is not a regular file. Give an image file.")
             check_byte_count(status.st_size, str(path))
-            return path.read_bytes()
+            with open_user_file(path) as file:
+                return file.read()
         except OSError as fault:
             raise BadImage(
                 f"{path} cannot be read ({fault.strerror}). Check the path and its permissions."

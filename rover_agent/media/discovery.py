@@ -15,6 +15,7 @@ from rover_agent.media.access import Access, real_path
 from rover_agent.media.decode import SUFFIXES
 from rover_agent.media.signatures import VIDEO_SUFFIXES, holds_image, video_format
 from rover_agent.media.sources import Source, describe, locate, one_source, path_text, printable
+from rover_agent.memory_files import is_memory_file
 
 # Archivers and NAS boxes leave these, full of thumbnails and resource forks.
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
@@ -129,7 +130,7 @@ def _walk(
         elif os.path.isdir(path):
             for remainder in remainders:
                 yield from _walk(path, access, seen, remainder)
-        elif () in remainders:
+        elif () in remainders and not is_memory_file(path):
             yield Source.of_file(path, access) if _is_media(path) else Skipped(printable(str(path)))
 
 

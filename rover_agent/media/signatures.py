@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from rover_agent.media.decode import looks_like_image
+from rover_agent.memory_files import is_memory_file, open_user_file
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"})
 # HEIC, AVIF, camera raw and sound files use MP4's container too.
@@ -14,18 +15,18 @@ _OTHER_BRANDS = (b"hei", b"hev", b"avi", b"mif", b"msf", b"crx", b"M4A", b"M4B",
 
 
 def holds_image(path: Path) -> bool:
-    if os.path.isfile(path):
-        with suppress(OSError), path.open("rb") as file:
+    if os.path.isfile(path) and not is_memory_file(path):
+        with suppress(OSError), open_user_file(path) as file:
             return looks_like_image(file.read(32))
     return False
 
 
 def video_format(path: Path) -> str | None:
     """FFmpeg's name for the file's container, if it is a supported video."""
-    if not os.path.isfile(path):
+    if not os.path.isfile(path) or is_memory_file(path):
         return None
     with suppress(OSError, ValueError, EOFError, IndexError, Image.DecompressionBombError):
-        with path.open("rb") as file:
+        with open_user_file(path) as file:
             head = file.read(12)
         if head[4:8] == b"ftyp":
             return None if head[8:].startswith(_OTHER_BRANDS) else "mov"

@@ -19,6 +19,7 @@ from rover_agent.media.access import Access
 from rover_agent.media.decode import check_size, decode
 from rover_agent.media.metadata import Place, iso6709
 from rover_agent.media.signatures import video_format
+from rover_agent.memory_files import open_user_file
 
 _ASSUMED_RATE = 25
 # A file whose frames end this much before its stated length counts as cut off.
@@ -71,7 +72,7 @@ class VideoFile:
             raise BadImage(f"{self.name} is empty, or is not an MP4, MOV, AVI, MKV, WebM or GIF.")
         try:
             with (
-                self.path.open("rb") as file,
+                open_user_file(self.path) as file,
                 av.open(file, "r", format=kind, metadata_errors="replace") as container,
             ):
                 if (stream := container.streams.best("video")) is None:
@@ -86,7 +87,7 @@ class VideoFile:
 
     def digest(self) -> str:
         try:
-            with self.path.open("rb") as file:
+            with open_user_file(self.path) as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as fault:
             raise BadImage(f"{self.name} cannot be read ({fault.strerror}). Check it.") from fault

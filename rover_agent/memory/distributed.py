@@ -15,7 +15,8 @@ from rover_agent.evidence import Failure, RememberReport
 from rover_agent.media.access import Access
 from rover_agent.media.discovery import Skipped, as_items
 from rover_agent.media.sources import Source
-from rover_agent.memory.ingest import Ingest, Progress, perceived, read_photo
+from rover_agent.memory.ingest import Ingest, Progress
+from rover_agent.memory.photos import perceived, read_photo
 from rover_agent.memory.records import Perceived, SourceRecord
 from rover_agent.perception.perceiver import Perceiver
 

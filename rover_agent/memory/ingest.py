@@ -13,62 +13,23 @@ from typing import Any, TypeAlias
 from PIL import Image
 
 from rover_agent.errors import BadImage, Disconnected, RoverError
-from rover_agent.evidence import Failure, RememberReport, checked_box, scaled_box
+from rover_agent.evidence import Failure, RememberReport, scaled_box
 from rover_agent.media.access import Access, file_state
-from rover_agent.media.decode import capture_place, capture_time, decode, preview_of
+from rover_agent.media.decode import decode
 from rover_agent.media.discovery import Found, Skipped, as_items, discover
 from rover_agent.media.signatures import video_format
 from rover_agent.media.sources import Source, path_text
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.exemplars import embed_missing
+from rover_agent.memory.photos import Photo, perceived, read_photo
 from rover_agent.memory.records import Filters, Perceived, SourceRecord
 from rover_agent.memory.video.entities import Entities
 from rover_agent.memory.video.footage import FootageIngest, open_footage
-from rover_agent.perception.perceiver import Perceiver
 
 _READERS, _ATTEMPTS = 4, 3
 # Called with the number done, the total if it is known, and the source. A video that is under
 # way counts as a fraction.
 Progress: TypeAlias = Callable[[float, int | None, str], None]
-
-
-@dataclass(frozen=True)
-class Photo:
-    """A new or changed image, read and decoded."""
-
-    record: SourceRecord
-    image: Image.Image
-    preview: bytes
-    # Kept if it has no file.
-    original: bytes | None
-
-
-def perceived(perceiver: Perceiver, photos: Sequence[Photo]) -> list[Perceived]:
-    jobs = [(photo.image, photo.record.boxes, photo.record.tiling) for photo in photos]
-    name, classes = perceiver.detector.name, tuple(perceiver.detector.classes)
-    return [
-        Perceived(photo.image.size, photo.preview, percepts, name, classes)
-        for photo, percepts in zip(photos, perceiver.perceive_many(jobs), strict=True)
-    ]
-
-
-def read_photo(
-    source: Source, boxes: Sequence[Sequence[float]], tiling: bool, metadata: Mapping[str, Any]
-) -> Photo:
-    state, modified = file_state(source.path)
-    data = source.read()
-    image = decode(data, source.name)
-    record = SourceRecord(
-        source.name,
-        hashlib.sha256(data).hexdigest(),
-        state,
-        tuple(checked_box(box, image.size) for box in boxes),
-        tiling,
-        metadata,
-        capture_time(data) or modified,
-        capture_place(data),
-    )
-    return Photo(record, image, preview_of(image), None if source.path else data)
 
 
 @dataclass(frozen=True)

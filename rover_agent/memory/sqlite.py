@@ -7,11 +7,12 @@ from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from rover_agent import memory_files
 from rover_agent.errors import RoverError
 from rover_agent.memory.database import Row, Sql, refuse_newer
 from rover_agent.memory.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
-FILE_NAME = "memory.sqlite"
+FILE_NAME = memory_files.DATABASE_NAME
 _BUSY_SECONDS = 60
 
 
@@ -36,6 +37,7 @@ class SqliteDatabase:
             except BaseException:
                 self._connection.close()
                 raise
+        memory_files.protect(self, folder)
 
     def _prepare(self) -> None:
         with self.reading():
@@ -147,4 +149,5 @@ class SqliteDatabase:
     def close(self) -> None:
         with self._lock:
             self._closed = True
+            memory_files.release(self)
             self._connection.close()
