@@ -13,6 +13,7 @@ from urllib.parse import quote, urlsplit, urlunsplit
 
 from rover_agent.errors import BadImage
 from rover_agent.limits import MAX_BYTES
+from rover_agent.media.filenames import on_disk as on_disk
 from rover_agent.memory_files import open_user_file
 
 # File times tick coarsely, so a file this fresh could change again without showing it.
@@ -22,9 +23,9 @@ _DOWNLOAD_SECONDS = 300
 
 
 def real_path(path: str | os.PathLike[str]) -> Path:
-    """Absolute, with `~` and links resolved."""
+    """Absolute, with `~` and links resolved, and spelled as on the disk."""
     try:
-        return Path(os.path.realpath(os.path.expanduser(path)))
+        return Path(os.path.realpath(on_disk(Path(os.path.expanduser(path)))))
     except ValueError as fault:
         raise BadImage(f"{str(path)[:80]!r} is not a valid path ({fault}).") from None
 

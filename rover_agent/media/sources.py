@@ -20,6 +20,7 @@ from rover_agent.errors import BadImage
 from rover_agent.limits import MAX_BYTES
 from rover_agent.media.access import Access, check_byte_count, without_credentials
 from rover_agent.media.decode import decode, encode, from_array, normalise
+from rover_agent.media.filenames import printable as printable
 from rover_agent.media.signatures import VIDEO_SUFFIXES, holds_image, video_format
 
 ImageLike: TypeAlias = (
@@ -66,11 +67,6 @@ class Source:
         if self.data is not None:
             return self.data
         return self.access.read(self.path) if self.path else self.access.fetch(self.name)
-
-
-def printable(name: str) -> str:
-    """File names that are not valid UTF-8 hold surrogates, which SQL and JSON reject."""
-    return name.encode(errors="backslashreplace").decode()
 
 
 def path_text(item: object) -> str | None:
