@@ -1,109 +1,52 @@
 """Encoded bytes, PIL images and arrays to the upright 8-bit RGB picture that models see."""
 
 import io
-import struct
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime
-from functools import cache
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pi_heif
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps
 
 from rover_agent.errors import BadImage
-from rover_agent.limits import MAX_PIXELS
-from rover_agent.media.metadata import Place, exif_place
+from rover_agent.media.formats import (
+    RAW_SUFFIXES,
+    SUFFIXES,
+    check_size,
+    decoding,
+    looks_like_image,
+    open_image,
+)
 
-# Raster formats only: Pillow hands EPS files to Ghostscript, which runs their code.
-_FORMATS = (
-    *("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF"),
-    *("JPEG2000", "PPM", "ICO", "QOI"),
-)
-SUFFIXES = frozenset(
-    {
-        *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif"),
-        *(".tif", ".tiff", ".bmp", ".avif", ".avifs", ".heic", ".heif", ".hif"),
-        *(".jp2", ".j2k", ".pbm", ".pgm", ".ppm", ".pnm", ".ico", ".qoi"),
-    }
-)
-_DECODER_FAULTS = (
-    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),
-    *(IndexError, KeyError, TypeError, struct.error),
-)
-_PREVIEW_SIDE, _PREVIEW_QUALITY = 896, 82
+__all__ = [
+    "RAW_SUFFIXES",
+    "SUFFIXES",
+    "check_size",
+    "decode",
+    "encode",
+    "from_array",
+    "looks_like_image",
+    "normalise",
+    "preview_of",
+    "reduced",
+]
+
+_PREVIEW_SIDE = 896
+_PREVIEW_QUALITY = 82
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-
-
-@cache
-def _prepare_pillow() -> None:
-    Image.init()
-    if "HEIF" not in Image.OPEN:
-        pi_heif.register_heif_opener()
-    # Pillow's default refuses a 200-megapixel phone photo. MAX_PIXELS is checked in its place.
-    if Image.MAX_IMAGE_PIXELS is not None:
-        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-
-
-@contextmanager
-def _decoding(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UnidentifiedImageError:
-        raise BadImage(
-            f"{name} is not a readable image: its format is unknown, or its header is damaged. "
-            "Save it as JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP. A video must be a file."
-        ) from None
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning, MemoryError):
-        raise _too_large(name) from None
-    except _DECODER_FAULTS as fault:
-        raise BadImage(
-            f"{name} is cut off or damaged ({str(fault).strip()}). Copy or export it again."
-        ) from fault
-
-
-def _too_large(name: str) -> BadImage:
-    return BadImage(
-        f"{name} is too large: the limit is {MAX_PIXELS // 10**6} megapixels. "
-        "Scale it down, or cut it into parts."
-    )
-
-
-def check_size(width: int, height: int, name: str) -> None:
-    if width * height > MAX_PIXELS:
-        raise _too_large(name)
-    if width * height == 0:
-        raise BadImage(f"{name} is empty ({width}x{height} pixels). Give an image with content.")
-
-
-def looks_like_image(head: bytes) -> bool:
-    """Whether a file's first bytes are the signature of a supported format."""
-    _prepare_pillow()
-    # These signatures are two or four bytes long, and ordinary text or data can start with them.
-    weak = ("BMP", "PPM", "ICO")
-    checks = (Image.OPEN[name][1] for name in _FORMATS if name in Image.OPEN and name not in weak)
-    return len(head) >= 16 and any(check is not None and check(head) is True for check in checks)
 
 
 def decode(data: bytes, name: str) -> Image.Image:
     """The first or primary frame of an encoded image."""
     if not data:
         raise BadImage(f"{name} is empty (0 bytes). Copy or export it again.")
-    return normalise(_open(data, name), name)
-
-
-def _open(data: bytes, name: str) -> Image.Image:
-    _prepare_pillow()
-    with _decoding(name):
-        return Image.open(io.BytesIO(data), formats=[f for f in _FORMATS if f in Image.OPEN])
+    return normalise(open_image(data, name), name)
 
 
 def normalise(image: Image.Image, name: str) -> Image.Image:
     """A new image, upright and in 8-bit sRGB, with transparency flattened and no metadata."""
     check_size(*image.size, name)
-    with _decoding(name):
+    with decoding(name):
         _restate_transparent_colour(image)
         image.load()
         image = ImageOps.exif_transpose(image)
@@ -193,24 +136,6 @@ def from_array(array: NDArray[Any]) -> Image.Image:
         )
     check_size(array.shape[1], array.shape[0], "The array")
     return normalise(Image.fromarray(np.ascontiguousarray(_to_bytes(array))), "The array")
-
-
-def capture_time(data: bytes) -> float | None:
-    """When a photo was taken, in Unix seconds. EXIF without a zone is read as local time."""
-    try:
-        tags = _open(data, "The image").getexif().get_ifd(ExifTags.IFD.Exif)
-        stamp = str(tags[ExifTags.Base.DateTimeOriginal]).strip("\0 ").replace(":", "-", 2)
-        zone = str(tags.get(ExifTags.Base.OffsetTimeOriginal, "")).strip("\0 :")
-        return datetime.fromisoformat(stamp + zone).timestamp()
-    except (*_DECODER_FAULTS, OverflowError):
-        return None
-
-
-def capture_place(data: bytes) -> Place | None:
-    try:
-        return exif_place(_open(data, "The image").getexif().get_ifd(ExifTags.IFD.GPSInfo))
-    except (*_DECODER_FAULTS, ZeroDivisionError):
-        return None
 
 
 def preview_of(image: Image.Image) -> bytes:

@@ -9,7 +9,8 @@ from PIL import Image
 
 from rover_agent.evidence import checked_box
 from rover_agent.media.access import file_state
-from rover_agent.media.decode import capture_place, capture_time, decode, preview_of
+from rover_agent.media.capture import capture_of
+from rover_agent.media.decode import decode, preview_of
 from rover_agent.media.sources import Source
 from rover_agent.memory.records import Perceived, SourceRecord
 from rover_agent.perception.perceiver import Perceiver
@@ -41,6 +42,7 @@ def read_photo(
     state, modified = file_state(source.path)
     data = source.read()
     image = decode(data, source.name)
+    capture = capture_of(data, source.path, source.access)
     record = SourceRecord(
         source.name,
         hashlib.sha256(data).hexdigest(),
@@ -48,7 +50,7 @@ def read_photo(
         tuple(checked_box(box, image.size) for box in boxes),
         tiling,
         metadata,
-        capture_time(data) or modified,
-        capture_place(data),
+        capture.time or modified,
+        capture.place,
     )
     return Photo(record, image, preview_of(image), None if source.path else data)
