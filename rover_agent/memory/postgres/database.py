@@ -1,29 +1,41 @@
-"""The connection: opening, migrating, and coming back after the server has been away."""
+"""The connection: opening, migrating, and coming back after the server has been away.
 
-import re
+Behind a pooler each transaction may run in another session, which other clients use too.
+So nothing may outlive a transaction: no setting, prepared statement, cursor or lock.
+"""
+
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
-from urllib.parse import unquote
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import make_conninfo
+from psycopg.errors import InsufficientPrivilege, UndefinedFile
 
 from rover_agent.errors import Disconnected, RoverError
 from rover_agent.memory.database import Row, Sql, no_memory, refuse_newer
 from rover_agent.memory.postgres import dialect
+from rover_agent.memory.postgres.url import parse_url
 from rover_agent.memory.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
 _RECONNECT_SECONDS = 60
-_SETTINGS = """
-SET search_path = rover, public, extensions; SET synchronous_commit = on; SET jit = off;
-SET plan_cache_mode = force_custom_plan; SET lock_timeout = '10min'
+_CONNECTION_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "30"}
+# pgvector may be in any schema. Unless pg_temp is named, others' temporary tables come first.
+_SEARCH_PATH = """
+SELECT set_config('search_path', concat_ws(', ', 'rover', (
+    SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'vector'
+), 'pg_temp'), true)
+"""
+_SETTINGS = f"""
+SET LOCAL synchronous_commit = on; SET LOCAL jit = off;
+SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL lock_timeout = '10min';
+{_SEARCH_PATH}
 """
 _OWN_TABLES = """
-CREATE TABLE format (version BIGINT NOT NULL);
-INSERT INTO format VALUES (0)
+CREATE TABLE rover.format (version BIGINT NOT NULL);
+INSERT INTO rover.format VALUES (0)
 """
 # What pgvector searches: each vector with its two terms of the score, as in the FAISS index.
 _SEARCHED = """
@@ -72,30 +84,14 @@ class _Translating:
         )
 
 
-def _parsed(url: str) -> dict[str, Any]:
-    url = re.sub(r"^\w+(\+\w+)?://", "postgresql://", url.strip())
-    # With a bare @ or / in the password, part of it would be taken for the host, and reported.
-    authority = re.match(r"postgresql://([^/?]*)([^?]*)", url)
-    with suppress(psycopg.Error):
-        if authority and authority[1].count("@") <= 1 and url.count("@") == authority[1].count("@"):
-            settings = dict(conninfo_to_dict(url))
-            if re.fullmatch(r"[\d,]*", str(settings.get("port", ""))):
-                return settings
-    raise RoverError(
-        "The PostgreSQL URL is malformed. Write postgresql://user:password@host:port/database, "
-        "with characters such as @ / ? % in the password percent-encoded."
-    )
-
-
 class PostgresDatabase:
     """One memory lives in the schema `rover` of one database."""
 
     folder = None
 
     def __init__(self, url: str, create: bool = True) -> None:
-        self._settings = {"connect_timeout": 10, "keepalives_idle": 30, **_parsed(url)}
-        host, port, name = (self._settings.get(key, "") for key in ("host", "port", "dbname"))
-        self.location = f"postgresql://{host}{f':{port}' if port else ''}/{name}"
+        self._url = parse_url(url)
+        self.location = self._url.location
         self._lock, self._closed = threading.RLock(), False
         self._is_open = self._is_writing = False
         with self._explaining():
@@ -107,17 +103,20 @@ class PostgresDatabase:
             raise
 
     def _connect(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(**self._settings, autocommit=True, row_factory=_row_maker)
-        connection.execute(_SETTINGS)
-        return connection
+        parameters = {**_CONNECTION_DEFAULTS, **self._url.parameters}
+        return psycopg.connect(
+            make_conninfo("", **parameters),
+            autocommit=True,
+            prepare_threshold=None,
+            row_factory=_row_maker,
+        )
 
     def _version(self, sql: Sql) -> int | None:
         query = "SELECT 1 FROM pg_tables WHERE schemaname = 'rover' AND tablename = 'format'"
         if not sql.execute(query).fetchone():
             return None
-        refuse_newer(
-            version := sql.execute("SELECT version FROM format").fetchone()[0], self.location
-        )
+        version = sql.execute("SELECT version FROM rover.format").fetchone()[0]
+        refuse_newer(version, self.location)
         return int(version)
 
     def _prepare(self, create: bool) -> None:
@@ -130,19 +129,38 @@ class PostgresDatabase:
         with self.writing() as sql:
             run = self._connection.execute
             if (version := self._version(sql)) is None:  # asked again, now under the lock
-                try:
-                    run("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
-                except psycopg.DatabaseError:
-                    raise RoverError(
-                        f"{self.location} lacks pgvector. Install version 0.7 or newer, and have "
-                        "an administrator run CREATE EXTENSION vector."
-                    ) from None
-                run(f"CREATE SCHEMA IF NOT EXISTS rover; {_OWN_TABLES}")
+                self._require_pgvector(sql)
+                self._claim_schema(sql)
             for migration in MIGRATIONS[version or 0 :]:
                 run(dialect.definition(migration).encode())
             if version is None:
                 run(_SEARCHED)
             sql.execute("UPDATE format SET version = ?", (FORMAT_VERSION,))
+
+    def _require_pgvector(self, sql: Sql) -> None:
+        with suppress(psycopg.ProgrammingError, psycopg.NotSupportedError, UndefinedFile):
+            sql.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
+            sql.execute(_SEARCH_PATH)
+            sql.execute("SELECT NULL::halfvec")
+            return
+        raise RoverError(
+            f"{self.location} lacks pgvector, or this role may not use it. Install version 0.7 or "
+            "newer, and have an administrator run CREATE EXTENSION vector and grant USAGE on the "
+            "schema that holds it."
+        )
+
+    def _claim_schema(self, sql: Sql) -> None:
+        try:
+            # CREATE SCHEMA IF NOT EXISTS needs a right on the database even if the schema exists.
+            if not sql.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'rover'").fetchone():
+                sql.execute("CREATE SCHEMA rover")
+            self._connection.execute(_OWN_TABLES)
+        except InsufficientPrivilege:
+            raise RoverError(
+                f"This role may not create the memory's tables in {self.location}. Have an "
+                "administrator make it the owner of the schema rover: "
+                "CREATE SCHEMA rover AUTHORIZATION the_role."
+            ) from None
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -150,9 +168,7 @@ class PostgresDatabase:
         try:
             yield
         except psycopg.Error as fault:
-            cause = " ".join(str(fault).split())[:300]
-            if password := str(self._settings.get("password") or ""):
-                cause = cause.replace(password, "***").replace(unquote(password), "***")
+            cause = " ".join(self._url.without_passwords(str(fault)).split())[:300]
             is_lost = hasattr(self, "_connection") and self._connection.closed
             raise (Disconnected if is_lost else RoverError)(
                 f"The memory in {self.location} could not be read or written ({cause}). Check the "
@@ -187,8 +203,10 @@ class PostgresDatabase:
                 return
             try:
                 # Taking turns keeps ids in the order of their commits, as in SQLite.
-                level = f"READ COMMITTED; {turn}" if writes else "REPEATABLE READ"
-                self._begin(f"BEGIN ISOLATION LEVEL {level}")
+                if writes:
+                    self._begin(f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; {turn}")
+                else:
+                    self._begin(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_SETTINGS}")
                 self._is_open, self._is_writing = True, writes
                 yield _Translating(self._connection)
                 if self._connection.execute("COMMIT").statusmessage != "COMMIT":
