@@ -6,7 +6,8 @@ import pytest
 from openpyxl import Workbook
 
 from rover_agent import RoverError
-from rover_agent.catalog.reading.listings import phrase_for, read_listings
+from rover_agent.catalog.reading.listings import read_listings
+from rover_agent.catalog.reading.wording import phrase_for
 from rover_agent.media.access import Access
 
 ROWS = [
@@ -138,7 +139,7 @@ def test_several_photos_boxes_and_a_mapping(read, tmp_path):
         ("sku,SKU,name\n1,2,cup", "2 columns called"),
         ('sku,name\n1,"cup\n2,mug', "line 2"),
         ("sku,name\n7.31E+12,cup", "rounded the id"),
-        ("sku,name\n1,чашка".encode("cp1251"), "encoding"),
+        ("sku,name\n1,コーヒー".encode("cp932"), "encoding"),
         ('{"sku": 1}\n{"sku": ', "not valid JSON"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "XML feed"),
         (b"PK\x03\x04 cut off", "workbook"),

@@ -1,4 +1,6 @@
 import json
+import os
+import unicodedata
 
 import av
 import numpy as np
@@ -7,8 +9,9 @@ import pytest
 from rover_agent import RoverError, load_image
 from rover_agent.routing.training.coco import from_coco
 from rover_agent.routing.training.evaluation import Outcome, judge, summarise
-from rover_agent.routing.training.examples import Example, is_right, read_examples
+from rover_agent.routing.training.examples import Example, is_right, read_examples, write_examples
 from rover_agent.routing.training.importers import from_mm_gcot, from_videoespresso
+from rover_agent.routing.training.settings import read_settings
 from tests.fakes import LEFT, picture
 from tests.helpers import names
 
@@ -111,3 +114,60 @@ def test_answers_grounding_and_consistency():
     }
     assert {reply: judge(reply, example, [(50, 50)] * 2) for reply in replies} == replies
     assert list(summarise(list(replies.values())).values()) == [5, 2 / 5, 2 / 5, 1 / 3]
+
+
+DECOMPOSED = unicodedata.normalize("NFD", "café.png")
+NOT_UTF8 = os.fsdecode(b"caf\xe9.png")
+
+
+def labels_of(name, width=320):
+    return {
+        "images": [
+            {"id": 0, "file_name": name, "width": width, "height": 240},
+            {"id": 1, "file_name": "shelf.png", "width": 320, "height": 240},
+        ],
+        "categories": [{"id": 1, "name": "apple"}],
+        "annotations": [{"image_id": 0, "category_id": 1, "bbox": [20, 60, 60, 80]}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [("café.png", DECOMPOSED), (DECOMPOSED, "café.png"), (NOT_UTF8, NOT_UTF8)],
+    ids=["decomposed", "composed", "not UTF-8"],
+)
+def test_an_image_is_found_however_its_name_is_spelled(photos, name, stored):
+    image = (photos / "desk.png").rename(photos / stored)
+    line = {"images": [name], "question": "What?", "answer": "apple"}
+    (example,) = read_examples(written(photos / "set.jsonl", line))
+    assert os.path.samefile(example.images[0], image)
+    assert example.model_dump_json()
+    built = from_coco(written(photos / "coco.json", labels_of(name)), photos, 0)
+    write_examples(photos / "built.jsonl", built)
+    assert read_examples(photos / "built.jsonl") == built
+
+
+def test_an_example_cannot_name_a_memorys_own_file(memory, tmp_path):
+    line = {"images": ["memory/memory.sqlite"], "question": "What?", "answer": "apple"}
+    with pytest.raises(RoverError, match=r"line 1: .*memory's own files"):
+        read_examples(written(tmp_path / "set.jsonl", line))
+
+
+@pytest.mark.parametrize("depth", [600, 20_000])
+def test_deep_or_endless_files_are_refused(tmp_path, depth):
+    path = tmp_path / "file"
+    nested = "[\n" * depth + "]" * depth
+    path.write_text('{"images": ' + nested.replace("\n", "") + "}")
+    with pytest.raises(RoverError):
+        read_examples(path)
+    with pytest.raises(RoverError):
+        from_coco(path, tmp_path, 0)
+    for recipe in (f"seed = {nested}", "a." * depth + "a = 1", "seed = " + "9" * 9 * depth):
+        path.write_text(recipe)
+        with pytest.raises(RoverError):
+            read_settings(path)
+
+
+def test_an_absurd_image_size_is_refused(photos):
+    with pytest.raises(RoverError, match="width"):
+        from_coco(written(photos / "coco.json", labels_of("desk.png", 10**400)), photos, 0)

@@ -63,13 +63,16 @@ class Catalog:
         `columns` maps roles to headings, as in `{"sku": "Article", "image": ["Front", "Back"]}`.
         `retire` stops matching the products that are no longer listed. `logos` says that the
         entries are brands, which a table with a brand column and no name says by itself.
+        `encoding` is that of a file which is not Unicode; the report's `warnings` say if one had
+        to be assumed.
         """
         if (text := path_text(source)) is None:
             raise RoverError(f"A catalog is a file or a folder; got {describe(source)}.")
         access = self._scope.access
         found = read_listings(locate(text, access), access, checked_mapping(columns), encoding)
         for listing in found.products if logos else ():
-            listing.is_logo, listing.phrase = True, f"{listing.name} logo"
+            listing.is_logo = True
+            listing.phrase = f"{listing.name} logo"
         return Loader(self._own, access).run(found, retire, progress)
 
     def products(self) -> list[Product]:
@@ -109,11 +112,22 @@ class Catalog:
             )
         picture, digest = image.crop(window), hashlib.sha256(image.tobytes()).hexdigest()
         lesson = Exemplar(key, source.name, digest, box=window and Box(*window))
-        earlier = [e for e in self._feedback.exemplars() if (e.digest, e.box) == (digest, window)]
-        if earlier and earlier[-1].key == key:  # said twice, as by a replayed graph step
-            return earlier[-1].id
+        if (said := self._already_said(lesson)) is not None:
+            return said
         vector = backend.perceiver.read_scene(picture)
-        return self._feedback.add(lesson, kept_copy(picture), backend.space(), vector)
+        copy = kept_copy(picture)
+        space = backend.space()
+        with backend.database.writing():
+            if (said := self._already_said(lesson)) is not None:
+                return said
+            return self._feedback.add(lesson, copy, space, vector)
+
+    def _already_said(self, lesson: Exemplar) -> int | None:
+        """The id of the same feedback, from a replayed graph step or a parallel call."""
+        for earlier in reversed(self._feedback.exemplars()):
+            if earlier.digest == lesson.digest and earlier.box == lesson.box:
+                return earlier.id if earlier.key == lesson.key else None
+        return None
 
     def undo(self, feedback: int | None = None) -> None:
         """Take back what `confirm` returned this id for, or else its latest word."""

@@ -60,7 +60,10 @@ class Lineup:
 
     @cached_property
     def rows(self) -> dict[str, int]:
-        return {product.key: row for row, product in enumerate(self.products)}
+        """By key, and by the keys that feedback may have been given under."""
+        numbered = list(enumerate(self.products))
+        former = {key: row for row, product in numbered for key in product.former_keys}
+        return former | {product.key: row for row, product in numbered}
 
     @cached_property
     def is_logo(self) -> np.ndarray:
@@ -80,7 +83,8 @@ class Lineup:
             for alias in filter(None, (product.sku, product.key, *skus)):
                 exact[alias].add(row)
                 others[loose(alias)].add(row)
-            others[loose(product.name)].add(row)
+            for alias in (product.name, *product.former_keys):
+                others[loose(alias)].add(row)
         return [exact, others]
 
     def row_of(self, sku: object) -> int:

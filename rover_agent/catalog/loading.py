@@ -1,32 +1,35 @@
 """Listings into the store, one transaction a product, doing only the work that is new."""
 
 import hashlib
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from PIL import Image
 
+from rover_agent.catalog.keys import superseded_keys, under_stored_keys
 from rover_agent.catalog.products import (
     StoredProduct,
-    loose,
     put_product,
     retire_products,
     stored_products,
 )
-from rover_agent.catalog.reading.listings import Listing, Listings
+from rover_agent.catalog.reading.entries import Listing, Listings
 from rover_agent.catalog.results import LoadReport
 from rover_agent.errors import BadImage
 from rover_agent.evidence import Box, Failure, checked_box
 from rover_agent.geometry import Floats
 from rover_agent.media.access import Access, file_state
 from rover_agent.media.decode import decode, encode, reduced
+from rover_agent.media.filenames import printable
 from rover_agent.media.sources import describe, one_source
 from rover_agent.memory.exemplars import Collection, Exemplar
 from rover_agent.memory.ingest import Progress
 
-_READERS, _READ_AHEAD = 4, 8
+_READERS = 4
+_READ_AHEAD = 8
 _KEPT_SIDE = 512
 
 
@@ -42,46 +45,57 @@ class _Photo:
     data: bytes | None = None
 
 
+class _Embedded(NamedTuple):
+    exemplar: Exemplar
+    # None for a phrase.
+    picture: bytes | None
+    vector: Floats
+
+
+@dataclass
+class _Change:
+    """What becomes of one product's exemplars. The stored ones that are not kept are removed."""
+
+    kept: set[int] = field(default_factory=set)
+    new: list[_Embedded] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+
+
 class Loader:
     def __init__(self, catalog: Collection, access: Access) -> None:
-        self._catalog, self._access = catalog, access
+        self._catalog = catalog
+        self._access = access
         self._backend = catalog.backend
-        self._stored = stored_products(catalog)
-        self._held: dict[str, list[Exemplar]] = {}
-        for exemplar in catalog.exemplars():
-            self._held.setdefault(exemplar.key, []).append(exemplar)
         self._report = LoadReport()
+        self._held: dict[str, list[Exemplar]] = defaultdict(list)
+        with self._backend.database.reading():
+            self._stored = stored_products(catalog)
+            for exemplar in catalog.exemplars():
+                self._held[exemplar.key].append(exemplar)
 
     def run(self, found: Listings, retire: bool, progress: Progress | None) -> LoadReport:
-        report, listings = self._report, self._under_stored_keys(found.products)
-        report.failed.extend(found.failed)
+        self._report.failed.extend(found.failed)
+        self._report.warnings.extend(found.warnings)
+        listings = under_stored_keys(found.products, self._stored)
+        listed = {listing.key for listing in listings}
+        unlisted = {key: product for key, product in self._stored.items() if key not in listed}
         for done, (listing, photos) in enumerate(self._with_photos(listings), start=1):
-            self._load(listing, photos)
+            superseded = [unlisted.pop(key) for key in {*superseded_keys(listing, unlisted)}]
+            while not self._load(listing, photos, superseded):
+                photos = self._photos_of(listing)
             if progress is not None:
                 progress(done, len(listings), listing.sku)
-        listed = {listing.key for listing in listings}
-        gone = [p for key, p in self._stored.items() if key not in listed and not p.retired]
-        if retire and gone and found.unread_rows:
-            reason = "Nothing was retired, since some rows could not be read. Mend them first."
-            report.failed.append(Failure(source=self._catalog.name, reason=reason))
-        elif retire and gone:
-            retire_products(self._catalog, (product.key for product in gone))
-            report.retired.extend(product.sku for product in gone)
-        return report
+        if retire:
+            self._retire([product for product in unlisted.values() if not product.retired], found)
+        return self._report
 
-    def _under_stored_keys(self, listings: Sequence[Listing]) -> list[Listing]:
-        """`7` is the stored `007`, and `ab1` the stored `AB1`, unless that is ambiguous."""
-        listed = {listing.key for listing in listings}
-        unlisted = [key for key in self._stored if key not in listed]
-        rivals = Counter(map(loose, [*unlisted, *(listed - self._stored.keys())]))
-        earlier = {loose(key): key for key in unlisted if rivals[loose(key)] == 2}
-        matched = []
-        for listing in listings:
-            if listing.key not in self._stored and (key := earlier.get(loose(listing.key))):
-                sku = key if listing.sku == listing.key else listing.sku
-                listing = replace(listing, key=key, sku=sku)
-            matched.append(listing)
-        return matched
+    def _retire(self, gone: list[StoredProduct], found: Listings) -> None:
+        if gone and found.unread_rows:
+            reason = "Nothing was retired, since some rows could not be read. Mend them first."
+            self._report.failed.append(Failure(source=self._catalog.name, reason=reason))
+        elif gone:
+            retire_products(self._catalog, (product.key for product in gone))
+            self._report.retired.extend(product.sku for product in gone)
 
     def _with_photos(
         self, listings: Sequence[Listing]
@@ -105,7 +119,7 @@ class Loader:
             try:
                 photos.append(self._photo(listing.key, place, box, held))
             except BadImage as fault:
-                photos.append(Failure(source=describe(place), reason=f"{listing.sku}: {fault}"))
+                photos.append(_failure(listing, describe(place), fault))
         return photos
 
     def _photo(
@@ -123,49 +137,96 @@ class Loader:
             return _Photo(old)
         return _Photo(Exemplar(key, source.name, digest, state, box), data)
 
-    def _load(self, listing: Listing, photos: list[_Photo | Failure]) -> None:
-        catalog, held = self._catalog, self._held.get(listing.key, [])
-        kept = {p.exemplar.id for p in photos if isinstance(p, _Photo) and p.data is None}
-        kept |= {e.id for e in held if not e.digest and e.source == listing.phrase}
-        failed = [photo for photo in photos if isinstance(photo, Failure)]
-        new: list[tuple[Exemplar, bytes | None, Floats]] = []
-        for photo in photos:
-            if isinstance(photo, _Photo) and photo.data is not None:
-                try:
-                    new.append((photo.exemplar, *self._embedded(photo.exemplar, photo.data)))
-                except BadImage as fault:
-                    reason = f"{listing.sku}: {fault}"
-                    failed.append(Failure(source=photo.exemplar.source, reason=reason))
-        if failed:  # an old photo is better than none
-            replaced = {exemplar.source for exemplar, _, _ in new}
-            kept |= {e.id for e in held if e.digest and e.source not in replaced}
-        self._report.failed.extend(failed)
-        if listing.phrase and not any(e.id in kept and not e.digest for e in held):
-            vector = self._backend.perceiver.encoder.embed_text([listing.phrase])[0]
-            new.append((Exemplar(listing.key, listing.phrase), None, vector))
+    def _load(
+        self, listing: Listing, photos: list[_Photo | Failure], superseded: list[StoredProduct]
+    ) -> bool:
+        """False if another load has changed the product meanwhile, so that nothing was written."""
+        held = self._held.get(listing.key, [])
         old = self._stored.get(listing.key)
-        product = StoredProduct(
-            listing.key, listing.sku, listing.name, listing.attributes, listing.is_logo
-        )
-        if not new and not kept and not failed:
+        change = self._change(listing, photos, held)
+        product = _product(listing, old, superseded)
+        rivals = [other.key for other in superseded if not other.retired]
+        if change.new or len(change.kept) != len(held) or product != old or rivals:
+            if not self._commit(product, change, rivals):
+                return False
+            outcome = self._report.updated if old or superseded else self._report.added
+        else:
+            outcome = self._report.unchanged
+        outcome.append(listing.sku)
+        self._report.failed.extend(change.failed)
+        return True
+
+    def _change(
+        self, listing: Listing, photos: list[_Photo | Failure], held: list[Exemplar]
+    ) -> _Change:
+        change = _Change()
+        for photo in photos:
+            if isinstance(photo, Failure):
+                change.failed.append(photo)
+            elif photo.data is None:
+                change.kept.add(photo.exemplar.id)
+            else:
+                try:
+                    change.new.append(self._embedded(photo.exemplar, photo.data))
+                except BadImage as fault:
+                    change.failed.append(_failure(listing, photo.exemplar.source, fault))
+        if change.failed:  # an old photo is better than none
+            replaced = {new.exemplar.source for new in change.new}
+            change.kept |= {e.id for e in held if e.digest and e.source not in replaced}
+        phrases = {e.id for e in held if not e.digest and e.source == listing.phrase}
+        change.kept |= phrases
+        if listing.phrase and not phrases:
+            vector = self._backend.perceiver.encoder.embed_text([listing.phrase])[0]
+            change.new.append(_Embedded(Exemplar(listing.key, listing.phrase), None, vector))
+        if not change.new and not change.kept and not change.failed:
             reason = f"{listing.sku} has neither a photo nor a name, so it cannot be matched."
-            self._report.failed.append(Failure(source=listing.sku, reason=reason))
-        if not new and len(kept) == len(held) and product == old:
-            self._report.unchanged.append(listing.sku)
-            return
+            change.failed.append(Failure(source=listing.sku, reason=reason))
+        return change
+
+    def _commit(self, product: StoredProduct, change: _Change, rivals: list[str]) -> bool:
+        catalog = self._catalog
         space = self._backend.space()
         with self._backend.database.writing():
+            if self._catch_up(product.key):
+                return False
             put_product(catalog, product)
-            catalog.remove(e.id for e in catalog.exemplars(listing.key) if e.id not in kept)
-            for exemplar, picture, vector in new:
-                catalog.add(exemplar, picture, space, vector)
-        (self._report.updated if old else self._report.added).append(listing.sku)
+            catalog.remove(e.id for e in self._held[product.key] if e.id not in change.kept)
+            for new in change.new:
+                catalog.add(new.exemplar, new.picture, space, new.vector)
+            if rivals:
+                retire_products(catalog, rivals)
+        return True
 
-    def _embedded(self, exemplar: Exemplar, data: bytes) -> tuple[bytes, Floats]:
+    def _catch_up(self, key: str) -> bool:
+        """Read a product again, and say whether it has changed since it was last read."""
+        held = self._catalog.exemplars(key)
+        stored = stored_products(self._catalog, only=key)
+        has_changed = held != self._held[key] or stored.get(key) != self._stored.get(key)
+        self._held[key] = held
+        self._stored.pop(key, None)
+        self._stored.update(stored)
+        return has_changed
+
+    def _embedded(self, exemplar: Exemplar, data: bytes) -> _Embedded:
         if (done := self._catalog.work_on(exemplar, self._backend.space())) is not None:
-            return done
+            return _Embedded(exemplar, *done)
         picture = decode(data, exemplar.source)
         if exemplar.box is not None:
             x0, y0, x1, y1 = checked_box(exemplar.box, picture.size)
             picture = picture.crop((int(x0), int(y0), max(x1, x0 + 1), max(y1, y0 + 1)))
-        return kept_copy(picture), self._backend.perceiver.read_scene(picture)
+        return _Embedded(exemplar, kept_copy(picture), self._backend.perceiver.read_scene(picture))
+
+
+def _product(
+    listing: Listing, old: StoredProduct | None, superseded: list[StoredProduct]
+) -> StoredProduct:
+    former = set(old.former_keys if old else ())
+    for other in superseded:
+        former.update([other.key, *other.former_keys])
+    return StoredProduct(
+        listing.key, listing.sku, listing.name, listing.attributes, listing.is_logo, sorted(former)
+    )
+
+
+def _failure(listing: Listing, source: str, fault: BadImage) -> Failure:
+    return Failure(source=source, reason=printable(f"{listing.sku}: {fault}"))

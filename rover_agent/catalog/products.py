@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rover_agent.catalog.results import Product
@@ -19,6 +19,8 @@ class StoredProduct:
     name: str
     attributes: dict[str, Any]
     is_logo: bool
+    # The keys of the products that it has superseded. Their feedback is its own.
+    former_keys: list[str] = field(default_factory=list)
     retired: bool = False
 
     def product(self) -> Product:
@@ -30,13 +32,18 @@ def loose(key: str) -> str:
     return key.casefold().strip().lstrip("0") or "0"
 
 
-def stored_products(catalog: Collection) -> dict[str, StoredProduct]:
+def stored_products(catalog: Collection, only: str | None = None) -> dict[str, StoredProduct]:
+    """By key: all of them, or the one with the key `only`."""
+    query = (
+        "SELECT key, details, retired FROM products JOIN collections c ON c.id = collection_id"
+        " WHERE c.namespace = ? AND c.kind = ? AND c.name = ?"
+    )
+    values = [catalog.namespace, catalog.kind, catalog.name]
+    if only is not None:
+        query += " AND key = ?"
+        values.append(only)
     with catalog.backend.database.reading() as sql:
-        rows = sql.execute(
-            "SELECT key, details, retired FROM products JOIN collections c ON c.id = collection_id"
-            " WHERE c.namespace = ? AND c.kind = ? AND c.name = ? ORDER BY key",
-            (catalog.namespace, catalog.kind, catalog.name),
-        )
+        rows = sql.execute(f"{query} ORDER BY key", values)
         return {
             key: StoredProduct(key, **json.loads(details), retired=bool(retired))
             for key, details, retired in rows
@@ -45,6 +52,8 @@ def stored_products(catalog: Collection) -> dict[str, StoredProduct]:
 
 def put_product(catalog: Collection, product: StoredProduct) -> None:
     details = {name: getattr(product, name) for name in ("sku", "name", "attributes", "is_logo")}
+    if product.former_keys:
+        details["former_keys"] = product.former_keys
     with catalog.backend.database.writing() as sql:
         sql.execute(
             "INSERT INTO products VALUES (?, ?, ?, FALSE) ON CONFLICT (collection_id, key)"

@@ -34,6 +34,8 @@ class LoadReport(Value):
     unchanged: list[str] = Field(default_factory=list)
     retired: list[str] = Field(default_factory=list)
     failed: list[Failure] = Field(default_factory=list)
+    # What was assumed or is lacking in the file as a whole, such as its encoding or its photos.
+    warnings: list[str] = Field(default_factory=list)
 
 
 class Likeness(Value):

@@ -42,7 +42,9 @@ def load(
     ] = None,
     retire: Annotated[bool, typer.Option("--retire", help="Retire what is not listed.")] = False,
     logos: Annotated[bool, typer.Option("--logos", help="The entries are brands.")] = False,
-    encoding: Annotated[str | None, typer.Option(help="Such as cp1251.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Of a file that is not Unicode, such as cp1251.")
+    ] = None,
     memory: options.Memory = options.DEFAULT_MEMORY,
     namespace: options.Namespace = "default",
     as_json: options.Json = False,
@@ -68,7 +70,10 @@ def load(
         return
     for failure in report.failed:
         output.note(f"Failed: {failure.reason}", "yellow")
-    output.say(", ".join(f"{len(held)} {outcome}" for outcome, held in report) + ".")
+    for warning in report.warnings:
+        output.note(warning, "yellow")
+    counts = [f"{len(held)} {outcome}" for outcome, held in report if outcome != "warnings"]
+    output.say(", ".join(counts) + ".")
 
 
 @app.command()

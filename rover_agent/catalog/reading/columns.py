@@ -1,77 +1,52 @@
-"""What a catalog's columns mean."""
+"""What a catalog's columns mean, by their headings and by what they hold."""
 
-import re
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from rover_agent.catalog.reading.headings import (
+    SPELLINGS,
+    is_about_other_pictures,
+    is_image_heading,
+    mentions_photos,
+    plain,
+)
+from rover_agent.catalog.reading.photos import is_url, looks_like_photo
+from rover_agent.catalog.reading.rows import Row, Table
+from rover_agent.catalog.reading.wording import identifier, is_blank, sale_types
 from rover_agent.errors import RoverError
 
-Mapped = Mapping[str, str | Sequence[str]]
+# The headings that a caller has chosen, by role.
+Mapped = Mapping[str, Sequence[str]]
 
-# Earlier names win, so a file with both `sku` and `id` is not ambiguous.
-_NAMES = {
-    "handle": "handle, url handle",
-    "sku": "sku, variant sku, seller sku, item sku, product sku, sku code, sku id, id, product id,"
-    " item id, offer id, article number, article no, item number, item no, product code,"
-    " item code, product number, part number, artikelnummer, artikelnr, art nr, reference, ref,"
-    " referencia, code, mpn, gtin, ean, upc, barcode",
-    "name": "name, title, product name, product title, item name, product, item, bezeichnung,"
-    " produktname, titel, nom, nombre, nome, namn, naam",
-    "brand": "brand, brand name, vendor, manufacturer, logo, marke, marque, marca",
-    "category": "type, product type, coarse class, subcategory, category, categories,"
-    " product category, kategorie, categorie, categoria",
-    "description": "description, body html, product description, short description, beschreibung",
-    "x": "x",
-    "y": "y",
-    "w": "w, width",
-    "h": "h, height",
-}
 BOX = ("x", "y", "w", "h")
-_ROLES = (*_NAMES, "image")
-_IMAGE = re.compile(
-    r"(product|main|other|additional|variant|extra|logo|item)?"
-    r"((image|img|photo|picture|foto|bild|bilder|imagen)s?\d*(src|url|link|path|file|filename|name)?s?"
-    r"|file(name|path)?|path)\d*"
-)
-
-
-def plain(heading: str) -> str:
-    """Without case, accents, spaces, punctuation, or a feed's `g:`."""
-    letters = unicodedata.normalize("NFKD", heading.casefold().strip().removeprefix("g:"))
-    return "".join(letter for letter in letters if letter.isalnum())
-
-
-_SPELLINGS = {role: [plain(name) for name in names.split(",")] for role, names in _NAMES.items()}
-_KNOWN = {name for names in _SPELLINGS.values() for name in names}
+_SINGLE_ROLES = ("handle", "sku", "name", "brand", "category", "description", *BOX)
+_ROLES = (*_SINGLE_ROLES, "image")
+_ID_ROLES = ("handle", "sku", "row id", "group", "parent")
+_SAMPLED_CELLS = 200
 
 
 def _listed(value: str | Sequence[str]) -> list[str]:
     return [value] if isinstance(value, str) else list(value)
 
 
+def _is_choice(role: object, value: object) -> bool:
+    if role not in _ROLES or not isinstance(value, str | list | tuple):
+        return False
+    headings = _listed(value)
+    is_text = all(isinstance(heading, str) for heading in headings)
+    return is_text and (role == "image" or len(headings) == 1)
+
+
 def checked_mapping(columns: object) -> dict[str, list[str]]:
     if columns is None:
         return {}
-    if not isinstance(columns, Mapping) or not all(
-        role in _ROLES
-        and isinstance(value, str | list | tuple)
-        and all(isinstance(heading, str) for heading in _listed(value))
-        and (role == "image" or len(_listed(value)) == 1)
-        for role, value in columns.items()
-    ):
+    if not isinstance(columns, Mapping) or not all(_is_choice(*pair) for pair in columns.items()):
         raise RoverError(
             f"`columns` maps a role ({', '.join(_ROLES)}) to a column's heading, and image to one "
             f"or several; got {columns!r:.200}."
         )
     return {role: _listed(value) for role, value in columns.items()}
-
-
-def recognised(headings: Sequence[str], mapping: Mapped) -> int:
-    """How many different cells of a row read as headings."""
-    given = {plain(heading) for value in mapping.values() for heading in _listed(value)}
-    names = {plain(heading) for heading in headings if len(heading) < 80}
-    return sum(name in _KNOWN or name in given or bool(_IMAGE.fullmatch(name)) for name in names)
 
 
 @dataclass(frozen=True)
@@ -82,47 +57,151 @@ class Columns:
     # The role whose value names a product.
     identity: str
 
+    def value(self, row: Row, role: str) -> str:
+        text = row.cell(self.at.get(role))
+        return identifier(text) if role in _ID_ROLES else text
 
-def columns_of(headings: Sequence[str], mapping: Mapped, file: str) -> Columns:
-    names = [plain(heading) for heading in headings]
-    shown = ", ".join(heading for heading in headings if heading)[:400]
+    def first(self, rows: Iterable[Row], role: str) -> str:
+        """The first value that any of the rows has for a role."""
+        return next(filter(None, (self.value(row, role) for row in rows)), "")
 
-    def positions(name: str) -> list[int]:
-        return [at for at, other in enumerate(names) if other == name]
 
-    def only(name: str, role: str) -> int:
-        if len(found := positions(name)) > 1:
+def columns_of(table: Table, mapping: Mapped, file: str) -> Columns:
+    return _Chooser(table, mapping, file).columns()
+
+
+class _Chooser:
+    def __init__(self, table: Table, mapping: Mapped, file: str) -> None:
+        self._headings = table.headings
+        self._mapping = mapping
+        self._file = file
+        self._names = [plain(heading) for heading in table.headings]
+        self._positions: dict[str, list[int]] = defaultdict(list)
+        for column, name in enumerate(self._names):
+            self._positions[name].append(column)
+        self._samples = _samples(table)
+
+    def columns(self) -> Columns:
+        at = self._chosen_roles()
+        images = self._named_images(set(at.values()))
+        taken = {*at.values(), *images}
+        sale_type = self._sale_type()
+        for role in _SINGLE_ROLES:
+            # A chosen sku column is not overruled by a handle.
+            if role in at or (role == "handle" and "sku" in self._mapping):
+                continue
+            column = self._by_spelling(role, taken, is_shop_export=sale_type is not None)
+            if column is not None:
+                at[role] = column
+        if not all(role in at for role in BOX):  # a width alone is the product's
+            at = {role: column for role, column in at.items() if role not in BOX}
+        identity = self._identity(at)
+        if identity == "sku":
+            at |= self._links_between_rows(at["sku"], sale_type)
+        if "image" not in self._mapping:
+            images += self._images_by_content(images, set(at.values()))
+            if "x" not in at:  # a box belongs to the first image that is named as one
+                images.sort()
+        return Columns(at, images, identity)
+
+    def _shown(self) -> str:
+        return ", ".join(filter(None, self._headings))[:400]
+
+    def _only(self, name: str, role: str) -> int:
+        found = self._positions[name]
+        if len(found) > 1:
             raise RoverError(
-                f"{file} has {len(found)} columns called {headings[found[0]]}, and each could be "
-                f"the {role}. Rename all but one."
+                f"{self._file} has {len(found)} columns called {self._headings[found[0]]}, and "
+                f"each could be the {role}. Rename all but one."
             )
         return found[0]
 
-    at: dict[str, int] = {}
-    for role, value in mapping.items():
-        for heading in _listed(value):
-            if plain(heading) not in names:
-                raise RoverError(f"{file} has no column {heading}. Its columns are: {shown}.")
-            if role != "image":
-                exact = [n for n, other in enumerate(headings) if other == heading]
-                at[role] = exact[0] if len(exact) == 1 else only(plain(heading), role)
-    if "image" in mapping:
-        images = [n for heading in _listed(mapping["image"]) for n in positions(plain(heading))]
-    else:
-        images = [n for n, name in enumerate(names) if _IMAGE.fullmatch(name)]
-        images = [n for n in images if n not in at.values()]
-    taken = {*at.values(), *images}
-    for role, spellings in _SPELLINGS.items():
-        free = [name for name in spellings if set(positions(name)) - taken]
-        # A chosen sku column is not overruled by a handle.
-        if free and role not in at and not (role == "handle" and "sku" in mapping):
-            at[role] = only(free[0], role)
-    if not all(role in at for role in BOX):  # a width alone is the product's
-        at = {role: position for role, position in at.items() if role not in BOX}
-    identity = next((role for role in ("handle", "sku", "name", "brand") if role in at), None)
-    if identity is None:
+    def _chosen_roles(self) -> dict[str, int]:
+        at: dict[str, int] = {}
+        for role, headings in self._mapping.items():
+            for heading in headings:
+                if not self._positions[plain(heading)]:
+                    raise RoverError(
+                        f"{self._file} has no column {heading}. Its columns are: {self._shown()}."
+                    )
+                if role == "image":
+                    continue
+                if self._headings.count(heading) == 1:
+                    at[role] = self._headings.index(heading)
+                else:
+                    at[role] = self._only(plain(heading), role)
+        return at
+
+    def _named_images(self, taken: set[int]) -> list[int]:
+        if "image" in self._mapping:
+            chosen = self._mapping["image"]
+            return [column for heading in chosen for column in self._positions[plain(heading)]]
+        named = (column for column, name in enumerate(self._names) if is_image_heading(name))
+        return [column for column in named if column not in taken]
+
+    def _by_spelling(self, role: str, taken: set[int], *, is_shop_export: bool) -> int | None:
+        spellings = SPELLINGS[role]
+        if role == "sku" and is_shop_export:
+            before_id = spellings[: spellings.index("id")]
+            spellings = [*before_id, *SPELLINGS["translated sku"], *spellings]
+        for name in spellings:
+            if set(self._positions[name]) - taken:
+                return self._only(name, role)
+        return None
+
+    def _identity(self, at: dict[str, int]) -> str:
+        for role in ("handle", "sku", "name", "brand"):
+            if role in at:
+                return role
         raise RoverError(
-            f"No column of {file} names the product. Its columns are: {shown}. Map one, as in "
-            "columns={'sku': 'Article', 'image': 'Shot'}, or --column sku=Article."
+            f"No column of {self._file} names the product. Its columns are: {self._shown()}. Map "
+            "one, as in columns={'sku': 'Article', 'image': 'Shot'}, or --column sku=Article."
         )
-    return Columns(at, images, identity)
+
+    def _mostly(self, column: int, test: Callable[[str], object]) -> bool:
+        cells = self._samples.get(column, [])
+        return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+    def _sale_type(self) -> int | None:
+        """Shops translate this column's heading, but never its values."""
+        columns = range(len(self._names))
+        return next((column for column in columns if self._mostly(column, sale_types)), None)
+
+    def _links_between_rows(self, sku: int, sale_type: int | None) -> dict[str, int]:
+        """The columns by which rows with a sku belong together."""
+        roles = ["row id", "parent", "children", "store view"]
+        if "sku" not in self._mapping:
+            roles.append("group")
+        links = {} if sale_type is None else {"sale type": sale_type}
+        for role in roles:
+            named = (column for name in SPELLINGS[role] for column in self._positions[name])
+            column = next((column for column in named if column != sku), None)
+            if column is not None:
+                links[role] = column
+        return links
+
+    def _images_by_content(self, named: list[int], taken: set[int]) -> list[int]:
+        """A heading that does not mention photos counts only if no other column has any."""
+        taken = taken | set(named)
+        free = [column for column in self._samples if column not in taken]
+        mentioned = [column for column in free if self._is_photo_column(column)]
+        if mentioned or any(column in self._samples for column in named):
+            return mentioned
+        return [column for column in free if self._mostly(column, looks_like_photo)]
+
+    def _is_photo_column(self, column: int) -> bool:
+        name = self._names[column]
+        if not mentions_photos(name) or is_about_other_pictures(name):
+            return False
+        return self._mostly(column, lambda cell: is_url(cell) or looks_like_photo(cell))
+
+
+def _samples(table: Table) -> dict[int, list[str]]:
+    """The first values of each column that has any."""
+    samples: dict[int, list[str]] = defaultdict(list)
+    for row in table.rows:
+        for column, cell in row.cells.items():
+            if len(samples[column]) < _SAMPLED_CELLS and not is_blank(cell):
+                samples[column].append(cell)
+    width = len(table.headings)
+    return {column: cells for column, cells in sorted(samples.items()) if cells and column < width}

@@ -1,225 +1,171 @@
-"""A catalog's rows or folders, grouped into products with their photos."""
+"""A catalog's table as products, each with its name, attributes and photos."""
 
-import html
 import math
-import os
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from rover_agent.catalog.reading.columns import BOX, Columns, Mapped, columns_of, plain
-from rover_agent.catalog.reading.photos import PhotoFinder
-from rover_agent.catalog.reading.tables import Row, read_table
+from rover_agent.catalog.reading.columns import BOX, Columns, Mapped, columns_of
+from rover_agent.catalog.reading.entries import Listing, Listings, Photo
+from rover_agent.catalog.reading.folders import read_folders
+from rover_agent.catalog.reading.grouping import Family, Grouper
+from rover_agent.catalog.reading.headings import plain
+from rover_agent.catalog.reading.photos import PhotoFinder, is_too_long
+from rover_agent.catalog.reading.rows import Row
+from rover_agent.catalog.reading.tables import read_table
+from rover_agent.catalog.reading.wording import is_blank, phrase_for, shared_name, without_markup
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Box, Failure
+from rover_agent.evidence import Box
+from rover_agent.limits import MAX_LINK_CHARACTERS
 from rover_agent.media.access import Access
-from rover_agent.media.discovery import discover
-from rover_agent.media.sources import Source, printable
+from rover_agent.media.filenames import printable
 
-_ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+")
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
-_NO_VALUE = ("n/a", "#n/a", "null", "none", "nan", "na", "-")
-_TABLE_IN_FOLDER = re.compile(r"(catalog|product|feed).*\.(csv|tsv|xlsx|jsonl|xml)", re.IGNORECASE)
-# WooCommerce's `Type` column says how a product is sold, not what it is.
-_NOT_CATEGORIES = ("simple", "variable", "variation", "grouped", "external")
-
-
-@dataclass
-class Listing:
-    # What stays the same from one export to the next: the handle, or else the SKU.
-    key: str
-    sku: str
-    name: str
-    # The words that the encoder is given. Empty if the name is only a code.
-    phrase: str
-    attributes: dict[str, Any] = field(default_factory=dict)
-    # Each is a path or a URL, with the box that holds the product.
-    photos: list[tuple[str, Box | None]] = field(default_factory=list)
-    is_logo: bool = False
-
-
-@dataclass
-class Listings:
-    products: list[Listing] = field(default_factory=list)
-    failed: list[Failure] = field(default_factory=list)
-    # Rows that could not be read may have held any product, so none may be retired.
-    unread_rows: int = 0
+_SHOPIFY_VARIANT_FIELD = re.compile(r"variant.*|option\dvalue|price|inventoryquantity|barcode")
 
 
 def read_listings(path: Path, access: Access, mapping: Mapped, encoding: str | None) -> Listings:
+    """The products in a table, a feed or a folder."""
     if path.is_dir():
-        return _from_folders(path, access)
-    table, file = read_table(path, access, mapping, encoding), printable(str(path))
-    reader = _RowReader(table.headings, columns_of(table.headings, mapping, file), path, access)
-    found = reader.read(table.rows)
+        return read_folders(path, access)
+    file = printable(str(path))
+    chosen = [heading for headings in mapping.values() for heading in headings]
+    table = read_table(path, access, chosen, encoding)
+    columns = columns_of(table, mapping, file)
+    found = Listings(warnings=table.warnings)
+    families = Grouper(table, columns, file, found).families()
+    finder = PhotoFinder(path.parent, access, table.encoding)
+    builder = _Builder(table.headings, columns, finder, file, found)
+    found.products = [builder.listing(key, family) for key, family in families.items()]
     if not found.products:
         reason = found.failed[0].reason if found.failed else "It has headings, but no rows."
         raise RoverError(f"{file} lists no products. {reason}")
-    return found
-
-
-def phrase_for(name: str, brand: str = "", category: str = "") -> str:
-    words = re.sub(r"[_\s]+|(?<=\w)-(?=\w)" if " " not in name else r"\s+", " ", name).strip()
-    is_code = " " not in name and any(map(str.isdigit, name))
-    spelled = [w for w in words.lower().split() if w.isalpha() and w not in ("img", "dsc", "sku")]
-    if not any(map(str.isalpha, words)) or (is_code and max(map(len, spelled), default=0) < 3):
-        return ""
-    kind = re.split(r"[>/|\n]", category)[-1].strip()
-    is_new = kind and kind.casefold().removesuffix("s") not in words.casefold()
-    if is_new and not kind.isdigit() and kind.lower() not in _NOT_CATEGORIES:
-        words = f"{words} {kind}"
-    return words if brand.casefold() in words.casefold() else f"{brand} {words}"
-
-
-def _from_folders(folder: Path, access: Access) -> Listings:
-    """A folder per product. A photo that lies loose is a product of its own."""
-    found, groups = Listings(), defaultdict(list)
-    for item in discover(folder, access):
-        if isinstance(item, Failure):
-            found.failed.append(item)
-            found.unread_rows += 1
-        elif not isinstance(item, Source):
-            if Path(item.name).parent == folder and _TABLE_IN_FOLDER.fullmatch(
-                Path(item.name).name
-            ):
-                raise RoverError(
-                    f"{folder} holds the table {Path(item.name).name}. Load that file, or move it "
-                    "out to load one product per folder."
-                )
-        elif item.path is not None and not item.is_footage():
-            parent = item.path.parent
-            groups[item.path.with_suffix("") if parent == folder else parent].append(item.path)
-    names = [place.name for place in groups]
-    repeated = (
-        {name for name in names if names.count(name) > 1} if len({*names}) < len(names) else ()
-    )
-    for place, photos in groups.items():
-        name = printable(place.name)
-        sku = (
-            printable(Path(os.path.relpath(place, folder)).as_posix()) if name in repeated else name
+    if not any(listing.photos for listing in found.products):
+        found.warnings.append(
+            f"{file} names no photos, so its products are matched by name alone. If a column "
+            "holds them, map it, as in columns={'image': 'Shot'}, or --column image=Shot."
         )
-        listing = Listing(sku, sku, name, phrase_for(name), photos=[(str(p), None) for p in photos])
-        found.products.append(listing)
-    if not found.products:
-        raise RoverError(f"{folder} holds no photos. Give a folder per product, or a catalog file.")
     return found
 
 
-def _without_markup(text: str) -> str:
-    text = re.sub(r"(?is)<(script|style)\b.*?</\1>|</?[a-z!][^<>]*>", " ", text)
-    return " ".join(html.unescape(text).split())
+class _Builder:
+    def __init__(
+        self, headings: list[str], columns: Columns, finder: PhotoFinder, file: str, found: Listings
+    ) -> None:
+        self._headings = headings
+        self._columns = columns
+        self._finder = finder
+        self._file = file
+        self._found = found
+        self._image_order = {column: order for order, column in enumerate(columns.images)}
+        self._used = {*columns.images, *(columns.at.get(role) for role in ("sku", "name", *BOX))}
 
+    def listing(self, key: str, family: Family) -> Listing:
+        columns = self._columns
+        rows = family.rows()
+        name = self._name(key, family)
+        listing = Listing(key, key, name, self._phrase(name, rows), is_logo=self._lists_logos())
+        # What variants do not share is theirs, unless there is no row for the product itself.
+        attributes: dict[str, Any] = self._attributes(family.own or rows)
+        variants = self._variants(family)
+        if len(variants) > 1 or (family.own and family.variants):
+            attributes["variants"] = variants
+        elif columns.identity == "handle" or family.variants:
+            listing.sku = columns.first(rows, "sku") or key
+        listing.attributes = attributes
+        listing.photos = list(dict.fromkeys(photo for row in rows for photo in self._photos(row)))
+        if columns.identity == "sku":
+            skus = (columns.first(own, "sku") for own in family.variants.values())
+            listing.variant_skus = list(filter(None, skus))
+            for row in reversed(rows):
+                if row_id := columns.value(row, "row id"):
+                    listing.names_by_row_id[row_id] = columns.value(row, "name")
+        return listing
 
-def _identifier(text: str) -> str:
-    """Without the guards that keep a spreadsheet from dropping leading zeros."""
-    guarded = re.fullmatch(r'="(.*)"|\'(\d.*)', text)
-    return (guarded[1] or guarded[2] or "") if guarded else text
+    def _lists_logos(self) -> bool:
+        return "brand" in self._columns.at and "name" not in self._columns.at
 
+    def _name(self, key: str, family: Family) -> str:
+        columns = self._columns
+        names = [columns.first(rows, "name") for rows in family.variants.values()]
+        name = columns.first(family.own, "name") or shared_name(list(filter(None, names)))
+        if not name and columns.identity == "sku":
+            name = columns.first(family.rows(), "brand")
+        return name or key
 
-class _RowReader:
-    def __init__(self, headings: list[str], columns: Columns, path: Path, access: Access) -> None:
-        self._headings, self._columns, self._file = headings, columns, printable(str(path))
-        self._finder = PhotoFinder(path.parent, access)
-        self._found = Listings()
-        used = {*columns.images, *(columns.at.get(r) for r in ("sku", "name", *BOX))}
-        self._others = [at for at, name in enumerate(headings) if name and at not in used]
-
-    def _cell(self, cells: list[str], role: str) -> str:
-        at = self._columns.at.get(role, len(cells))
-        text = cells[at] if at < len(cells) else ""
-        return _identifier(text) if role in ("sku", "handle") else text
-
-    def _fail(self, line: int, reason: str) -> None:
-        place = f"{self._file}, row {line}"
-        self._found.failed.append(Failure(source=place, reason=f"{place}: {reason}"))
-
-    def read(self, rows: list[Row]) -> Listings:
-        groups: dict[str, list[Row]] = defaultdict(list)
-        width = max(at for at, name in enumerate(self._headings) if name) + 1
-        for line, cells in rows:
-            key = self._cell(cells, self._columns.identity)
-            if any(cells[max(width, len(self._headings)) :]):
-                problem = "it has more cells than there are headings. Quote the text in it."
-            elif not key:
-                heading = self._headings[self._columns.at[self._columns.identity]]
-                problem = f"its {heading} is empty. Fill it in."
-            elif _ROUNDED_ID.fullmatch(key):
-                problem = f"a spreadsheet has rounded the id to {key}. Export that column as text."
-            elif self._columns.images and sum(map(bool, cells)) == 1 and key not in groups:
-                self._fail(line, f"it holds only {key!r:.60}, so it was taken for a note.")
-                continue
-            elif _TOTAL.fullmatch(key) and not self._photos((line, cells)):
-                self._fail(line, "it was taken for a total, and left out.")
-                continue
-            else:
-                groups[key].append((line, cells))
-                continue
-            self._fail(line, problem)
-            self._found.unread_rows += 1
-        self._found.products = [self._listing(key, group) for key, group in groups.items()]
-        return self._found
-
-    def _listing(self, key: str, rows: list[Row]) -> Listing:
-        identity = self._columns.identity
-        rows = rows if identity == "handle" else self._agreeing(key, rows)
-
-        def first(role: str) -> str:
-            return next(filter(None, (self._cell(cells, role) for _, cells in rows)), "")
-
-        attributes: dict[str, Any] = {}
-        for _, cells in rows:
-            attributes |= {n: v for n, v in self._attributes(cells).items() if n not in attributes}
-        sku, name = key, first("name") or (key if identity != "sku" else first("brand") or key)
-        if identity == "handle":
-            variants = [variant for _, cells in rows if (variant := self._variant(cells))]
-            if len(variants) > 1:
-                attributes["variants"] = variants
-            else:
-                sku = first("sku") or key
-        is_logo = "brand" in self._columns.at and "name" not in self._columns.at
+    def _phrase(self, name: str, rows: list[Row]) -> str:
+        columns = self._columns
+        if self._lists_logos():
+            return f"{name} logo"
         # A shop's vendor is often the shop itself, which no photo shows.
-        brand = "" if identity == "handle" else first("brand")
-        phrase = f"{name} logo" if is_logo else phrase_for(name, brand, first("category"))
-        photos = [photo for row in rows for photo in self._photos(row)]
-        return Listing(key, sku, name, phrase, attributes, list(dict.fromkeys(photos)), is_logo)
+        brand = "" if columns.identity == "handle" else columns.first(rows, "brand")
+        is_sale_type = columns.at.get("category") == columns.at.get("sale type")
+        category = "" if is_sale_type else columns.first(rows, "category")
+        return phrase_for(name, brand, category)
 
-    def _agreeing(self, key: str, rows: list[Row]) -> list[Row]:
-        names = [(line, name) for line, cells in rows if (name := self._cell(cells, "name"))]
-        clashing = {line for line, name in names if name.casefold() != names[0][1].casefold()}
-        for line in sorted(clashing):
-            self._fail(
-                line, f"{key} is {names[0][1]!r} in row {names[0][0]}. Give each its own id."
-            )
-        return [row for row in rows if row[0] not in clashing]
-
-    def _attributes(self, cells: list[str]) -> dict[str, str]:
+    def _attributes(self, rows: list[Row]) -> dict[str, str]:
+        """The first value of each column that has no other use, in the default store view."""
+        untranslated = [row for row in rows if not self._columns.value(row, "store view")]
         described = self._columns.at.get("description")
-        return {
-            self._headings[at]: _without_markup(cells[at]) if at == described else cells[at]
-            for at in self._others
-            if at < len(cells) and cells[at]
-        }
+        attributes: dict[str, str] = {}
+        for row in untranslated or rows:
+            own = {
+                self._headings[column]: without_markup(cell) if column == described else cell
+                for column, cell in sorted(row.cells.items())
+                if self._headings[column] and column not in self._used
+            }
+            for heading, text in own.items():
+                attributes.setdefault(heading, text)
+        return attributes
 
-    def _variant(self, cells: list[str]) -> dict[str, str]:
+    def _variants(self, family: Family) -> list[dict[str, str]]:
+        if self._columns.identity == "handle":
+            return list(filter(None, map(self._shopify_variant, family.own)))
+        described = [self._attributes(rows) for rows in family.variants.values()]
+        product = self._attributes(family.own)
+        uses = Counter(pair for fields in described for pair in fields.items())
+        if not family.own:
+            product = dict(pair for pair, count in uses.items() if count == len(described))
+        variants = []
+        for (sku, rows), fields in zip(family.variants.items(), described, strict=True):
+            variant = {name: text for name, text in fields.items() if product.get(name) != text}
+            variant["sku"] = sku
+            if name := self._columns.first(rows, "name"):
+                variant["name"] = name
+            variants.append(variant)
+        return variants
+
+    def _shopify_variant(self, row: Row) -> dict[str, str]:
         """Empty for a row that only adds a photo."""
-        own = re.compile(r"variant.*|option\dvalue|price|inventoryquantity|barcode")
-        fields = {n: v for n, v in self._attributes(cells).items() if own.fullmatch(plain(n))}
-        return ({"sku": sku} if (sku := self._cell(cells, "sku")) else {}) | fields
+        sku = self._columns.value(row, "sku")
+        variant = {"sku": sku} if sku else {}
+        for heading, text in self._attributes([row]).items():
+            if _SHOPIFY_VARIANT_FIELD.fullmatch(plain(heading)):
+                variant[heading] = text
+        return variant
 
-    def _photos(self, row: Row) -> list[tuple[str, Box | None]]:
-        line, cells = row
-        texts = [cells[at] for at in self._columns.images if at < len(cells)]
-        places = [p for t in texts if t.lower() not in _NO_VALUE for p in self._finder.places(t)]
-        corners, box = [self._cell(cells, role) for role in BOX], None
-        if any(corner and corner.lower() not in _NO_VALUE for corner in corners):
-            try:
-                x, y, w, h = (float(corner.replace(",", ".")) for corner in corners)
-                box = Box(x, y, x + w, y + h) if math.isfinite(x + y + w + h) else None
-            except ValueError:
-                pass
-            if box is None:
-                self._fail(line, f"x, y, w, h must be four numbers, not {corners}. Mend them.")
-                return []
-        return [(place, box if number == 0 else None) for number, place in enumerate(places)]
+    def _photos(self, row: Row) -> list[Photo]:
+        corners = [self._columns.value(row, role) for role in BOX]
+        box = _box(corners)
+        if box is None and not all(map(is_blank, corners)):
+            self._fail(row, f"x, y, w, h must be four numbers, not {corners!s:.200}. Mend them.")
+            return []
+        filled = [column for column in row.cells if column in self._image_order]
+        filled.sort(key=self._image_order.__getitem__)
+        cells = [row.cells[column] for column in filled if not is_blank(row.cells[column])]
+        places = [place for cell in cells for place in self._finder.places(cell)]
+        if any(map(is_too_long, places)):
+            self._fail(row, f"a path or URL has over {MAX_LINK_CHARACTERS:,} characters. Mend it.")
+        photos = [(place, box if order == 0 else None) for order, place in enumerate(places)]
+        return [photo for photo in photos if not is_too_long(photo[0])]
+
+    def _fail(self, row: Row, reason: str) -> None:
+        self._found.fail_row(self._file, row.line, reason)
+
+
+def _box(corners: list[str]) -> Box | None:
+    try:
+        x, y, width, height = (float(corner.replace(",", ".")) for corner in corners)
+    except ValueError:
+        return None
+    return Box(x, y, x + width, y + height) if math.isfinite(x + y + width + height) else None

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, PositiveInt
+from pydantic import BaseModel, Field, FiniteFloat
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
 from rover_agent.files import read_json
 from rover_agent.geometry import gaps
+from rover_agent.limits import MAX_CLASSES_PER_IMAGE, MAX_PIXELS
 from rover_agent.routing.patterns import write_pattern
-from rover_agent.routing.training.examples import Example
+from rover_agent.routing.training.examples import Example, FileName, existing_image
 
 # A smaller object is less than one of a small model's visual tokens.
 _MIN_AREA_SHARE = 0.015
@@ -24,9 +25,9 @@ _PARTNER_TRIES = 20
 
 class _Image(BaseModel):
     id: int | str
-    file_name: str
-    width: PositiveInt
-    height: PositiveInt
+    file_name: FileName
+    width: int = Field(gt=0, le=MAX_PIXELS)
+    height: int = Field(gt=0, le=MAX_PIXELS)
 
 
 class _Category(BaseModel):
@@ -61,7 +62,8 @@ class _Photo:
 
 def _photos(path: Path, folder: Path) -> Iterator[_Photo]:
     labels = read_json(path, _Labels, "COCO-style labels")
-    names, notes = {c.id: " ".join(c.name.split()) for c in labels.categories}, defaultdict(list)
+    names = {category.id: " ".join(category.name.split()) for category in labels.categories}
+    notes = defaultdict(list)
     known = {image.id for image in labels.images}
     for note in sorted(labels.annotations, key=lambda note: note.bbox[2] * note.bbox[3]):
         if note.category_id not in names or note.image_id not in known:
@@ -71,14 +73,19 @@ def _photos(path: Path, folder: Path) -> Iterator[_Photo]:
             )
         notes[note.image_id].append(note)
     for image in labels.images:
-        if not (file := folder / image.file_name).is_file():
-            raise RoverError(f"{file} was not found. Give the images' folder with --images.")
+        remedy = "Give the images' folder with --images."
+        file = existing_image(folder / image.file_name, str(path), remedy)
         boxes = {}
         for note in notes[image.id]:
             x, y, width, height = note.bbox
             if not note.iscrowd and width * height >= _MIN_AREA_SHARE * image.width * image.height:
                 boxes[names[note.category_id]] = Box(x, y, x + width, y + height)
         classes = frozenset(names[note.category_id] for note in notes[image.id])
+        if len(boxes) > MAX_CLASSES_PER_IMAGE:
+            raise RoverError(
+                f"{path}: the image {image.id!r} has large boxes of over {MAX_CLASSES_PER_IMAGE} "
+                "classes. Correct the file."
+            )
         yield _Photo(str(file.resolve()), (image.width, image.height), classes, boxes)
 
 
@@ -96,7 +103,9 @@ def _questions(photo: _Photo, name: str, place: int) -> Iterator[tuple[str, str,
 
 
 def from_coco(path: Path, folder: Path, seed: int) -> list[Example]:
-    chance, photos, examples = random.Random(seed), list(_photos(path, folder)), []
+    chance = random.Random(seed)
+    photos = list(_photos(path, folder))
+    examples = []
     for photo in photos:
         for name in photo.boxes:
             tried = chance.choices(photos, k=_PARTNER_TRIES)

@@ -5,14 +5,28 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError
 
 from rover_agent.errors import RoverError
-from rover_agent.files import explain_invalid, read_text, replace_atomically
+from rover_agent.files import explain_invalid, parse_json, read_text, replace_atomically
+from rover_agent.media.access import on_disk
+from rover_agent.media.filenames import printable
+from rover_agent.memory_files import is_memory_file
 from rover_agent.routing.patterns import final_answer
 
 MAX_IMAGES = 64
+
+
+def _file_name(given: object) -> str:
+    """pydantic's own strings refuse the surrogates of a name that is not UTF-8."""
+    if not isinstance(given, str):
+        raise ValueError("a file's name must be text")
+    return given.strip()
+
+
+FileName = Annotated[str, PlainValidator(_file_name), PlainSerializer(printable, when_used="json")]
 
 
 class Example(BaseModel):
@@ -20,10 +34,21 @@ class Example(BaseModel):
         extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True
     )
 
-    images: list[str] = Field(min_length=1, max_length=MAX_IMAGES)
+    images: list[FileName] = Field(min_length=1, max_length=MAX_IMAGES)
     question: str = Field(min_length=1)
     reasoning: str = ""
     answer: str = Field(pattern=r"^[^<>]+$")
+
+
+def existing_image(path: Path, place: str, remedy: str) -> Path:
+    """The image that `place` names, as it is spelled on the disk."""
+    found = on_disk(Path(printable(str(path))))
+    shown = printable(str(found))[:300]
+    if not os.path.isfile(found):
+        raise RoverError(f"{place}: {shown} was not found. {remedy}")
+    if is_memory_file(found):
+        raise RoverError(f"{place}: {shown} is one of a memory's own files. Give an image.")
+    return found
 
 
 def read_examples(path: Path) -> list[Example]:
@@ -32,16 +57,16 @@ def read_examples(path: Path) -> list[Example]:
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if not line.strip():
             continue
+        place = printable(f"{path}, line {number}")
         try:
-            example = Example.model_validate_json(line)
+            example = Example.model_validate(parse_json(line.lstrip("\ufeff"), place))
         except ValidationError as fault:
             raise RoverError(
-                f"{path}, line {number}: {explain_invalid(fault)}. Each line is a JSON object "
+                f"{place}: {explain_invalid(fault)}. Each line is a JSON object "
                 "with images, question, reasoning and answer."
             ) from None
-        images = [os.path.abspath(path.parent / image) for image in example.images]
-        if missing := [image for image in images if not os.path.isfile(image)]:
-            raise RoverError(f"{path}, line {number}: {missing[0]} was not found. Check the path.")
+        named = [Path(os.path.abspath(path.parent / image)) for image in example.images]
+        images = [str(existing_image(image, place, "Check the path.")) for image in named]
         examples.append(example.model_copy(update={"images": images}))
     if not examples:
         raise RoverError(f"{path} holds no examples. Build some with `rover-agent examples`.")

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rover_agent.errors import RoverError
-from rover_agent.files import explain_invalid, read_text
+from rover_agent.files import explain_invalid, read_text, too_deep
+from rover_agent.limits import MAX_RECIPE_BYTES, MAX_RECIPE_LINE_CHARACTERS
 from rover_agent.perception.hub import model_name
 from rover_agent.routing.trained import Architecture
 
@@ -50,13 +51,28 @@ class Settings(Architecture):
         return self
 
 
-def read_settings(path: Path | None, **overrides: Any) -> Settings:
+def _recipe(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_RECIPE_BYTES)
+    # The parser's work grows with the square of a dotted key's length.
+    for number, line in enumerate(text.split("\n"), start=1):
+        if len(line) > MAX_RECIPE_LINE_CHARACTERS:
+            raise RoverError(
+                f"{path}, line {number} has over {MAX_RECIPE_LINE_CHARACTERS:,} characters. "
+                "Shorten it."
+            )
     try:
-        values = tomllib.loads(read_text(path)) if path else {}
-        values |= {name: value for name, value in overrides.items() if value is not None}
-        settings = Settings.model_validate(values)
+        return tomllib.loads(text)
+    except RecursionError:
+        raise too_deep(str(path)) from None
     except tomllib.TOMLDecodeError as fault:
         raise RoverError(f"{path} is not valid TOML ({fault}). Correct it.") from None
+
+
+def read_settings(path: Path | None, **overrides: Any) -> Settings:
+    values = _recipe(path) if path else {}
+    values |= {name: value for name, value in overrides.items() if value is not None}
+    try:
+        settings = Settings.model_validate(values)
     except ValidationError as fault:
         raise RoverError(f"{path or 'The options'}: {explain_invalid(fault)}.") from None
     return settings.model_copy(update={"model": model_name(settings.model)})

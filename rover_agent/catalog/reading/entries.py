@@ -1,0 +1,38 @@
+"""What is read from a catalog's file or folder, before anything is stored."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rover_agent.evidence import Box, Failure
+
+# A path or a URL, with the box that holds the product.
+Photo = tuple[str, Box | None]
+
+
+@dataclass
+class Listing:
+    # What stays the same from one export to the next: the handle or group, or else the SKU.
+    key: str
+    sku: str
+    name: str
+    # The words that the encoder is given. Empty if the name is only a code.
+    phrase: str
+    attributes: dict[str, Any] = field(default_factory=dict)
+    photos: list[Photo] = field(default_factory=list)
+    is_logo: bool = False
+    # An earlier load may have stored its rows as products, under their SKUs or their numbers.
+    variant_skus: list[str] = field(default_factory=list)
+    names_by_row_id: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Listings:
+    products: list[Listing] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # Rows that could not be read may have held any product, so none may be retired.
+    unread_rows: int = 0
+
+    def fail_row(self, file: str, line: int, reason: str) -> None:
+        place = f"{file}, row {line}"
+        self.failed.append(Failure(source=place, reason=f"{place}: {reason}"))
