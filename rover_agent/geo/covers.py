@@ -73,7 +73,8 @@ def _natural(view: View, name: str, use_bands: bool) -> Mask:
         second = "swir"
     if use_bands and first in view.bands and second in view.bands:
         a, b = view.bands[first], view.bands[second]
-        found = (a - b) > limit * (a + b)
+        # Corrected reflectance falls a little below zero over dark water.
+        found = (a - b) > limit * (np.abs(a) + np.abs(b))
         return np.asarray(found & (view.pixels.min(axis=2) > 0.4) if name == "ice" else found)
     pixels = smoothed(view.pixels, 0.6)
     red, green, blue = np.moveaxis(pixels, -1, 0)

@@ -1,8 +1,8 @@
 """Verdicts and changed regions in the memory."""
 
 from rover_agent.evidence import Box, scaled_box
-from rover_agent.geo.rasters import Raster
 from rover_agent.geo.results import SCORES, Verdict, in_words
+from rover_agent.media.rasters import Raster
 from rover_agent.media.sources import Source
 from rover_agent.memory.ingest import Ingest
 from rover_agent.memory.marks import Mark, Marks
@@ -14,14 +14,17 @@ CHANGED, VERDICT = "changed region", "verdict"
 def remembered(
     scope: Scope, edit: Source, raster: Raster, **facts: object
 ) -> tuple[str, tuple[int, int]]:
-    """Its name in the memory, and its size there. A GeoTIFF is remembered as it is shown."""
+    """Its name in the memory, and its size there."""
+    size = raster.size
     if raster.valid is not None:
         facts["file"] = edit.name
+    if raster.is_recoloured:  # by the task's `bands`, which a reader of the file would not know
         edit = Source.of_image(raster.picture)
+        size = raster.picture.size
     old = scope.backend.store.source(scope.namespace, edit.name)
     metadata = {**(old.metadata if old else {}), **facts}
     Ingest(scope.backend, scope.namespace, metadata, tiling=False).one(edit)
-    return edit.name, raster.picture.size
+    return edit.name, size
 
 
 def record(scope: Scope, edit: Source, raster: Raster, verdict: Verdict) -> None:

@@ -12,10 +12,11 @@ from scipy import ndimage
 
 from rover_agent.evidence import Box, Evidence, scaled_box
 from rover_agent.geo.changes import Change, find_change, in_tones_of
-from rover_agent.geo.rasters import Raster, hillshade
+from rover_agent.geo.rasters import hillshade
 from rover_agent.geo.results import Located, packed
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask, align, correlation, detail, grey, levels
+from rover_agent.media.rasters import Raster
 
 _SMALLEST_SIDE, _LARGEST_SIDE = 384, 768
 # Anything more is a different view, which consistency must see as it is.

@@ -14,7 +14,7 @@ from rover_agent.evidence import Box, Evidence, checked_box, scaled_box
 from rover_agent.geo import consistency, quality
 from rover_agent.geo.grading import PASS_MARK, Grade
 from rover_agent.geo.judges import INSTRUCTIONS, Case, Judge, JudgeFailed, as_judge
-from rover_agent.geo.rasters import Raster, read_raster
+from rover_agent.geo.rasters import read_raster
 from rover_agent.geo.recording import record, remembered
 from rover_agent.geo.regions import changed_regions
 from rover_agent.geo.results import Located, Outcome, Reply, Verdict
@@ -25,6 +25,7 @@ from rover_agent.media.access import Access
 from rover_agent.media.alignment import Mask, grey
 from rover_agent.media.decode import encode, reduced
 from rover_agent.media.drawing import with_boxes
+from rover_agent.media.rasters import Raster
 from rover_agent.media.sources import ImageLike, Source, one_source
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.visual_memory import VisualMemory, scope_of

@@ -1,28 +1,30 @@
 """Encoded bytes, PIL images and arrays to the upright 8-bit RGB picture that models see."""
 
 import io
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageFile
+from PIL.ExifTags import Base
 
 from rover_agent.errors import BadImage
-from rover_agent.media.formats import (
-    RAW_SUFFIXES,
-    SUFFIXES,
-    check_size,
-    decoding,
-    looks_like_image,
-    open_image,
-)
+from rover_agent.media.formats import RAW_SUFFIXES, SUFFIXES, check_size, decoding, looks_like_image
+from rover_agent.media.levels import CONTRAST, readings, stretch_for, to_bytes
+from rover_agent.media.rasters import Raster, measure_raster, raster_picture
+from rover_agent.media.raw import develop, is_raw
+from rover_agent.media.repairs import load_photo, load_pixels, open_photo
+from rover_agent.media.stacks import is_raster
+from rover_agent.media.tags import TAG_FAULTS
 
 __all__ = [
     "RAW_SUFFIXES",
     "SUFFIXES",
     "check_size",
     "decode",
+    "decode_with_values",
     "encode",
     "from_array",
     "looks_like_image",
@@ -34,68 +36,107 @@ __all__ = [
 _PREVIEW_SIDE = 896
 _PREVIEW_QUALITY = 82
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
+# Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
+_OTHER_BYTE_ORDER = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def decode(data: bytes, name: str) -> Image.Image:
-    """The first or primary frame of an encoded image."""
+    """The first or primary frame of an encoded image, at full size."""
+    if is_raster(data) and not is_raw(data, name):
+        return raster_picture(data, name)
+    return decode_with_values(data, name, {}).picture
+
+
+def decode_with_values(
+    data: bytes, name: str, bands: Mapping[str, int], like: Raster | None = None
+) -> Raster:
+    """The picture of `decode`, with the measurements behind it. A large raster is reduced.
+
+    `bands` numbers a raster's bands by role. `like` lends its stretch, so that equal values
+    look equal in both pictures.
+    """
     if not data:
         raise BadImage(f"{name} is empty (0 bytes). Copy or export it again.")
-    return normalise(open_image(data, name), name)
+    if is_raw(data, name):
+        picture = develop(data, name)
+        return Raster(picture, picture.size)
+    if is_raster(data, has_bands=bool(bands)):
+        return measure_raster(data, name, bands, like)
+    image = load_photo(data, name)
+    with suppress(BadImage):
+        _restore_deep_colour(image, data, name)
+    return _rendered(image, name, like)
 
 
 def normalise(image: Image.Image, name: str) -> Image.Image:
     """A new image, upright and in 8-bit sRGB, with transparency flattened and no metadata."""
-    check_size(*image.size, name)
+    load_pixels(image, name)
+    return _rendered(image, name).picture
+
+
+def _rendered(image: Image.Image, name: str, like: Raster | None = None) -> Raster:
+    values = None
+    stretch = None
     with decoding(name):
-        _restate_transparent_colour(image)
-        image.load()
-        image = ImageOps.exif_transpose(image)
+        image = _upright(image)
         profile = image.info.get("icc_profile")
         if image.mode in _DEEP_MODES:
-            image = _from_deep_grey(image)
+            samples = np.asarray(image)
+            values = readings(samples)
+            stretch = stretch_for(values, are_integers=image.mode != "F")
+            if like and like.stretch and like.stretch.suits(values):
+                stretch = like.stretch
+            key = image.info.get("transparency")
+            image = Image.fromarray(stretch.levels(values))
+            if key is not None:
+                image.putalpha(Image.fromarray(samples != key))
         if image.has_transparency_data:
             image = _flatten(image)
         image = _to_srgb(image, profile)
     image.info = {}
-    return image
+    valid = None if values is None else ~np.isnan(values)
+    return Raster(image, image.size, valid, values, stretch=stretch)
 
 
-def _restate_transparent_colour(image: Image.Image) -> None:
-    """Pillow narrows a PNG's samples to 8 bits, but leaves its transparent colour as stored."""
-    key, tiles = image.info.get("transparency"), getattr(image, "tile", None)
-    if key is None or not tiles:
+def _upright(image: Image.Image) -> Image.Image:
+    """A new image. `ImageOps.exif_transpose` also writes the tags back, which odd ones fail."""
+    turn = None
+    with suppress(*TAG_FAULTS):
+        turn = _TURNS.get(image.getexif().get(Base.Orientation, 1))
+    return image.copy() if turn is None else image.transpose(turn)
+
+
+def _restore_deep_colour(image: Image.Image, data: bytes, name: str) -> None:
+    """Give contrast to 16-bit colour whose high bytes hardly vary, such as a 12-bit camera's."""
+    if image.format not in ("PNG", "TIFF") or image.mode != "RGB" or image.has_transparency_data:
         return
-    stored_as = tiles[0].args
-    if stored_as == "RGB;16B" and max(key) > 255:
-        image.info["transparency"] = tuple(value >> 8 for value in key)
-    elif stored_as in ("L;2", "L;4") and key <= (top := 2 ** int(stored_as[-1]) - 1):
-        image.info["transparency"] = key * 255 // top
-
-
-def _from_deep_grey(image: Image.Image) -> Image.Image:
-    samples = np.asarray(image)
-    grey = Image.fromarray(_to_bytes(samples))
-    if (key := image.info.get("transparency")) is not None:
-        grey.putalpha(Image.fromarray(samples != key))
-    return grey
-
-
-def _to_bytes(samples: NDArray[Any]) -> NDArray[np.uint8]:
-    """Scale by the range that the samples use: sensors often fill 10 or 12 of 16 bits."""
-    if samples.dtype == np.uint8:
-        return samples
-    values = samples.astype(np.float32)
-    known = np.isfinite(values)
-    low = float(values.min(where=known, initial=0))
-    high = float(values.max(where=known, initial=0))
-    if low == 0 and high <= 1 and samples.dtype.kind in "fb":
-        high = 1
-    elif low == 0 and high <= 255:
-        high = 255
-    elif low == 0 and samples.dtype.kind in "iu":
-        high = 2 ** int(high).bit_length() - 1
-    values[~known] = low
-    return np.rint((values - low) * (255 / (high - low))).astype(np.uint8)
+    twin = open_photo(data, name)
+    assert isinstance(twin, ImageFile.ImageFile)
+    tiles = []
+    for tile in twin.tile:
+        order, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
+        if order not in _OTHER_BYTE_ORDER:
+            return
+        swapped = _OTHER_BYTE_ORDER[order]
+        tiles.append(tile._replace(args=(swapped, *rest) if rest else swapped))
+    high_bytes = np.asarray(image)
+    if np.ptp(high_bytes) >= CONTRAST.narrow_colour * 255:
+        return
+    twin.tile = tiles
+    load_pixels(twin, name)
+    low_bytes = np.asarray(twin)
+    if not np.array_equal(high_bytes, low_bytes):  # else it was widened from 8 bits
+        samples = high_bytes.astype(np.uint16) << 8 | low_bytes
+        image.paste(Image.fromarray(to_bytes(samples)))
 
 
 def _flatten(image: Image.Image) -> Image.Image:
@@ -109,10 +150,10 @@ def _flatten(image: Image.Image) -> Image.Image:
     return backdrop
 
 
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+def _to_srgb(image: Image.Image, profile: object) -> Image.Image:
     if image.mode not in ("RGB", "CMYK"):
         image = image.convert("RGB")
-    if profile:
+    if isinstance(profile, bytes):
         # A broken or mismatched profile leaves a usable picture, so the pixels are kept as is.
         with suppress(ImageCms.PyCMSError, OSError):
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
@@ -135,7 +176,7 @@ def from_array(array: NDArray[Any]) -> Image.Image:
             f"got {array.dtype} shaped {array.shape}."
         )
     check_size(array.shape[1], array.shape[0], "The array")
-    return normalise(Image.fromarray(np.ascontiguousarray(_to_bytes(array))), "The array")
+    return normalise(Image.fromarray(np.ascontiguousarray(to_bytes(array))), "The array")
 
 
 def preview_of(image: Image.Image) -> bytes:

@@ -1,6 +1,7 @@
 """Which image formats are read, and opening them with Pillow within the limits."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,9 +30,18 @@ SUFFIXES = frozenset(
         *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif"),
         *(".tif", ".tiff", ".bmp", ".avif", ".avifs", ".heic", ".heif", ".hif"),
         *(".jp2", ".j2k", ".pbm", ".pgm", ".ppm", ".pnm", ".ico", ".qoi"),
+        *RAW_SUFFIXES,
     }
 )
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# Olympus and Panasonic raw files are TIFFs under other signatures.
+TIFF_LIKE_SIGNATURES = (b"IIRO", b"IIRS", b"MMOR", b"IIU\0")
+_RAW_SIGNATURE = re.compile(
+    rb"""II\*\0.{4}CR\x02 | .{4}ftypcrx | II.{4}HEAPCCDR  # Canon
+    | (IIRO|IIRS)\x08\0 | MMOR\0\0  # Olympus
+    | IIU\0 | FUJIFILMCCD-RAW | \0MRM | FOVb  # Panasonic, Fujifilm, Minolta, Sigma""",
+    re.VERBOSE | re.DOTALL,
+)
 # What Pillow and the other parsers raise on bytes that they cannot make sense of.
 PARSER_FAULTS = (
     *(OSError, ValueError, SyntaxError, EOFError, RuntimeError, LookupError),
@@ -81,8 +91,23 @@ def check_size(width: int, height: int, name: str) -> None:
         raise BadImage(f"{name} is empty ({width}x{height} pixels). Give an image with content.")
 
 
+def needs_extra(cause: str, package: str, extra: str) -> BadImage:
+    """Only this file needs the package, so the rest of a batch goes on."""
+    return BadImage(
+        f"{cause}, which needs the package {package}. Export it as JPEG or PNG, or in "
+        f'rover-agent\'s checkout run: pip install ".[{extra}]"'
+    )
+
+
+def has_raw_signature(head: bytes) -> bool:
+    """Many other camera raw files begin as any TIFF does."""
+    return _RAW_SIGNATURE.match(head) is not None
+
+
 def looks_like_image(head: bytes) -> bool:
     """Whether a file's first bytes are the signature of a supported format."""
+    if has_raw_signature(head):
+        return True
     _prepare_pillow()
     # These signatures are two or four bytes long, and ordinary text or data can start with them.
     weak = ("BMP", "PPM", "ICO")

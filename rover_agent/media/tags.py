@@ -1,6 +1,7 @@
 """An image file's EXIF, XMP and text, as far as each can be parsed."""
 
 import io
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,13 +11,18 @@ from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 
 from rover_agent.errors import BadImage
-from rover_agent.media.formats import PARSER_FAULTS, TIFF_SIGNATURES, open_image
+from rover_agent.media.formats import (
+    PARSER_FAULTS,
+    TIFF_LIKE_SIGNATURES,
+    TIFF_SIGNATURES,
+    open_image,
+)
 
 # Pillow warns of corrupt tags, and a caller's filters may turn that into an exception.
 TAG_FAULTS = (*PARSER_FAULTS, MemoryError, Warning)
-# Olympus and Panasonic raw files are TIFFs under other signatures.
-TIFF_LIKE_SIGNATURES = (b"IIRO", b"IIRS", b"MMOR", b"IIU\0")
-_RAW_HEADER_BYTES = 1 << 18
+_HEADER_BYTES = 1 << 18
+# How an EXIF block begins in a JPEG, an AVIF or a PNG.
+_EXIF_START = re.compile(rb"(?:Exif\0\0|\0\0\0\0|eXIf)(?=II\*\0|MM\0\*)")
 
 Directory = Mapping[int, Any]
 
@@ -38,14 +44,14 @@ def read_tags(data: bytes) -> Tags:
     if data.startswith(TIFF_LIKE_SIGNATURES):
         signature = b"II*\0" if data.startswith(b"II") else b"MM\0*"
         return _from_tiff(signature + data[4:])
-    if data.startswith(b"FUJIFILMCCD-RAW"):  # its tags are those of the JPEG inside it
-        return _from_tiff(data[:_RAW_HEADER_BYTES].partition(b"Exif\0\0")[2])
     if data[4:12] == b"ftypcrx ":
-        return _from_cr3(data[:_RAW_HEADER_BYTES])
+        return _from_cr3(data[:_HEADER_BYTES])
     try:
         return _from_image(open_image(data, "The image"))
     except (BadImage, Warning):
-        return Tags()
+        # Fujifilm's raw files hold a JPEG's tags, and one odd tag can stop Pillow opening a photo.
+        match = _EXIF_START.search(data, endpos=_HEADER_BYTES)
+        return _from_tiff(data[match.end() :]) if match else Tags()
 
 
 def tiff_directory(data: bytes, offset: int | None = None) -> dict[int, Any]:
@@ -59,6 +65,17 @@ def tiff_directory(data: bytes, offset: int | None = None) -> dict[int, Any]:
             directory.load(file)
         return _parsed(directory)
     return {}
+
+
+def numbers_of(tags: Directory, tag: int) -> tuple[int, ...]:
+    """A tag's whole numbers, whether it has none, one or several."""
+    value = tags.get(tag, ())
+    values = value if isinstance(value, tuple | bytes) else (value,)
+    return tuple(number for number in values if isinstance(number, int))
+
+
+def is_thumbnail(tags: Directory) -> bool:
+    return any(flags & 1 for flags in numbers_of(tags, Base.NewSubfileType))
 
 
 def _parsed(directory: Directory) -> dict[int, Any]:
