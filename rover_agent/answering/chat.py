@@ -1,6 +1,5 @@
 """Answering with a multimodal LangChain chat model."""
 
-import json
 from pathlib import PurePath
 from typing import Any
 
@@ -8,6 +7,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from rover_agent.answering.brief import MAX_NAMED_IMAGES, Brief
+from rover_agent.answering.quoting import as_data, quoted
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, WorkingEntry
 from rover_agent.media.drawing import Panel, contact_sheet, image_block
@@ -30,7 +30,7 @@ def _record(entry: WorkingEntry) -> str:
         "around it": entry.surroundings,
         "earlier": [f"#{r.evidence.id} {r.evidence.label}, {r.relation}" for r in entry.related],
     }
-    return f"#{hit.id} {json.dumps(record, ensure_ascii=False)}"
+    return f"#{hit.id} {as_data(record)}"
 
 
 def ask_chat_model(model: BaseChatModel, scope: Scope, brief: Brief) -> tuple[str, list[Evidence]]:
@@ -40,11 +40,11 @@ def ask_chat_model(model: BaseChatModel, scope: Scope, brief: Brief) -> tuple[st
     for number, frame in enumerate(brief.frames[:MAX_NAMED_IMAGES], start=1):
         entries = brief.within(frame)
         hits = [entry.evidence for entry in entries]
-        heading = f"Image {number}, {json.dumps(PurePath(frame.source).name, ensure_ascii=False)}:"
+        heading = f"Image {number}, {quoted(PurePath(frame.source).name)}:"
         content.append({"type": "text", "text": "\n".join([heading, *map(_record, entries)])})
         content.append(image_block(contact_sheet([Panel(*scope.preview(frame), evidence=hits)])))
         routed += hits
-    unseen = f"Searched for and not seen: {json.dumps(brief.unseen)}\n" if brief.unseen else ""
+    unseen = f"Searched for and not seen: {as_data(brief.unseen)}\n" if brief.unseen else ""
     content.append({"type": "text", "text": f"{unseen}Question: {brief.question}"})
     try:
         # The tag keeps citations that are not yet checked out of a graph's message stream.

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from rover_agent.answering.brief import MAX_NAMED_IMAGES, Brief
+from rover_agent.answering.quoting import for_local_model
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence
 from rover_agent.memory.records import Filters, StoredObject
@@ -83,8 +84,9 @@ def _records(brief: Brief, shown: Sequence[StoredObject]) -> str:
         best = {entry.question: entry for entry in reversed(brief.within(frame))}
         for name, entry in best.items():
             if entry.evidence.label != SCENE_LABEL:
-                around = f", near: {', '.join(entry.surroundings)}" if entry.surroundings else ""
-                sentences.append(f"Image {number} shows the {name}{around}.\n")
+                others = ", ".join(map(for_local_model, entry.surroundings))
+                around = f", near: {others}" if others else ""
+                sentences.append(f"Image {number} shows the {for_local_model(name)}{around}.\n")
     return "".join(sentences)
 
 
@@ -138,7 +140,8 @@ class LocalAnswering:
         stored, objects = sifts.of([*brief.objects, *wanted]), self._scope.objects(wanted)
 
         def recalled(object_id: int, name: str) -> Recalled:
-            return Recalled(torch.from_numpy(stored[object_id]), f"{name} #{object_id}")
+            text = f"{for_local_model(name)} #{object_id}"
+            return Recalled(torch.from_numpy(stored[object_id]), text)
 
         grounded: dict[str, int] = {}
         patterns = []
@@ -146,7 +149,8 @@ class LocalAnswering:
             for name, hit in ((entry.question, entry.evidence) for entry in brief.within(frame)):
                 if name not in grounded and hit.label != SCENE_LABEL:
                     grounded[name] = hit.id
-                    patterns.append(write_pattern(f"the {name}", number, hit.box, image.size))
+                    phrase = f"the {for_local_model(name)}"
+                    patterns.append(write_pattern(phrase, number, hit.box, image.size))
         scenes = {frame.id for frame in shown if frame.percept.label == SCENE_LABEL}
         recallable = stored.keys() - {*grounded.values(), *scenes}
         rest = [entry for entry in brief.entries if entry.evidence.id in recallable]

@@ -4,19 +4,117 @@ Weave is worked out on reading, so a forgotten object leaves no trace in other e
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rover_agent.evidence import Related, Relation, WorkingEntry
 from rover_agent.geometry import iou
 from rover_agent.memory.records import Grounding, StoredObject
 from rover_agent.memory.scoring import phrase_of
 
-# Tuned with benchmarks/weave.py.
-_RELATED = 3
-_SAME_OBJECT_IOU = 0.6
-_SIMILAR = 0.82
-_SAME_LABEL_BONUS, _SAME_QUESTION_BONUS, _SAME_GUESS_BONUS = 0.2, 0.2, 0.3
+
+@dataclass(frozen=True)
+class WeaveSettings:
+    """Tuned with benchmarks/weave.py."""
+
+    related: int = 3
+    same_object_iou: float = 0.6
+    similar: float = 0.82
+    same_label_bonus: float = 0.2
+    same_question_bonus: float = 0.2
+    same_guess_bonus: float = 0.3
+
+
+_SETTINGS = WeaveSettings()
+
+
+class WorkingSpace:
+    """A thread's groundings as arrays, so that weaving one entry is one pass over them.
+
+    An object that was grounded many times has one row, which `_rows` gives for each grounding.
+    """
+
+    def __init__(
+        self, groundings: Sequence[Grounding], objects: Mapping[int, StoredObject]
+    ) -> None:
+        self._objects = objects
+        self._held = [grounding for grounding in groundings if grounding.object_id in objects]
+        ids, self._rows = np.unique([g.object_id for g in self._held], return_inverse=True)
+        distinct = [objects[object_id] for object_id in ids.tolist()]
+        self._vectors = np.array([found.percept.vector for found in distinct])
+        self._boxes = np.array([found.percept.box for found in distinct], np.float32)
+        self._frames = np.array([found.frame_id for found in distinct])
+        self._entities = np.array([found.entity or -1 for found in distinct])
+        self._labels = np.array([found.percept.label for found in distinct])
+        self._guesses = _guess_columns(distinct)
+        phrases = {question: phrase_of(question) for question in {g.question for g in self._held}}
+        self._phrases = np.array([phrases[g.question] for g in self._held], object)
+        self._steps = np.array([grounding.step for grounding in self._held])
+
+    def entries(self, wanted: Sequence[Grounding]) -> list[WorkingEntry]:
+        """Entries for those of the `wanted` groundings whose objects are still held."""
+        return [
+            WorkingEntry(
+                evidence=found.evidence(grounding.score),
+                step=grounding.step,
+                question=grounding.question,
+                surroundings=found.percept.surroundings,
+                related=self._related(grounding, found),
+            )
+            for grounding in wanted
+            if (found := self._objects.get(grounding.object_id)) is not None
+        ]
+
+    def _likeness(self, grounding: Grounding, found: StoredObject) -> NDArray[np.float64]:
+        agreement = np.zeros(len(self._labels))
+        for name, probability in (found.percept.guesses or {}).items():
+            agreement += np.minimum(probability, self._guesses[name])
+        of_objects = (
+            (self._vectors @ found.percept.vector).round(3)
+            + _SETTINGS.same_label_bonus * (self._labels == found.percept.label)
+            + _SETTINGS.same_guess_bonus * agreement
+        )
+        same_question = self._phrases == phrase_of(grounding.question)
+        return np.asarray(of_objects[self._rows] + _SETTINGS.same_question_bonus * same_question)
+
+    def _related(self, grounding: Grounding, found: StoredObject) -> tuple[Related, ...]:
+        overlap = iou(self._boxes, np.array([found.percept.box], np.float32))[:, 0]
+        same_image = (self._frames == found.frame_id)[self._rows]
+        same_place = same_image & (overlap >= _SETTINGS.same_object_iou)[self._rows]
+        same_object = same_place | (self._entities == (found.entity or 0))[self._rows]
+        likeness = self._likeness(grounding, found)
+        at_least_similar = np.maximum(likeness, _SETTINGS.similar)
+        relevance = np.where(same_image | same_object, at_least_similar, likeness) + same_object
+        # Calls of one turn run in no order, so only earlier turns count as earlier.
+        is_earlier = self._steps < grounding.turn_start
+        places = np.flatnonzero(is_earlier & (relevance >= _SETTINGS.similar))
+        chosen: dict[int, Related] = {}
+        for place in places[np.lexsort((-self._steps[places], -relevance[places]))]:
+            earlier = self._held[place]
+            if earlier.object_id in chosen:
+                continue
+            relation: Relation = "same image" if same_image[place] else "similar"
+            chosen[earlier.object_id] = Related(
+                step=earlier.step,
+                relation="same object" if same_object[place] else relation,
+                evidence=self._objects[earlier.object_id].evidence(earlier.score),
+            )
+            if len(chosen) == _SETTINGS.related:
+                break
+        return tuple(chosen.values())
+
+
+def _guess_columns(objects: Sequence[StoredObject]) -> dict[str, NDArray[np.float64]]:
+    """For each class, the probability that the detector gave it in each object."""
+    columns: dict[str, NDArray[np.float64]] = {}
+    for row, found in enumerate(objects):
+        for name, probability in (found.percept.guesses or {}).items():
+            if name not in columns:
+                columns[name] = np.zeros(len(objects))
+            columns[name][row] = probability
+    return columns
 
 
 def weave(
@@ -24,62 +122,4 @@ def weave(
 ) -> list[WorkingEntry]:
     """Entries for the `last` groundings, or for all of them."""
     wanted = groundings if last is None else groundings[max(0, len(groundings) - last) :]
-    held = [(g, objects[g.object_id]) for g in groundings if g.object_id in objects]
-    if not held:
-        return []
-    vectors = np.stack([found.percept.vector for _, found in held])
-    boxes = np.array([found.percept.box for _, found in held], np.float32)
-    frames = np.array([found.frame_id for _, found in held])
-    entities = np.array([found.entity or -1 for _, found in held])
-    labels = np.array([found.percept.label for _, found in held])
-    guesses = [found.percept.guesses or {} for _, found in held]
-    questions = np.array([phrase_of(grounding.question) for grounding, _ in held])
-    steps = np.array([grounding.step for grounding, _ in held])
-
-    def related(grounding: Grounding, found: StoredObject) -> tuple[Related, ...]:
-        own = found.percept.guesses or {}
-        agreement = [
-            sum(min(p, other.get(name, 0)) for name, p in own.items()) for other in guesses
-        ]
-        likeness = (
-            (vectors @ found.percept.vector).round(3)
-            + _SAME_LABEL_BONUS * (labels == found.percept.label)
-            + _SAME_GUESS_BONUS * np.array(agreement)
-            + _SAME_QUESTION_BONUS * (questions == phrase_of(grounding.question))
-        )
-        same_image = frames == found.frame_id
-        overlap = iou(boxes, np.array([found.percept.box], np.float32))[:, 0]
-        same_object = (same_image & (overlap >= _SAME_OBJECT_IOU)) | (
-            entities == (found.entity or 0)
-        )
-        relevance = (
-            np.where(same_image | same_object, np.maximum(likeness, _SIMILAR), likeness)
-            + same_object
-        )
-        # Calls of one turn run in no order, so only earlier turns count as earlier.
-        rows = np.flatnonzero((steps < grounding.turn_start) & (relevance >= _SIMILAR))
-        chosen: dict[int, Related] = {}
-        for row in sorted(rows, key=lambda row: (-relevance[row], -steps[row])):
-            earlier, other = held[row]
-            relation: Relation = "same image" if same_image[row] else "similar"
-            link = Related(
-                step=earlier.step,
-                relation="same object" if same_object[row] else relation,
-                evidence=other.evidence(earlier.score),
-            )
-            chosen.setdefault(other.id, link)
-            if len(chosen) == _RELATED:
-                break
-        return tuple(chosen.values())
-
-    return [
-        WorkingEntry(
-            evidence=found.evidence(grounding.score),
-            step=grounding.step,
-            question=grounding.question,
-            surroundings=found.percept.surroundings,
-            related=related(grounding, found),
-        )
-        for grounding in wanted
-        if (found := objects.get(grounding.object_id)) is not None
-    ]
+    return WorkingSpace(groundings, objects).entries(wanted)

@@ -11,6 +11,7 @@ from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.memory.arguments import checked_text
 from rover_agent.memory.ingest import Ingest, Progress
 from rover_agent.memory.scoring import ExampleQuery, Query, phrase_of
+from rover_agent.memory.working_space import WorkingSpace
 from rover_agent.tools import wording
 from rover_agent.tools.call import Result, as_json
 from rover_agent.tools.video_actions import VideoActions
@@ -109,12 +110,26 @@ class Actions(VideoActions):
         return wording.answered(answer, entries[: self.request.k]), artifact | recorded
 
     def _history(self) -> Result:
-        entries = self.conversation.history()
-        if self.request.query.strip():
-            phrase = phrase_of(self.request.query)
-            about = [e for e in entries if phrase in f"{e.question} {e.evidence.label}".lower()]
-            entries = about or entries
-        return wording.history(entries), {"evidence": list(map(as_json, entries))}
+        groundings = self.conversation.groundings()
+        objects = self._scope.objects({grounding.object_id for grounding in groundings})
+        listed = [grounding for grounding in groundings if grounding.object_id in objects]
+        note = ""
+        if listed and (query := self.request.query.strip()):
+            phrase = phrase_of(query)
+            about = [
+                grounding
+                for grounding in listed
+                if phrase in grounding.question.lower()
+                or phrase in objects[grounding.object_id].percept.label.lower()
+            ]
+            if about:
+                listed = about
+            else:
+                note = f"No entry is about {wording.quoted(query)}. These are the others.\n"
+        entries = WorkingSpace(groundings, objects).entries(listed[-wording.MOST_LINES :])
+        left_out = len(listed) - len(entries)
+        artifact = {"evidence": list(map(as_json, entries)), "left_out": left_out}
+        return note + wording.history(entries, left_out), artifact
 
     def _forget(self) -> Result:
         if not (names := self._scope.forget_sources([self._source()])):

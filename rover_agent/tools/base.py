@@ -12,6 +12,7 @@ from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
 from langgraph.prebuilt import ToolRuntime
 from pydantic import ConfigDict, Field, PrivateAttr
 
+from rover_agent.answering.quoting import on_one_line
 from rover_agent.errors import RoverError
 from rover_agent.memory.ingest import Progress
 from rover_agent.memory.scope import Scope
@@ -35,7 +36,7 @@ class MemoryTool(BaseTool):
     """Further namespaces that are searched, and never written."""
     roots: Setting[str | Path | Sequence[str | Path]] = ()
     """The folders that may be read. With none, only remembered and attached images are."""
-    hosts: str | Sequence[str] = ()
+    hosts: Setting[str | Sequence[str]] = ()
     """The hosts from which URLs may be fetched."""
 
     description: str = ""
@@ -123,7 +124,8 @@ class MemoryTool(BaseTool):
             )
             return self._perform(arguments, conversation, progress)
         except RoverError as error:
-            raise ToolException(str(error)) from error
+            # A message may hold a file's name, which must not begin a line of its own.
+            raise ToolException(on_one_line(str(error))) from error
 
 
 def _trusted(runtime: Any) -> Any:

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from langgraph.runtime import get_runtime
@@ -46,6 +47,14 @@ def _many(value: Any) -> Iterable[Any]:
     return [value] if isinstance(value, str | os.PathLike) else value
 
 
+def resolved_roots(roots: Any, runtime: Any) -> tuple[Path, ...]:
+    return tuple(map(real_path, _many(_resolve(roots, runtime, "roots"))))
+
+
+def resolved_hosts(hosts: Any, runtime: Any) -> tuple[str, ...]:
+    return tuple(host.lower() for host in _many(_resolve(hosts, runtime, "hosts")))
+
+
 class Binding:
     """Opens the memory on first use, so that constructing a tool does no I/O."""
 
@@ -61,10 +70,7 @@ class Binding:
     ) -> Scope:
         own = None if namespace is None else _resolve(namespace, runtime, "namespace")
         others = tuple(map(checked_namespace, _many(_resolve(shared, runtime, "shared"))))
-        access = Access(
-            roots=tuple(map(real_path, _many(_resolve(roots, runtime, "roots")))),
-            hosts=tuple(host.lower() for host in _many(hosts)),
-        )
+        access = Access(resolved_roots(roots, runtime), resolved_hosts(hosts, runtime))
         with self._lock:
             if not isinstance(self._memory, VisualMemory):
                 self._memory = VisualMemory(self._memory)

@@ -1,11 +1,11 @@
 """CatalogTool: a product catalog as one LangChain tool."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
 
+from rover_agent.answering.quoting import as_data
 from rover_agent.catalog.catalog import Catalog
 from rover_agent.catalog.reporting import audit_in_words
 from rover_agent.catalog.results import Likeness, Match
@@ -40,7 +40,9 @@ class CatalogRequest(Arguments):
     action: Literal["load", "match", "confirm", "undo", "compare", "duplicates", "audit"]
     source: str = Field("", description="A path, folder or image handle (image:...).")
     skus: list[str] = Field([], description="For confirm and compare.")
-    box: list[float] = Field([], description="For confirm: x0, y0, x1, y1, as match gave it.")
+    box: list[float] = Field(
+        [], description="For confirm: x0, y0, x1, y1, as match gave it, or []."
+    )
     required_brands: list[str] = Field([], description="For audit.")
     forbidden_brands: list[str] = Field([], description="For audit.")
 
@@ -112,15 +114,16 @@ def _line(match: Match) -> str:
     doubt = f", doubtful: it may be {_brief(match.alternatives)}" if match.doubtful else ""
     return (
         f"{quoted(match.source)}: {quoted(match.sku)} {quoted(match.name)} box "
-        f"{[round(value) for value in match.box]} score {match.score:.2f}{doubt} "
-        + json.dumps(facts, ensure_ascii=False)
+        f"{[round(value) for value in match.box]} score {match.score:.2f}{doubt} " + as_data(facts)
     )
 
 
 def _match(catalog: Catalog, scope: Scope, source: str, progress: Progress) -> Result:
     photos = image_names([source], scope.access)[0] or [source]
     if len(photos) > _MOST_PHOTOS:
-        raise RoverError(f"{source} holds over {_MOST_PHOTOS} photos. Give its parts one by one.")
+        raise RoverError(
+            f"{quoted(source)} holds over {_MOST_PHOTOS} photos. Give its parts one by one."
+        )
     lines, matches, unknown = list[str](), list[Match](), list[str]()
     for done, photo in enumerate(photos, start=1):
         try:

@@ -67,9 +67,6 @@ class Conversation:
             for hit in made["evidence"]
         ]
 
-    def history(self) -> list[WorkingEntry]:
-        return self.scope.entries(self.groundings())
-
     def add(self, question: str, hits: Sequence[Evidence]) -> tuple[list[WorkingEntry], int]:
         """The entries for this call's hits, and the first step of its turn."""
         call, earlier = self._call(question), self.groundings()
@@ -81,4 +78,5 @@ class Conversation:
                 self.scope.backend.database, self.scope.namespace, self.thread, call, question, hits
             )
         new = [Grounding(hit.id, hit.score, question, step, turn_start) for hit in hits]
-        return self.scope.entries([*earlier, *new], last=len(new)), turn_start
+        entries = self.scope.entries([*earlier, *new], last=len(new)) if new else []
+        return entries, turn_start

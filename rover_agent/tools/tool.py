@@ -18,7 +18,7 @@ from rover_agent.tools.conversation import Conversation
 class RoverTool(MemoryTool):
     """Lets an agent remember images, find objects in them, and say what it has not seen.
 
-    `namespace`, `shared` and `roots` are values, or functions of the graph's runtime. The
+    `namespace`, `shared`, `roots` and `hosts` are values, or functions of the graph's runtime. The
     language model can set none of them.
     """
 

@@ -1,16 +1,14 @@
 """The short text that the model reads. Names are quoted, so that they stay data."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
 
+from rover_agent.answering.quoting import as_data, on_one_line
+from rover_agent.answering.quoting import quoted as quoted
 from rover_agent.evidence import Answer, Appearance, Evidence, RememberReport, WorkingEntry
 
-_LISTED, _HISTORY_LINES, _QUOTED_CHARACTERS = 5, 40, 300
-
-
-def quoted(text: str) -> str:
-    return json.dumps(text[:_QUOTED_CHARACTERS], ensure_ascii=False)
+_LISTED = 5
+MOST_LINES = 40
 
 
 def counted(count: int, noun: str) -> str:
@@ -21,7 +19,7 @@ def sighting(hit: Evidence) -> str:
     box = [round(value) for value in hit.box]
     moment = "" if hit.time is None else f" at {hit.time:.1f} s"
     text = f"#{hit.id} in {quoted(hit.source)}{moment} box {box} score {hit.score:.2f}"
-    return f"{text}, looks like {hit.label}{_identity(hit)}"
+    return f"{text}, looks like {quoted(hit.label)}{_identity(hit)}"
 
 
 def _identity(hit: Evidence) -> str:
@@ -38,7 +36,7 @@ def appearance(seen: Appearance, route: str = "") -> str:
     span = "" if seen.start is None else f" from {seen.start:.1f} s to {seen.end:.1f} s"
     link = "" if seen.link_score is None else f", linked with score {seen.link_score:.2f}"
     return (
-        f"#{hit.id} {seen.label}{_identity(hit)}{link}: {clock(seen.first_seen)}, "
+        f"#{hit.id} {quoted(seen.label)}{_identity(hit)}{link}: {clock(seen.first_seen)}, "
         f"in {quoted(seen.source)}{span}{route}"
     )
 
@@ -46,10 +44,10 @@ def appearance(seen: Appearance, route: str = "") -> str:
 def _record(entry: WorkingEntry) -> str:
     parts = [sighting(entry.evidence)]
     if entry.surroundings:
-        parts.append(f"around it: {', '.join(entry.surroundings)}")
+        parts.append(f"around it: {', '.join(map(quoted, entry.surroundings))}")
     if entry.related:
         links = (
-            f"#{link.evidence.id} {link.evidence.label} (step {link.step}, {link.relation})"
+            f"#{link.evidence.id} {quoted(link.evidence.label)} (step {link.step}, {link.relation})"
             for link in entry.related
         )
         parts.append(f"earlier: {', '.join(links)}")
@@ -63,18 +61,18 @@ def found(entries: Sequence[WorkingEntry], k: int) -> str:
 
 
 def answered(answer: Answer, entries: Sequence[WorkingEntry]) -> str:
-    if not entries:
-        return answer.text
-    heading = f"Answer ({answer.kind}): {json.dumps(answer.text, ensure_ascii=False)}"
+    if not entries and answer.kind == "computed":
+        return on_one_line(answer.text)
+    heading = f"Answer ({answer.kind}): {as_data(answer.text)}"
     return "\n".join([heading, *map(_record, entries)])
 
 
-def history(entries: Sequence[WorkingEntry]) -> str:
+def history(entries: Sequence[WorkingEntry], left_out: int) -> str:
     if not entries:
         return "No evidence has been found in this conversation yet."
     lines = [f"Step {e.step}, {quoted(e.question)}: {sighting(e.evidence)}" for e in entries]
-    if (hidden := len(lines) - _HISTORY_LINES) > 0:
-        lines[:hidden] = [f"({hidden} earlier entries are left out; give `query` to narrow.)"]
+    if left_out:
+        lines.insert(0, f"({left_out} earlier entries are left out; give `query` to narrow.)")
     return "\n".join(lines)
 
 
@@ -95,5 +93,5 @@ def remembered(report: RememberReport) -> str:
 
 
 def bounded(lines: Sequence[str]) -> str:
-    more = [f"... and {len(lines) - _HISTORY_LINES} more."] * (len(lines) > _HISTORY_LINES)
-    return "\n".join([*lines[:_HISTORY_LINES], *more])
+    more = [f"... and {len(lines) - MOST_LINES} more."] if len(lines) > MOST_LINES else []
+    return "\n".join([*lines[:MOST_LINES], *more])
