@@ -77,7 +77,7 @@ def test_a_source_may_be_a_file_name_or_an_evidence_id(filled):
         ({"action": "ground", "query": "cup", "source": "#99999"}, "no evidence"),
         ({"action": "remember", "source": "missing.png"}, "not found"),
         ({"action": "remember", "source": "a\0b"}, "not a valid path"),
-        ({"action": "find", "query": "cup", "k": 0}, "k: "),
+        ({"action": "find", "query": "cup", "k": -1}, "k: "),
         ({"action": "find", "query": "cup", "namespace": "other"}, "namespace: "),
         ({"action": "forget", "source": "desk.png"}, "action: "),
     ],

@@ -15,6 +15,10 @@ _ACTIONS = (
     *("timeline", "changes", "name", "merge", "split"),
 )
 _MAX_HITS = 50
+_BOX_FILLERS = (0, "0", -1)
+_WORDS_FOR_NONE = ("none", "null", "n/a")
+# A query, a label, a SKU or a folder may really be called "none". These may not.
+_NEVER_CALLED_NONE = ("near", "since", "until", "template", "unit")
 
 DESCRIPTION = """\
 A lasting visual memory of the objects in images and videos. Actions:
@@ -39,6 +43,22 @@ Results give an evidence id, the image, a box [x0, y0, x1, y1] in pixels and a s
 """
 
 
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _is_placeholder(name: str, value: object) -> bool:
+    if _is_blank(value):
+        return True
+    if name == "k":
+        return value in (0, "0")
+    if name == "box" and isinstance(value, list):
+        return any(all(corner == filler for corner in value) for filler in _BOX_FILLERS)
+    if name in _NEVER_CALLED_NONE and isinstance(value, str):
+        return value.strip().lower() in _WORDS_FOR_NONE
+    return False
+
+
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -46,10 +66,18 @@ class Arguments(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_means_absent(cls, values: Any) -> Any:
+    def _without_placeholders(cls, values: Any) -> Any:
+        """In strict mode a model must send every argument, so it fills in those it does not use."""
         if not isinstance(values, dict):
             return values
-        return {key: value for key, value in values.items() if value is not None}
+        given = {}
+        for name, value in values.items():
+            if isinstance(value, list):
+                value = [item for item in value if not _is_blank(item)]
+            is_unused = name in cls.model_fields and _is_placeholder(name, value)
+            if value is not None and not is_unused:
+                given[name] = value
+        return given
 
     def required(self, name: str) -> str:
         if not (value := str(getattr(self, name))).strip():
@@ -65,7 +93,7 @@ class Request(Arguments):
     )
     near: str = Field("", description="For find: another object that must be close by.")
     box: list[float] = Field(
-        [], description="For find by example: x0, y0, x1, y1 of the object in `source`."
+        [], description="For find by example: x0, y0, x1, y1 of the object in `source`, or []."
     )
     since: str = Field("", description="From this ISO date or time, or seconds into a video.")
     until: str = Field("", description="Up to this ISO date or time, or seconds into a video.")
