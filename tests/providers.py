@@ -1,5 +1,6 @@
 """Real provider clients, talking to a loopback mock."""
 
+import hashlib
 import json
 from contextlib import contextmanager
 
@@ -34,9 +35,10 @@ def anthropic_reply(reply):
     }
 
 
-def client(provider, host):
+def client(provider, host, **settings):
     kind = ChatOpenAI if provider == "openai" else ChatAnthropic
-    return kind(model="mock", api_key="none", base_url=f"http://{host}", max_retries=0)
+    usual = {"model": "mock", "api_key": "none", "base_url": f"http://{host}", "max_retries": 0}
+    return kind(**usual | settings)
 
 
 @contextmanager
@@ -55,3 +57,51 @@ def hosted_model(provider, replies):
 
     with serving(respond) as host:
         yield client(provider, host), sent
+
+
+def signature_of(body, messages):
+    before = [body.get("system"), body.get("tools"), messages]
+    return hashlib.sha256(json.dumps(before).encode()).hexdigest()
+
+
+def blocks_in(body, kind):
+    listed = [m["content"] for m in body["messages"] if isinstance(m["content"], list)]
+    return [block for blocks in listed for block in blocks if block["type"] == kind]
+
+
+def has_unbound_thinking(body):
+    for at, message in enumerate(body["messages"]):
+        for block in blocks_in({"messages": [message]}, "thinking"):
+            if block["signature"] != signature_of(body, body["messages"][:at]):
+                return True
+    return False
+
+
+@contextmanager
+def thinking_model(replies, **settings):
+    """Anthropic's client, and the bodies that it sends. Each reply begins with a thinking block,
+    which is refused with a 400 once anything before it has changed.
+
+    `replies` is used up as it goes, and may be added to. A list in it is calls of the tool."""
+    sent = []
+
+    def respond(path, body):
+        sent.append(body)
+        if has_unbound_thinking(body):
+            error = {"type": "invalid_request_error", "message": "The prefix has changed."}
+            return 400, {}, json.dumps({"type": "error", "error": error}).encode()
+        reply = replies.pop(0) if replies else "Done."
+        signature = signature_of(body, body["messages"])
+        content = [{"type": "thinking", "thinking": "Hm.", "signature": signature}]
+        if isinstance(reply, str):
+            content.append({"type": "text", "text": reply})
+        else:
+            call = {"type": "tool_use", "name": body["tools"][0]["name"]}
+            content += [
+                call | {"id": f"toolu_{len(sent)}_{at}", "input": arguments}
+                for at, arguments in enumerate(reply)
+            ]
+        return 200, {}, anthropic_reply("") | {"id": f"reply-{len(sent)}", "content": content}
+
+    with serving(respond) as host:
+        yield client("anthropic", host, **settings), sent

@@ -16,8 +16,8 @@ from langgraph.types import Checkpointer
 
 from rover_agent.errors import RoverError
 from rover_agent.media.sources import is_image_block
+from rover_agent.tools.attachments import ATTACHED, with_handles
 from rover_agent.tools.base import MemoryTool
-from rover_agent.tools.middleware import ATTACHED, with_handles
 
 # From a message and its attached images to the tool calls that a language model would make.
 Planner = Callable[[str, list[str]], list[dict[str, Any]]]
@@ -58,10 +58,14 @@ def job_graph(
     def receive(state: JobState, runtime: Runtime[Any]) -> dict[str, Any]:
         if not state["messages"]:
             raise RoverError("Give the request as a message.")
-        last = state["messages"][-1]
-        if isinstance(last, HumanMessage) and any(map(is_image_block, last.content)):
-            return {"messages": [with_handles(last, tool._scope(runtime))]}
-        return {}
+        # What came before the model's last reply has been sent, and must stay as it was.
+        unsent = takewhile(lambda m: not isinstance(m, AIMessage), reversed(state["messages"]))
+        swapped = [
+            with_handles(message, tool._scope(runtime))
+            for message in unsent
+            if isinstance(message, HumanMessage) and any(map(is_image_block, message.content))
+        ]
+        return {"messages": swapped}
 
     def decide(state: JobState) -> dict[str, Any]:
         if agent is not None:

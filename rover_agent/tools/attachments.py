@@ -1,0 +1,42 @@
+"""Images attached to a chat go into the memory, and their messages keep only handles."""
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from rover_agent.errors import BadImage
+from rover_agent.media.sources import is_image_block, one_source
+from rover_agent.memory.ingest import Ingest
+from rover_agent.memory.records import StoredObject
+from rover_agent.memory.scope import Scope
+from rover_agent.tools.wording import quoted
+
+# Keys of a message's metadata: its images' names, and by name, the id of each one's scene.
+ATTACHED = "rover_attached"
+_SCENES = "rover_scenes"
+
+
+def with_handles(message: HumanMessage, scope: Scope) -> HumanMessage:
+    """The same message, so that it replaces the one in the state, with handles for pixels."""
+    content = []
+    names = []
+    for block in message.content:
+        if is_image_block(block):
+            try:
+                source = one_source(block, scope.access)
+                Ingest(scope.backend, scope.namespace).one(source)
+                names.append(source.name)
+                note = f"[Attached image, remembered as {quoted(source.name)}]"
+            except BadImage as fault:
+                note = f"[An attached image could not be read: {quoted(str(fault))}]"
+            block = {"type": "text", "text": note}
+        content.append(block)
+    scenes = {name: scene.id for name in names if (scene := scope.scene(name))}
+    metadata = {**message.response_metadata, ATTACHED: names, _SCENES: scenes}
+    return message.model_copy(update={"content": content, "response_metadata": metadata})
+
+
+def attached_scene(message: BaseMessage, name: str, scope: Scope) -> StoredObject | None:
+    """The image as it was attached. An id outlasts a move, and never leads to other pixels."""
+    scene_id = message.response_metadata.get(_SCENES, {}).get(name)
+    if scene_id is None:  # a stored thread may hold names alone
+        return scope.scene(name)
+    return scope.objects([scene_id]).get(scene_id)

@@ -1,0 +1,99 @@
+"""Pictures for a model, which come out the same each time that they are drawn.
+
+Their words and boxes come from the messages, and their pixels from the memory's reduced copies.
+So naming an entity, relabelling a defect, or moving or deleting a file changes none of them.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from PIL import Image
+
+from rover_agent.errors import RoverError
+from rover_agent.evidence import Evidence
+from rover_agent.media.decode import reduced
+from rover_agent.media.drawing import Panel, contact_sheet, image_block
+from rover_agent.memory.records import StoredObject
+from rover_agent.memory.scope import Scope
+from rover_agent.tools.conversation import GROUNDING_ACTIONS
+
+CAPTION = "The evidence from the tool, with each box marked by its id."
+ImageBlock = dict[str, str]
+
+
+@dataclass(frozen=True)
+class PictureSettings:
+    evidence_per_sheet: int = 9
+    # In base64, so that fifty pictures make a request of under 20 MB.
+    most_characters: int = 380_000
+    shrink: float = 0.85
+    cached: int = 128
+
+
+_SETTINGS = PictureSettings()
+
+
+def best_evidence(artifacts: Iterable[Mapping[str, Any]]) -> list[Evidence]:
+    """For one sheet, on which each of the parallel calls gets its best hits."""
+    ranked = [
+        (rank, hit)
+        for artifact in artifacts
+        if artifact.get("action") in GROUNDING_ACTIONS
+        for rank, hit in enumerate(artifact["evidence"])
+    ]
+    ranked.sort(key=lambda pair: pair[0])
+    distinct = list({hit["id"]: hit for _, hit in ranked}.values())
+    return [Evidence.model_validate(hit) for hit in distinct[: _SETTINGS.evidence_per_sheet]]
+
+
+class Pictures:
+    """Drawings are cached, but the memory is asked each time, so nothing forgotten is shown."""
+
+    def __init__(self) -> None:
+        self._sheet = lru_cache(_SETTINGS.cached)(_draw_sheet)
+        self._whole = lru_cache(_SETTINGS.cached)(_draw_whole)
+
+    def sheet(self, scope: Scope, evidence: Sequence[Evidence]) -> ImageBlock | None:
+        """None if all of the evidence has been forgotten."""
+        held = scope.objects(hit.id for hit in evidence)
+        kept = tuple(hit for hit in evidence if hit.id in held)
+        return dict(self._sheet(scope, kept)) if kept else None
+
+    def whole(self, scope: Scope, scene: StoredObject) -> ImageBlock:
+        return dict(self._whole(scope, scene.id))
+
+
+def _held(scope: Scope, object_id: int) -> StoredObject:
+    if (found := scope.objects([object_id]).get(object_id)) is None:
+        raise RoverError(f"Evidence #{object_id} has just been forgotten. Search again.")
+    return found
+
+
+def _draw_whole(scope: Scope, scene_id: int) -> ImageBlock:
+    picture, _ = scope.preview(_held(scope, scene_id))
+    return _bounded_block(picture)
+
+
+def _draw_sheet(scope: Scope, evidence: tuple[Evidence, ...]) -> ImageBlock:
+    panels: dict[int, Panel] = {}
+    for hit in evidence:
+        found = _held(scope, hit.id)
+        if hit.frame != found.frame:
+            # Only the video has the frames between a track's stored views, and it may go away.
+            view = {"box": found.percept.box, "frame": found.frame, "time": found.time}
+            hit = hit.model_copy(update=view)
+        if found.frame_id not in panels:
+            panels[found.frame_id] = Panel(*scope.preview(found), evidence=[])
+        panels[found.frame_id].evidence.append(hit)
+    return _bounded_block(contact_sheet(list(panels.values())))
+
+
+def _bounded_block(picture: Image.Image) -> ImageBlock:
+    side = max(picture.size)
+    block = image_block(picture)
+    while len(block["base64"]) > _SETTINGS.most_characters:
+        side = int(side * _SETTINGS.shrink)
+        block = image_block(reduced(picture, side))
+    return block
