@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
@@ -19,9 +19,10 @@ from rover_agent.geo.results import Verdict
 from rover_agent.geo.task_files import read_task
 from rover_agent.geo.verifier import Verifier, input_of
 from rover_agent.media.access import Access, real_path
-from rover_agent.media.sources import ImageLike, Source, load_image
+from rover_agent.media.decode import decode
+from rover_agent.media.sources import ImageLike, Source, load_image, one_source
 from rover_agent.memory.visual_memory import VisualMemory
-from rover_agent.tools.binding import Binding, Location, Setting
+from rover_agent.tools.binding import Binding, Location, Setting, resolved_hosts, resolved_roots
 
 # From the input, which a text-to-image task lacks, and an instruction, to the edit.
 Editor = Callable[[Image.Image | None, str], ImageLike]
@@ -43,6 +44,14 @@ def _steps(verdict: Verdict) -> list[str]:
     ]
 
 
+def _picture_of(returned: ImageLike, access: Access) -> Image.Image:
+    """The editor is the developer's own code, so a file of its making may lie anywhere."""
+    if not isinstance(returned, str | Mapping):
+        return load_image(returned)
+    source = one_source(returned, Access(hosts=access.hosts))
+    return decode(source.read(), source.name)
+
+
 def edit_graph(
     editor: Editor,
     judge: Judge | BaseChatModel | str | None = None,
@@ -51,23 +60,38 @@ def edit_graph(
     max_attempts: int = 3,
     edits: str | os.PathLike[str] = "rover-edits",
     namespace: Setting[str] | None = None,
+    roots: Setting[Location | Sequence[Location]] | None = None,
+    hosts: Setting[str | Sequence[str]] | None = None,
     checkpointer: Checkpointer = None,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """Invoke it with `{"task": path or dict}`. Each attempt is saved in the folder `edits`."""
+    """Invoke it with `{"task": path or dict}`. Each attempt is saved in the folder `edits`.
+
+    A task and the files that it names are read only under `roots`, and a URL that the editor
+    returns is fetched only from `hosts`. Each is a value, or a function of the graph's runtime.
+    With neither, everything may be read, so a graph that is served to others must set `roots`.
+    """
     if not isinstance(max_attempts, int) or not 1 <= max_attempts <= 100:
         raise RoverError(
             f"`max_attempts` must be a whole number from 1 to 100; got {max_attempts!r}."
         )
-    binding, asked = None if memory is None else Binding(memory), as_judge(judge)
+    binding = None if memory is None else Binding(memory)
+    asked = as_judge(judge)
 
-    def edit(state: EditState) -> dict[str, Any]:
-        placed = read_task(state["task"], Access())
+    def access_for(runtime: Runtime[Any]) -> Access:
+        if roots is None and hosts is None:
+            return Access()
+        folders = None if roots is None else resolved_roots(roots, runtime)
+        return Access(folders, resolved_hosts(hosts or (), runtime))
+
+    def edit(state: EditState, runtime: Runtime[Any]) -> dict[str, Any]:
+        access = access_for(runtime)
+        placed = read_task(state["task"], access)
         steps = [f"{number}. {step}" for number, step in enumerate(state["steps"], start=1)]
         instruction = "\n".join(
             [placed.task.instruction, *["Follow these steps:"] * bool(steps), *steps]
         )
         source = input_of(placed)
-        picture = load_image(editor(source.picture if source else None, instruction))
+        picture = _picture_of(editor(source.picture if source else None, instruction), access)
         path = real_path(Path(edits, f"{uuid.uuid4().hex[:12]}.png"))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -81,8 +105,11 @@ def edit_graph(
     def verify(state: EditState, runtime: Runtime[Any]) -> dict[str, Any]:
         *earlier, latest = state["attempts"]
         scope = None if binding is None else binding.scope(runtime, namespace, ())
-        drawn = Source.of_file(Path(latest["edit"]), Access())
-        verdict = Verifier(asked, scope).verify(read_task(state["task"], Access()), drawn)
+        # A served graph's callers can write its state, and with it this path.
+        saved = Access() if roots is None else Access(roots=(real_path(edits),))
+        drawn = Source.of_file(Path(latest["edit"]), saved)
+        placed = read_task(state["task"], access_for(runtime))
+        verdict = Verifier(asked, scope).verify(placed, drawn)
         attempts = [*earlier, latest | {"verdict": verdict.as_json()}]
         best = max(reversed(attempts), key=_merit)
         # Earlier steps stay, or mending one fault would bring another back.
