@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+from langchain_openai import AzureChatOpenAI
 
 from rover_agent import Judge, verify_edit
+from rover_agent.geo.judges import Answers
 from tests.fakes import LEFT, picture
 from tests.helpers import serving
 from tests.providers import PROVIDERS, anthropic_reply, client, openai_reply
@@ -102,3 +104,84 @@ def test_calls_keep_to_the_concurrency_limit(task):
     ):
         list(pool.map(lambda n: verify_edit(task, picture(apple=LEFT, serial=n), judge), range(4)))
     assert crowded == [False] * 4
+
+
+@contextmanager
+def answering(provider):
+    """Yields the host of a mock that always answers, and the bodies that it is sent."""
+    sent = []
+
+    def respond(path, body):
+        sent.append(body)
+        return reply_to(provider, body, ANSWERS)
+
+    with serving(respond) as host:
+        yield host, sent
+
+
+def azure(host, **settings):
+    usual = {"azure_deployment": "small", "api_version": "2024-10-21", "api_key": "first-key"}
+    return AzureChatOpenAI(azure_endpoint=f"http://{host}", **usual | settings)
+
+
+def test_differently_configured_models_share_no_answers(task, tmp_path):
+    with answering("openai") as (host, sent), answering("openai") as (other_host, sent_elsewhere):
+        models = [
+            azure(host),
+            azure(host, azure_deployment="large"),
+            azure(host, api_version="2025-01-01"),
+            azure(host, temperature=0.5),
+            azure(host, max_tokens=99),
+            azure(host, extra_body={"top_k": 3}),
+            azure(host, default_headers={"X-Route": "east"}),
+            azure(host).bind(seed=1),
+            azure(host).bind(seed=2),
+            azure(other_host),
+        ]
+        verdicts = [verify_edit(task, EDIT, Judge(m, cache=tmp_path / "cache")) for m in models]
+    assert len(sent) + len(sent_elsewhere) == len(models)
+    assert sent[-1]["seed"] == 2
+    assert [verdict.judge for verdict in verdicts[:2]] == ["small", "large"]
+
+
+def test_anthropics_endpoint_counts(task, tmp_path):
+    with answering("anthropic") as (host, sent):
+        for place in (host, f"{host}/other", host):
+            verify_edit(task, EDIT, Judge(client("anthropic", place), cache=tmp_path / "cache"))
+    assert len(sent) == 2
+
+
+def test_secrets_and_timeouts_are_no_part_of_the_key(task, tmp_path):
+    with answering("openai") as (host, sent):
+        for at, secret in enumerate(["first-secret", "second-secret"]):
+            headers = {"Authorization": f"Bearer {secret}", "X-Api-Key": secret}
+            model = azure(
+                f"me:{secret}@{host}", api_key=secret, default_headers=headers, timeout=30 + at
+            )
+            verify_edit(task, EDIT, Judge(model, cache=tmp_path / "cache"))
+    assert len(sent) == 1
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_key_that_the_provider_repeats_stays_out_of_the_verdict(provider, task):
+    refusal = b'{"error": {"message": "Incorrect API key: my-own-key"}}'
+    with serving(lambda *_: (401, {}, refusal)) as host:
+        verdict = verify_edit(task, EDIT, client(provider, host, api_key="my-own-key"))
+    assert "Incorrect API key" in verdict.items[0].reason
+    assert "my-own-key" not in verdict.model_dump_json()
+
+
+def test_a_local_models_folder_counts_by_its_files(task, tmp_path, monkeypatch):
+    asked = []
+
+    def ask_local(model, case):
+        asked.append(model)
+        return Answers.model_validate(ANSWERS).answers
+
+    monkeypatch.setattr("rover_agent.geo.local_judge.ask_local", ask_local)
+    (tmp_path / "model").mkdir()
+    for weights in (b"first", None, b"trained again"):
+        if weights:
+            (tmp_path / "model" / "model.safetensors").write_bytes(weights)
+        verify_edit(task, EDIT, Judge(str(tmp_path / "model"), cache=tmp_path / "cache"))
+    assert len(asked) == 2

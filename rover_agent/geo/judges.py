@@ -1,11 +1,10 @@
 """Asking a multimodal model the questions that cannot be measured."""
 
 import hashlib
-import json
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +12,15 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.runnables import RunnableBinding
 from PIL import Image
 from pydantic import BaseModel, Field
 
+from rover_agent.answering.quoting import as_data
 from rover_agent.errors import RoverError
 from rover_agent.files import replace_atomically
+from rover_agent.geo.fingerprints import Aliases
+from rover_agent.geo.model_settings import ModelSettings
 from rover_agent.geo.results import Reply
 from rover_agent.media.drawing import image_block
 
@@ -52,10 +55,8 @@ class Case:
     changes: str
 
     def prompt(self) -> str:
-        asked = (
-            f"{n}. {json.dumps(q, ensure_ascii=False)}" for n, q in enumerate(self.questions, 1)
-        )
-        told = f"The editor was told: {json.dumps(self.instruction, ensure_ascii=False)}"
+        asked = (f"{n}. {as_data(question)}" for n, question in enumerate(self.questions, 1))
+        told = f"The editor was told: {as_data(self.instruction)}"
         return "\n".join([told, self.changes, "Questions:", *asked])
 
 
@@ -66,17 +67,22 @@ class JudgeFailed(Exception):
 class Judge:
     """`model` is a multimodal chat model, or "local", or a local model's hub name or folder.
 
-    Answers are kept for the judge's life, and with `cache` in that folder too.
+    Answers are kept for the judge's life, and with `cache` in that folder too. Only models that
+    are configured alike share answers.
     """
 
     def __init__(
         self,
-        model: BaseChatModel | str,
+        model: BaseChatModel | RunnableBinding[Any, Any] | str,
         *,
         attempts: int = 3,
         concurrency: int = 4,
         cache: str | os.PathLike[str] | None = None,
     ) -> None:
+        self._bound: Mapping[str, Any] = {}
+        if isinstance(model, RunnableBinding) and isinstance(model.bound, BaseChatModel):
+            self._bound = model.kwargs
+            model = model.bound
         if not isinstance(model, BaseChatModel | str):
             raise RoverError(
                 f'A judge is a LangChain chat model, "{LOCAL}", or a local model\'s hub name or '
@@ -84,17 +90,29 @@ class Judge:
             )
         if not all(isinstance(count, int) and count >= 1 for count in (attempts, concurrency)):
             raise RoverError("`attempts` and `concurrency` must be whole numbers from 1.")
-        self._model, self._attempts, self.concurrency = model, attempts, concurrency
+        self._model = model
+        self._attempts = attempts
+        self.concurrency = concurrency
         self._cache = None if cache is None else Path(cache)
-        self._slots, self._kept = threading.Semaphore(concurrency), dict[str, list[Answer]]()
-        named = getattr(model, "model_name", None) or getattr(model, "model", None)
-        self.name = model if isinstance(model, str) else str(named or type(model).__name__)
+        self._aliases = Aliases(self._cache)
+        self._slots = threading.Semaphore(concurrency)
+        self._kept: dict[str, list[Answer]] = {}
+        self.name = model if isinstance(model, str) else _name_of(model, self._bound)
+
+    def _fingerprint(self) -> str:
+        """Differs for models that are configured differently, and depends on no secret."""
+        if isinstance(self._model, str):
+            from rover_agent.geo.local_judge import local_fingerprint
+
+            return local_fingerprint(None if self._model == LOCAL else self._model)
+        return ModelSettings(self._model, self._bound).fingerprint
 
     def answer(self, case: Case) -> list[Answer]:
         """In the order of the questions. Raises JudgeFailed, which is never kept."""
-        settings = [getattr(self._model, n, None) for n in ("temperature", "openai_api_base")]
-        digest = hashlib.sha256(repr([self.name, settings, INSTRUCTIONS, case.prompt()]).encode())
-        for picture in case.pictures.values():
+        identity = self._aliases.original(self._fingerprint())
+        digest = hashlib.sha256(repr([identity, INSTRUCTIONS, case.prompt()]).encode())
+        for caption, picture in case.pictures.items():
+            digest.update(repr([caption, picture.size]).encode())
             digest.update(picture.tobytes())
         key = digest.hexdigest()[:32]
         file = self._cache / key if self._cache else None
@@ -103,8 +121,11 @@ class Judge:
         with suppress(OSError, ValueError):
             if file:
                 return Answers.model_validate_json(file.read_bytes()).answers
-        with self._slots:
-            answers = self._ask(case)
+        try:
+            with self._slots:
+                answers = self._ask(case)
+        finally:
+            self._aliases.note(self._fingerprint(), identity)
         if len(self._kept) < _KEPT_ANSWERS:
             self._kept[key] = answers
         with suppress(OSError):  # a cache that cannot be written only costs calls
@@ -126,7 +147,9 @@ class Judge:
             time.sleep(wait)
             try:
                 reply = self._model.with_structured_output(Answers).invoke(
-                    [SystemMessage(INSTRUCTIONS), HumanMessage(content)], {"tags": ["nostream"]}
+                    [SystemMessage(INSTRUCTIONS), HumanMessage(content)],
+                    {"tags": ["nostream"]},
+                    **self._bound,
                 )
                 by_number = {one.number: one for one in Answers.model_validate(reply).answers}
                 if len(by_number) != len(Answers.model_validate(reply).answers) or sorted(
@@ -135,11 +158,18 @@ class Judge:
                     raise ValueError("it did not answer each question once")
                 return [by_number[number] for number in sorted(by_number)]
             except Exception as fault:  # noqa: BLE001 (each provider raises its own types)
-                problem = f"{type(fault).__name__}: {' '.join(str(fault).split())[:200]}"
+                said = ModelSettings(self._model, self._bound).without_secrets(str(fault))
+                problem = f"{type(fault).__name__}: {' '.join(said.split())[:200]}"
                 if (pause := _wait_after(fault, attempt)) is None:
                     break
                 wait = pause
         raise JudgeFailed(f"The judge gave no usable answer ({problem}).")
+
+
+def _name_of(model: BaseChatModel, bound: Mapping[str, Any]) -> str:
+    fields = [getattr(model, name, None) for name in ("model_name", "model", "deployment_name")]
+    name = next(filter(None, [bound.get("model"), *fields]), type(model).__name__)
+    return ModelSettings(model, bound).without_secrets(str(name))
 
 
 def _wait_after(fault: Exception, attempt: int) -> float | None:

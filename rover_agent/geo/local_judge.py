@@ -2,27 +2,37 @@
 
 import hashlib
 import threading
+from pathlib import Path
 
 import torch
 from PIL import Image
 
-from rover_agent.answering.local import open_model
+from rover_agent.answering.local import default_model, open_model
+from rover_agent.geo.fingerprints import file_stamp, fingerprint
 from rover_agent.geo.judges import Answer, Case
+from rover_agent.perception.hub import model_name
+from rover_agent.perception.runtime import pick_device
 from rover_agent.routing.backbones import Backbone
 from rover_agent.routing.transcript import ImageTokens
 
 _JUDGING = threading.Lock()
 # The latest pictures, since one input is judged beside many edits.
-_ENCODED: dict[tuple[str, bytes], ImageTokens] = {}
+_ENCODED: dict[tuple[str, tuple[int, int], bytes], ImageTokens] = {}
 _KEPT = 4
 
 
 def _encoded(backbone: Backbone, picture: Image.Image) -> ImageTokens:
-    key = backbone.name, hashlib.sha256(picture.tobytes()).digest()
+    key = backbone.name, picture.size, hashlib.sha256(picture.tobytes()).digest()
     _ENCODED[key] = _ENCODED.pop(key) if key in _ENCODED else backbone.encode_image(picture)
     for stale in list(_ENCODED)[:-_KEPT]:
         del _ENCODED[stale]
     return _ENCODED[key]
+
+
+def local_fingerprint(model: str | None) -> str:
+    """The default model depends on the device, and a folder may be trained into again."""
+    name = model_name(model or default_model(pick_device(None)))
+    return fingerprint([name, [(f.name, file_stamp(f)) for f in sorted(Path(name).glob("*"))]])
 
 
 def ask_local(model: str | None, case: Case) -> list[Answer]:

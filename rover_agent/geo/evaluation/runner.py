@@ -1,26 +1,20 @@
 """Every editor's output for every task, verified once."""
 
-import base64
-import hashlib
-import json
 import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from rover_agent.errors import BadImage, RoverError
-from rover_agent.files import replace_atomically
 from rover_agent.geo.evaluation import reporting, statistics
 from rover_agent.geo.evaluation.ratings import errors_against, read_ratings
 from rover_agent.geo.evaluation.statistics import Attempt
+from rover_agent.geo.evaluation.verdicts import Verdicts
 from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.quality import Scorer
-from rover_agent.geo.results import Verdict
 from rover_agent.geo.task_files import Placed, read_tasks
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.access import Access, real_path
@@ -52,63 +46,21 @@ def _outputs_in(folder: Path) -> dict[str, list[Path]]:
     return found
 
 
-def _digest(placed: Placed) -> str:
-    """Of a task and the files that it names, so that a changed one is verified again."""
+def _attempt(
+    verdicts: Verdicts, editor: str, placed: Placed, outputs: dict[str, list[Path]]
+) -> Attempt:
     task = placed.task
-    digest = hashlib.sha256(task.model_dump_json().encode())
-    for field in ("input", "reference", "elevation", "region"):
-        if isinstance(name := getattr(task, field), str):
-            digest.update(placed.file(name, field).read())
-    return digest.hexdigest()
-
-
-class _Run:
-    def __init__(self, verifier: Verifier, folder: Path) -> None:
-        self._verifier, self._folder = verifier, folder
-        scorer = verifier.scorer
-        scorer_name = str(getattr(scorer, "__qualname__", None) or type(scorer).__name__)
-        self._method = repr(
-            [version("rover-agent"), verifier.judge and verifier.judge.name, scorer_name]
-        )
-
-    def attempt(
-        self, editor: str, placed: Placed, digest: str, outputs: dict[str, list[Path]]
-    ) -> Attempt:
-        task = placed.task
-        files = outputs.get(task.id.casefold()) or outputs.get(
-            PureWindowsPath(task.output or "").stem.casefold()
-        )
-        if not files:
-            return Attempt(editor, task, None, f"There is no output called {task.id}.")
-        if len(files) > 1:
-            raise RoverError(f"{files[0]} and {files[1]} could each be the output. Remove one.")
-        try:
-            return Attempt(
-                editor, task, self._verdict(placed, digest, Source.of_file(files[0], Access()))
-            )
-        except BadImage as fault:
-            return Attempt(editor, task, None, str(fault))
-
-    def _verdict(self, placed: Placed, digest: str, edit: Source) -> Verdict:
-        key = hashlib.sha256(f"{self._method} {digest} {edit.name}".encode() + edit.read())
-        file = self._folder / key.hexdigest()[:32]
-        with suppress(OSError, ValueError, KeyError):
-            stored = json.loads(file.read_bytes())
-            verdict = Verdict.model_validate(stored)
-            verdict._preview = base64.b64decode(stored["preview"])
-            return verdict
-        verdict = self._verifier.verify(placed, edit)
-        asked = [
-            o for o, item in zip(verdict.items, placed.task.rubric, strict=True) if not item.check
-        ]
-        # What a judge failed to answer is asked again next time.
-        if self._verifier.judge is None or all(outcome.decided_by for outcome in asked):
-            stored = verdict.model_dump(mode="json") | {
-                "preview": base64.b64encode(verdict._preview).decode()
-            }
-            with suppress(OSError):  # writing the report will explain it
-                replace_atomically(file, json.dumps(stored).encode())
-        return verdict
+    files = outputs.get(task.id.casefold()) or outputs.get(
+        PureWindowsPath(task.output or "").stem.casefold()
+    )
+    if not files:
+        return Attempt(editor, task, None, f"There is no output called {task.id}.")
+    if len(files) > 1:
+        raise RoverError(f"{files[0]} and {files[1]} could each be the output. Remove one.")
+    try:
+        return Attempt(editor, task, verdicts.of(placed, Source.of_file(files[0], Access())))
+    except BadImage as fault:
+        return Attempt(editor, task, None, str(fault))
 
 
 def evaluate_edits(
@@ -123,34 +75,29 @@ def evaluate_edits(
 ) -> dict[str, Any]:
     """Score each editor's folder of `{id}.png` files, and write the reports into `output`.
 
-    Verdicts are kept there too, so a second run does only what is new. Results are fractions.
+    Verdicts are kept there too, so a second run does only what is new or has changed: a task, a
+    file, a check, the judge or the scorer. Results are fractions.
     """
-    listed, folders, target = read_tasks(tasks, Access()), _editors(editors), real_path(output)
+    listed = read_tasks(tasks, Access())
+    folders = _editors(editors)
+    target = real_path(output)
     rated = ratings and read_ratings(Path(ratings), folders, {placed.task.id for placed in listed})
-    digests, verifier = (
-        [_digest(placed) for placed in listed],
-        Verifier(as_judge(judge), None, scorer),
-    )
-    run, outputs = (
-        _Run(verifier, target / "verdicts"),
-        {n: _outputs_in(f) for n, f in folders.items()},
-    )
-    jobs = [
-        (name, *task, outputs[name])
-        for task in zip(listed, digests, strict=True)
-        for name in folders
-    ]
+    verifier = Verifier(as_judge(judge), None, scorer)
+    verdicts = Verdicts(verifier, listed, target / "verdicts")
+    outputs = {name: _outputs_in(folder) for name, folder in folders.items()}
+    jobs = [(name, placed, outputs[name]) for placed in listed for name in folders]
     attempts: list[Attempt] = []
     pool = ThreadPoolExecutor(
         verifier.judge.concurrency if verifier.judge else min(os.cpu_count() or 1, 4)
     )
     try:
-        for attempt in pool.map(lambda job: run.attempt(*job), jobs):
+        for attempt in pool.map(lambda job: _attempt(verdicts, *job), jobs):
             attempts.append(attempt)
             if progress is not None:
                 progress(len(attempts), len(jobs), attempt.task.id)
     finally:
         pool.shutdown(cancel_futures=True)
+        verdicts.finish()
     by_editor = statistics.grouped(attempts, lambda attempt: attempt.editor)
     summaries = {name: _summaries(own) for name, own in by_editor.items()}
     ranking = sorted(summaries, key=lambda name: statistics.rank_key(summaries[name]), reverse=True)
