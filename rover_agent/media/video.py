@@ -1,17 +1,18 @@
-"""Upright frames with true timestamps, from video files and from folders of frames."""
+"""The one reader of video files and folders of frames: pictures and times as a player has them."""
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
-from itertools import count
+from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol, TypeAlias
 
 import av
+from av import Packet, VideoFrame, VideoStream
+from av.container import InputContainer
 from PIL import Image
 
 from rover_agent.errors import BadImage
@@ -19,11 +20,14 @@ from rover_agent.media.access import Access
 from rover_agent.media.decode import check_size, decode
 from rover_agent.media.metadata import Place, iso6709
 from rover_agent.media.signatures import video_format
+from rover_agent.media.video_display import Display
+from rover_agent.media.video_endings import ends_abruptly
+from rover_agent.media.video_timing import Clock, recording_start
 from rover_agent.memory_files import open_user_file
 
-_ASSUMED_RATE = 25
-# A file whose frames end this much before its stated length counts as cut off.
-_SHORTFALL_SECONDS, _SHORTFALL_FRAMES = 0.5, 3
+VideoPacket: TypeAlias = "Packet[VideoStream]"
+
+_SAME_TIME_SECONDS = 1e-5
 
 
 @dataclass(frozen=True)
@@ -55,35 +59,40 @@ class Footage(Protocol):
     def picture_at(self, position: int, time: float) -> Image.Image: ...
 
 
-def _upright(frame: Any) -> Image.Image:
-    picture = Image.fromarray(frame.to_ndarray(format="rgb24"))
-    return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture
-
-
 @dataclass(frozen=True)
 class VideoFile:
     name: str
     path: Path
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[Any, Any]]:
-        # The format is named, never probed: a playlist would make FFmpeg open other files.
-        if (kind := video_format(self.path)) is None:
-            raise BadImage(f"{self.name} is empty, or is not an MP4, MOV, AVI, MKV, WebM or GIF.")
+    def _explaining(self) -> Iterator[None]:
         try:
-            with (
-                open_user_file(self.path) as file,
-                av.open(file, "r", format=kind, metadata_errors="replace") as container,
-            ):
-                if (stream := container.streams.best("video")) is None:
-                    raise BadImage(f"{self.name} has no pictures in it. Give a video.")
-                stream = container.streams.video[container.streams.video.index(stream)]
-                check_size(max(stream.width or 0, 1), max(stream.height or 0, 1), self.name)
-                yield container, stream
+            yield
         except (OSError, av.FFmpegError) as fault:
             raise BadImage(
                 f"{self.name} is cut off or damaged ({fault.strerror}). Copy or export it again."
             ) from fault
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[InputContainer, VideoStream]]:
+        # The format is named, never probed: a playlist would make FFmpeg open other files.
+        if (kind := video_format(self.path)) is None:
+            raise BadImage(
+                f"{self.name} is empty, or is not a video of a known format. "
+                "Copy it again, or export it as MP4."
+            )
+        with (
+            self._explaining(),
+            open_user_file(self.path) as file,
+            av.open(file, "r", format=kind, metadata_errors="replace") as container,
+        ):
+            stream = container.streams.best("video")
+            if not isinstance(stream, VideoStream):
+                raise BadImage(f"{self.name} has no pictures in it. Give a video.")
+            if stream.codec_context is None:
+                raise BadImage(f"{self.name} uses an unknown codec. Export it as H.264 in MP4.")
+            check_size(max(stream.width or 0, 1), max(stream.height or 0, 1), self.name)
+            yield container, stream
 
     def digest(self) -> str:
         try:
@@ -94,72 +103,106 @@ class VideoFile:
 
     def facts(self) -> Facts:
         with self._opened() as (container, stream):
-            tags = {key.lower(): value for key, value in container.metadata.items()}
-            duration = _stated_duration(container, stream)
-        captured_at = None
-        with suppress(ValueError):
-            stamp = tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time", "")
-            moment = datetime.fromisoformat(stamp)
-            # A camera whose clock was never set writes its epoch.
-            if moment.year > 1970:
-                captured_at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            stated = stream.metadata | container.metadata
+            tags = {name.lower(): value for name, value in stated.items()}
+            clock = Clock(container, stream)
+            duration = clock.stated_end()
+            if duration is None:
+                with suppress(av.FFmpegError):  # `frames` reports damage where it meets it
+                    duration = clock.measured_end()
         place = tags.get("com.apple.quicktime.location.iso6709") or tags.get("location", "")
-        return Facts(duration, captured_at, iso6709(place))
+        return Facts(duration, recording_start(tags, duration), iso6709(place))
 
     def frames(self) -> Iterator[Frame]:
         with self._opened() as (container, stream):
-            step = 1 / float(stream.average_rate or _ASSUMED_RATE)
-            positions, origin, latest, end, damage = count(), None, -step, 0.0, None
-            for packet in container.demux(stream):
-                try:
-                    decoded = packet.decode()
-                except av.InvalidDataError as fault:  # what follows may well be sound
-                    damage = fault
-                    continue
-                for frame in decoded:
-                    origin = (frame.time or 0.0) if origin is None else origin
-                    time = latest + step if frame.time is None else frame.time - origin
-                    latest = time if time > latest else latest + step / 100
-                    end = latest + max(step, float((frame.duration or 0) * stream.time_base))
-                    yield Frame(next(positions), round(latest, 6), partial(_upright, frame))
-            if damage is not None:
-                raise damage
-            stated = _stated_duration(container, stream) or 0
-            if origin is None or stated - end > max(_SHORTFALL_SECONDS, _SHORTFALL_FRAMES * step):
+            clock = Clock(container, stream)
+            for position, frame in enumerate(_decoded(container.demux(stream))):
+                load = partial(self._picture, Display.of(stream, self.name), frame)
+                yield Frame(position, clock.time_of(frame), load)
+            stated = clock.stated_end()
+            if stated and clock.falls_short_of(stated):
                 raise BadImage(f"{self.name} is cut off: it should last {stated:.1f} s.")
+            with open_user_file(self.path) as file:
+                if ends_abruptly(file, container.format.name):
+                    raise BadImage(f"{self.name} is cut off. Copy or export it again.")
+            if not clock.end:
+                raise BadImage(f"{self.name} has no frame that can be decoded. Export it again.")
+
+    def _picture(self, display: Display, frame: VideoFrame) -> Image.Image:
+        with self._explaining():
+            return display.picture(frame)
 
     def picture_at(self, position: int, time: float) -> Image.Image:
-        with self._opened() as (container, stream):
-            first = next(container.decode(stream), None)
-            if first is not None and first.pts is not None and container.format.name != "gif":
-                # A seek lands on the keyframe before.
-                container.seek(first.pts + int(time / stream.time_base), stream=stream)
-                for frame in container.decode(stream):
-                    if (offset := (frame.time or 0) - first.time - time) > -1e-4:
-                        if offset < 1e-4:
-                            return _upright(frame)
-                        break
+        with self._opened() as (container, stream), suppress(av.FFmpegError):
+            if (frame := _frame_at(container, stream, time)) is not None:
+                return Display.of(stream, self.name).picture(frame)
         for counted in self.frames():
             if counted.position == position:
                 return counted.load()
         raise BadImage(f"{self.name} has no frame {position}.")
 
 
-def _stated_duration(container: Any, stream: Any) -> float | None:
-    """The pictures' own length: the container's may include longer sound."""
-    if container.format.name == "avi" and stream.frames:
-        return float(stream.frames * stream.time_base)
-    if stream.duration:
-        return float(stream.duration * stream.time_base)
-    with suppress(KeyError, ValueError):
-        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
-        start = float((stream.start_time or 0) * stream.time_base)
-        return 3600 * hours + 60 * minutes + seconds - start
-    return (
-        container.duration / av.time_base
-        if container.duration and len(container.streams) == 1
-        else None
-    )
+def _decoded(packets: Iterable[VideoPacket]) -> Iterator[VideoFrame]:
+    """Damage is raised only at the end, since what follows it may well be sound."""
+    damage = None
+    has_keyframe = False
+    for packet in packets:
+        has_keyframe = has_keyframe or packet.is_keyframe
+        try:
+            frames = packet.decode()
+        except av.FFmpegError as fault:
+            # A clip that was cut from a stream starts with packets that no player can show.
+            if has_keyframe:
+                damage = fault
+            continue
+        yield from frames
+    if damage is not None:
+        raise damage
+
+
+def _frame_at(container: InputContainer, stream: VideoStream, time: float) -> VideoFrame | None:
+    """The frame of exactly this time, where timestamps find it without decoding all before it."""
+    clock = Clock(container, stream)
+    # A GIF's frames are drawn over one another.
+    if clock.is_bare or container.format.name == "gif" or not stream.time_base:
+        return None
+    packets = container.demux(stream)
+    first = next(_decoded(packets), None)
+    if first is None or clock.stamp_of(first) is None:
+        return None
+    if abs(clock.time_of(first) - time) < _SAME_TIME_SECONDS:
+        return first
+    wanted = round((clock.origin + time) / stream.time_base)
+    if abs(clock.seconds(wanted) - clock.origin - time) > _SAME_TIME_SECONDS:
+        return None
+    if clock.is_spliced:
+        packets = _skipped_to(wanted, packets, clock)
+    else:
+        container.seek(wanted, stream=stream)  # lands on the keyframe before
+        packets = container.demux(stream)
+    for frame in _decoded(packets):
+        stamp = clock.stamp_of(frame)
+        if stamp is None or stamp >= wanted:
+            return frame if stamp == wanted else None
+    return None
+
+
+def _skipped_to(stamp: int, packets: Iterator[VideoPacket], clock: Clock) -> Iterator[VideoPacket]:
+    """From the keyframe before `stamp`, or none past a joint. A seek may land in a later part."""
+    needed: list[VideoPacket] = []
+    previous = None
+    for packet in packets:
+        if packet.is_keyframe and packet.pts is not None and packet.pts <= stamp:
+            needed.clear()
+        needed.append(packet)
+        if packet.dts is None:
+            continue
+        if previous is not None and clock.is_jump(clock.seconds(packet.dts - previous)):
+            return iter(())
+        if packet.dts >= stamp:
+            break
+        previous = packet.dts
+    return chain(needed, packets)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from rover_agent.evidence import ENTITY_PREFIX, Evidence, Track
 from rover_agent.files import draft_of
 from rover_agent.media.track_drawing import annotate, timeline_picture
 from rover_agent.media.video import Footage
+from rover_agent.media.video_colour import Matrix
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.video.footage import unchanged_footage
 from rover_agent.memory.video.recorder import Recording, recording_of
@@ -109,6 +110,8 @@ def _write_video(
     size = tuple(side + side % 2 for side in recording.size)  # H.264 needs even sides
     with path.open("wb") as file, av.open(file, "w", format="mp4") as video:
         stream = video.add_stream("h264", width=size[0], height=size[1], time_base=_MILLISECOND)
+        # FFmpeg converts with this matrix. Unless told, players assume another for large frames.
+        stream.codec_context.colorspace = Matrix.BT601
         shown: list[Evidence] = []
         stamp = -1
         for frame in footage.frames():

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from rover_agent.errors import BadImage
+from rover_agent.media import sampling
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.database import Sql
 from rover_agent.memory.records import SourceRecord
@@ -114,12 +115,8 @@ class Recorder:
         return watcher
 
     def is_due(self, time: float) -> bool:
-        """The first frame in each interval of 1 / fps is sampled."""
-        return self.reached is None or self._slot(time) > self._slot(self.reached[1])
-
-    def _slot(self, time: float) -> int:
-        # Containers round times to the millisecond.
-        return int((time + min(0.002, 0.1 / self._fps)) * self._fps)
+        last_sampled = None if self.reached is None else self.reached[1]
+        return sampling.is_due(time, last_sampled, self._fps)
 
     def add(self, position: int, time: float, image: Image.Image) -> None:
         self._size = self._size or image.size
