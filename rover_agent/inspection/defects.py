@@ -1,5 +1,6 @@
 """From a heat map to defects, and a part's defects in the memory."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,17 +11,36 @@ from scipy import ndimage
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats, gaps
-from rover_agent.inspection.results import Defect, History, Recurrence, as_score
+from rover_agent.inspection.results import Defect, as_score
 from rover_agent.memory.marks import Mark, Marks
 from rover_agent.memory.records import StoredObject
 from rover_agent.perception.protocols import SurfaceModel
 
-DEFECT, FALSE_ALARM = "defect", "false alarm"
-_MOST_DEFECTS, _MOST_EARLIER = 50, 20
-_OUTLINE_SHARE, _CONTEXT, _MIN_CONTEXT_PIXELS = 0.6, 1.6, 32
-# Tuned with benchmarks/inspection.py.
-_SIMILAR, _SIMILAR_IN_PLACE, _SAME_LABEL, _SAME_FALSE_ALARM = 0.7, 0.5, 0.75, 0.85
-_SAME_PLACE_GAP, _FALSE_ALARM_GROWTH = 0.02, 1.6
+DEFECT = "defect"
+FALSE_ALARM = "false alarm"
+# The detail that tells a person's label from one that was passed on.
+LABELLED = "labelled"
+_MOST_DEFECTS = 50
+_OUTLINE_SHARE = 0.6
+_CONTEXT = 1.6
+_MIN_CONTEXT_PIXELS = 32
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    """How alike two marks must be, as cosines. Tuned with benchmarks/inspection.py."""
+
+    similar: float = 0.7
+    similar_in_place: float = 0.5
+    same_label: float = 0.75
+    same_false_alarm: float = 0.85
+    # As a share of the image's sides.
+    same_place_gap: float = 0.02
+    # A spot with over this many times a false alarm's area is a defect again.
+    false_alarm_growth: float = 1.6
+
+
+RESEMBLANCE = Resemblance()
 
 
 def outline(heat: Floats, size: tuple[int, int], reach: int) -> list[tuple[Box, float, float]]:
@@ -75,7 +95,7 @@ def likeness(mark: Mark, other: Mark) -> float:
 
 def same_place(mark: Mark, other: Mark) -> bool:
     places = np.array([[mark.details["place"]], [other.details["place"]]], np.float32)
-    return bool(gaps(places[0], places[1])[0, 0] <= _SAME_PLACE_GAP)
+    return bool(gaps(places[0], places[1])[0, 0] <= RESEMBLANCE.same_place_gap)
 
 
 def as_defect(mark: Mark, source: str, found: StoredObject | None = None) -> Defect:
@@ -93,49 +113,36 @@ def as_defect(mark: Mark, source: str, found: StoredObject | None = None) -> Def
 class Defects:
     marks: Marks
 
-    def in_the_light_of_labels(self, new: Sequence[Mark]) -> tuple[list[Mark], list[Mark]]:
+    def apply_labels(self, new: Sequence[Mark]) -> tuple[list[Mark], list[Mark]]:
         """Those that stand, named after similar labelled ones, and those that are dismissed."""
-        labelled = [mark for _, mark in self.marks.read() if mark.details.get("labelled")]
-        standing, dismissed = [], []
+        labelled = [mark for _, mark in self.marks.flagged(LABELLED)]
+        standing = []
+        dismissed = []
         for mark in new:
-            if any(
-                other.kind == FALSE_ALARM
-                and same_place(mark, other)
-                and likeness(mark, other) >= _SAME_FALSE_ALARM
-                and mark.details["area"] <= _FALSE_ALARM_GROWTH * other.details["area"]
-                for other in labelled
-            ):
+            if any(_repeats_false_alarm(mark, other) for other in labelled):
                 dismissed.append(mark)
                 continue
             named = [(likeness(mark, o), o.label) for o in labelled if o.kind == DEFECT]
             closest, label = max(named, default=(0, DEFECT))
-            standing.append(replace(mark, label=label) if closest >= _SAME_LABEL else mark)
+            is_same = closest >= RESEMBLANCE.same_label
+            standing.append(replace(mark, label=label) if is_same else mark)
         return standing, dismissed
 
     def one(self, defect: object) -> tuple[StoredObject, Mark]:
         wanted = str(getattr(defect, "id", defect)).removeprefix("#")
-        for found, mark in self.marks.read():
-            if str(found.id) == wanted:
-                return found, mark
+        is_id = re.fullmatch(r"[0-9]{1,18}", wanted)  # a longer number fits no database
+        if is_id and (found := self.marks.with_ids([int(wanted)])):
+            return found[0]
         raise RoverError(
             f"This part has no remembered defect {wanted:.80}. Give one of an inspection's "
             "`defects`, or its id."
         )
 
-    def history(self, defect: object) -> History:
-        found, mark = self.one(defect)
-        earlier = []
-        for other_found, other in self.marks.read():
-            is_earlier = (other_found.captured_at, other_found.id) < (found.captured_at, found.id)
-            if other.kind != DEFECT or not is_earlier or other_found.source == found.source:
-                continue
-            alike, in_place = likeness(mark, other), same_place(mark, other)
-            if alike >= (_SIMILAR_IN_PLACE if in_place else _SIMILAR):
-                then = dict(as_defect(other, other_found.source, other_found))
-                earlier.append(Recurrence(**then, likeness=min(alike, 1), same_place=in_place))
-        now = as_defect(mark, found.source, found)
-        own = [seen for seen in earlier if seen.same_place and seen.unit == now.unit]
-        first = min(own, key=lambda seen: (seen.seen_at, seen.id), default=None)
-        earlier.sort(key=lambda seen: (not seen.same_place, -seen.likeness))
-        growth = now.area / first.area if first else None
-        return History(defect=now, earlier=earlier[:_MOST_EARLIER], growth=growth)
+
+def _repeats_false_alarm(mark: Mark, other: Mark) -> bool:
+    return (
+        other.kind == FALSE_ALARM
+        and same_place(mark, other)
+        and likeness(mark, other) >= RESEMBLANCE.same_false_alarm
+        and mark.details["area"] <= RESEMBLANCE.false_alarm_growth * other.details["area"]
+    )

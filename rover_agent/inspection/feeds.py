@@ -1,6 +1,6 @@
 """Images, folders and videos as a series of shots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from PIL import Image
@@ -9,9 +9,14 @@ from rover_agent.errors import BadImage
 from rover_agent.evidence import Failure
 from rover_agent.media.decode import decode
 from rover_agent.media.discovery import Skipped, as_items, discover
+from rover_agent.media.sampling import sampled
 from rover_agent.media.sources import Source, path_text
 from rover_agent.media.video import VideoFile
+from rover_agent.memory.ingest import Progress
 from rover_agent.memory.scope import Scope
+
+# Only the end of a video counts it as done, whatever its header says.
+_ALMOST_DONE = 0.999
 
 
 @dataclass(frozen=True)
@@ -34,22 +39,40 @@ def listed(sources: object, scope: Scope) -> list[Source | Failure]:
     return found
 
 
-def shots_of(source: Source | Failure, scope: Scope, fps: float) -> Iterator[Taken | Failure]:
+def shots_of(
+    sources: Sequence[Source | Failure], scope: Scope, fps: float, progress: Progress | None = None
+) -> Iterator[Taken | Failure]:
+    """`progress` is called once each shot has been dealt with, and may raise to stop the rest."""
+    for done, source in enumerate(sources):
+        name = source.source if isinstance(source, Failure) else source.name
+        for shot, share in _shots_with_shares(source, scope, fps):
+            yield shot
+            if progress is not None and share is not None:
+                progress(done + share, len(sources), name)
+        if progress is not None:
+            progress(done + 1, len(sources), name)
+
+
+def _shots_with_shares(
+    source: Source | Failure, scope: Scope, fps: float
+) -> Iterator[tuple[Taken | Failure, float | None]]:
+    """A frame comes with the share of its video that lies before it."""
     if isinstance(source, Failure):
-        yield source
+        yield source, None
         return
     try:
         if source.is_remembered:
-            yield Taken(*scope.opened(source.name))
+            yield Taken(*scope.opened(source.name)), None
         elif source.path is not None and source.is_footage():
-            last = -1
-            for frame in VideoFile(source.name, source.path).frames():
-                if (slot := int((frame.time + 0.002) * fps)) > last:
-                    last, image = slot, frame.load()
-                    yield Taken(source, image, image.size, frame.position, frame.time)
+            video = VideoFile(source.name, source.path)
+            duration = video.facts().duration
+            for frame in sampled(video.frames(), fps):
+                image = frame.load()
+                share = min(round(frame.time / duration, 3), _ALMOST_DONE) if duration else 0.0
+                yield Taken(source, image, image.size, frame.position, frame.time), share
         else:
             read = replace(source, data=source.read())
             image = decode(read.read(), source.name)
-            yield Taken(read, image, image.size)
+            yield Taken(read, image, image.size), None
     except BadImage as fault:
-        yield Failure(source=source.name, reason=str(fault))
+        yield Failure(source=source.name, reason=str(fault)), None

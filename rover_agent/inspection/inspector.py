@@ -13,7 +13,8 @@ from PIL import Image
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Failure
 from rover_agent.inspection import feeds, masks
-from rover_agent.inspection.defects import DEFECT, FALSE_ALARM, Defects, as_defect
+from rover_agent.inspection.defects import DEFECT, FALSE_ALARM, LABELLED, Defects, as_defect
+from rover_agent.inspection.history import Histories
 from rover_agent.inspection.judging import Judge
 from rover_agent.inspection.part import GOOD, Part
 from rover_agent.inspection.reporting import report_of
@@ -58,6 +59,7 @@ class Inspector:
         )
         self._own = Collection(scope.backend, scope.namespace, PART, self._name)
         self._defects = Defects(Marks(scope.backend, scope.namespace, f"{PART}:{self._name}"))
+        self._histories = Histories(self._defects)
 
     @cached_property
     def _model(self) -> SurfaceModel:
@@ -79,30 +81,31 @@ class Inspector:
         self, sources: ImageLike | Iterable[ImageLike], *, progress: Progress | None = None
     ) -> Enrolment:
         """Add good images, folders of them, or videos (a frame a second) to the part."""
-        found, part = feeds.listed(sources, self._scope), Part(self._own, self._model)
-        names: dict[bool, list[str]] = {True: [], False: []}
+        found = feeds.listed(sources, self._scope)
+        part = Part(self._own, self._model)
+        added: list[str] = []
+        unchanged: list[str] = []
         failed = []
-        for done, source in enumerate(found, start=1):
-            for taken in feeds.shots_of(source, self._scope, fps=1):
-                if isinstance(taken, Failure):
-                    failed.append(taken)
-                    continue
-                name = taken.source.name + ("" if taken.frame is None else f"/{taken.frame}")
-                try:
-                    names[part.add_good(name, taken.image)].append(name)
-                except BadImage as fault:
-                    failed.append(Failure(source=name, reason=str(fault)))
-            if progress is not None:
-                progress(done, len(found), getattr(source, "name", ""))
-        if not names[True] and not names[False]:
+        for taken in feeds.shots_of(found, self._scope, 1, progress):
+            if isinstance(taken, Failure):
+                failed.append(taken)
+                continue
+            name = taken.source.name + ("" if taken.frame is None else f"/{taken.frame}")
+            try:
+                is_new = part.add_good(name, taken.image)
+            except BadImage as fault:
+                failed.append(Failure(source=name, reason=str(fault)))
+            else:
+                (added if is_new else unchanged).append(name)
+        if not added and not unchanged:
             raise RoverError(
                 f"Nothing was enrolled. {failed[0].reason if failed else 'Give images.'}"
             )
         standard = part.calibrate()
         odd = np.array(standard.held_out) > _UNUSUAL * np.median(standard.held_out)
         return Enrolment(
-            added=names[True],
-            unchanged=names[False],
+            added=added,
+            unchanged=unchanged,
             failed=failed,
             images=len(standard.sources),
             vouched=1 / (len(standard.sources) + 1),
@@ -126,7 +129,7 @@ class Inspector:
         found = feeds.listed([image], self._scope)
         if len(found) > 1 or (not isinstance(found[0], Failure) and found[0].is_footage()):
             raise RoverError(f"{describe(image)} is a folder or a video. Use `inspect_all`.")
-        if isinstance(taken := next(feeds.shots_of(found[0], self._scope, 1)), Failure):
+        if isinstance(taken := next(feeds.shots_of(found, self._scope, 1)), Failure):
             raise BadImage(taken.reason)
         return self._judge(unit, remember).inspect(taken, self._template(template, taken))
 
@@ -141,19 +144,18 @@ class Inspector:
         progress: Progress | None = None,
     ) -> list[Inspection]:
         """Judge images, folders and videos. A folder of templates is matched by file name."""
-        rate, judge = checked_amount(fps, "fps") or 1.0, self._judge(unit, remember)
-        found, results = feeds.listed(sources, self._scope), []
-        for done, source in enumerate(found, start=1):
-            for taken in feeds.shots_of(source, self._scope, rate):
-                try:
-                    if isinstance(taken, Failure):
-                        raise BadImage(taken.reason)
-                    results.append(judge.inspect(taken, self._template(template, taken)))
-                except BadImage as fault:
-                    name = taken.source if isinstance(taken, Failure) else taken.source.name
-                    results.append(Inspection(source=name, verdict="unreadable", reason=str(fault)))
-            if progress is not None:
-                progress(done, len(found), getattr(source, "name", ""))
+        rate = checked_amount(fps, "fps") or 1.0
+        judge = self._judge(unit, remember)
+        found = feeds.listed(sources, self._scope)
+        results = []
+        for taken in feeds.shots_of(found, self._scope, rate, progress):
+            try:
+                if isinstance(taken, Failure):
+                    raise BadImage(taken.reason)
+                results.append(judge.inspect(taken, self._template(template, taken)))
+            except BadImage as fault:
+                name = taken.source if isinstance(taken, Failure) else taken.source.name
+                results.append(Inspection(source=name, verdict="unreadable", reason=str(fault)))
         return results
 
     def _template(self, template: ImageLike | None, taken: feeds.Taken) -> Image.Image | None:
@@ -170,21 +172,28 @@ class Inspector:
 
     def history(self, defect: Defect | int) -> History:
         """Earlier defects like this one, and whether it is growing."""
-        return self._defects.history(defect)
+        return self._histories.of(defect)
 
     def label(self, defect: Defect | int, label: str) -> Defect:
         """Name a defect, or call it a "false alarm". Later inspections follow it at once."""
         name = " ".join(checked_text(label, "label").lower().replace("_", " ").split())
         found, mark = self._defects.one(defect)
-        key, is_harmless = f"harmless:{found.id}", name.replace("-", " ") == FALSE_ALARM
-        if is_harmless:
+        key = f"harmless:{found.id}"
+        kind = DEFECT
+        harmless = None
+        if name.replace("-", " ") == FALSE_ALARM:
+            kind = name = FALSE_ALARM
             _, image, size = self._scope.opened(found.source, as_remembered=True)
-            Part(self._own, self._model).add_harmless(key, found.source, image, size, mark.box)
-        else:
+            part = Part(self._own, self._model)
+            harmless = part.false_alarm(key, found.source, image, size, mark.box)
+        # One transaction, so that a label and what it teaches agree, whoever else writes.
+        with self._scope.backend.database.writing():
+            found, mark = self._defects.one(found.id)  # refuses one that was forgotten meanwhile
             self._own.remove(exemplar.id for exemplar in self._own.exemplars(key))
-        kind, name = (FALSE_ALARM, FALSE_ALARM) if is_harmless else (DEFECT, name)
-        mark = replace(mark, kind=kind, label=name, details={**mark.details, "labelled": True})
-        self._defects.marks.revise(found.id, mark)
+            if harmless is not None:
+                harmless.add_to(self._own)
+            mark = replace(mark, kind=kind, label=name, details={**mark.details, LABELLED: True})
+            self._defects.marks.revise(found.id, mark)
         return as_defect(mark, found.source, found)
 
     def report(

@@ -56,7 +56,7 @@ class Judge:
 
         spots = outline(heat, taken.size, reach) if level() >= 1 else []
         found = [described(s, taken.image, taken.size, self.part.model, self.unit) for s in spots]
-        standing, dismissed = self.defects.in_the_light_of_labels(found) if found else ([], [])
+        standing, dismissed = self.defects.apply_labels(found) if found else ([], [])
         if dismissed:
             heat *= ~masks.ignored({"boxes": [m.box for m in dismissed]}, taken.size, heat.shape)
         # What is left around a dismissed spot must not bring the verdict back.
@@ -100,8 +100,8 @@ class Judge:
         if not source.is_remembered:
             Ingest(scope.backend, scope.namespace, where, tiling=False).one(source)
         ids = self.defects.marks.put(source.name, taken.image, taken.size, marks)
-        held = {found.id: (found, mark) for found, mark in self.defects.marks.read(source.name)}
-        return [as_defect(held[id_][1], source.name, held[id_][0]) for id_ in ids]
+        stored = map(self.defects.one, ids)
+        return [as_defect(mark, source.name, found) for found, mark in stored]
 
 
 def _result(taken: Taken, heat: Floats | None, **fields: Any) -> Inspection:

@@ -41,6 +41,21 @@ class Standard:
     # Each good image's score against the others.
     held_out: list[float]
     shots: list[shots.Shot]
+    # A digest of the good images, the mask and the model that the scores are of.
+    basis: str
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """An exemplar whose model work is done, so that storing it keeps no other writer waiting."""
+
+    exemplar: Exemplar
+    png: bytes
+    space: Space
+    vector: Floats
+
+    def add_to(self, collection: Collection) -> None:
+        collection.add(self.exemplar, self.png, self.space, self.vector)
 
 
 @dataclass(frozen=True)
@@ -59,45 +74,53 @@ class Part:
             patches = patches[ndimage.binary_dilation(area, np.ones((3, 3)))][None]
         return np.append(np.array(patches.shape, np.float32), patches)
 
-    def _add(self, exemplar: Exemplar, picture: Image.Image, replaced: list[int]) -> None:
-        vector, space = self._vector(exemplar, picture), self._space()
-        with self.collection.backend.database.writing():
-            self.collection.remove(replaced)
-            self.collection.add(exemplar, encode(picture, "PNG", compress_level=3), space, vector)
+    def _prepared(self, exemplar: Exemplar, picture: Image.Image) -> Prepared:
+        png = encode(picture, "PNG", compress_level=3)
+        return Prepared(exemplar, png, self._space(), self._vector(exemplar, picture))
 
     def add_good(self, source: str, image: Image.Image) -> bool:
         """False for a picture that is already there: a copy would vouch for its twin."""
-        digest, held = hashlib.sha256(image.tobytes()).hexdigest(), self.collection.exemplars(GOOD)
-        stale = [e.id for e in held if e.source == source and e.digest != digest]
-        if any(e.digest == digest for e in held):
-            self.collection.remove(stale)
-            return False
-        if len(held) - len(stale) >= MAX_GOOD_IMAGES:
-            raise BadImage(
-                f"{source} was left out: a part has up to {MAX_GOOD_IMAGES} good images."
-            )
-        self._add(
-            Exemplar(GOOD, source, digest, box=Box(0, 0, *image.size)), kept_copy(image), stale
-        )
+        digest = hashlib.sha256(image.tobytes()).hexdigest()
+        exemplar = Exemplar(GOOD, source, digest, box=Box(0, 0, *image.size))
+        with self.collection.backend.database.writing():
+            if self._is_held(exemplar):
+                return False
+        prepared = self._prepared(exemplar, kept_copy(image))
+        with self.collection.backend.database.writing():
+            # Another writer may have added it, or taken the last place, while the model ran.
+            if self._is_held(exemplar):
+                return False
+            held = self.collection.exemplars(GOOD)
+            self.collection.remove(old.id for old in held if old.source == source)
+            prepared.add_to(self.collection)
         return True
 
-    def add_harmless(
+    def _is_held(self, new: Exemplar) -> bool:
+        """If so, its spare copies and its source's outdated picture go. If not, it needs room."""
+        held = self.collection.exemplars(GOOD)
+        twins = [old.id for old in held if old.digest == new.digest]
+        outdated = [old.id for old in held if old.source == new.source and old.id not in twins]
+        if twins:
+            self.collection.remove(outdated + twins[1:])
+        elif len(held) - len(outdated) >= MAX_GOOD_IMAGES:
+            raise BadImage(
+                f"{new.source} was left out: a part has up to {MAX_GOOD_IMAGES} good images."
+            )
+        return bool(twins)
+
+    def false_alarm(
         self, key: str, source: str, image: Image.Image, size: tuple[int, int], box: Box
-    ) -> None:
+    ) -> Prepared:
         picture = kept_copy(image)
         exemplar = Exemplar(key, source, key, box=scaled_box(box, size, picture.size))
-        self._add(exemplar, picture, [e.id for e in self.collection.exemplars(key)])
+        return self._prepared(exemplar, picture)
 
-    def _grids(self) -> list[tuple[Exemplar, Floats]]:
-        collection, space = self.collection, self._space()
-        vectors = {exemplar.id: vector for exemplar, vector in collection.embedded(space)}
-        grids = []
-        for exemplar in collection.exemplars():
-            if (vector := vectors.get(exemplar.id)) is None:  # enrolled with another model
-                vector = self._vector(exemplar, collection.picture(exemplar))
-                set_vector(collection.backend, exemplar.id, space, vector)
-            grids.append((exemplar, vector[4:].reshape(vector[:4].astype(int))))
-        return grids
+    def _grid(self, exemplar: Exemplar, stored: Floats | None, space: Space) -> Floats:
+        vector = stored
+        if vector is None:  # enrolled with another model
+            vector = self._vector(exemplar, self.collection.picture(exemplar))
+            set_vector(self.collection.backend, exemplar.id, space, vector)
+        return vector[4:].reshape(vector[:4].astype(int))
 
     def standard(self, *, required: bool = True) -> Standard:
         found = self.collection.derived(self._standard, self.model.fingerprint)
@@ -109,20 +132,38 @@ class Part:
         return found
 
     def _standard(self) -> Standard:
-        grids, settings = self._grids(), self.collection.settings()
+        """Worked out again if another writer takes away a picture that it is about to read."""
+        space = self._space()
+        while True:
+            with self.collection.backend.database.reading():
+                exemplars = self.collection.exemplars()
+                vectors = {held.id: vector for held, vector in self.collection.embedded(space)}
+                settings = self.collection.settings()
+            try:
+                grids = [(e, self._grid(e, vectors.get(e.id), space)) for e in exemplars]
+                return self._standard_of(grids, settings)
+            except RoverError:
+                if set(exemplars) <= set(self.collection.exemplars()):
+                    raise
+
+    def _standard_of(
+        self, grids: list[tuple[Exemplar, Floats]], settings: dict[str, Any]
+    ) -> Standard:
         good = [(exemplar, grid) for exemplar, grid in grids if exemplar.key == GOOD]
-        flat = [(e.key == GOOD, grid.reshape(-1, *grid.shape[2:])) for e, grid in grids]
         bank = Bank(
-            [g for is_good, g in flat if is_good], [g for is_good, g in flat if not is_good]
+            good=[_flat(grid) for _, grid in good],
+            harmless=[_flat(grid) for exemplar, grid in grids if exemplar.key != GOOD],
         )
+        basis = self._basis([exemplar for exemplar, _ in good], settings)
         calibration = settings.get("calibration", {})
-        if calibration.get("of") != self._basis(settings):
+        if calibration.get("of") != basis:
             calibration = self._calibration(good, Bank(bank.good), settings.get("mask", {}))
         usual = [shots.Shot(*shot) for shot in calibration["shots"]]
-        return Standard(bank, [e.source for e, _ in good], calibration["held_out"], usual)
+        sources = [exemplar.source for exemplar, _ in good]
+        return Standard(bank, sources, calibration["held_out"], usual, basis)
 
-    def _basis(self, settings: dict[str, Any]) -> str:
-        ids = [exemplar.id for exemplar in self.collection.exemplars(GOOD)]
+    def _basis(self, good: list[Exemplar], settings: dict[str, Any]) -> str:
+        ids = [exemplar.id for exemplar in good]
         basis = json.dumps([ids, settings.get("mask", {}), self.model.fingerprint])
         return hashlib.sha256(basis.encode()).hexdigest()[:16]
 
@@ -146,12 +187,19 @@ class Part:
 
     def calibrate(self) -> Standard:
         """Stored, so that the next process starts at once."""
-        basis = self._basis(self.collection.settings())
         found = self.standard(required=False)
-        if self.collection.settings().get("calibration", {}).get("of") != basis:
-            stored = {"of": basis, "held_out": found.held_out, "shots": found.shots}
-            self.collection.configure(calibration=stored)
+        with self.collection.backend.database.writing():
+            settings = self.collection.settings()
+            is_current = found.basis == self._basis(self.collection.exemplars(GOOD), settings)
+            if is_current and settings.get("calibration", {}).get("of") != found.basis:
+                stored = {"of": found.basis, "held_out": found.held_out, "shots": found.shots}
+                self.collection.configure(calibration=stored)
         return found
+
+
+def _flat(grid: Floats) -> Floats:
+    """(patches, 2, width), from (rows, columns, 2, width)."""
+    return grid.reshape(-1, *grid.shape[2:])
 
 
 def _turned(picture: Image.Image) -> Image.Image:

@@ -12,6 +12,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats, iou
 from rover_agent.memory.backend import Backend
+from rover_agent.memory.database import Row
 from rover_agent.memory.filtering import IN_LIST
 from rover_agent.memory.records import Filters, StoredObject
 from rover_agent.memory.rows import pack, unpack
@@ -33,6 +34,17 @@ class Mark:
     details: Mapping[str, Any]
     # The job's own vector for telling marks apart.
     signature: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class MarkSummary:
+    """What marks are compared by. It is much cheaper to read than the marked object."""
+
+    id: int
+    source_id: int
+    captured_at: float
+    details: Mapping[str, Any]
+    signature: Floats | None
 
 
 @dataclass(frozen=True)
@@ -89,18 +101,55 @@ class Marks:
             ids.append(next(same, None))
         return ids
 
-    def read(self, source: str | None = None) -> list[tuple[StoredObject, Mark]]:
+    def read(self, source: str) -> list[tuple[StoredObject, Mark]]:
+        return self._read("s.name = ?", source)
+
+    def with_ids(self, ids: Sequence[int]) -> list[tuple[StoredObject, Mark]]:
+        return self._read(f"m.object_id {IN_LIST}", json.dumps(list(ids)))
+
+    def flagged(self, detail: str) -> list[tuple[StoredObject, Mark]]:
+        """Those in whose details `detail` is True."""
+        return self._read("m.details LIKE ?", f'%"{detail}": true%')
+
+    def _read(self, condition: str, value: str) -> list[tuple[StoredObject, Mark]]:
         """In the order they were made."""
-        condition, values = ("", []) if source is None else (" AND s.name = ?", [source])
         with self.backend.database.reading() as sql:
             rows = sql.execute(
-                f"SELECT m.* FROM {_MARKED} WHERE m.topic = ? AND s.namespace = ?{condition}",
-                (self.topic, self.namespace, *values),
+                f"SELECT m.* FROM {_MARKED} WHERE m.topic = ? AND s.namespace = ? AND {condition}",
+                (self.topic, self.namespace, value),
             )
             by_id = {row["object_id"]: row for row in rows}
             space = self.backend.store.active_space()
             objects = self.backend.store.objects([self.namespace], space, by_id) if space else []
         return [(found, _mark(found, by_id[found.id])) for found in objects]
+
+    def summaries(self) -> list[MarkSummary]:
+        """Of all marks, in the order they were made."""
+        with self.backend.database.reading() as sql:
+            rows = sql.execute(
+                "SELECT m.object_id, f.source_id, s.captured_at, m.details, m.signature"
+                f" FROM {_MARKED} WHERE m.topic = ? AND s.namespace = ? ORDER BY m.object_id",
+                (self.topic, self.namespace),
+            ).fetchall()
+        return [
+            MarkSummary(
+                id=row["object_id"],
+                source_id=row["source_id"],
+                captured_at=row["captured_at"],
+                details=json.loads(row["details"]),
+                signature=_signature(row),
+            )
+            for row in rows
+        ]
+
+    def revision(self) -> str:
+        """Differs once any process has added or removed a mark. `revise` leaves it as it is."""
+        with self.backend.database.reading() as sql:
+            row = sql.execute(
+                "SELECT token FROM changes WHERE namespace = ? ORDER BY id DESC LIMIT 1",
+                (self.namespace,),
+            ).fetchone()
+        return str(row[0]) if row else ""
 
     def revise(self, object_id: int, mark: Mark) -> None:
         """Change a mark's kind, label and details."""
@@ -112,10 +161,13 @@ class Marks:
             )
 
 
-def _mark(found: StoredObject, row: Any) -> Mark:
-    signature = None if row["signature"] is None else unpack(row["signature"])
+def _signature(row: Row) -> Floats | None:
+    return None if row["signature"] is None else unpack(row["signature"])
+
+
+def _mark(found: StoredObject, row: Row) -> Mark:
     details = json.loads(row["details"])
-    return Mark(found.percept.box, row["kind"], found.percept.label, details, signature)
+    return Mark(found.percept.box, row["kind"], found.percept.label, details, _signature(row))
 
 
 def marked_as(backend: Backend, namespaces: Sequence[str], phrase: str) -> tuple[int, ...]:
