@@ -27,6 +27,7 @@ from rover_agent.memory_files import open_user_file
 
 VideoPacket: TypeAlias = "Packet[VideoStream]"
 
+_CHUNK_BYTES = 2**20
 _SAME_TIME_SECONDS = 1e-5
 
 
@@ -97,7 +98,10 @@ class VideoFile:
     def digest(self) -> str:
         try:
             with open_user_file(self.path) as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+                digest = hashlib.sha256()
+                while chunk := file.read(_CHUNK_BYTES):
+                    digest.update(chunk)
+                return digest.hexdigest()
         except OSError as fault:
             raise BadImage(f"{self.name} cannot be read ({fault.strerror}). Check it.") from fault
 
