@@ -58,7 +58,7 @@ def decode_text(
 
 
 def read_text(path: Path, max_bytes: int | None = None) -> str:
-    """The text of a user's file. An encoding that had to be assumed is logged as a warning."""
+    """A user's file, with plain newlines. An assumed encoding is logged as a warning."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -75,7 +75,7 @@ def read_text(path: Path, max_bytes: int | None = None) -> str:
             path,
             decoded.assumed,
         )
-    return decoded.text
+    return decoded.text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _members(value: object) -> Iterable[object]:
@@ -102,7 +102,7 @@ def check_nesting(
 
 
 def explain_invalid(error: ValidationError) -> str:
-    faults = error.errors()[:_LISTED_FAULTS]
+    faults = error.errors(include_url=False, include_context=False)[:_LISTED_FAULTS]
     return "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}".lstrip(": ") for f in faults)
 
 

@@ -8,7 +8,7 @@ MAX_QUERY_CHARACTERS = 2_000
 MAX_METADATA_BYTES = 65_536
 MAX_ROWS = 2_000_000
 MAX_GOOD_IMAGES = 200
-# Levels of lists, objects or elements in JSON, YAML and XML.
+# Levels of lists, objects or elements in JSON, YAML and XML, and of folders in a path.
 MAX_NESTING = 100
 MAX_HEADING_CHARACTERS = 2_000
 MAX_LINK_CHARACTERS = 8_000

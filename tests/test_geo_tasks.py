@@ -36,8 +36,9 @@ def test_every_form_gives_the_same_task(read):
         read("a.yml", YAML.replace("water", "Water").replace("decrease", "DECREASE"), "utf-16"),
         read("a.json", json.dumps([TASK]), "utf-8-sig"),
         read("a.jsonl", f"\n{json.dumps(TASK)}\r\n"),
+        read("b.jsonl", json.dumps([TASK], indent=1)),
     ]
-    assert [placed.task for (placed,) in forms] == [forms[0][0].task] * 4
+    assert [placed.task for (placed,) in forms] == [forms[0][0].task] * 5
     assert (forms[0][0].task.id, forms[0][0].task.rubric[0].weight) == ("010", 2)
 
 

@@ -1,6 +1,8 @@
 """A catalog's products in the store."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +11,9 @@ from rover_agent.catalog.results import Product
 from rover_agent.memory.exemplars import Collection
 from rover_agent.memory.filtering import IN_LIST
 
-CATALOG, FEEDBACK = "catalog", "feedback"
+CATALOG = "catalog"
+FEEDBACK = "feedback"
+_WHOLE_NUMBER = re.compile(r"\d+\.0")
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,10 @@ class StoredProduct:
 
 def loose(key: str) -> str:
     """What is left of an id once a spreadsheet has had its way."""
-    return key.casefold().strip().lstrip("0") or "0"
+    text = unicodedata.normalize("NFKC", key).casefold().strip()
+    if _WHOLE_NUMBER.fullmatch(text):
+        text = text.removesuffix(".0")
+    return text.lstrip("0") or "0"
 
 
 def stored_products(catalog: Collection, only: str | None = None) -> dict[str, StoredProduct]:

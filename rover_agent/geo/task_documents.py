@@ -22,10 +22,10 @@ def read_records(path: Path) -> Iterator[tuple[str, object]]:
     text = read_text(path, MAX_TASK_BYTES)
     file = printable(str(path))
     suffix = path.suffix.lower()
-    if suffix == ".jsonl":
+    if suffix == ".jsonl" and not text.lstrip().startswith("["):
         yield from _json_lines(text, file)
         return
-    documents = _parsed(text, file, is_json=suffix == ".json")
+    documents = _parsed(text, file, is_json=suffix in (".json", ".jsonl"))
     records = [record for document in documents for record in _listed(document)]
     for number, record in enumerate(records, start=1):
         yield f"{file}, task {number}" if len(records) > 1 else file, record
@@ -46,7 +46,7 @@ def _parsed(text: str, place: str, *, is_json: bool) -> list[object]:
         return list(yaml.load_all(text, _Loader))
     except RecursionError:
         raise too_deep(place) from None
-    except (ValueError, yaml.YAMLError) as fault:
+    except (ValueError, OverflowError, yaml.YAMLError) as fault:
         cause = printable(" ".join(str(fault).split()))
         raise RoverError(f"{place} cannot be read ({cause:.400}). Mend it.") from None
 
@@ -109,7 +109,9 @@ class _Loader(yaml.SafeLoader):
         raise ValueError(f"it is nested over {MAX_NESTING} levels deep")
 
 
+def _as_written(loader: _Loader, node: yaml.ScalarNode) -> str:
+    return loader.construct_yaml_str(node)
+
+
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(
-        f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_yaml_str(node)
-    )
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_written)

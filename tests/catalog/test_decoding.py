@@ -32,3 +32,8 @@ def test_a_reader_without_a_report_logs_what_it_assumed(tmp_path, caplog):
     (tmp_path / "task.yaml").write_bytes("30°".encode("cp1252"))
     assert read_text(tmp_path / "task.yaml") == "30°"
     assert "read as cp1252" in caplog.text
+
+
+def test_every_kind_of_line_ending_is_a_newline(tmp_path):
+    (tmp_path / "set.jsonl").write_bytes(b"a\rb\r\nc\n")
+    assert read_text(tmp_path / "set.jsonl") == "a\nb\nc\n"

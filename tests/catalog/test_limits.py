@@ -96,9 +96,11 @@ def test_endless_markup_is_dropped(read, markup):
     assert listing.attributes == {"description": "Blue"}
 
 
-@pytest.mark.parametrize("start", ["https://a.example/", "a/"])
+@pytest.mark.parametrize(
+    "start", ["https://a.example/" + " " * 100_000, "a" + " " * 100_000, "é/" * 2000], ids=len
+)
 def test_an_endless_link_costs_only_that_photo(read, start):
-    found = read(f"sku,image,image 2\nM,{start}{' ' * 100_000}x.png,cup.png")
+    found = read(f"sku,image,image 2\nM,{start}x.png,cup.png")
     assert len(found.products[0].photos) == 1
     assert "over 8,000 characters" in found.failed[0].reason
 

@@ -138,3 +138,14 @@ def test_the_command_names_an_assumed_encoding(fake_models, shop, tmp_path):
     result = CliRunner().invoke(app, words)
     assert "read as cp1252" in result.stderr
     assert result.stdout == "1 added, 0 updated, 0 unchanged, 0 retired, 0 failed.\n"
+
+
+def test_ids_survive_a_data_frame_and_another_unicode_form(catalog, load):
+    load("sku,name,image\n12,apple,apple.png\ncaf\u00e9,cup,cup.png")
+    report = load("sku,name,image\n12.0,apple,apple.png\ncafe\u0301,cup,cup.png")
+    assert report.unchanged == ["12", "caf\u00e9"]
+
+
+def test_a_nul_in_json_is_dropped(catalog, shop):
+    (shop / "export.jsonl").write_text('{"sku": "C\\u0000", "name": "cup\\u0000"}')
+    assert catalog.load(shop / "export.jsonl").added == ["C"]

@@ -17,7 +17,7 @@ def read(tmp_path):
 
 
 def test_names_match_in_any_case_and_without_their_zeros(read):
-    ratings = read('Alpha,7,80\nalpha,007,"60,5"\nBETA,Lake,90%\nbeta,lake,n/a')
+    ratings = read('Alpha,7,80\nalpha,7.0,"60,5"\nBETA,Lake,90%\nbeta,lake,n/a')
     assert ratings.values == {
         ("alpha", "007", "quality"): [80, 60.5],
         ("beta", "lake", "quality"): [90],

@@ -59,6 +59,8 @@ class Columns:
 
     def value(self, row: Row, role: str) -> str:
         text = row.cell(self.at.get(role))
+        if role == "row id":  # data frames write a column of numbers with gaps as 12.0
+            text = text.removesuffix(".0")
         return identifier(text) if role in _ID_ROLES else text
 
     def first(self, rows: Iterable[Row], role: str) -> str:

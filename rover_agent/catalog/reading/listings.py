@@ -17,7 +17,7 @@ from rover_agent.catalog.reading.tables import read_table
 from rover_agent.catalog.reading.wording import is_blank, phrase_for, shared_name, without_markup
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
-from rover_agent.limits import MAX_LINK_CHARACTERS
+from rover_agent.limits import MAX_LINK_CHARACTERS, MAX_NESTING
 from rover_agent.media.access import Access
 from rover_agent.media.filenames import printable
 
@@ -155,7 +155,8 @@ class _Builder:
         cells = [row.cells[column] for column in filled if not is_blank(row.cells[column])]
         places = [place for cell in cells for place in self._finder.places(cell)]
         if any(map(is_too_long, places)):
-            self._fail(row, f"a path or URL has over {MAX_LINK_CHARACTERS:,} characters. Mend it.")
+            limits = f"{MAX_LINK_CHARACTERS:,} characters or {MAX_NESTING} folders"
+            self._fail(row, f"a path or URL has over {limits}. Mend it.")
         photos = [(place, box if order == 0 else None) for order, place in enumerate(places)]
         return [photo for photo in photos if not is_too_long(photo[0])]
 

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from rover_agent.files import WESTERN
-from rover_agent.limits import MAX_FILES, MAX_LINK_CHARACTERS
+from rover_agent.limits import MAX_FILES, MAX_LINK_CHARACTERS, MAX_NESTING
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.decode import SUFFIXES
 from rover_agent.media.filenames import composed, printable
@@ -36,7 +36,9 @@ def looks_like_photo(cell: str) -> bool:
 
 
 def is_too_long(place: str) -> bool:
-    return len(place) > MAX_LINK_CHARACTERS and place[:5].lower() != "data:"
+    if place[:5].lower() == "data:":
+        return False
+    return len(place) > MAX_LINK_CHARACTERS or place.count("/") + place.count("\\") > MAX_NESTING
 
 
 def _urls(cell: str) -> list[str]:
@@ -55,8 +57,8 @@ class PhotoFinder:
     def places(self, cell: str) -> list[str]:
         if is_url(cell):
             return _urls(cell)
-        if not cell or path_text(cell) is None:
-            return [cell] if cell else []
+        if path_text(cell) is None:
+            return [cell]
         if (whole := self._file(cell)) is not None:
             return [whole]
         parts = [part.strip() for part in _BETWEEN_PATHS.split(cell) if part.strip()]
@@ -77,7 +79,8 @@ class PhotoFinder:
 
     def _candidates(self, text: str, spelled: str) -> Iterator[Path]:
         yield self._folder / text
-        yield self._folder / spelled
+        if spelled != text:
+            yield self._folder / spelled
         for folder in _MAGENTO_FOLDERS:
             if os.path.isdir(self._folder / folder):
                 yield self._folder / folder / spelled.lstrip("/")

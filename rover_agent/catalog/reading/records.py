@@ -80,9 +80,9 @@ def _json_text(value: object) -> str:
     if isinstance(value, list):
         return "\n".join(map(_json_text, value))
     if isinstance(value, dict) and isinstance(link := value.get("src") or value.get("url"), str):
-        return printable(link)
+        return _json_text(link)
     if isinstance(value, str):
-        return printable(value.strip())
+        return printable(value.replace("\0", "").strip())  # PostgreSQL cannot store a NUL
     return "" if value is None else json.dumps(value)
 
 

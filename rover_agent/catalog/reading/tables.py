@@ -43,9 +43,10 @@ def read_table(
 
 def _from_text(text: str, suffix: str, file: str, expected: Collection[str]) -> Table:
     if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
         raise RoverError(
-            f"{file} is not a text file. Give CSV, TSV, XLSX, JSON Lines or XML, "
-            "or the file's `encoding`, such as utf-16-le."
+            f"{file} is not a text file: line {line} holds a NUL. Give CSV, TSV, XLSX, JSON Lines "
+            "or XML, or the file's `encoding`, such as utf-16-le."
         )
     content = text.lstrip()
     if not content:

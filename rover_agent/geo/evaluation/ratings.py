@@ -2,6 +2,7 @@
 
 import logging
 import math
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,6 @@ from rover_agent.errors import RoverError
 from rover_agent.geo.evaluation.statistics import Attempt
 from rover_agent.geo.results import SCORES
 from rover_agent.media.access import Access, real_path
-from rover_agent.media.filenames import composed
 
 _HEADINGS = ("editor", "task", *SCORES)
 _LISTED_NAMES = 5
@@ -41,14 +41,14 @@ class _Names:
         self._exact = set(names)
         self._similar: dict[str, list[str]] = defaultdict(list)
         for name in names:
-            self._similar[loose(composed(name))].append(name)
+            self._similar[loose(name)].append(name)
         self._unknown: Counter[str] = Counter()
 
     def find(self, cell: str) -> str | None:
         text = identifier(cell)
         if text in self._exact:
             return text
-        similar = self._similar.get(loose(composed(text)), []) if text else []
+        similar = self._similar.get(loose(text), []) if text else []
         if len(similar) == 1:
             return similar[0]
         self._unknown[text] += 1
@@ -108,8 +108,9 @@ def _columns(table: Table, path: Path) -> dict[str, int]:
 
 
 def _rating(cell: str, score: str, place: str) -> float:
+    text = unicodedata.normalize("NFKC", cell)
     try:
-        value = float(cell.removesuffix("%").replace(",", "."))
+        value = float(text.removesuffix("%").replace(",", "."))
     except ValueError:
         value = math.nan
     if not 0 <= value <= 100:
