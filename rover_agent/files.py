@@ -5,17 +5,16 @@ import logging
 import os
 import stat
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from charset_normalizer import from_bytes
 from pydantic import TypeAdapter, ValidationError
 
 from rover_agent.errors import RoverError
-from rover_agent.limits import MAX_NESTING
 from rover_agent.memory_files import open_user_file
 
 T = TypeVar("T")
@@ -78,29 +77,6 @@ def read_text(path: Path, max_bytes: int | None = None) -> str:
     return decoded.text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _members(value: object) -> Iterable[object]:
-    if isinstance(value, Mapping):
-        return value.values()
-    return value if isinstance(value, list | tuple) else ()
-
-
-def too_deep(name: str) -> RoverError:
-    return RoverError(f"{name} is nested over {MAX_NESTING} levels deep. Flatten it.")
-
-
-def check_nesting(
-    root: object, name: str, children: Callable[[Any], Iterable[object]] = _members
-) -> None:
-    """Refuse a tree that is too deep for recursive code. By default it is of lists and dicts."""
-    level = [root]
-    for _ in range(MAX_NESTING + 1):
-        distinct = {id(child): child for parent in level for child in children(parent)}
-        if not distinct:
-            return
-        level = list(distinct.values())
-    raise too_deep(name)
-
-
 def explain_invalid(error: ValidationError) -> str:
     faults = error.errors(include_url=False, include_context=False)[:_LISTED_FAULTS]
     return "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}".lstrip(": ") for f in faults)
@@ -111,7 +87,7 @@ def parse_json(text: str, name: str) -> object:
     try:
         return json.loads(text)
     except RecursionError:
-        raise too_deep(name) from None
+        raise RoverError(f"{name} is nested too deeply to be read. Flatten it.") from None
     except ValueError as fault:
         raise RoverError(f"{name}: Invalid JSON ({fault}). Mend it.") from None
 

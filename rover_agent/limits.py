@@ -1,5 +1,10 @@
 """Limits on input. Each lies above real use, and is checked before the memory is spent."""
 
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from rover_agent.errors import RoverError
+
 MAX_PIXELS = 260_000_000
 MAX_BYTES = 1_000_000_000
 MAX_FILES = 2_000_000
@@ -22,3 +27,26 @@ MAX_ALIASED_VALUES = 500_000
 MAX_RECIPE_BYTES = 65_536
 MAX_RECIPE_LINE_CHARACTERS = 1_000
 MAX_CLASSES_PER_IMAGE = 500
+
+
+def _members(value: object) -> Iterable[object]:
+    if isinstance(value, Mapping):
+        return value.values()
+    return value if isinstance(value, list | tuple) else ()
+
+
+def too_deep(name: str) -> RoverError:
+    return RoverError(f"{name} is nested over {MAX_NESTING} levels deep. Flatten it.")
+
+
+def check_nesting(
+    root: object, name: str, children: Callable[[Any], Iterable[object]] = _members
+) -> None:
+    """Refuse a tree that is too deep for recursive code. By default it is of lists and dicts."""
+    level = [root]
+    for _ in range(MAX_NESTING + 1):
+        distinct = {id(child): child for parent in level for child in children(parent)}
+        if not distinct:
+            return
+        level = list(distinct.values())
+    raise too_deep(name)

@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from rover_agent.errors import RoverError
-from rover_agent.files import read_text, too_deep
-from rover_agent.limits import MAX_ALIASED_VALUES, MAX_NESTING, MAX_TASK_BYTES
+from rover_agent.files import read_text
+from rover_agent.limits import MAX_ALIASED_VALUES, MAX_NESTING, MAX_TASK_BYTES, too_deep
 from rover_agent.media.filenames import printable
 
 # A long text counts as several values.

@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from rover_agent.errors import BadImage, RoverError
-from rover_agent.files import check_nesting, explain_invalid
+from rover_agent.files import explain_invalid
 from rover_agent.geo.task_documents import read_records
 from rover_agent.geo.tasks import Task
+from rover_agent.limits import check_nesting
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.filenames import composed, printable
 from rover_agent.media.sources import Source, describe, locate, path_text

@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from rover_agent.catalog.reading.rows import Row, Table, bounded_rows, checked_headings
 from rover_agent.errors import RoverError
-from rover_agent.files import check_nesting, too_deep
+from rover_agent.limits import check_nesting, too_deep
 from rover_agent.media.filenames import printable
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")

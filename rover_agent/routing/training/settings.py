@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rover_agent.errors import RoverError
-from rover_agent.files import explain_invalid, read_text, too_deep
-from rover_agent.limits import MAX_RECIPE_BYTES, MAX_RECIPE_LINE_CHARACTERS
+from rover_agent.files import explain_invalid, read_text
+from rover_agent.limits import MAX_RECIPE_BYTES, MAX_RECIPE_LINE_CHARACTERS, too_deep
 from rover_agent.perception.hub import model_name
 from rover_agent.routing.trained import Architecture
 
