@@ -106,12 +106,24 @@ class Failure(Value):
 
 
 class RememberReport(Value):
-    """What `remember` did with each source. `skipped` lists the non-images in a folder."""
+    """What `remember` did with each source.
+
+    `skipped` lists files that are not images, or that accompany a photo. `moved` has the new names
+    of files that were recognised, and `missing` the remembered files that are no longer there.
+    """
 
     added: list[str] = Field(default_factory=list)
     unchanged: list[str] = Field(default_factory=list)
     failed: list[Failure] = Field(default_factory=list)
     skipped: list[str] = Field(default_factory=list)
+    moved: list[str] = Field(default_factory=list)
+    missing: list[str] = Field(default_factory=list)
+
+
+class SyncReport(RememberReport):
+    """What `sync` did. For missing files that are not `forgotten`, `failed` gives the reason."""
+
+    forgotten: list[str] = Field(default_factory=list)
 
 
 class Answer(Value):

@@ -8,8 +8,8 @@ import os
 import re
 import threading
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 from weakref import WeakKeyDictionary
 
 from rover_agent.errors import BadImage
@@ -62,7 +62,7 @@ def refuse_memory_file(path: Path) -> None:
         raise BadImage(f"{path} is one of a memory's own files. Give another file.")
 
 
-def open_user_file(path: Path) -> BinaryIO:
+def open_user_file(path: Path) -> BufferedReader:
     """The one way to open a file that a user has named or that a walk has met."""
     refuse_memory_file(path)
     return path.open("rb")

@@ -6,7 +6,6 @@ from pathlib import PurePath
 
 from rover_agent.answering.plans import Plan, Thing
 from rover_agent.evidence import Answer, Evidence
-from rover_agent.limits import MAX_K
 from rover_agent.memory.records import Filters
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.video.timeline import every_hit, timeline
@@ -33,7 +32,8 @@ def _countable(
         return hit.score >= _COUNTED_SHARE_OF_BEST * hits[0].score
 
     filmed = tuple({hit.source for hit in hits if hit.frame is not None and not thing.near})
-    sure = [hit for hit in hits if hit.source not in filmed and is_sure(hit)]
+    in_photos = {hit.source for hit in hits}.difference(filmed)
+    sure = [hit for hit in hits if hit.source in in_photos and is_sure(hit)]
     if filmed:
         sure += [
             seen.evidence for seen in timeline(scope, thing.name, replace(filters, sources=filmed))
@@ -62,7 +62,6 @@ def _subject(plan: Plan) -> str:
 
 def compute(plan: Plan, scope: Scope, filters: Filters) -> Answer:
     found = [sightings(scope, thing, filters) for thing in plan.things]
-    bound = "at least " if any(len(group) == MAX_K for group in found) else ""
     if plan.form == "count":
         found = [_countable(scope, filters, *pair) for pair in zip(plan.things, found, strict=True)]
     hits = list({hit.id: hit for group in found for hit in group}.values())
@@ -86,11 +85,11 @@ def compute(plan: Plan, scope: Scope, filters: Filters) -> Answer:
     if not hits:
         text = f"Not seen: nothing in the remembered images matches {subject}."
     elif plan.form == "count":
-        text = f"I count {bound}{len(hits):,} ({subject}), in {places}."
+        text = f"I count {len(hits):,} ({subject}), in {places}."
         text += " An object in several photos counts in each." if len(images) > 1 else ""
     elif plan.form.startswith("exists"):
         text = f"Yes: {subject}, in {places}."
     else:
         showing = "image shows" if len(images) == 1 else "images show"
-        text = f"{bound.capitalize()}{len(images):,} {showing} {subject}: {places}."
+        text = f"{len(images):,} {showing} {subject}: {places}."
     return Answer(text=text, kind="computed", value=values.get(plan.form, images), evidence=cited)

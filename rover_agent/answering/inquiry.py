@@ -7,6 +7,7 @@ from pathlib import PurePath
 from rover_agent.errors import RoverError
 from rover_agent.media.decode import SUFFIXES
 from rover_agent.media.discovery import as_items
+from rover_agent.media.filenames import composed
 from rover_agent.media.signatures import VIDEO_SUFFIXES
 from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.memory.arguments import checked_text
@@ -19,6 +20,7 @@ _IMAGE_NAME = re.compile(rf"\S+(?:{_ENDINGS})\b|{HANDLE_PREFIX}[0-9a-f]+", re.IG
 
 def _mention(source: str, question: str) -> re.Match[str] | None:
     """The longest end of the source's path that stands in the question as a whole name."""
+    source = composed(source)
     path = PurePath(source)
     if path.name.lower() not in question.lower():
         return None
@@ -35,7 +37,7 @@ class Inquiry:
     @classmethod
     def of(cls, scope: Scope, question: str, source: object = None) -> "Inquiry":
         """Images that the question names limit it, as `source` does."""
-        question = checked_text(question, "question")
+        question = composed(checked_text(question, "question"))
         named = [] if source is None else list(scope.named(as_items(source)))
         sources = scope.sources() if _IMAGE_NAME.search(question) else []
         found = [(m.end(), m.start(), name) for name in sources if (m := _mention(name, question))]

@@ -28,9 +28,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
+app.command()(remember.remember)
+app.command("sync", help=remember.SYNC_HELP)(remember.remember)
 for command in (
-    demo.demo,
-    remember.remember,
     find.find,
     ask.ask,
     video.timeline,

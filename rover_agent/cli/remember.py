@@ -1,13 +1,21 @@
-"""`rover-agent remember`."""
+"""`rover-agent remember` and `sync`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rover_agent.cli import options, output
 
+if TYPE_CHECKING:
+    from rover_agent.evidence import RememberReport
+
+SYNC_HELP = "Remember folders, and forget the files that are gone from them."
+_SUCCESSES = ("added", "unchanged", "moved", "forgotten")
+_LISTED_MISSING = 10
+
 
 def remember(
+    context: typer.Context,
     sources: Annotated[
         list[str], typer.Argument(help="Images, videos, folders, patterns or URLs.")
     ],
@@ -39,7 +47,9 @@ def remember(
             memory, namespace, encoder=encoder, detector=detector, device=device
         ) as opened,
     ):
-        report = opened.remember(
+        # The two commands have the same options, so this function serves both.
+        method = opened.sync if context.info_name == "sync" else opened.remember
+        report = method(
             sources,
             metadata=tags,
             tiling=tiling,
@@ -51,11 +61,31 @@ def remember(
     if as_json:
         output.print_json(report.model_dump(mode="json"))
     else:
-        for failure in report.failed:
-            output.note(f"Failed: {failure.reason}", "yellow")
-        output.say(
-            f"{len(report.added)} added, {len(report.unchanged)} unchanged, "
-            f"{len(report.failed)} failed, {len(report.skipped)} not images."
-        )
-    if report.failed and not report.added and not report.unchanged:
+        _print(report)
+    lists = dict(report)
+    if report.failed and not any(lists.get(outcome) for outcome in _SUCCESSES):
         raise typer.Exit(1)
+
+
+def _print(report: "RememberReport") -> None:
+    from rover_agent.media.companions import has_companion_ending
+
+    for failure in report.failed:
+        output.note(f"Failed: {failure.reason}", "yellow")
+    for name in report.missing[:_LISTED_MISSING]:
+        output.note(f"Missing: {output.short_path(name)}")
+    companions = sum(map(has_companion_ending, report.skipped))
+    always = {
+        "added": len(report.added),
+        "unchanged": len(report.unchanged),
+        "failed": len(report.failed),
+        "not images": len(report.skipped) - companions,
+    }
+    if_any = {
+        "raw files or clips beside their photos": companions,
+        "moved": len(report.moved),
+        "missing": len(report.missing),
+        "forgotten": len(dict(report).get("forgotten", [])),
+    }
+    counts = always | {outcome: count for outcome, count in if_any.items() if count}
+    output.say(", ".join(f"{count} {outcome}" for outcome, count in counts.items()) + ".")

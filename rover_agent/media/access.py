@@ -1,5 +1,6 @@
 """Which files and hosts a caller may read, and the reading itself."""
 
+import hashlib
 import http.client
 import os
 import stat
@@ -18,6 +19,8 @@ from rover_agent.memory_files import open_user_file
 
 # File times tick coarsely, so a file this fresh could change again without showing it.
 _SETTLED_SECONDS = 2
+# Part of each file's state. Raising it makes `remember` read capture times and places once more.
+_METADATA_VERSION = 2
 _SOCKET_SECONDS = 30
 _DOWNLOAD_SECONDS = 300
 
@@ -37,9 +40,19 @@ def file_state(path: Path | None) -> tuple[str | None, float]:
         with suppress(OSError):  # reading the file will explain it
             status = path.stat()
             state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            state += f" {_METADATA_VERSION}"
             settled = now - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
             return state if settled else None, status.st_mtime
     return None, now
+
+
+def is_same_state(stored: str | None, current: str | None) -> bool:
+    """Whether two results of `file_state` vouch for the same content."""
+    return stored is not None and current is not None and stored.split()[:3] == current.split()[:3]
+
+
+def size_in(state: str | None) -> int | None:
+    return None if state is None else int(state.split()[0])
 
 
 def without_credentials(url: str) -> str:
@@ -135,3 +148,16 @@ class _CheckedRedirects(urllib.request.HTTPRedirectHandler):
         if request is not None:
             self._access.check_url(request.full_url)
         return request
+
+
+def content_digest(path: Path, access: Access) -> str:
+    """The SHA-256 of a file of any size."""
+    if not access.allows(real_path(path)):
+        raise access.refusal(str(path))
+    if not os.path.isfile(path):
+        raise BadImage(f"{path} is not a regular file. Give an image or a video.")
+    try:
+        with open_user_file(path) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as fault:
+        raise BadImage(f"{path} cannot be read ({fault.strerror}). Check it.") from fault

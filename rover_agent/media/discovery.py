@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -12,18 +12,37 @@ from rover_agent.errors import BadImage
 from rover_agent.evidence import Failure
 from rover_agent.limits import MAX_FILES
 from rover_agent.media.access import Access, real_path
-from rover_agent.media.decode import SUFFIXES
+from rover_agent.media.companions import companions
+from rover_agent.media.decode import RAW_SUFFIXES, SUFFIXES
+from rover_agent.media.filenames import composed, printable
 from rover_agent.media.signatures import VIDEO_SUFFIXES, holds_image, video_format
-from rover_agent.media.sources import Source, describe, locate, one_source, path_text, printable
+from rover_agent.media.sources import Source, describe, locate, one_source, path_text
 from rover_agent.memory_files import is_memory_file
 
-# Archivers and NAS boxes leave these, full of thumbnails and resource forks.
-_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+# Archivers, systems and NAS boxes fill these with thumbnails, deleted files and old versions.
+_SYSTEM_FOLDERS = frozenset(
+    {
+        "__macosx",
+        "$recycle.bin",
+        "recycler",
+        "system volume information",
+        "lost+found",
+        "network trash folder",
+        "#recycle",
+        "#snapshot",
+        "~snapshot",
+        "@eadir",
+        "@sharesnap",
+        "@recycle",
+        "@recently-snapshot",
+        "@__thumb",
+    }
+)
 
 
 @dataclass(frozen=True)
 class Skipped:
-    """A file in a folder that is not an image."""
+    """A file that is not an image, or that accompanies a photo."""
 
     name: str
 
@@ -39,32 +58,105 @@ def as_items(sources: object) -> Iterable[object]:
     return sources if isinstance(sources, Iterable) and not single else [sources]
 
 
-def discover(item: object, access: Access, keep_folders: bool = False) -> list[Found]:
-    """What one item stands for. A bad item is returned as a failure, so that a batch goes on."""
-    try:
-        text = path_text(item)
-        if text is None:
-            return [one_source(item, access)]
+@dataclass
+class Walker:
+    """Lists what items stand for. With `keep_folders`, a folder is one source."""
+
+    access: Access
+    keep_folders: bool = False
+    # The folders that links have led to, and that were listed whole.
+    linked_folders: set[Path] = field(default_factory=set)
+
+    def discover(self, item: object) -> list[Found]:
+        """A bad item is returned as a failure, so that a batch goes on."""
         try:
-            path = locate(text, access)
-        except BadImage:
-            if not glob.has_magic(text):
-                raise
-            return _bounded(_match(text, access), text)
-        if path.is_dir() and not keep_folders:
-            return _bounded(_walk(path, access, set()), text)
-        return [Source.of_file(path, access)]
-    except BadImage as error:
-        return [Failure(source=describe(item), reason=str(error))]
+            text = path_text(item)
+            if text is None:
+                return [one_source(item, self.access)]
+            try:
+                path = locate(text, self.access)
+            except BadImage:
+                if not glob.has_magic(text):
+                    raise
+                return _bounded(self._match(text), text)
+            if path.is_dir() and not self.keep_folders:
+                return _bounded(self.walk(path), text)
+            return [Source.of_file(path, self.access)]
+        except BadImage as error:
+            return [Failure(source=describe(item), reason=str(error))]
+
+    def _match(self, pattern: str) -> Iterator[Found]:
+        """The pattern is matched during the walk, so that it never lists a forbidden folder."""
+        parts = Path(pattern).parts
+        fixed = next(index for index, part in enumerate(parts) if glob.has_magic(part))
+        # A folder called "trip [2024]" is a name, not a pattern.
+        while fixed < len(parts) - 1 and any(map(os.path.isdir, self._places(parts[: fixed + 1]))):
+            fixed += 1
+        folders = self._places(parts[:fixed])
+        if not folders:
+            raise self.access.refusal(pattern)
+        for folder in filter(os.path.isdir, folders):
+            yield from self.walk(folder, parts[fixed:])
+
+    def _places(self, parts: tuple[str, ...]) -> list[Path]:
+        return self.access.candidates(str(Path(*parts)))
+
+    def walk(
+        self, folder: Path, pattern: tuple[str, ...] = (), parents: frozenset[Path] = frozenset()
+    ) -> Iterator[Found]:
+        if folder in parents:  # a link back to a parent
+            return
+        try:
+            names = sorted(os.listdir(folder), key=natural_order)
+        except OSError as fault:
+            reason = f"The folder cannot be listed ({fault.strerror}). Check its permissions."
+            yield Failure(source=printable(str(folder)), reason=reason)
+            return
+        for name in names:
+            if name.startswith(".") or name.casefold() in _SYSTEM_FOLDERS:
+                continue
+            if remainders := _remainders(name, pattern):
+                yield from self._visit(folder / name, remainders, parents | {folder})
+
+    def _visit(
+        self, entry: Path, remainders: list[tuple[str, ...]], parents: frozenset[Path]
+    ) -> Iterator[Found]:
+        path = real_path(entry)
+        if not self.access.allows(path):
+            link = printable(str(entry))
+            yield Failure(source=link, reason=str(self.access.refusal(f"The link {link}")))
+        elif os.path.isdir(path):
+            if path != entry and () in remainders:
+                self.linked_folders.add(path)
+            for remainder in remainders:
+                yield from self.walk(path, remainder, parents)
+        elif () in remainders and not is_memory_file(path):
+            is_media = _is_media(path)
+            yield Source.of_file(path, self.access) if is_media else Skipped(printable(str(path)))
+
+
+def discover(item: object, access: Access) -> list[Found]:
+    """The sources that one item stands for, with its failures and skipped files."""
+    return Walker(access).discover(item)
 
 
 def frames_in(folder: Path, access: Access) -> list[Path]:
     """The images directly in a folder, in natural order."""
-    found = _bounded(_walk(folder, access, set()), str(folder))
-    paths = [item.path for item in found if isinstance(item, Source) and item.path]
+    paths = files_among(_bounded(Walker(access).walk(folder), str(folder)))
     if any(path.is_relative_to(folder) and path.parent != folder for path in paths):
         raise BadImage(f"{folder} holds other folders of images. Give each sequence's own folder.")
     return [path for path in paths if path.suffix.lower() not in VIDEO_SUFFIXES]
+
+
+def files_among(found: Iterable[Found]) -> list[Path]:
+    return [entry.path for entry in found if isinstance(entry, Source) and entry.path]
+
+
+def skipping(found: Iterable[Found], paths: set[Path]) -> list[Found]:
+    return [
+        Skipped(entry.name) if isinstance(entry, Source) and entry.path in paths else entry
+        for entry in found
+    ]
 
 
 def _bounded(found: Iterable[Found], text: str) -> list[Found]:
@@ -74,64 +166,16 @@ def _bounded(found: Iterable[Found], text: str) -> list[Found]:
         if len(kept) > MAX_FILES:
             raise BadImage(f"{text} holds over {MAX_FILES:,} files. Give its parts one by one.")
     if all(isinstance(entry, Skipped) for entry in kept):
-        reason = (
-            f"No images or videos were found in {printable(text)}. Check the folder or pattern."
-        )
-        kept.append(Failure(source=printable(text), reason=reason))
-    return kept
+        name = printable(text)
+        reason = f"No images or videos were found in {name}. Check the folder or pattern."
+        kept.append(Failure(source=name, reason=reason))
+    return skipping(kept, companions(files_among(kept)))
 
 
 def natural_order(name: str) -> list[str | int]:
-    return [int(p) if i % 2 else p for i, p in enumerate(re.split(r"([0-9]+)", name.casefold()))]
-
-
-def _match(pattern: str, access: Access) -> Iterator[Found]:
-    """The pattern is matched during our own walk, so that it never lists a forbidden folder."""
-    parts = Path(pattern).parts
-    fixed = next(
-        (index for index, part in enumerate(parts) if glob.has_magic(part)),
-    )
-    # A folder called "trip [2024]" is a name, not a pattern.
-    while fixed < len(parts) - 1 and any(
-        os.path.isdir(path) for path in access.candidates(str(Path(*parts[: fixed + 1])))
-    ):
-        fixed += 1
-    start = str(Path(*parts[:fixed]))
-    folders = access.candidates(start)
-    if not folders:
-        raise access.refusal(pattern)
-    seen: set[Path] = set()
-    for folder in filter(os.path.isdir, folders):
-        yield from _walk(folder, access, seen, parts[fixed:])
-
-
-def _walk(
-    folder: Path, access: Access, seen: set[Path], pattern: tuple[str, ...] = ()
-) -> Iterator[Found]:
-    if folder in seen:  # a link back to a parent
-        return
-    seen = seen | {folder}
-    try:
-        names = sorted(os.listdir(folder), key=natural_order)
-    except OSError as fault:
-        reason = f"The folder cannot be listed ({fault.strerror}). Check its permissions."
-        yield Failure(source=printable(str(folder)), reason=reason)
-        return
-    for name in names:
-        if name.startswith(".") or name in _SYSTEM_FOLDERS:
-            continue
-        remainders = _remainders(name, pattern)
-        if not remainders:
-            continue
-        path = real_path(folder / name)
-        if not access.allows(path):
-            link = printable(str(folder / name))
-            yield Failure(source=link, reason=str(access.refusal(f"The link {link}")))
-        elif os.path.isdir(path):
-            for remainder in remainders:
-                yield from _walk(path, access, seen, remainder)
-        elif () in remainders and not is_memory_file(path):
-            yield Source.of_file(path, access) if _is_media(path) else Skipped(printable(str(path)))
+    """Numbers count as numbers, so that "frame9" comes before "frame10"."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _remainders(name: str, pattern: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -140,11 +184,13 @@ def _remainders(name: str, pattern: tuple[str, ...]) -> list[tuple[str, ...]]:
         return [()]
     if pattern[0] == "**":
         return [pattern, *_remainders(name, pattern[1:])]
-    return [pattern[1:]] if fnmatch(name.casefold(), pattern[0].casefold()) else []
+    fits = fnmatch(composed(name).casefold(), composed(pattern[0]).casefold())
+    return [pattern[1:]] if fits else []
 
 
 def _is_media(path: Path) -> bool:
-    by_name = path.suffix.lower() in SUFFIXES | VIDEO_SUFFIXES
+    suffix = path.suffix.lower()
+    by_name = suffix in SUFFIXES or suffix in VIDEO_SUFFIXES or suffix in RAW_SUFFIXES
     return by_name or holds_image(path) or video_format(path) is not None
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rover_agent.errors import RoverError
+from rover_agent.errors import NotYetErased, RoverError
+from rover_agent.memory.cache import DerivedCache
 from rover_agent.memory.database import Database, open_database
 from rover_agent.memory.indexing.local import LocalIndex, delete_snapshots
 from rover_agent.memory.indexing.protocol import Index
@@ -20,6 +21,7 @@ from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Detector, Encoder
 
 _OPEN_INDEXES = 64
+_ERASING_SECONDS = 10.0
 
 
 def store_on(database: Database) -> Store:
@@ -47,14 +49,15 @@ class Backend:
         self._indexes: OrderedDict[tuple[str, int], Index] = OrderedDict()
         # What other models made of a frame, by model and frame id. Forgetting empties it.
         self.encoded_frames: dict[tuple[str, int], Any] = {}
-        # What jobs computed from a collection, with the revision that it was computed from.
-        self.derived: OrderedDict[Any, tuple[str, Any]] = OrderedDict()
+        self.derived = DerivedCache()
 
     def space(self) -> Space:
         """The space that this encoder may read and write."""
         encoder = self.perceiver.encoder
         fingerprint = encoder.fingerprint
         if (space := self.store.active_space()) is None:
+            if self.database.is_read_only:  # and empty, so any space will do
+                return Space(0, fingerprint, encoder.name)
             self.store.ensure_space(fingerprint, encoder.name)
             return self.space()
         if space.fingerprint != fingerprint:
@@ -92,7 +95,7 @@ class Backend:
 
     @contextmanager
     def erasing(self, namespace: str) -> Iterator[None]:
-        """A write after which no deleted byte is left in the log or in an index snapshot."""
+        """A write after which no deleted byte is left in a cache or in an index snapshot."""
         space = self.store.active_space()
         index = self.index(namespace, space) if space else None  # loaded while it still exists
         with self.database.writing():
@@ -106,10 +109,17 @@ class Backend:
                     "forgotten. Check its permissions."
                 ) from fault
         self.encoded_frames.clear()
-        self.derived.clear()
+        self.derived.drop(namespace)
         if index is not None:
             index.save()
-        self.database.erase_log()
+
+    def erase_log(self) -> None:
+        if not self.database.erase_log(_ERASING_SECONDS):
+            raise NotYetErased(
+                "It is forgotten, and can no longer be found. But a backup or another program is "
+                f"still reading {self.database.location}, so its bytes are not yet erased from "
+                "the disk. Forget it again once that has finished."
+            )
 
     def close(self) -> None:
         self.database.close()

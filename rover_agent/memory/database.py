@@ -42,6 +42,9 @@ class Database(Protocol):
     @property
     def folder(self) -> Path | None: ...
 
+    @property
+    def is_read_only(self) -> bool: ...
+
     def reading(self) -> AbstractContextManager[Sql]:
         """One consistent view, whatever others commit meanwhile."""
 
@@ -52,7 +55,8 @@ class Database(Protocol):
 
     def check(self) -> None: ...
 
-    def erase_log(self) -> None: ...
+    def erase_log(self, patience: float) -> bool:
+        """False if a reader still needed deleted bytes after `patience` seconds."""
 
     def streamed(self, query: str) -> Generator[Row, None, None]:
         """Rows that may not fit in memory. It runs inside the caller's transaction."""
@@ -106,4 +110,11 @@ def no_memory(location: str) -> NoMemory:
     return NoMemory(
         f"There is no memory in {location}. Give its folder with --memory, "
         "or start one with `rover-agent remember FOLDER`."
+    )
+
+
+def read_only(location: str) -> RoverError:
+    return RoverError(
+        f"The memory in {location} is read-only, so nothing was changed. Make it writable, "
+        "or work on a copy made with `rover-agent copy`."
     )

@@ -6,19 +6,21 @@ Ray runs a killed worker's photos again, and a commit is idempotent, so nothing 
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rover_agent.errors import BadImage, RoverError, missing_extra
 from rover_agent.evidence import Failure, RememberReport
-from rover_agent.media.access import Access
-from rover_agent.media.discovery import Skipped, as_items
+from rover_agent.media.discovery import Skipped
 from rover_agent.media.sources import Source
-from rover_agent.memory.ingest import Ingest, Progress
 from rover_agent.memory.photos import perceived, read_photo
 from rover_agent.memory.records import Perceived, SourceRecord
+from rover_agent.memory.survey import Progress, Survey
 from rover_agent.perception.perceiver import Perceiver
+
+if TYPE_CHECKING:
+    from rover_agent.memory.ingest import Ingest
 
 _PHOTOS_PER_TASK = 8
 
@@ -56,7 +58,7 @@ class _Worker:
         return {"done": np.array(done, object)}
 
 
-def _on_cluster(ingest: Ingest, jobs: list[_Job], workers: int) -> Iterator[_Done]:
+def _on_cluster(ingest: "Ingest", jobs: list[_Job], workers: int) -> Iterator[_Done]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     with missing_extra("ray"):
         import ray
@@ -85,19 +87,19 @@ def _on_cluster(ingest: Ingest, jobs: list[_Job], workers: int) -> Iterator[_Don
 
 
 def remember_on_ray(
-    ingest: Ingest, sources: object, access: Access, workers: object, progress: Progress | None
+    ingest: "Ingest", survey: Survey, workers: object, progress: Progress | None
 ) -> RememberReport:
     """A video's frames depend on each other, so videos are remembered by the caller."""
     if isinstance(workers, bool) or not isinstance(workers, int) or workers < 1 or ingest.boxes:
         raise RoverError(f"`workers` is a whole number from 1, without `boxes`; got {workers!r}.")
     report, jobs, footage = RememberReport(), dict[str, _Job](), []
-    for item in ingest.discover(as_items(sources), access)[0]:
+    for item in survey:
         if isinstance(item, Skipped):
             report.skipped.append(item.name)
         elif isinstance(item, Failure):
             report.failed.append(item)
         elif item.is_footage():
-            footage.append(item.path)
+            footage.append(item)
         else:
             try:
                 source, metadata = ingest.metadata_if_new(item)
@@ -120,6 +122,6 @@ def remember_on_ray(
             (report.added if ingest.put(*outcome) else report.unchanged).append(name)
         if progress is not None:
             progress(total - len(jobs), total, name)
-    for kind, listed in ingest.run(footage, access, progress):
+    for kind, listed in ingest.take_here(iter(footage), len(footage), progress):
         getattr(report, kind).extend(listed)
     return report

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -21,7 +21,6 @@ T = TypeVar("T")
 
 # A part's pictures have vectors of another model. All other kinds use the memory's encoder.
 PART = "part"
-_KEPT_DERIVED = 8
 _THIS = "namespace = ? AND kind = ? AND name = ?"
 _COLUMNS = "id, key, source, digest, file_state, box"
 _OWN = f"collection_id = (SELECT id FROM collections WHERE {_THIS})"
@@ -81,17 +80,8 @@ class Collection:
 
     def derived(self, compute: Callable[[], T], *variant: object) -> T:
         """`compute()`, kept until the collection changes in any process."""
-        cache, key = self.backend.derived, (self.namespace, self.kind, self.name, *variant)
-        revision, held = self.revision(), cache.get(key)
-        if held is None or held[0] != revision:
-            held = revision, compute()
-        with self.backend.database.reading():  # for its lock
-            cache[key] = held
-            cache.move_to_end(key)
-            if len(cache) > _KEPT_DERIVED:
-                cache.popitem(last=False)
-        value: T = held[1]
-        return value
+        key = (self.kind, self.name, *variant)
+        return self.backend.derived.get(self.namespace, key, self.revision(), compute)
 
     def exemplars(self, key: str | None = None) -> list[Exemplar]:
         condition, values = ("", []) if key is None else (" AND key = ?", [key])
@@ -204,3 +194,20 @@ def remove_exemplars_of(backend: Backend, namespace: str, sources: Sequence[str]
             f"UPDATE collections SET revision = ? WHERE id {IN_LIST}",
             (secrets.token_hex(8), json.dumps(list({row[0] for row in changed}))),
         )
+
+
+def rename_exemplars(backend: Backend, namespace: str, new_names: Mapping[str, str]) -> None:
+    with backend.database.writing() as sql:
+        rows = sql.execute(
+            "SELECT e.id, e.source, c.id FROM exemplars e JOIN collections c"
+            f" ON c.id = collection_id WHERE c.namespace = ? AND digest != '' AND source {IN_LIST}",
+            (namespace, json.dumps(list(new_names))),
+        ).fetchall()
+        for exemplar_id, source, collection_id in rows:
+            sql.execute(
+                "UPDATE exemplars SET source = ? WHERE id = ?", (new_names[source], exemplar_id)
+            )
+            sql.execute(
+                "UPDATE collections SET revision = ? WHERE id = ?",
+                (secrets.token_hex(8), collection_id),
+            )

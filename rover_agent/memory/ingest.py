@@ -1,35 +1,33 @@
-"""Remembering images, one transaction each, and embedding them again with another encoder."""
+"""Remembering images, one transaction each."""
 
 import hashlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice
-from pathlib import Path
-from typing import Any, TypeAlias
-
-from PIL import Image
+from typing import Any
 
 from rover_agent.errors import BadImage, Disconnected, RoverError
-from rover_agent.evidence import Failure, RememberReport, scaled_box
+from rover_agent.evidence import Failure, RememberReport
 from rover_agent.media.access import Access, file_state
-from rover_agent.media.decode import decode
-from rover_agent.media.discovery import Found, Skipped, as_items, discover
-from rover_agent.media.signatures import video_format
-from rover_agent.media.sources import Source, path_text
+from rover_agent.media.capture import capture_of
+from rover_agent.media.discovery import Found, Skipped
+from rover_agent.media.sources import Source
 from rover_agent.memory.backend import Backend
-from rover_agent.memory.exemplars import embed_missing
+from rover_agent.memory.database import read_only
+from rover_agent.memory.distributed import remember_on_ray
+from rover_agent.memory.moves import MoveFinder
 from rover_agent.memory.photos import Photo, perceived, read_photo
-from rover_agent.memory.records import Filters, Perceived, SourceRecord
+from rover_agent.memory.records import Perceived, SourceRecord
+from rover_agent.memory.survey import Progress as Progress
+from rover_agent.memory.survey import Survey
 from rover_agent.memory.video.entities import Entities
 from rover_agent.memory.video.footage import FootageIngest, open_footage
 
-_READERS, _ATTEMPTS = 4, 3
-# Called with the number done, the total if it is known, and the source. A video that is under
-# way counts as a fraction.
-Progress: TypeAlias = Callable[[float, int | None, str], None]
+_READERS = 4
+_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,32 @@ class Ingest:
     tiling: bool = True
     fps: float | None = None
     frame_rate: float | None = None
+    workers: int | None = None
 
     def run(self, sources: object, access: Access, progress: Progress | None) -> RememberReport:
+        survey = self.survey(sources, access, progress)
+        report = self.take(survey, progress)
+        return survey.completed(report, survey.missing())
+
+    def survey(self, sources: object, access: Access, progress: Progress | None) -> Survey:
+        return Survey(
+            self.backend,
+            self.namespace,
+            sources,
+            access,
+            frame_rate=self.frame_rate,
+            progress=progress,
+        )
+
+    def take(self, survey: Survey, progress: Progress | None) -> RememberReport:
+        if self.workers is not None:
+            return remember_on_ray(self, survey, self.workers, progress)
+        return self.take_here(iter(survey), survey.total, progress)
+
+    def take_here(
+        self, found: Iterator[Found], total: int | None, progress: Progress | None
+    ) -> RememberReport:
         report = RememberReport()
-        found, total = self.discover(as_items(sources), access)
         if self.boxes and total != 1:
             raise RoverError("`boxes` belong to one image. Remember each image in its own call.")
         done = 0
@@ -111,42 +131,30 @@ class Ingest:
         rate = self.frame_rate if source.path.is_dir() else None
         footage = open_footage(source.name, source.path, rate, source.access)
         return FootageIngest(self.backend, self.namespace, self.metadata, self.fps, tick).run(
-            footage, source.path
+            footage, source.path, source.access
         )
-
-    def discover(
-        self, items: Iterable[object], access: Access
-    ) -> tuple[Iterator[Found], int | None]:
-        """Paths are listed ahead, for the total. Images in memory are encoded one at a time."""
-        within = partial(discover, access=access, keep_folders=self.frame_rate is not None)
-        if not isinstance(items, Sized):
-            return (found for item in items for found in within(item)), None
-        listed = [(item, within(item) if path_text(item) else None) for item in items]
-        total = sum(
-            1 if ready is None else sum(not isinstance(found, Skipped) for found in ready)
-            for _, ready in listed
-        )
-        return (found for item, ready in listed for found in ready or within(item)), total
 
     def one(self, source: Source) -> bool:
         """Whether anything was added."""
+        MoveFinder(self.backend, self.namespace, source.access).apply([source])
         return (photo := self.read(source)) is not None and self.commit(photo)
 
     def metadata_if_new(self, source: Source) -> tuple[Source, Mapping[str, Any] | None]:
         """No metadata for an unchanged image. The source keeps whatever had to be read."""
-        old, state = (
-            self.backend.store.source(self.namespace, source.name),
-            file_state(source.path)[0],
-        )
+        old = self.backend.store.source(self.namespace, source.name)
+        state, modified = file_state(source.path)
         metadata = self.metadata if self.metadata is not None else old.metadata if old else {}
         if old is None or self.boxes is not None:
             return source, metadata
+        new = replace(old, file_state=state, metadata=metadata)
         if state is None or state != old.file_state:
-            source = replace(source, data=source.read())
-            if hashlib.sha256(source.read()).hexdigest() != old.digest:
+            data = source.read()
+            if hashlib.sha256(data).hexdigest() != old.digest:
                 # A file is read again after its state is noted, in case it changes meanwhile.
-                return source if source.path is None else replace(source, data=None), metadata
-        if (new := replace(old, file_state=state, metadata=metadata)) != old:
+                return (source if source.path else replace(source, data=data)), metadata
+            new = new.with_capture(capture_of(data, source.path, source.access), modified)
+        is_optional = self.backend.database.is_read_only and metadata == old.metadata
+        if new != old and not is_optional:
             self.backend.store.update_source(self.namespace, new)
         return source, None
 
@@ -159,6 +167,8 @@ class Ingest:
         )
 
     def _works(self, photos: Sequence[Photo]) -> list[Perceived]:
+        if self.backend.database.is_read_only:
+            raise read_only(self.backend.database.location)
         store, space = self.backend.store, self.backend.space()
         copied = [store.work_on_same_content(self.namespace, space, p.record) for p in photos]
         new = [photo for photo, work in zip(photos, copied, strict=True) if work is None]
@@ -181,46 +191,3 @@ class Ingest:
                 if attempt == _ATTEMPTS:
                     raise
         return bool(ids) or attempt > 1
-
-
-def best_pixels(
-    backend: Backend, frame_id: int, record: SourceRecord, access: Access
-) -> tuple[Image.Image, tuple[int, int]]:
-    """The original if it can still be had, else the reduced copy; and the full size."""
-    if (pixels := backend.store.pixels(frame_id)) is None:
-        raise RoverError(f"{record.name} has just been forgotten. Remember it again.")
-    size, preview, original = pixels
-    if original is None and not video_format(Path(record.name)):
-        with suppress(RoverError):
-            data = access.read(Path(record.name))
-            original = data if hashlib.sha256(data).hexdigest() == record.digest else None
-    return decode(original or preview, record.name), size
-
-
-def reembed(backend: Backend, progress: Progress | None) -> int:
-    """Fill the encoder's own space frame by frame, then switch to it. Ids and boxes stay."""
-    store, perceiver = backend.store, backend.perceiver
-    target = store.ensure_space(perceiver.encoder.fingerprint, perceiver.encoder.name)
-    done = 0
-    while True:
-        embed_missing(backend, target)
-        with backend.database.writing():
-            pending, current = store.frames_outside(target), store.active_space() or target
-            if not pending:
-                store.activate(target)
-                return done
-        total = done + len(pending)
-        for frame_id, namespace in pending:
-            ids = store.object_ids(namespace, Filters(frame_ids=(frame_id,)))
-            objects = store.objects([namespace], current, ids)
-            record = store.source(namespace, objects[0].source) if objects else None
-            if record is None:
-                continue
-            image, size = best_pixels(backend, frame_id, record, Access())
-            boxes = [scaled_box(found.percept.box, size, image.size) for found in objects]
-            vectors = perceiver.read_boxes(image, boxes, record.tiling)
-            rows = zip((o.id for o in objects), perceiver.background(vectors), vectors, strict=True)
-            store.add_vectors(target, rows)
-            done += 1
-            if progress is not None:
-                progress(done, total, record.name)

@@ -2,12 +2,13 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatch
 
 from rover_agent.errors import RoverError
 from rover_agent.media.access import Access, real_path
-from rover_agent.media.sources import one_source, path_text, printable
+from rover_agent.media.filenames import composed, printable
+from rover_agent.media.sources import one_source, path_text
 
 
 def spellings(item: object, access: Access) -> list[str]:
@@ -22,15 +23,19 @@ def spellings(item: object, access: Access) -> list[str]:
     return list(dict.fromkeys(printable(str(path)) for path in paths))
 
 
-def matching(item: object, names: Sequence[str], access: Access) -> list[str]:
+def matching(item: object, names: Collection[str], access: Access) -> list[str]:
     """An exact name wins over a folder, and a folder over a pattern."""
     options = spellings(item, access)
+    if exact := [option for option in options if option in names]:
+        return exact[:1]
+    options = [composed(option) for option in options]
     folders = tuple(option.rstrip(os.sep) + os.sep for option in options)
     patterns = options if glob.has_magic(options[0]) else []
+    forms = {name: composed(name) for name in names}
     return (
-        [option for option in options if option in names][:1]
-        or [name for name in names if name.startswith(folders)]
-        or [name for name in names if any(_fits(name, pattern) for pattern in patterns)]
+        [name for name, form in forms.items() if form in options]
+        or [name for name, form in forms.items() if form.startswith(folders)]
+        or [name for name, form in forms.items() if any(_fits(form, one) for one in patterns)]
     )
 
 
@@ -49,7 +54,8 @@ def _fits(name: str, pattern: str) -> bool:
 
 def ending_in(text: str, names: Sequence[str]) -> str | None:
     """The one source whose path ends in `text`, as when a model gives only the file's name."""
-    found = [name for name in names if name.endswith(os.sep + text)]
+    ending = os.sep + composed(printable(text))
+    found = [name for name in names if composed(name).endswith(ending)]
     if len(found) > 1:
         raise RoverError(f"{text} could be any of {', '.join(found[:5])}. Give the full path.")
     return found[0] if found else None

@@ -1,15 +1,19 @@
 """What goes into the store and what comes out of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from rover_agent.evidence import ENTITY_PREFIX, Box, Evidence
+from rover_agent.media.capture import Capture
 from rover_agent.media.metadata import Place
 from rover_agent.perception.perceiver import Percept
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# A camera may state any year, and a datetime near year 1 or 9999 overflows in another zone.
+_EARLIEST = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
+_LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,21 @@ class SourceRecord:
     metadata: Mapping[str, Any]
     captured_at: float
     place: Place | None = None
+
+    def with_capture(self, capture: Capture, file_time: float) -> Self:
+        """With the time and place that the file states, where it states them."""
+        fallback = self.captured_at if _EARLIEST < self.captured_at < _LATEST else file_time
+        captured_at = fallback if capture.time is None else capture.time
+        return replace(self, captured_at=captured_at, place=capture.place or self.place)
+
+
+@dataclass(frozen=True)
+class KnownFile:
+    """What is needed of a source to recognise its file."""
+
+    name: str
+    digest: str
+    file_state: str | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +82,7 @@ class StoredObject:
     name: str | None
 
     def evidence(self, score: float) -> Evidence:
+        captured_at = min(max(self.captured_at, _EARLIEST), _LATEST)
         return Evidence(
             id=self.id,
             source=self.source,
@@ -74,7 +94,7 @@ class StoredObject:
             entity=None if self.entity is None else f"{ENTITY_PREFIX}{self.entity}",
             metadata=self.metadata,
             name=self.name,
-            seen_at=_EPOCH + timedelta(seconds=self.captured_at + (self.time or 0)),
+            seen_at=_EPOCH + timedelta(seconds=captured_at + (self.time or 0)),
             gps=self.place,
         )
 

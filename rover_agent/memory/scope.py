@@ -17,10 +17,13 @@ from rover_agent.media.sources import Source, describe, one_source, path_text
 from rover_agent.memory import naming, threads
 from rover_agent.memory.arguments import Moment, check_limits, checked_text, timestamp
 from rover_agent.memory.backend import Backend
+from rover_agent.memory.database import read_only
 from rover_agent.memory.exemplars import exemplar_sources, remove_exemplars_of
-from rover_agent.memory.ingest import Ingest, best_pixels
+from rover_agent.memory.ingest import Ingest
 from rover_agent.memory.marks import marked_as
 from rover_agent.memory.nearness import find_near
+from rover_agent.memory.origins import pictures_by_origin
+from rover_agent.memory.pixels import best_pixels
 from rover_agent.memory.records import Filters, Grounding, SourceRecord, StoredObject
 from rover_agent.memory.scoring import ExampleQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.memory.search import Hit
@@ -108,7 +111,7 @@ class Scope:
     def find(
         self,
         query: Query,
-        k: int,
+        k: int | None,
         min_score: float | None = None,
         near: str | None = None,
         filters: Filters | None = None,
@@ -126,7 +129,7 @@ class Scope:
     def find_words(
         self,
         text: str,
-        k: int,
+        k: int | None,
         min_score: float | None = None,
         near: str | None = None,
         filters: Filters | None = None,
@@ -143,7 +146,8 @@ class Scope:
         if marked := marked_as(self.backend, self.readable, phrase_of(text)):
             query = NamedQuery(self.backend.perceiver.name_vectors.shape[1])
             named = self.find(query, k, min_score, near, replace(filters, object_ids=marked), True)
-            hits = [*named, *(hit for hit in hits if hit.id not in marked)]
+            marked_ids = set(marked)
+            hits = [*named, *(hit for hit in hits if hit.id not in marked_ids)]
         return sorted(hits, key=lambda hit: -hit.score)[:k]
 
     def _within_window(self, hit: Hit, filters: Filters) -> Evidence:
@@ -259,21 +263,38 @@ class Scope:
     # Forgetting
 
     def forget_sources(self, items: Iterable[object]) -> list[str]:
-        store = self.backend.store
-        own = store.source_names(self.namespace) + exemplar_sources(self.backend, self.namespace)
-        names = sorted({name for item in items for name in naming.matching(item, own, self.access)})
-        if names:
-            with self.backend.erasing(self.namespace):
-                store.remove_sources(self.namespace, names)
-                remove_exemplars_of(self.backend, self.namespace, names)
-        return names
+        """Erase what `items` name, with every picture that came from it."""
+        pictures = pictures_by_origin(self.backend, self.namespace)
+        own = {
+            *self.backend.store.source_names(self.namespace),
+            *exemplar_sources(self.backend, self.namespace),
+            *pictures,
+        }
+        names = {name for item in items for name in naming.matching(item, own, self.access)}
+        forgotten = self.remove(names)
+        self.backend.erase_log()  # also with no names: an earlier call may have been held up
+        return forgotten
+
+    def remove(self, names: Iterable[str]) -> list[str]:
+        """Remove exactly these sources, and the pictures that came from them."""
+        if self.backend.database.is_read_only:
+            raise read_only(self.backend.database.location)
+        if not (removed := set(names)):
+            return []
+        with self.backend.erasing(self.namespace):
+            pictures = pictures_by_origin(self.backend, self.namespace)
+            removed.update(*(pictures[name] for name in removed & pictures.keys()))
+            self.backend.store.remove_sources(self.namespace, list(removed))
+            remove_exemplars_of(self.backend, self.namespace, list(removed))
+        return sorted(removed)
 
     def forget_thread(self, thread: str) -> None:
         threads.remove_thread(self.backend.database, self.namespace, thread)
-        self.backend.database.erase_log()
+        self.backend.erase_log()
 
     def forget_namespace(self) -> list[str]:
         with self.backend.erasing(self.namespace):
             names = self.backend.store.source_names(self.namespace)
             self.backend.store.remove_namespace(self.namespace)
+        self.backend.erase_log()
         return names

@@ -16,6 +16,7 @@ from rover_agent.memory.store import Store
 _MIN_CANDIDATES, _CANDIDATES_PER_HIT = 600, 8
 # Among many, the best candidates are from different images, so fewer of them are duplicates.
 _MANY_OBJECTS, _MIN_CANDIDATES_OF_MANY = 100_000, 80
+_FIRST_BREADTH = 200
 _SAME_OBJECT_IOU, _SAME_THING_COSINE = 0.5, 0.7
 _NESTED_SHARE, _NESTED_PENALTY = 0.8, 0.5
 # Two objects are near while the gap between them is under the larger one's size.
@@ -70,26 +71,51 @@ def closeness(own: Floats, others: Floats, *, strict: bool) -> Floats:
     return np.asarray(possible / (1 + distance**2), np.float32)
 
 
+class _KeptViews:
+    """The hits kept so far from one video, in arrays that double as they fill."""
+
+    def __init__(self, width: int) -> None:
+        self.entities: set[int] = set()
+        self._count = 0
+        self._boxes = np.zeros((1, 4), np.float32)
+        self._vectors = np.zeros((1, width), np.float32)
+        self._frames = np.zeros(1, np.int64)
+
+    def add(self, found: StoredObject) -> None:
+        if found.entity is not None:
+            self.entities.add(found.entity)
+        if self._count == len(self._frames):
+            self._boxes = np.concatenate([self._boxes, self._boxes])
+            self._vectors = np.concatenate([self._vectors, self._vectors])
+            self._frames = np.concatenate([self._frames, self._frames])
+        self._boxes[self._count] = found.percept.box
+        self._vectors[self._count] = found.percept.vector
+        self._frames[self._count] = found.frame_id
+        self._count += 1
+
+    def holds(self, found: StoredObject) -> bool:
+        """An untracked thing is held by a view in its place, or a look-alike in another frame."""
+        if found.entity is not None:
+            return found.entity in self.entities
+        box = np.array([found.percept.box], np.float32)
+        if (iou(box, self._boxes[: self._count]) > _SAME_OBJECT_IOU).any():
+            return True
+        alike = self._vectors[: self._count] @ found.percept.vector > _SAME_THING_COSINE
+        return bool((alike & (self._frames[: self._count] != found.frame_id)).any())
+
+
 def one_per_object(hits: Sequence[Hit]) -> list[Hit]:
     """Within one video, an entity's best view, and the first of an untracked thing's."""
-    kept, entities = [], set()
-    earlier: dict[str, list[Hit]] = defaultdict(list)
+    kept = []
+    videos: dict[str, _KeptViews] = {}
     for hit in hits:
-        found, others = hit.found, earlier[hit.found.source]
+        found = hit.found
         if found.frame is not None:
-            if found.entity is None and others:
-                in_place = iou(boxes_of([hit]), boxes_of(others))[0] > _SAME_OBJECT_IOU
-                alike = (
-                    o.found.percept.vector @ found.percept.vector > _SAME_THING_COSINE
-                    for o in others
-                    if o.found.frame_id != found.frame_id
-                )
-                if in_place.any() or any(alike):
-                    continue
-            elif found.entity is not None and (found.source, found.entity) in entities:
+            if found.source not in videos:
+                videos[found.source] = _KeptViews(len(found.percept.vector))
+            if videos[found.source].holds(found):
                 continue
-            entities.add((found.source, found.entity))
-            others.append(hit)
+            videos[found.source].add(found)
         kept.append(hit)
     return kept
 
@@ -100,8 +126,8 @@ class Search:
     def __init__(self, store: Store, space: Space, indexes: Mapping[str, Index]) -> None:
         self._store, self._space, self._indexes = store, space, indexes
 
-    def _ranked(self, query: Query, k: int, filters: Filters) -> tuple[list[Hit], int]:
-        """Hits, best first, and the number of objects that were searched."""
+    def _candidates(self, query: Query, k: int, filters: Filters) -> tuple[set[int], int]:
+        """The ids that are worth scoring, and the number of objects that were searched."""
         ids: set[int] = set()
         searched = 0
         for namespace, index in self._indexes.items():
@@ -112,18 +138,35 @@ class Search:
             ids.update(index.search(query.probe, count, allowed))
             for guess in query.detector_classes:
                 ids.update(self._store.guessed_ids(namespace, filters, guess, count))
+        return ids, searched
+
+    def _scored(self, query: Query, ids: set[int]) -> dict[int, Hit]:
         objects = self._store.objects(list(self._indexes), self._space, ids)
-        if not objects:
-            return [], searched
-        hits = map(Hit, objects, query.scores(objects).tolist())
-        return merge_duplicates(list(hits)), searched
+        scores = query.scores(objects).tolist() if objects else []
+        return {found.id: Hit(found, score) for found, score in zip(objects, scores, strict=True)}
 
     def find(
-        self, query: Query, k: int, filters: Filters, min_score: float | None, all_hits: bool
+        self, query: Query, k: int | None, filters: Filters, min_score: float | None, all_hits: bool
     ) -> list[Hit]:
-        hits, searched = self._ranked(query, k, filters)
-        if min_score is None and hits:
-            floor = weakest_kept(hits[0].score, query.cut_off(searched))
-            hits = [hit for hit in hits if hit.score >= floor and not hit.nested]
-        hits = [hit for hit in hits if hit.score >= (min_score or 0)]
+        """The best `k` hits, or with None, every one."""
+        breadth = k or _FIRST_BREADTH
+        scored: dict[int, Hit] = {}
+        while True:
+            ids, searched = self._candidates(query, breadth, filters)
+            scored |= self._scored(query, ids - scored.keys())
+            ranked = merge_duplicates([scored[object_id] for object_id in sorted(scored)])
+            hits = _passing(ranked, query.cut_off(searched), min_score)
+            if k is not None or breadth * _CANDIDATES_PER_HIT >= searched:
+                break
+            # Only the best candidates were ranked, so a half-full result may not be everything.
+            if len(hits) <= breadth // 2:
+                break
+            breadth *= 4
         return (hits if all_hits else one_per_object(hits))[:k]
+
+
+def _passing(hits: Sequence[Hit], cut_off: float, min_score: float | None) -> list[Hit]:
+    if min_score is not None:
+        return [hit for hit in hits if hit.score >= min_score]
+    floor = weakest_kept(hits[0].score, cut_off) if hits else 0.0
+    return [hit for hit in hits if hit.score >= floor and not hit.nested]

@@ -11,7 +11,15 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, Ints
 from rover_agent.memory.database import Database, Row
 from rover_agent.memory.filtering import IN_LIST, SEEN, conditions_for
-from rover_agent.memory.records import Change, Filters, Perceived, SourceRecord, Space, StoredObject
+from rover_agent.memory.records import (
+    Change,
+    Filters,
+    KnownFile,
+    Perceived,
+    SourceRecord,
+    Space,
+    StoredObject,
+)
 from rover_agent.memory.rows import (
     class_names,
     insert,
@@ -60,6 +68,9 @@ class Store:
 
     def side_space(self, name: str, fingerprint: str) -> Space:
         """A space for vectors that are never searched with words."""
+        query = "SELECT id FROM spaces WHERE name = ? AND fingerprint = ?"
+        if rows := self._rows(query, name, fingerprint):
+            return Space(rows[0][0], fingerprint, "")
         with self.database.writing() as sql:
             (space_id,) = sql.execute(
                 "INSERT INTO spaces (name, fingerprint, model, active) VALUES (?, ?, '', FALSE)"
@@ -120,16 +131,55 @@ class Store:
             tiling=bool(row["tiling"]),
             metadata=json.loads(row["metadata"]),
             captured_at=row["captured_at"],
+            place=None if row["latitude"] is None else (row["latitude"], row["longitude"]),
         )
 
+    def known_files(
+        self,
+        namespace: str,
+        *,
+        names: Sequence[str] | None = None,
+        digests: Sequence[str] | None = None,
+    ) -> list[KnownFile]:
+        """All of a namespace's sources, or those with these names or digests."""
+        query = f"SELECT name, digest, file_state FROM sources s WHERE {SEEN}"
+        values = [namespace]
+        for column, wanted in (("name", names), ("digest", digests)):
+            if wanted is not None:
+                query += f" AND {column} {IN_LIST}"
+                values.append(json.dumps(wanted))
+        return [KnownFile(*row) for row in self._rows(query, *values)]
+
+    def rename_sources(self, namespace: str, moves: Mapping[KnownFile, str]) -> dict[str, str]:
+        """Returns the new names by the old. A source that another writer has changed stays."""
+        with self.database.writing() as sql:
+            involved = [name for file, new in moves.items() for name in (file.name, new)]
+            held = {f.name: f.digest for f in self.known_files(namespace, names=involved)}
+            renamed = {
+                file.name: new
+                for file, new in moves.items()
+                if held.get(file.name) == file.digest and held.get(new) != file.digest
+            }
+            overwritten = [new for new in renamed.values() if new in held and new not in renamed]
+            self.remove_sources(namespace, overwritten)
+            # In two steps, since files may have swapped their names.
+            rename = f"UPDATE sources AS s SET name = ? WHERE {SEEN} AND name = ?"
+            sql.executemany(rename, [(f"moving:{old}", namespace, old) for old in renamed])
+            sql.executemany(
+                rename, [(new, namespace, f"moving:{old}") for old, new in renamed.items()]
+            )
+            return renamed
+
     def update_source(self, namespace: str, record: SourceRecord) -> None:
+        """Store what may change while the content does not."""
+        latitude, longitude = record.place or (None, None)
         with self.database.writing() as sql:
             sql.execute(
-                f"UPDATE sources AS s SET file_state = ?, metadata = ? WHERE {SEEN}"
-                " AND name = ? AND digest = ?",
+                "UPDATE sources AS s SET file_state = ?, metadata = ?, captured_at = ?,"
+                f" latitude = ?, longitude = ? WHERE {SEEN} AND name = ? AND digest = ?",
                 (
-                    *(record.file_state, json.dumps(record.metadata)),
-                    *(namespace, record.name, record.digest),
+                    *(record.file_state, json.dumps(record.metadata), record.captured_at),
+                    *(latitude, longitude, namespace, record.name, record.digest),
                 ),
             )
 

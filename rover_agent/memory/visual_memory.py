@@ -8,7 +8,7 @@ from typing import Any, Self
 from PIL import Image
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence, RememberReport, WorkingEntry
+from rover_agent.evidence import Evidence, RememberReport, SyncReport, WorkingEntry
 from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import ImageLike
 from rover_agent.memory.arguments import (
@@ -21,9 +21,10 @@ from rover_agent.memory.arguments import (
     checked_text,
 )
 from rover_agent.memory.backend import Backend
-from rover_agent.memory.distributed import remember_on_ray
-from rover_agent.memory.ingest import Ingest, Progress, reembed
+from rover_agent.memory.ingest import Ingest, Progress
+from rover_agent.memory.pixels import reembed
 from rover_agent.memory.scope import Scope
+from rover_agent.memory.syncing import sync
 from rover_agent.memory.video.methods import VideoMethods
 from rover_agent.perception.protocols import Detector, Encoder
 
@@ -65,16 +66,48 @@ class VisualMemory(VideoMethods):
         pass instead of five. `progress(done, total, source)` is called after each image.
         `fps` is how many frames a second of video are sampled, 8 by default. With `frame_rate`,
         each folder is a sequence of frames recorded at that rate. With `workers`, that many
-        Ray workers perceive the photos.
+        Ray workers perceive the photos. A file that has moved keeps its ids, metadata and entities.
         """
-        scope = self._scope
-        metadata = None if metadata is None else checked_mapping(metadata, "metadata")
-        rates = checked_amount(fps, "fps"), checked_amount(frame_rate, "frame_rate")
-        own = None if boxes is None else list(boxes)
-        ingest = Ingest(scope.backend, scope.namespace, metadata, own, tiling, *rates)
-        if workers is not None:
-            return remember_on_ray(ingest, sources, scope.access, workers, progress)
-        return ingest.run(sources, scope.access, progress)
+        ingest = self._ingest(metadata, boxes, tiling, fps, frame_rate, workers)
+        return ingest.run(sources, self._scope.access, progress)
+
+    def sync(
+        self,
+        sources: ImageLike | Iterable[ImageLike],
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        tiling: bool = True,
+        progress: Progress | None = None,
+        fps: float | None = None,
+        frame_rate: float | None = None,
+        workers: int | None = None,
+    ) -> SyncReport:
+        """Remember these folders or globs, and forget the files that are gone from them.
+
+        It takes the options of `remember`. Files whose drive may only be unmounted are kept.
+        """
+        ingest = self._ingest(metadata, None, tiling, fps, frame_rate, workers)
+        return sync(self._scope, ingest, sources, progress)
+
+    def _ingest(
+        self,
+        metadata: Mapping[str, Any] | None,
+        boxes: Sequence[Sequence[float]] | None,
+        tiling: bool,
+        fps: float | None,
+        frame_rate: float | None,
+        workers: int | None,
+    ) -> Ingest:
+        return Ingest(
+            self._scope.backend,
+            self._scope.namespace,
+            metadata=None if metadata is None else checked_mapping(metadata, "metadata"),
+            boxes=None if boxes is None else list(boxes),
+            tiling=tiling,
+            fps=checked_amount(fps, "fps"),
+            frame_rate=checked_amount(frame_rate, "frame_rate"),
+            workers=workers,
+        )
 
     def sources(self) -> list[str]:
         """The remembered paths, URLs and handles, sorted."""

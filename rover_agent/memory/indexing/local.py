@@ -20,7 +20,9 @@ from rover_agent.memory.store import Store
 
 # Layout, space id, change id, change token, checksum of the rest.
 _HEADER = struct.Struct("<8sqq16sI")
-_LAYOUT = b"ROVRIDX1"
+_LAYOUT = b"ROVRIDX2"
+# A compressed table in this layout may hold codes that a removal has spoiled.
+_UNCLEARED_LAYOUT = b"ROVRIDX1"
 # Rewriting a snapshot costs its whole size, so it waits until catching up costs a fair share.
 _MIN_UNSAVED, _MAX_UNSAVED, _UNSAVED_SHARE = 2_000, 30_000, 0.1
 _CHUNK = 20_000
@@ -56,18 +58,20 @@ class LocalIndex:
         self._change_id, self._token = 0, ""
         self._unsaved = 0
         self._load()
+        if self._table is None:  # so that a snapshot which was refused is soon replaced
+            self._unsaved = _MAX_UNSAVED
 
     def _load(self) -> None:
         with suppress(OSError, struct.error, RuntimeError, ValueError):  # then it is rebuilt
             content = self._path.read_bytes()
             layout, space_id, change_id, token, checksum = _HEADER.unpack_from(content)
             body = np.frombuffer(content, np.uint8, offset=_HEADER.size)
-            if (layout, space_id, checksum) == (_LAYOUT, self._space.id, zlib.crc32(body.data)):
-                self._change_id, self._token, self._table = (
-                    change_id,
-                    token.decode(),
-                    tables.restored(body),
-                )
+            if space_id != self._space.id or checksum != zlib.crc32(body.data):
+                return
+            if layout == _LAYOUT or (layout == _UNCLEARED_LAYOUT and tables.holds_exact(body)):
+                self._table = tables.restored(body)
+                self._token = token.decode()
+                self._change_id = change_id
 
     def _changes_since(self) -> list[Change] | None:
         """None if the store's history no longer holds the change that this index has reached."""
@@ -134,6 +138,8 @@ class LocalIndex:
     def save(self) -> None:
         """A snapshot that cannot be written only makes the next start slower."""
         database = self._store.database
+        if database.is_read_only:
+            return
         with database.reading():
             if not self.size() or self._table is None:
                 return

@@ -142,7 +142,24 @@ class CompressedTable:
         self.index.add_with_ids(self._stretched(rows), ids)
 
     def remove(self, ids: Ints) -> int:
-        return int(self.index.remove_ids(ids))
+        removed = int(self.index.remove_ids(ids))
+        if removed:
+            self._clear_free_slots()
+        return removed
+
+    def _clear_free_slots(self) -> None:
+        """FAISS leaves old codes at the end of a list's last block, and ORs new ones onto them."""
+        lists = self.index.invlists
+        packer = self.index.get_CodePacker()
+        packer.thisown = True
+        blank = np.zeros(packer.code_size, np.uint8)
+        for number in range(self.index.nlist):
+            size = lists.list_size(number)
+            if used := size % packer.nvec:
+                blocks = size // packer.nvec + 1
+                codes = faiss.rev_swig_ptr(lists.get_codes(number), blocks * packer.block_size)
+                for slot in range(used, packer.nvec):
+                    packer.pack_1(blank, slot, codes.reshape(blocks, -1)[-1:])
 
     def search(self, query: Floats, count: int, allowed: Ints | None) -> Ints:
         lists = self.index.nlist
@@ -161,8 +178,12 @@ class CompressedTable:
 Table = ExactTable | CompressedTable
 
 
+def holds_exact(body: np.ndarray) -> bool:
+    return body[:6].tobytes() != b"\x93NUMPY"
+
+
 def restored(body: np.ndarray) -> Table:
-    if body[:6].tobytes() != b"\x93NUMPY":
+    if holds_exact(body):
         return ExactTable(faiss.deserialize_index(body))
     head = io.BytesIO(body[: 64 << 20].tobytes())
     arrays = np.load(head)

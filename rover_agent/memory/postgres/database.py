@@ -15,7 +15,7 @@ from psycopg.conninfo import make_conninfo
 from psycopg.errors import InsufficientPrivilege, UndefinedFile
 
 from rover_agent.errors import Disconnected, RoverError
-from rover_agent.memory.database import Row, Sql, no_memory, refuse_newer
+from rover_agent.memory.database import Row, Sql, no_memory, read_only, refuse_newer
 from rover_agent.memory.postgres import dialect
 from rover_agent.memory.postgres.url import parse_url
 from rover_agent.memory.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
@@ -32,6 +32,11 @@ _SETTINGS = f"""
 SET LOCAL synchronous_commit = on; SET LOCAL jit = off;
 SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL lock_timeout = '10min';
 {_SEARCH_PATH}
+"""
+# A standby server, or a role that may only select.
+_IS_READ_ONLY = """
+SELECT current_setting('transaction_read_only') = 'on'
+    OR NOT has_table_privilege('rover.sources', 'INSERT')
 """
 _OWN_TABLES = """
 CREATE TABLE rover.format (version BIGINT NOT NULL);
@@ -94,6 +99,7 @@ class PostgresDatabase:
         self.location = self._url.location
         self._lock, self._closed = threading.RLock(), False
         self._is_open = self._is_writing = False
+        self.is_read_only = False
         with self._explaining():
             self._connection = self._connect()
         try:
@@ -122,6 +128,8 @@ class PostgresDatabase:
     def _prepare(self, create: bool) -> None:
         with self.reading() as sql:
             version = self._version(sql)
+            if version is not None:
+                self.is_read_only = sql.execute(_IS_READ_ONLY).fetchone()[0]
         if version is None and not create:
             raise no_memory(self.location)
         if version == FORMAT_VERSION:
@@ -222,6 +230,8 @@ class PostgresDatabase:
         return self._transaction(writes=False)
 
     def writing(self) -> AbstractContextManager[Sql]:
+        if self.is_read_only:
+            raise read_only(self.location)
         return self._transaction(writes=True)
 
     def size(self) -> int:
@@ -235,8 +245,9 @@ class PostgresDatabase:
         with self.reading() as sql:
             sql.execute("SELECT 1 FROM searched LIMIT 1")
 
-    def erase_log(self) -> None:
+    def erase_log(self, patience: float) -> bool:
         """The server's own vacuum and log retention decide when deleted bytes go."""
+        return True
 
     def streamed(self, query: str) -> Generator[Row, None, None]:
         with self._connection.cursor("streamed", binary=True) as cursor:

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from rover_agent.errors import BadImage
-from rover_agent.media.access import Access, file_state
+from rover_agent.media.access import Access, file_state, is_same_state
+from rover_agent.media.capture import Capture, sidecar_capture
 from rover_agent.media.discovery import frames_in
-from rover_agent.media.video import Footage, FrameFolder, VideoFile
+from rover_agent.media.filenames import path_of
+from rover_agent.media.video import Facts, Footage, FrameFolder, VideoFile
 from rover_agent.memory.backend import Backend
 from rover_agent.memory.records import SourceRecord
 from rover_agent.memory.video.recorder import Recorder, Recording, recording_of
@@ -25,13 +27,18 @@ def open_footage(name: str, path: Path, frame_rate: float | None, access: Access
 
 def unchanged_footage(record: SourceRecord, recording: Recording, access: Access) -> Footage:
     """The recording's own file or folder, as it was when it was remembered."""
-    path = Path(record.name)
+    path = path_of(record.name)
     if path.is_absolute() and path.exists() and access.allows(path.resolve()):
         footage = open_footage(record.name, path, recording.frame_rate, access)
-        state = file_state(path)[0]
-        if (state and state == record.file_state) or footage.digest() == record.digest:
+        is_untouched = path.is_file() and is_same_state(record.file_state, file_state(path)[0])
+        if is_untouched or footage.digest() == record.digest:
             return footage
     raise BadImage(f"The frames of {record.name} have moved or changed, or were never in a file.")
+
+
+def _capture(facts: Facts, path: Path, access: Access) -> Capture:
+    sidecar = sidecar_capture(path, access)
+    return Capture(facts.captured_at or sidecar.time, facts.place or sidecar.place)
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class FootageIngest:
     # Called with the share of the footage that is done.
     progress: Callable[[float], None]
 
-    def run(self, footage: Footage, path: Path) -> tuple[bool, str | None]:
+    def run(self, footage: Footage, path: Path, access: Access) -> tuple[bool, str | None]:
         """Whether anything was added, and what could not be read."""
         store, name = self.backend.store, footage.name
         old, stored = (
@@ -52,19 +59,25 @@ class FootageIngest:
         )
         state, modified = file_state(path)
         state = state if isinstance(footage, VideoFile) else None
-        digest = old.digest if old and state and state == old.file_state else footage.digest()
+        is_untouched = old is not None and is_same_state(old.file_state, state)
+        digest = old.digest if old and is_untouched else footage.digest()
         metadata = self.metadata if self.metadata is not None else old.metadata if old else {}
         same = old is not None and old.digest == digest
         resume = stored if stored and same and self.fps in (None, stored.fps) else None
         if old and (resume or (same and not stored and self.fps is None)):
-            store.update_source(self.namespace, replace(old, file_state=state, metadata=metadata))
+            new = replace(old, file_state=state, metadata=metadata)
+            if state != old.file_state:
+                new = new.with_capture(_capture(footage.facts(), path, access), modified)
+            if new != old:
+                store.update_source(self.namespace, new)
             # With no recording, it is a GIF that was remembered as a still.
             if resume is None or resume.complete:
                 return False, resume.problem if resume else None
         facts = footage.facts()
+        capture = _capture(facts, path, access)
         # A file is last written when its recording ends.
-        started = facts.captured_at or min(modified, time.time()) - (facts.duration or 0)
-        record = SourceRecord(name, digest, state, (), False, metadata, started, facts.place)
+        started = capture.time or min(modified, time.time()) - (facts.duration or 0)
+        record = SourceRecord(name, digest, state, (), False, metadata, started, capture.place)
         rate = footage.rate if isinstance(footage, FrameFolder) else None
         fps = resume.fps if resume else self.fps or DEFAULT_FPS
         recorder = Recorder(self.backend, self.namespace, record, fps, rate, resume)

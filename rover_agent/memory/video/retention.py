@@ -57,4 +57,5 @@ def summarise(backend: Backend, namespace: str, before: float, names: Sequence[s
             " t.source_id = s.id AND NOT t.is_summary AND m.time BETWEEN t.start AND t.end))",
             values,
         )
+    backend.database.erase_log(patience=0)  # a camera cannot wait for a backup
     return len(tracks)

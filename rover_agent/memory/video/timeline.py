@@ -7,23 +7,16 @@ from datetime import timedelta
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, Changes, Evidence, Track
-from rover_agent.limits import MAX_K
 from rover_agent.memory.filtering import IN_LIST
 from rover_agent.memory.records import Filters, StoredObject, Time
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.video.entities import entities_called
 from rover_agent.memory.video.paths import sightings
 
-_FIRST_K = 200
-
 
 def every_hit(scope: Scope, text: str, filters: Filters, near: str | None = None) -> list[Evidence]:
-    """Up to MAX_K, best first."""
-    k = _FIRST_K
-    # A search ranks a bounded number of candidates, so a half-full result may not be everything.
-    while len(hits := scope.find_words(text, k, near=near, filters=filters)) > k // 2 and k < MAX_K:
-        k = min(4 * k, MAX_K)
-    return hits
+    """Best first, however many there are."""
+    return scope.find_words(text, None, near=near, filters=filters)
 
 
 def _views(scope: Scope, filters: Filters) -> list[StoredObject]:
