@@ -21,7 +21,7 @@ from rover_agent.catalog.results import LoadReport
 from rover_agent.errors import BadImage
 from rover_agent.evidence import Box, Failure, checked_box
 from rover_agent.geometry import Floats
-from rover_agent.media.access import Access, file_state
+from rover_agent.media.access import Access, file_state, is_same_state
 from rover_agent.media.decode import decode, encode, reduced
 from rover_agent.media.filenames import printable
 from rover_agent.media.sources import describe, one_source
@@ -129,7 +129,7 @@ class Loader:
             return _Photo(old)
         source = one_source(place, self._access)
         state = file_state(source.path)[0]
-        if (old := held.get((source.name, box))) and state is not None and state == old.file_state:
+        if (old := held.get((source.name, box))) and is_same_state(old.file_state, state):
             return _Photo(old)
         data = source.read()
         digest = hashlib.sha256(data).hexdigest()

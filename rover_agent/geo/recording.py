@@ -16,9 +16,10 @@ def remembered(
 ) -> tuple[str, tuple[int, int]]:
     """Its name in the memory, and its size there."""
     size = raster.size
-    if raster.valid is not None:
+    if raster.valid is not None or edit.is_remembered:
         facts["file"] = edit.name
-    if raster.is_recoloured:  # by the task's `bands`, which a reader of the file would not know
+    # A reader of the file would not know the task's `bands`, or would not find the file.
+    if raster.is_recoloured or edit.is_remembered:
         edit = Source.of_image(raster.picture)
         size = raster.picture.size
     old = scope.backend.store.source(scope.namespace, edit.name)

@@ -16,7 +16,7 @@ from av.container import InputContainer
 from PIL import Image
 
 from rover_agent.errors import BadImage
-from rover_agent.media.access import Access
+from rover_agent.media.access import Access, content_digest
 from rover_agent.media.decode import check_size, decode
 from rover_agent.media.metadata import Place, iso6709
 from rover_agent.media.signatures import video_format
@@ -27,7 +27,6 @@ from rover_agent.memory_files import open_user_file
 
 VideoPacket: TypeAlias = "Packet[VideoStream]"
 
-_CHUNK_BYTES = 2**20
 _SAME_TIME_SECONDS = 1e-5
 
 
@@ -96,14 +95,7 @@ class VideoFile:
             yield container, stream
 
     def digest(self) -> str:
-        try:
-            with open_user_file(self.path) as file:
-                digest = hashlib.sha256()
-                while chunk := file.read(_CHUNK_BYTES):
-                    digest.update(chunk)
-                return digest.hexdigest()
-        except OSError as fault:
-            raise BadImage(f"{self.name} cannot be read ({fault.strerror}). Check it.") from fault
+        return content_digest(self.path, Access())
 
     def facts(self) -> Facts:
         with self._opened() as (container, stream):

@@ -40,9 +40,7 @@ class MoveFinder:
         files = {source.name: source.path for source in sources if source.path is not None}
         held = self.backend.store.known_files(self.namespace, names=list(files))
         known = {file.name: file for file in held}
-        arrivals = [
-            name for name in files if name not in known or self._has_changed(known[name])
-        ]
+        arrivals = [name for name in files if name not in known or self._has_changed(known[name])]
         if not arrivals:
             return set()
         if len(arrivals) <= _FEW_FILES:

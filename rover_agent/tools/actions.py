@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence
+from rover_agent.evidence import Evidence, RememberReport
 from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.memory.arguments import checked_text
 from rover_agent.memory.ingest import Ingest, Progress
 from rover_agent.memory.scoring import ExampleQuery, Query, phrase_of
+from rover_agent.memory.syncing import sync
 from rover_agent.memory.working_space import WorkingSpace
 from rover_agent.tools import wording
 from rover_agent.tools.call import Result, as_json
@@ -39,6 +40,7 @@ class Actions(VideoActions):
             "merge": self._merge,
             "split": self._split,
             "forget": self._forget,
+            "sync": self._sync,
         }
         timed = self.request.since.strip() or self.request.until.strip()
         if timed and self.request.action not in ("find", "timeline", "changes"):
@@ -50,17 +52,13 @@ class Actions(VideoActions):
         scope, source = self._scope, self._required("source")
         if (known := scope.remembered(source)) and known[1].name.startswith(HANDLE_PREFIX):
             return f"{wording.quoted(source)} is already remembered.", {"unchanged": [source]}
-        report = Ingest(scope.backend, scope.namespace, fps=self.fps).run(
-            source, scope.access, self.progress
-        )
-        if not report.added and not report.unchanged:
-            reasons = [failure.reason for failure in report.failed]
-            raise RoverError(f"Nothing was remembered: {wording.listed(reasons)}")
-        lists = report.model_dump(mode="json")
-        return wording.remembered(report), {
-            **{outcome: names[:_ARTIFACT_NAMES] for outcome, names in lists.items()},
-            "counts": {outcome: len(names) for outcome, names in lists.items()},
-        }
+        ingest = Ingest(scope.backend, scope.namespace, fps=self.fps)
+        return _reported(ingest.run(source, scope.access, self.progress))
+
+    def _sync(self) -> Result:
+        scope = self._scope
+        ingest = Ingest(scope.backend, scope.namespace, fps=self.fps)
+        return _reported(sync(scope, ingest, self._required("source"), self.progress))
 
     def _find(self) -> Result:
         scope, request = self._scope, self.request
@@ -139,3 +137,14 @@ class Actions(VideoActions):
             )
         text = f"Forgot {wording.counted(len(names), 'image')}: {wording.listed(names)}."
         return text, {"forgotten": names[:_ARTIFACT_NAMES]}
+
+
+def _reported(report: RememberReport) -> Result:
+    lists = report.model_dump(mode="json")
+    if not any(lists.get(outcome) for outcome in ("added", "unchanged", "moved", "forgotten")):
+        reasons = [failure.reason for failure in report.failed]
+        raise RoverError(f"Nothing was remembered: {wording.listed(reasons)}")
+    return wording.remembered(report), {
+        **{outcome: names[:_ARTIFACT_NAMES] for outcome, names in lists.items()},
+        "counts": {outcome: len(names) for outcome, names in lists.items()},
+    }

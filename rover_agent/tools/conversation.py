@@ -42,6 +42,10 @@ class Conversation:
     call_id: str | None
     messages: Sequence[BaseMessage]
 
+    @property
+    def _stored_thread(self) -> str | None:
+        return None if self.scope.backend.database.is_read_only else self.thread
+
     def _call(self, question: str) -> Call:
         # Some models number their calls from zero in every turn, so the id alone is no key.
         for position, message in reversed(list(enumerate(self.messages))):
@@ -56,8 +60,8 @@ class Conversation:
         return Call(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.call_id} {question}").hex)
 
     def groundings(self) -> list[Grounding]:
-        if self.thread is not None:
-            return self.scope.groundings(self.thread)
+        if (thread := self._stored_thread) is not None:
+            return self.scope.groundings(thread)
         # With no thread nothing is stored: the run's own messages hold its working space.
         artifacts = [artifact_of(message, self.tool_name) for message in self.messages]
         return [
@@ -70,12 +74,12 @@ class Conversation:
     def add(self, question: str, hits: Sequence[Evidence]) -> tuple[list[WorkingEntry], int]:
         """The entries for this call's hits, and the first step of its turn."""
         call, earlier = self._call(question), self.groundings()
-        if self.thread is None:
+        if (thread := self._stored_thread) is None:
             turn_start = max((grounding.step for grounding in earlier), default=0) + 1
             step = turn_start + call.index
         else:
             step, turn_start = threads.record_call(
-                self.scope.backend.database, self.scope.namespace, self.thread, call, question, hits
+                self.scope.backend.database, self.scope.namespace, thread, call, question, hits
             )
         new = [Grounding(hit.id, hit.score, question, step, turn_start) for hit in hits]
         entries = self.scope.entries([*earlier, *new], last=len(new)) if new else []

@@ -1,5 +1,6 @@
 """GeoTool: verifying geoscience edits as one LangChain tool."""
 
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -59,7 +60,8 @@ def _edit(scope: Scope, name: str) -> Source:
     try:
         return one_source(name, scope.access)
     except BadImage:  # it may be a handle
-        return Source.of_image(scope.pixels_of(name)[0])
+        source, image, _ = scope.opened(name)
+        return replace(source, data=Source.of_image(image).data)
 
 
 def verdict_lines(verdict: Verdict) -> list[str]:

@@ -36,7 +36,10 @@ distinct ones there were. One entity id means one object, across videos too.
 - merge: the evidence or entities in `source` and `query` are one object.
 - split: the evidence in `source` is not the entity that it was linked to.\
 """
-FORGET_DESCRIPTION = "\n- forget: erase the image or folder `source` from the memory, for good."
+FORGET_DESCRIPTION = """
+- forget: erase the image or folder `source` from the memory, for good.
+- sync: remember the folder `source`, and erase the images whose files are gone from it.\
+"""
 RESULTS_DESCRIPTION = """
 Results give an evidence id, the image, a box [x0, y0, x1, y1] in pixels and a score from 0 to 1. \
 "Not seen" means that no remembered image shows it: say so rather than guess.\
@@ -103,7 +106,7 @@ class Request(Arguments):
 @cache
 def request_schema(allow_forget: bool) -> type[Request]:
     """Shows the model only the actions that it may take."""
-    actions: Any = Literal[(*_ACTIONS, "forget") if allow_forget else _ACTIONS]
+    actions: Any = Literal[(*_ACTIONS, "forget", "sync") if allow_forget else _ACTIONS]
     return create_model(
         "Request", __base__=Request, action=(actions, Field(description="What to do."))
     )

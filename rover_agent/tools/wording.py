@@ -88,6 +88,9 @@ def remembered(report: RememberReport) -> str:
     ]
     if names := report.added + report.unchanged:
         lines.append(f"Images: {listed(names)}.")
+    for outcome in ("moved", "missing", "forgotten"):
+        if names := dict(report).get(outcome, []):
+            lines.append(f"{outcome.capitalize()}, {len(names):,}: {listed(names)}.")
     lines += [f"Failed: {quoted(failure.reason)}" for failure in report.failed[:_LISTED]]
     return "\n".join(lines)
 

@@ -1,16 +1,21 @@
 """`forget` removes everything that came from a source, and says so if it cannot."""
 
+import json
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import numpy as np
 import pytest
+import rasterio
 
-from rover_agent import Inspector, RoverError
+from rover_agent import GeoTool, Inspector, RoverError, verify_edit
 from rover_agent.memory import backend
 from tests.clips import write_video
 from tests.fakes import LEFT, RIGHT, ColourSurface, picture
+
+RUBRIC = [{"question": "Moved?"}]
 
 
 def stored_pictures(folder):
@@ -47,6 +52,29 @@ def test_a_rendering_that_is_stored_under_a_handle_goes_with_its_file(memory, tm
     (own,) = memory.remember(picture(cup=RIGHT), metadata={"file": edit}).added
     memory.forget(edit)
     assert memory.sources() == [own]
+
+
+@pytest.mark.parametrize("bands", [{}, {"bands": {"red": 3, "green": 2, "blue": 1}}])
+def test_a_geotiff_edit_is_forgotten_by_its_path(memory, tmp_path, bands):
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine.scale(30, -30)}
+    for name, box in (("before.tif", LEFT), ("edit.tif", RIGHT)):
+        with rasterio.open(tmp_path / name, "w", "GTiff", 320, 240, 3, dtype="uint8", **place) as f:
+            f.write(np.asarray(picture(cup=box)).transpose(2, 0, 1))
+    task = {"instruction": "Move it.", "input": str(tmp_path / "before.tif"), "rubric": RUBRIC}
+    verify_edit(task | bands, tmp_path / "edit.tif", memory=memory)
+    assert memory.sources()
+    memory.forget(tmp_path / "edit.tif")
+    assert stored_pictures(tmp_path / "memory") == 0
+
+
+def test_a_verified_copy_of_a_remembered_edit_goes_with_it(filled, photos, tmp_path):
+    task = {"instruction": "Move it.", "input": "photos/desk.png", "rubric": RUBRIC}
+    (tmp_path / "task.json").write_text(json.dumps(task))
+    (photos / "hall.png").unlink()
+    request = {"task": str(tmp_path / "task.json"), "edit": str(photos / "hall.png")}
+    assert "Moved?" in GeoTool(memory=filled, roots=tmp_path).invoke(request)
+    filled.forget(photos / "hall.png")
+    assert stored_pictures(tmp_path / "memory") == 2
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from rover_agent import Catalog, Inspector
+from rover_agent import Catalog, Inspector, RoverTool
 from rover_agent.cli.app import app
 from rover_agent.media import access
 from rover_agent.memory import moves
@@ -213,3 +213,15 @@ def test_the_sync_command(fake_models, photos, tmp_path):
     (photos / "desk.png").rename(photos / "table.png")
     assert "1 moved, 1 missing." in run("remember")
     assert names(json.loads(run("sync", "--json"))["forgotten"]) == ["hall.png"]
+
+
+def test_the_tool_reports_moves_and_syncs_only_if_it_may_forget(filled, photos):
+    (photos / "hall.png").unlink()
+    (photos / "desk.png").rename(photos / "table.png")
+    tool = RoverTool(memory=filled, roots=photos)
+    said = tool.invoke({"action": "remember", "source": str(photos)})
+    assert "Moved, 1" in said and "Missing, 1" in said
+    assert "Invalid" in tool.invoke({"action": "sync", "source": str(photos)})
+    tool = RoverTool(memory=filled, roots=photos, allow_forget=True)
+    assert "Forgotten, 1" in tool.invoke({"action": "sync", "source": str(photos)})
+    assert names(filled.sources()) == ["shelf.png", "table.png"]
