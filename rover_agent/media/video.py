@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -112,7 +112,7 @@ class VideoFile:
     def frames(self) -> Iterator[Frame]:
         with self._opened() as (container, stream):
             clock = Clock(container, stream)
-            for position, frame in enumerate(_decoded(container.demux(stream))):
+            for position, frame in enumerate(_decoded(container, stream)):
                 load = partial(self._picture, Display.of(stream, self.name), frame)
                 yield Frame(position, clock.time_of(frame), load)
             stated = clock.stated_end()
@@ -138,20 +138,29 @@ class VideoFile:
         raise BadImage(f"{self.name} has no frame {position}.")
 
 
-def _decoded(packets: Iterable[VideoPacket]) -> Iterator[VideoFrame]:
-    """Damage is raised only at the end, since what follows it may well be sound."""
+def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
+    """From the first keyframe on. Damage is raised only at the end: what follows may be sound.
+
+    A clip that was cut from a stream starts with packets that refer to a picture it lacks. Some
+    decoders refuse them, and others draw them on grey.
+    """
     damage = None
-    has_keyframe = False
-    for packet in packets:
-        has_keyframe = has_keyframe or packet.is_keyframe
+    has_begun = False
+    for number, packet in enumerate(container.demux(stream)):
+        if packet.is_keyframe and not has_begun:
+            has_begun = True
+            if number > 0:
+                stream.codec_context.flush_buffers()
         try:
             frames = packet.decode()
         except av.FFmpegError as fault:
-            # A clip that was cut from a stream starts with packets that no player can show.
-            if has_keyframe:
+            if has_begun:
                 damage = fault
             continue
-        yield from frames
+        for frame in frames:
+            has_begun = has_begun or bool(frame.key_frame)  # not every container marks them
+            if has_begun:
+                yield frame
     if damage is not None:
         raise damage
 
@@ -162,8 +171,7 @@ def _frame_at(container: InputContainer, stream: VideoStream, time: float) -> Vi
     # A GIF's frames are drawn over one another.
     if clock.is_bare or container.format.name == "gif" or not stream.time_base:
         return None
-    packets = container.demux(stream)
-    first = next(_decoded(packets), None)
+    first = next(_decoded(container, stream), None)
     if first is None or clock.stamp_of(first) is None:
         return None
     if abs(clock.time_of(first) - time) < _SAME_TIME_SECONDS:
@@ -172,11 +180,11 @@ def _frame_at(container: InputContainer, stream: VideoStream, time: float) -> Vi
     if abs(clock.seconds(wanted) - clock.origin - time) > _SAME_TIME_SECONDS:
         return None
     if clock.is_spliced:
-        packets = _skipped_to(wanted, packets, clock)
+        packets = _skipped_to(wanted, container.demux(stream), clock)
     else:
         container.seek(wanted, stream=stream)  # lands on the keyframe before
         packets = container.demux(stream)
-    for frame in _decoded(packets):
+    for frame in chain.from_iterable(packet.decode() for packet in packets):
         stamp = clock.stamp_of(frame)
         if stamp is None or stamp >= wanted:
             return frame if stamp == wanted else None

@@ -118,6 +118,7 @@ def test_no_ending_makes_a_playlist_open_other_files(memory, tmp_path, ending):
         ("a.ts", "h264"),
         ("b.ts", "mpeg2video"),
         ("b.mp4", "libx265"),
+        ("c.mp4", "mpeg4"),
         ("a.webm", "libvpx"),
     ],
 )
