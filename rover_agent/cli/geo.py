@@ -63,6 +63,7 @@ def evaluate(
     judge: JudgeName = None,
     concurrency: Annotated[int, typer.Option(help="Calls to the judge at one time.")] = 4,
     ratings: Annotated[Path | None, typer.Option(help="A table of people's ratings.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="That table's, such as cp1254.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Score and compare editors. After Ctrl-C, the same command goes on."""
@@ -72,7 +73,13 @@ def evaluate(
     asked = _judge(judge, concurrency=concurrency, cache=folder / "judge")
     with output.progress_bar("Verifying") as progress:
         results = evaluate_edits(
-            tasks, editors, folder, judge=asked, ratings=ratings, progress=progress
+            tasks,
+            editors,
+            folder,
+            judge=asked,
+            ratings=ratings,
+            progress=progress,
+            encoding=encoding,
         )
     if as_json:
         output.print_json(results)

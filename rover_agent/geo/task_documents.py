@@ -109,9 +109,6 @@ class _Loader(yaml.SafeLoader):
         raise ValueError(f"it is nested over {MAX_NESTING} levels deep")
 
 
-def _as_written(loader: _Loader, node: yaml.ScalarNode) -> str:
-    return loader.construct_yaml_str(node)
-
-
+# These stay text, as they were written.
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_written)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)

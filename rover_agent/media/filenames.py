@@ -3,7 +3,6 @@
 import os
 import re
 import unicodedata
-from contextlib import suppress
 from pathlib import Path
 
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
@@ -31,14 +30,18 @@ def on_disk(path: Path) -> Path:
     spelled = path_of(str(path))
     if os.path.lexists(spelled):
         return spelled
-    if str(spelled).isascii() or spelled.parent == spelled:
+    if str(spelled).isascii():
         return path
-    folder = on_disk(spelled.parent)
-    if os.path.lexists(folder / spelled.name):
-        return folder / spelled.name
-    wanted = composed(spelled.name)
-    with suppress(OSError, ValueError):
-        for name in sorted(os.listdir(folder)):
-            if composed(name) == wanted:
-                return folder / name
-    return folder / spelled.name
+    found = Path()
+    for depth, part in enumerate(spelled.parts):
+        if (entry := _entry_called(part, found)) is None:
+            return found.joinpath(*spelled.parts[depth:])
+        found = entry
+    return found
+
+
+def _entry_called(name: str, folder: Path) -> Path | None:
+    for spelling in (name, composed(name), unicodedata.normalize("NFD", name)):
+        if os.path.lexists(folder / spelling):
+            return folder / spelling
+    return None

@@ -66,9 +66,11 @@ class CatalogTool(MemoryTool):
         match request.action:
             case "load":
                 report = catalog.load(request.required("source"), progress=progress)
-                artifact = {"counts": {outcome: len(held) for outcome, held in report}}
-                text = ", ".join(f"{n} {outcome}" for outcome, n in artifact["counts"].items())
-                text += "".join(f"\n{quoted(failure.reason)}" for failure in report.failed[:5])
+                counts = {outcome: len(held) for outcome, held in report if outcome != "warnings"}
+                artifact = {"counts": counts, "warnings": report.warnings}
+                text = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+                notes = [*report.warnings, *(failure.reason for failure in report.failed[:5])]
+                text += "".join(f"\n{quoted(note)}" for note in notes)
             case "match":
                 text, artifact = _match(catalog, scope, request.required("source"), progress)
             case "confirm":

@@ -113,5 +113,6 @@ def report_of(results: Mapping[str, Any], attempts: Sequence[Attempt]) -> Report
         "where some tasks are undecided. A missing output has failed.",
         f"Judge: {results['judge'] or 'none'}. The thresholds are rover-agent's own, so these are "
         "not GeoR-Bench scores.",
+        *results["warnings"],
     ]
     return Report("Geoscience edits", summary, tables)

@@ -72,16 +72,18 @@ def evaluate_edits(
     ratings: Folder | None = None,
     scorer: Scorer | None = None,
     progress: Progress | None = None,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """Score each editor's folder of `{id}.png` files, and write the reports into `output`.
 
     Verdicts are kept there too, so a second run does only what is new or has changed: a task, a
-    file, a check, the judge or the scorer. Results are fractions.
+    file, a check, the judge or the scorer. Results are fractions. `encoding` is that of `ratings`.
     """
     listed = read_tasks(tasks, Access())
     folders = _editors(editors)
     target = real_path(output)
-    rated = ratings and read_ratings(Path(ratings), folders, {placed.task.id for placed in listed})
+    task_ids = {placed.task.id for placed in listed}
+    rated = read_ratings(Path(ratings), folders, task_ids, encoding) if ratings else None
     verifier = Verifier(as_judge(judge), None, scorer)
     verdicts = Verdicts(verifier, listed, target / "verdicts")
     outputs = {name: _outputs_in(folder) for name, folder in folders.items()}
@@ -106,6 +108,7 @@ def evaluate_edits(
         "editors": {name: summaries[name] for name in ranking},
         "pairs": statistics.pairwise({name: by_editor[name] for name in ranking}),
         **({"against_ratings": errors_against(rated, attempts)} if rated else {}),
+        "warnings": rated.warnings if rated else [],
     }
     report = reporting.report_of(results, attempts)
     report.save(target / "edits.csv")

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from rover_agent.errors import RoverError
 from rover_agent.files import read_json, replace_atomically
 from rover_agent.media.decode import encode, reduced
+from rover_agent.media.filenames import on_disk
 from rover_agent.media.sources import load_image
 from rover_agent.media.video import evenly_spaced_frames
 from rover_agent.routing.patterns import find_patterns, write_pattern
@@ -54,7 +55,7 @@ def _grounded_steps(item: _GcotItem, size: tuple[int, int]) -> str:
 
 def from_mm_gcot(path: Path, folder: Path) -> Iterator[Example]:
     for item in read_json(path, list[_GcotItem], "an MM-GCoT file"):
-        image = (folder / item.img).resolve()
+        image = on_disk(folder / item.img).resolve()
         reasoning = _grounded_steps(item, load_image(image).size)
         yield Example(
             images=[str(image)], question=item.question, reasoning=reasoning, answer=item.answer
@@ -78,7 +79,7 @@ def from_videoespresso(path: Path, folder: Path, frames_folder: Path) -> Iterato
     frames: dict[str, list[str]] = {}
     for item in read_json(path, list[_EspressoItem], "a VideoEspresso file"):
         if item.video_path not in frames:
-            frames[item.video_path] = _frames(folder / item.video_path, frames_folder)
+            frames[item.video_path] = _frames(on_disk(folder / item.video_path), frames_folder)
         yield Example(
             images=frames[item.video_path],
             question="\n".join([item.question, *item.options, "Answer with the option's letter."]),
