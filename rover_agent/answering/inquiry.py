@@ -8,13 +8,13 @@ from rover_agent.errors import RoverError
 from rover_agent.media.decode import SUFFIXES
 from rover_agent.media.discovery import as_items
 from rover_agent.media.filenames import composed
-from rover_agent.media.signatures import VIDEO_SUFFIXES
+from rover_agent.media.signatures import SHARED_VIDEO_SUFFIXES, VIDEO_SUFFIXES
 from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.memory.arguments import checked_text
 from rover_agent.memory.records import Filters
 from rover_agent.memory.scope import Scope
 
-_ENDINGS = "|".join(map(re.escape, SUFFIXES | VIDEO_SUFFIXES))
+_ENDINGS = "|".join(map(re.escape, SUFFIXES | VIDEO_SUFFIXES | SHARED_VIDEO_SUFFIXES))
 _IMAGE_NAME = re.compile(rf"\S+(?:{_ENDINGS})\b|{HANDLE_PREFIX}[0-9a-f]+", re.IGNORECASE)
 
 

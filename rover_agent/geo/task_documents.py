@@ -109,6 +109,9 @@ class _Loader(yaml.SafeLoader):
         raise ValueError(f"it is nested over {MAX_NESTING} levels deep")
 
 
-# These stay text, as they were written.
+def _as_written(loader: yaml.SafeLoader, node: yaml.Node) -> str:
+    return str(node.value)
+
+
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_written)

@@ -1,6 +1,6 @@
 """One shot to one verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -96,12 +96,21 @@ class Judge:
         where = None
         if taken.frame is not None:  # a frame is kept as a photo that says where it is from
             where = {"video": source.name, "frame": taken.frame, "time": taken.time}
-            source = Source.of_image(taken.image)
+            source = self._frame_as_photo(taken)
         if not source.is_remembered:
             Ingest(scope.backend, scope.namespace, where, tiling=False).one(source)
         ids = self.defects.marks.put(source.name, taken.image, taken.size, marks)
         stored = map(self.defects.one, ids)
         return [as_defect(mark, source.name, found) for found, mark in stored]
+
+    def _frame_as_photo(self, taken: Taken) -> Source:
+        """The same pixels from another place get another handle, to be forgotten by themselves."""
+        source = Source.of_image(taken.image)
+        held = self.scope.backend.store.source(self.scope.namespace, source.name)
+        if held is None or held.metadata.get("video") == taken.source.name:
+            return source
+        distinct = Source.of_bytes(f"{taken.source.name} {source.name}".encode()).name
+        return replace(source, name=distinct)
 
 
 def _result(taken: Taken, heat: Floats | None, **fields: Any) -> Inspection:

@@ -15,7 +15,12 @@ from rover_agent.media.access import Access, real_path
 from rover_agent.media.companions import companions
 from rover_agent.media.decode import RAW_SUFFIXES, SUFFIXES
 from rover_agent.media.filenames import composed, printable
-from rover_agent.media.signatures import VIDEO_SUFFIXES, holds_image, video_format
+from rover_agent.media.signatures import (
+    SHARED_VIDEO_SUFFIXES,
+    VIDEO_SUFFIXES,
+    holds_image,
+    video_format,
+)
 from rover_agent.media.sources import Source, describe, locate, one_source, path_text
 from rover_agent.memory_files import is_memory_file
 
@@ -145,7 +150,8 @@ def frames_in(folder: Path, access: Access) -> list[Path]:
     paths = files_among(_bounded(Walker(access).walk(folder), str(folder)))
     if any(path.is_relative_to(folder) and path.parent != folder for path in paths):
         raise BadImage(f"{folder} holds other folders of images. Give each sequence's own folder.")
-    return [path for path in paths if path.suffix.lower() not in VIDEO_SUFFIXES]
+    videos = VIDEO_SUFFIXES | SHARED_VIDEO_SUFFIXES
+    return [path for path in paths if path.suffix.lower() not in videos]
 
 
 def files_among(found: Iterable[Found]) -> list[Path]:

@@ -46,6 +46,15 @@ def test_a_videos_frames_go_with_it(memory, tmp_path, job, is_remembered, named_
     assert memory.sources() == []
 
 
+def test_two_videos_with_the_same_frame_are_forgotten_apart(memory, tmp_path):
+    inspector = Inspector(memory, "part", model=ColourSurface())
+    inspector.enroll(picture(cup=LEFT))
+    clips = [write_video(tmp_path / f"{n}.mp4", [picture(cup=LEFT, apple=RIGHT)] * 4) for n in "ab"]
+    inspector.inspect_all(clips)
+    memory.forget(clips[1])
+    assert {hit.metadata["video"] for hit in memory.find("defect")} == {str(clips[0])}
+
+
 def test_a_rendering_that_is_stored_under_a_handle_goes_with_its_file(memory, tmp_path):
     edit = str(tmp_path / "edit.tif")
     memory.remember(picture(cup=LEFT), metadata={"file": edit, "task": "lake"}, tiling=False)
