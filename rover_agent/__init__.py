@@ -1,7 +1,7 @@
 """A grounded visual memory for LangGraph agents."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rover_agent.errors import RoverError
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rover_agent.inspection.results import Inspection
     from rover_agent.media.sources import load_image
     from rover_agent.memory.visual_memory import VisualMemory
+    from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
     from rover_agent.tools.catalog_tool import CatalogTool
     from rover_agent.tools.geo_tool import GeoTool
     from rover_agent.tools.inspection_tool import InspectionTool
@@ -38,6 +39,8 @@ __all__ = [
     "Catalog",
     "CatalogTool",
     "Check",
+    "Detector",
+    "Encoder",
     "Evidence",
     "GeoTool",
     "Inspection",
@@ -46,6 +49,8 @@ __all__ = [
     "Judge",
     "Match",
     "Measurement",
+    "PatchGrid",
+    "Proposals",
     "RoverError",
     "RoverMiddleware",
     "RoverRetriever",
@@ -72,6 +77,8 @@ _HOMES = {
     "Catalog": "catalog.catalog",
     "CatalogTool": "tools.catalog_tool",
     "Check": "geo.checks.base",
+    "Detector": "perception.protocols",
+    "Encoder": "perception.protocols",
     "Evidence": "evidence",
     "GeoTool": "tools.geo_tool",
     "Inspection": "inspection.results",
@@ -80,6 +87,8 @@ _HOMES = {
     "Judge": "geo.judges",
     "Match": "catalog.results",
     "Measurement": "geo.checks.base",
+    "PatchGrid": "perception.protocols",
+    "Proposals": "perception.protocols",
     "RoverMiddleware": "tools.middleware",
     "RoverRetriever": "tools.retriever",
     "RoverTool": "tools.tool",
@@ -100,10 +109,11 @@ _HOMES = {
 
 if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        home = import_module(f"{__name__}.{_HOMES[name]}")
+        return getattr(home, name)
 
 
 def __dir__() -> list[str]:

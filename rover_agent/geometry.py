@@ -12,35 +12,40 @@ _TINY = np.float32(1e-9)
 
 
 def areas(boxes: Floats) -> Floats:
-    return np.asarray((boxes[:, 2:] - boxes[:, :2]).clip(min=0).prod(axis=1))
+    """Return the area of each box. One that is inside out has none."""
+    sizes = (boxes[:, 2:] - boxes[:, :2]).clip(min=0)
+    return np.asarray(sizes.prod(axis=1))
 
 
 def intersections(first: Floats, second: Floats) -> Floats:
+    """Return the area that each pair of boxes shares, with the shape (first, second)."""
     low = np.maximum(first[:, None, :2], second[None, :, :2])
     high = np.minimum(first[:, None, 2:], second[None, :, 2:])
     return np.asarray((high - low).clip(min=0).prod(axis=2))
 
 
 def iou(first: Floats, second: Floats) -> Floats:
+    """Return each pair's intersection over its union, with the shape (first, second)."""
     shared = intersections(first, second)
     union = areas(first)[:, None] + areas(second)[None] - shared
     return np.asarray(shared / np.maximum(union, _TINY))
 
 
 def inside(first: Floats, second: Floats) -> Floats:
-    """The share of each first box that lies in each second box."""
-    return np.asarray(intersections(first, second) / np.maximum(areas(first)[:, None], _TINY))
+    """Return the share of each first box that lies in each second box."""
+    own_areas = np.maximum(areas(first)[:, None], _TINY)
+    return np.asarray(intersections(first, second) / own_areas)
 
 
 def gaps(first: Floats, second: Floats) -> Floats:
-    """The distance between the nearest edges; zero where boxes touch."""
+    """Return the distance between each pair's nearest edges, which is zero where they touch."""
     low = np.maximum(first[:, None, :2], second[None, :, :2])
     high = np.minimum(first[:, None, 2:], second[None, :, 2:])
     return np.asarray(np.linalg.norm((low - high).clip(min=0), axis=2))
 
 
 def suppress(boxes: Floats, scores: Floats, max_iou: float) -> Ints:
-    """The rows that no better box overlaps by more than `max_iou`, best first."""
+    """Return the rows that no better box overlaps by more than `max_iou`, best first."""
     clashes = iou(boxes, boxes) > max_iou
     dropped = np.zeros(len(boxes), bool)
     kept = []
@@ -52,4 +57,6 @@ def suppress(boxes: Floats, scores: Floats, max_iou: float) -> Ints:
 
 
 def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), _TINY))
+    """Return the vectors along the last axis scaled to length 1. A zero vector stays zero."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, _TINY))

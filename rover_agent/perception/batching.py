@@ -1,7 +1,7 @@
 """Batches on an accelerator, in half precision, that shrink when its memory runs out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
@@ -10,13 +10,18 @@ from torch import Tensor
 
 from rover_agent.errors import RoverError
 
-T = TypeVar("T")
-_GPU_BATCH, _RESIZERS = 16, 4
+Result = TypeVar("Result")
+
+_GPU_BATCH = 16
+_RESIZING_THREADS = 4
 
 
 class Batches:
+    """Runs a model on images, at most `size` at a time."""
+
     def __init__(self, device: torch.device) -> None:
-        self._device, self._is_cuda = device, device.type == "cuda"
+        self._device = device
+        self._is_cuda = device.type == "cuda"
         # One image already fills a CPU's cores.
         self.size = _GPU_BATCH if self._is_cuda else 1
 
@@ -24,36 +29,50 @@ class Batches:
         self,
         images: Sequence[Image.Image],
         pixels_of: Callable[[Image.Image], Tensor],
-        model: Callable[[Tensor], Sequence[T]],
-    ) -> Iterator[T]:
-        """Only neighbours of one size share a batch, since padding would change the result."""
+        model: Callable[[Tensor], Sequence[Result]],
+    ) -> Iterator[Result]:
+        """Yield the model's result for each image, in order.
+
+        `pixels_of` turns an image into a (1, 3, height, width) tensor. `model` takes several of
+        those, joined along the first axis, and returns a result for each.
+        """
 
         def staged(image: Image.Image) -> Tensor:
-            return pixels_of(image).contiguous().pin_memory() if self._is_cuda else pixels_of(image)
+            pixels = pixels_of(image)
+            return pixels.contiguous().pin_memory() if self._is_cuda else pixels
 
-        with ThreadPoolExecutor(_RESIZERS) as pool:  # later images are staged during a pass
+        with ThreadPoolExecutor(_RESIZING_THREADS) as pool:  # later images are staged during a pass
             waiting = [pool.submit(staged, image) for image in images]
             while waiting:
-                batch = [waiting[0].result()]
-                for other in waiting[1 : self.size]:
-                    if other.result().shape != batch[0].shape:
-                        break
-                    batch.append(other.result())
-                if (results := self._attempt(batch, model)) is not None:
+                batch = self._next_batch(waiting)
+                results = self._attempt(batch, model)
+                if results is not None:
                     del waiting[: len(batch)]
                     yield from results
                 elif self._is_cuda:
                     torch.cuda.empty_cache()
 
+    def _next_batch(self, waiting: list[Future[Tensor]]) -> list[Tensor]:
+        """Only neighbours of one size share a batch, since padding would change the result."""
+        batch = [waiting[0].result()]
+        for other in waiting[1 : self.size]:
+            pixels = other.result()
+            if pixels.shape != batch[0].shape:
+                break
+            batch.append(pixels)
+        return batch
+
     def _attempt(
-        self, batch: list[Tensor], model: Callable[[Tensor], Sequence[T]]
-    ) -> Sequence[T] | None:
+        self, batch: list[Tensor], model: Callable[[Tensor], Sequence[Result]]
+    ) -> Sequence[Result] | None:
+        """If memory runs out, `size` is halved and the result is None."""
         try:
             with (
                 torch.inference_mode(),
                 torch.autocast("cuda", torch.float16, enabled=self._is_cuda),
             ):
-                return model(torch.cat([one.to(self._device, non_blocking=True) for one in batch]))
+                moved = [pixels.to(self._device, non_blocking=True) for pixels in batch]
+                return model(torch.cat(moved))
         except torch.OutOfMemoryError:
             if len(batch) == 1:
                 raise RoverError(

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -14,7 +13,7 @@ _users = 0
 
 
 @cache
-def _numpy_blas() -> Any:
+def _numpy_blas() -> ThreadpoolController:
     # By name: on some machines torch has an OpenBLAS of its own, which must keep its threads.
     return ThreadpoolController().select(prefix="libscipy_openblas")
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +19,26 @@ _COMPLETE = "complete-downloads"
 
 
 def cache_folder() -> Path:
+    """Return the folder for what can be made again, such as int8 exports and name vectors."""
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(base) / "rover_agent"
 
 
 def model_name(model: str | os.PathLike[str]) -> str:
-    """A folder is recorded in full, so that it is found from any working folder."""
+    """Return a hub name as it is, and a folder in full, so that it is found from anywhere."""
     folder = Path(model).expanduser()
     return str(folder.resolve()) if folder.is_dir() else os.fspath(model)
 
 
 def _marker(folder: Path) -> Path:
+    """The file whose presence says that this snapshot was downloaded whole."""
     return cache_folder() / _COMPLETE / folder.name
 
 
 def local_folder(model: str) -> Path | None:
-    """The model's folder, if no download is needed."""
-    if (folder := Path(model).expanduser()).is_dir():
+    """Return the folder of a hub name or a local path, or None if it must be downloaded."""
+    folder = Path(model).expanduser()
+    if folder.is_dir():
         return folder
     from huggingface_hub import try_to_load_from_cache
 
@@ -42,21 +46,29 @@ def local_folder(model: str) -> Path | None:
         config = try_to_load_from_cache(model, "config.json")
     except ValueError:
         return None
+    if not isinstance(config, str):
+        return None
+    snapshot = Path(config).parent
     # An interrupted download leaves a folder with some of the files.
-    if isinstance(config, str) and _marker(folder := Path(config).parent).exists():
-        return folder if any(folder.glob("*.safetensors")) else None
-    return None
+    is_complete = _marker(snapshot).exists() and _has_weights(snapshot)
+    return snapshot if is_complete else None
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors"))
 
 
 def model_folder(model: str) -> Path:
-    """The folder of a hub name or a local path, downloaded if need be."""
-    if (folder := local_folder(model)) is not None:
-        return folder
+    """Return the folder of a hub name or a local path, downloaded if need be."""
+    return local_folder(model) or _download(model)
+
+
+def _download(model: str) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
         folder = Path(snapshot_download(model, allow_patterns=_MODEL_FILES))
-        if not any(folder.glob("*.safetensors")):
+        if not _has_weights(folder):
             raise FileNotFoundError("it has no .safetensors weights")
     except Exception as fault:  # the hub client raises its HTTP library's errors as they come
         cause = str(fault).strip().partition("\n")[0][:200]
@@ -65,15 +77,15 @@ def model_folder(model: str) -> Path:
             "Check its name and the connection, then run `rover-agent doctor --fetch`. Offline, "
             "copy the Hugging Face cache from another machine, or give a model folder instead."
         ) from fault
-    try:
-        _marker(folder).parent.mkdir(parents=True, exist_ok=True)
-        _marker(folder).touch()
-    except OSError:
-        pass  # with a read-only cache the hub is simply asked again next time
+    marker = _marker(folder)
+    with suppress(OSError):  # with a read-only cache the hub is simply asked again next time
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
     return folder
 
 
 def read_config(model: str, file: str = "config.json") -> dict[str, Any]:
+    """Return the contents of one of a model's JSON files."""
     path = model_folder(model) / file
     try:
         return dict(json.loads(path.read_bytes()))

@@ -3,34 +3,49 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
+from itertools import islice
 
 import numpy as np
 from PIL import Image
 from scipy.special import logsumexp
 
+from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats, areas, inside, suppress
+from rover_agent.geometry import Floats, inside
+from rover_agent.perception.adapters import as_detector, as_encoder
 from rover_agent.perception.blas import single_threaded_numpy
+from rover_agent.perception.proposing import PROPOSING, ImageView, ReadBoxes, find_objects
 from rover_agent.perception.protocols import Detector, Encoder, Proposals
 from rover_agent.perception.regions import Regions
-from rover_agent.perception.tiling import Window, cut_by_tile, tiles
+from rover_agent.perception.tiling import Window, tiles, to_fractions, to_pixels, whole_window
 from rover_agent.perception.vocabulary import everyday_names, name_vectors
 
 SCENE_LABEL = "scene"
+# Turns the cosine between a region and a phrase into a logit.
 LOGIT_SCALE = 60.0
 
-# Tuned with benchmarks/search.py.
-_DETECTED_BOXES, _TRACED_BOXES, _BOXES_PER_TILE = 64, 32, 32
-_DETECTED_IOU = 0.75
-_OBJECTNESS_POWER = 0.35
-_TRACED_TRUST = 0.3
-_SCENE_QUALITY = 0.15
-_MIN_GUESS = 0.02
-_GUESS_LABEL_BONUS = 3.0
-_MIN_BOX_SIDE = 1e-3
+# Search takes the logarithm of a quality.
+_MIN_QUALITY = 1e-6
+# A tile holds a box if it has more than this share of it.
+_HELD_SHARE = 0.99
+_CACHED_NAME_LISTS = 16
+_CACHED_QUERIES = 512
 
 _OPENING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class LabellingSettings:
+    """How a box gets its label and its guesses. Tuned with benchmarks/search.py."""
+
+    # The detector's class probabilities below this are not kept.
+    min_guess: float = 0.02
+    # What a class that the detector is sure of adds to the logit of its nearest everyday name.
+    guess_bonus: float = 3.0
+
+
+LABELLING = LabellingSettings()
 
 
 @dataclass(frozen=True)
@@ -64,32 +79,45 @@ def _shared_detector(name: str, device: str | None) -> Detector:
 
 
 class Perceiver:
-    """Models given by name load on first use, once per process."""
+    """An encoder and a detector at work. Models given by name load on first use, once a process."""
 
     def __init__(
         self, encoder: str | Encoder, detector: str | Detector, device: str | None = None
     ) -> None:
-        self._encoder, self._detector, self.device = encoder, detector, device
+        self._encoder = encoder
+        self._detector = detector
+        self.device = device
         self.names = everyday_names()
-        self.vectors_of = lru_cache(maxsize=16)(self._vectors_of)
-        self.embed_query = lru_cache(maxsize=512)(self._embed_query)
+        self.vectors_of = lru_cache(maxsize=_CACHED_NAME_LISTS)(self._vectors_of)
+        self.embed_query = lru_cache(maxsize=_CACHED_QUERIES)(self._embed_query)
 
     @property
     def encoder(self) -> Encoder:
         if not isinstance(self._encoder, str):
-            return self._encoder
+            return as_encoder(self._encoder)
         with _OPENING:
-            return _shared_encoder(self._encoder, self.device)
+            return as_encoder(_shared_encoder(self._encoder, self.device))
 
     @property
     def detector(self) -> Detector:
         if not isinstance(self._detector, str):
-            return self._detector
+            return as_detector(self._detector)
         with _OPENING:
-            return _shared_detector(self._detector, self.device)
+            return as_detector(_shared_detector(self._detector, self.device))
+
+    @property
+    def recipe(self) -> tuple[str | Encoder, str | Detector, str | None]:
+        """The arguments for the same perceiver in another process."""
+        return self._encoder, self._detector, self.device
+
+    @property
+    def batch_size(self) -> int:
+        """How many photos are worth gathering for one call of `perceive_many`."""
+        return max(1, self.encoder.batch_size, self.detector.batch_size)
 
     @property
     def name_vectors(self) -> Floats:
+        """The text vectors of the everyday names, with the shape (names, width)."""
         return self.vectors_of(self.names)
 
     def _vectors_of(self, names: tuple[str, ...]) -> Floats:
@@ -101,161 +129,166 @@ class Perceiver:
         return np.asarray(self.encoder.embed_text([phrase])[0])
 
     def background(self, vectors: Floats) -> Floats:
-        return np.asarray(logsumexp(LOGIT_SCALE * vectors @ self.name_vectors.T, axis=1))
+        """Return `Percept.background` for each of `vectors` (n, width)."""
+        return np.asarray(logsumexp(self._name_logits(vectors), axis=1))
 
-    @property
-    def recipe(self) -> tuple[str | Encoder, str | Detector, str | None]:
-        """The arguments for the same perceiver in another process."""
-        return self._encoder, self._detector, self.device
+    def _name_logits(self, vectors: Floats) -> Floats:
+        return np.asarray(LOGIT_SCALE * vectors @ self.name_vectors.T)
 
-    @property
-    def batch_size(self) -> int:
-        batches = getattr(self.encoder, "batches", None)
-        return int(batches.size) if batches else 1
+    def regions(self, image: Image.Image) -> Regions:
+        """Encode an image once, and return what reads any number of boxes from it."""
+        return Regions(self.encoder.encode(image), self.name_vectors)
+
+    @single_threaded_numpy()
+    def read_scene(self, image: Image.Image) -> Floats:
+        """Return the whole picture's vector. It takes one encoder pass, and no detector."""
+        return np.asarray(self.regions(image).read_scene()[0])
+
+    @single_threaded_numpy()
+    def read_boxes(self, image: Image.Image, boxes: Sequence[Box], tiling: bool = True) -> Floats:
+        """Return a vector for each known box, read from the smallest tile that holds it."""
+        whole, *tiled = _windows(image, tiling)
+        windows = [*tiled, whole]
+        corners = np.array(boxes, np.float32)
+        is_held = inside(corners, np.array(windows, np.float32)) > _HELD_SHARE
+        homes = is_held.argmax(axis=1)
+        vectors = np.zeros((len(boxes), self.name_vectors.shape[1]), np.float32)
+        for home in np.unique(homes):
+            window = windows[home]
+            regions = self.regions(_cropped(image, window))
+            is_here = homes == home
+            vectors[is_here] = regions.read(to_fractions(corners[is_here], window))
+            if window == whole:
+                is_scene = (corners == whole).all(axis=1)
+                vectors[is_scene] = regions.read_scene()
+        return vectors
 
     def perceive(
         self, image: Image.Image, boxes: Sequence[Box] = (), tiling: bool = True
     ) -> list[Percept]:
-        """The whole scene, the caller's boxes, and the objects found."""
+        """Return the whole scene, then the caller's `boxes`, then the objects that were found."""
         return self.perceive_many([(image, boxes, tiling)])[0]
 
     @single_threaded_numpy()
     def perceive_many(
         self, jobs: Sequence[tuple[Image.Image, Sequence[Box], bool]]
     ) -> list[list[Percept]]:
-        """Each job is what `perceive` takes. Models that can are given all the views at once."""
-        windows = [
-            [(0, 0, *image.size), *(tiles(*image.size) if tiling else ())]
-            for image, _, tiling in jobs
+        """Return `perceive(*job)` for each job. The models are given all the tiles at once."""
+        windows_by_job = [_windows(image, tiling) for image, _, tiling in jobs]
+        crops = [
+            (image, window)
+            for (image, _, _), windows in zip(jobs, windows_by_job, strict=True)
+            for window in windows
         ]
-        pictures = [
-            image.crop(window) if at else image
-            for (image, _, _), own in zip(jobs, windows, strict=True)
-            for at, window in enumerate(own)
-        ]
-        encoder, detector = self.encoder, self.detector
-        grids = getattr(encoder, "encode_many", partial(map, encoder.encode))(pictures)
-        found = getattr(detector, "propose_many", partial(map, detector.propose))(pictures)
-        views = zip((Regions(grid, self.name_vectors) for grid in grids), found, strict=True)
-        return [
-            self._percepts(image, boxes, [(window, *next(views)) for window in own])
-            for (image, boxes, _), own in zip(jobs, windows, strict=True)
-        ]
+        views = iter(self._views(crops))
+        results = []
+        for (_, boxes, _), windows in zip(jobs, windows_by_job, strict=True):
+            whole, *tiled = islice(views, len(windows))
+            results.append(self._percepts(whole, tiled, boxes))
+        return results
+
+    def _views(self, crops: Sequence[tuple[Image.Image, Window]]) -> list[ImageView]:
+        encoder = self.encoder
+        detector = self.detector
+        pictures = [_cropped(image, window) for image, window in crops]
+        grids = encoder.encode_many(pictures)
+        found = detector.propose_many(pictures)
+        views = []
+        for (image, window), grid, proposals in zip(crops, grids, found, strict=True):
+            _check_classes(detector, proposals)
+            regions = Regions(grid, self.name_vectors)
+            views.append(ImageView(image.size, window, regions, proposals))
+        return views
 
     def _percepts(
-        self,
-        image: Image.Image,
-        boxes: Sequence[Box],
-        views: list[tuple[Window, Regions, Proposals]],
+        self, whole: ImageView, tiled: Sequence[ImageView], boxes: Sequence[Box]
     ) -> list[Percept]:
-        whole, regions, _ = views[0]
-        scene = regions.read_scene()
-        percepts = [
-            Percept(
-                Box(*map(float, whole)),
-                SCENE_LABEL,
-                _SCENE_QUALITY,
-                {},
-                (),
-                scene[0],
-                float(self.background(scene)[0]),
-            )
-        ]
+        percepts = [self._scene(whole)]
         if boxes:
-            given = _fractions(np.array(boxes, np.float32), whole)
-            certain = np.ones(len(given), np.float32)
-            percepts += self._describe(regions, whole, given, regions.read(given), certain, None)
-        percepts += self._find_objects(*views[0], image.size)
-        for view in views[1:]:
-            found = self._find_objects(*view, image.size)
-            percepts += sorted(found, key=lambda percept: -percept.quality)[:_BOXES_PER_TILE]
+            percepts += self._given(whole, boxes)
+        percepts += self._found(whole)
+        for tile in tiled:
+            best_first = sorted(self._found(tile), key=lambda percept: -percept.quality)
+            percepts += best_first[: PROPOSING.per_tile]
         return percepts
 
-    @single_threaded_numpy()
-    def read_boxes(self, image: Image.Image, boxes: Sequence[Box], tiling: bool = True) -> Floats:
-        """Vectors for known boxes, each from the smallest tile that holds it."""
-        whole = (0, 0, *image.size)
-        corners = np.array(boxes, np.float32)
-        windows = [*(tiles(*image.size) if tiling else ()), whole]
-        homes = (inside(corners, np.array(windows, np.float32)) > 0.99).argmax(axis=1)
-        vectors = np.zeros((len(boxes), self.name_vectors.shape[1]), np.float32)
-        for home in np.unique(homes):
-            window = windows[home]
-            regions = self.regions(image if window == whole else image.crop(window))
-            vectors[homes == home] = regions.read(_fractions(corners[homes == home], window))
-            if window == whole:
-                vectors[(corners == whole).all(axis=1)] = regions.read_scene()
-        return vectors
-
-    @single_threaded_numpy()
-    def read_scene(self, image: Image.Image) -> Floats:
-        """The whole picture's vector: one encoder pass, and no detector."""
-        return np.asarray(self.regions(image).read_scene()[0])
-
-    def regions(self, image: Image.Image) -> Regions:
-        return Regions(self.encoder.encode(image), self.name_vectors)
-
-    def _find_objects(
-        self, window: Window, regions: Regions, proposals: Proposals, size: tuple[int, int]
-    ) -> list[Percept]:
-        detected = proposals.boxes.clip(0, 1)
-        rows = suppress(detected, proposals.objectness, _DETECTED_IOU)[:_DETECTED_BOXES]
-        traced = regions.trace(_TRACED_BOXES)
-        boxes = np.vstack([detected[rows], traced])
-        trust = np.append(
-            proposals.objectness[rows] ** _OBJECTNESS_POWER, _TRACED_TRUST * regions.support(traced)
+    def _scene(self, whole: ImageView) -> Percept:
+        vectors = whole.regions.read_scene()
+        return Percept(
+            box=Box(*map(float, whole.window)),
+            label=SCENE_LABEL,
+            quality=PROPOSING.scene_quality,
+            guesses={},
+            surroundings=(),
+            vector=vectors[0],
+            background=float(self.background(vectors)[0]),
         )
-        probabilities = np.pad(proposals.probabilities[rows], ((0, len(traced)), (0, 0)))
-        keep = (areas(boxes) > _MIN_BOX_SIDE**2) & ~cut_by_tile(boxes, window, size)
-        if not keep.any():
-            return []
-        boxes, vectors = boxes[keep], regions.read(boxes[keep])
-        quality = trust[keep] * regions.fit(boxes, vectors)
-        return self._describe(regions, window, boxes, vectors, quality, probabilities[keep])
 
-    def _describe(
-        self,
-        regions: Regions,
-        window: Window,
-        boxes: Floats,
-        vectors: Floats,
-        quality: Floats,
-        probabilities: Floats | None,
-    ) -> list[Percept]:
-        logits = LOGIT_SCALE * vectors @ self.name_vectors.T
-        classes = () if probabilities is None else tuple(self.detector.classes)
-        if probabilities is not None and classes:
-            everyday = (self.vectors_of(classes) @ self.name_vectors.T).argmax(axis=1)
-            np.add.at(logits.T, everyday, _GUESS_LABEL_BONUS * probabilities.T)
-        labels = logits.argmax(axis=1).tolist()
-        around = regions.surroundings(boxes, labels)
-        background = self.background(vectors)
-        origin, extent = _frame(window)
+    def _given(self, whole: ImageView, boxes: Sequence[Box]) -> list[Percept]:
+        fractions = to_fractions(np.array(boxes, np.float32), whole.window)
+        vectors = whole.regions.read(fractions)
+        certain = np.ones(len(fractions), np.float32)
+        return self._describe(whole, ReadBoxes(fractions, vectors, certain, probabilities=None))
+
+    def _found(self, view: ImageView) -> list[Percept]:
+        objects = find_objects(view)
+        return [] if objects is None else self._describe(view, objects)
+
+    def _describe(self, view: ImageView, objects: ReadBoxes) -> list[Percept]:
+        labels = self._labels(objects)
+        guesses = self._guesses(objects)
+        surroundings = view.regions.surroundings(objects.boxes, labels)
+        background = self.background(objects.vectors)
+        corners = to_pixels(objects.boxes, view.window)
         return [
             Percept(
-                box=Box(*(round(float(value), 1) for value in boxes[row] * extent + origin)),
+                box=Box(*(round(float(edge), 1) for edge in corners[row])),
                 label=self.names[labels[row]],
-                quality=max(float(quality[row]), 1e-6),
-                guesses=None if probabilities is None else _guesses(classes, probabilities[row]),
-                surroundings=tuple(self.names[name] for name in around[row]),
-                vector=vectors[row],
+                quality=max(float(objects.quality[row]), _MIN_QUALITY),
+                guesses=guesses[row],
+                surroundings=tuple(self.names[index] for index in surroundings[row]),
+                vector=objects.vectors[row],
                 background=float(background[row]),
             )
-            for row in range(len(boxes))
+            for row in range(len(corners))
         ]
 
+    def _labels(self, objects: ReadBoxes) -> list[int]:
+        """The index of each box's everyday name: the encoder's choice, swayed by the detector."""
+        logits = self._name_logits(objects.vectors)  # (boxes, names)
+        if objects.probabilities is not None and len(self.detector.classes):
+            class_vectors = self.vectors_of(tuple(self.detector.classes))
+            nearest_names = (class_vectors @ self.name_vectors.T).argmax(axis=1)
+            np.add.at(logits.T, nearest_names, LABELLING.guess_bonus * objects.probabilities.T)
+        return [int(index) for index in logits.argmax(axis=1)]
 
-def _guesses(classes: Sequence[str], probabilities: Floats) -> dict[str, float]:
-    likely = np.flatnonzero(probabilities >= _MIN_GUESS).tolist()
+    def _guesses(self, objects: ReadBoxes) -> Sequence[dict[str, float] | None]:
+        if objects.probabilities is None:
+            return [None for _ in objects.boxes]
+        classes = tuple(self.detector.classes)
+        return [_likely_classes(classes, row) for row in objects.probabilities]
+
+
+def _likely_classes(classes: Sequence[str], probabilities: Floats) -> dict[str, float]:
+    likely = np.flatnonzero(probabilities >= LABELLING.min_guess).tolist()
     return {classes[index]: round(float(probabilities[index]), 3) for index in likely}
 
 
-def _frame(window: Window) -> tuple[Floats, Floats]:
-    left, top, right, bottom = window
-    origin, extent = np.array([[left, top] * 2, [right - left, bottom - top] * 2], np.float32)
-    return origin, extent
+def _check_classes(detector: Detector, proposals: Proposals) -> None:
+    columns = proposals.probabilities.shape[1]
+    is_classless = len(detector.classes) == 0 and not proposals.probabilities.any()
+    if columns != len(detector.classes) and not is_classless:
+        raise RoverError(
+            f"The detector {detector.name} has {len(detector.classes)} classes, but gave "
+            f"probabilities for {columns}. Give one column for each of its `classes`."
+        )
 
 
-def _fractions(boxes: Floats, window: Window) -> Floats:
-    origin, extent = _frame(window)
-    return ((boxes - origin) / extent).clip(0, 1)
+def _windows(image: Image.Image, tiling: bool) -> list[Window]:
+    """The whole image, and then any tiles."""
+    whole = whole_window(image.size)
+    return [whole, *tiles(*image.size)] if tiling else [whole]
+
+
+def _cropped(image: Image.Image, window: Window) -> Image.Image:
+    return image if window == whole_window(image.size) else image.crop(window)

@@ -1,72 +1,129 @@
-"""What perception asks of an encoder and of a detector."""
+"""What perception asks of an encoder, a detector and a surface model. Nothing here loads torch."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 from PIL import Image
 
+from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
+
+# A box may overshoot the image, but not to twice its width and height.
+_LARGEST_FRACTION = 2.0
 
 
 class PatchGrid(Protocol):
-    """One image after one encoder pass."""
+    """One image after one encoder pass: a grid of patches, from which any region can be read."""
 
-    @property
-    def features(self) -> Floats:
-        """(rows, columns, width). Patches of one object have similar features."""
+    # (rows, columns, feature width). Patches of one object have similar features.
+    features: Floats
 
+    @abstractmethod
     def read(self, weights: Floats, focus: float) -> Floats:
         """Pool the patches under each row of `weights` (n, rows * columns) into a unit vector.
 
-        `focus` is how much of the model's own attention is kept, from 0 to 1.
+        `focus` is how much of the model's own attention is kept, from 0 to 1. The result has the
+        shape (n, width), and lies in the same space as the encoder's text vectors.
         """
 
 
 class Encoder(Protocol):
-    """Puts regions and words into one vector space."""
+    """Puts regions and words into one vector space.
 
-    @property
-    def name(self) -> str: ...
+    A subclass sets `name` and `fingerprint`, and writes `encode` and `embed_text`. One that is
+    faster on several images at once also sets `batch_size` and writes `encode_many`.
+    """
 
-    @property
-    def fingerprint(self) -> str:
-        """Changes with the weights and preprocessing, not with the device or precision."""
+    name: str
+    # Changes with the weights and preprocessing, but not with the device or precision.
+    fingerprint: str
+    # How many photos are worth gathering for one call of `encode_many`.
+    batch_size: int = 1
 
-    def encode(self, image: Image.Image) -> PatchGrid: ...
+    @abstractmethod
+    def encode(self, image: Image.Image) -> PatchGrid:
+        """Return the patch grid of one RGB image."""
 
-    def embed_text(self, phrases: Sequence[str]) -> Floats: ...
+    def encode_many(self, images: Sequence[Image.Image]) -> Sequence[PatchGrid]:
+        """Return a grid for each image, in order. There may be more than `batch_size` images."""
+        return [self.encode(image) for image in images]
+
+    @abstractmethod
+    def embed_text(self, phrases: Sequence[str]) -> Floats:
+        """Return a unit vector for each phrase, as an array of the shape (phrases, width)."""
 
 
 @dataclass(frozen=True)
 class Proposals:
-    """Boxes (n, 4) as fractions of the image, and each one's class probabilities (n, classes)."""
+    """The places in one image where a detector thinks that objects may be, as NumPy arrays."""
 
+    # (n, 4): left, top, right and bottom, as fractions of the image's width and height.
     boxes: Floats
+    # (n,): how likely each box is to hold an object of any kind, from 0 to 1.
     objectness: Floats
+    # (n, classes): how likely each box is to hold each of the detector's classes.
     probabilities: Floats
+
+    def __post_init__(self) -> None:
+        self._check_shapes()
+        far_corners = self.boxes[:, 2:]
+        if len(far_corners) and (far_corners > _LARGEST_FRACTION).all():
+            raise RoverError(
+                "The boxes of Proposals seem to be in pixels. Divide them by the image's width "
+                "and height, so that they run from 0 to 1."
+            )
+
+    def _check_shapes(self) -> None:
+        arrays = (self.boxes, self.objectness, self.probabilities)
+        if not all(isinstance(array, np.ndarray) for array in arrays):
+            raise RoverError("Proposals takes NumPy arrays. Convert each field with `np.asarray`.")
+        count = self.objectness.size
+        if (
+            self.boxes.shape != (count, 4)
+            or self.objectness.shape != (count,)
+            or self.probabilities.shape[:-1] != (count,)
+        ):
+            raise RoverError(
+                "Proposals takes boxes, objectness and probabilities of the shapes (n, 4), (n,) "
+                f"and (n, classes), even if n is 0; got {self.boxes.shape}, "
+                f"{self.objectness.shape} and {self.probabilities.shape}. Reshape them."
+            )
 
 
 class Detector(Protocol):
-    """Says where objects may be."""
+    """Says where objects may be.
 
-    @property
-    def name(self) -> str: ...
+    A subclass sets `name`, perhaps `classes`, and writes `propose`. One that is faster on several
+    images at once also sets `batch_size` and writes `propose_many`.
+    """
 
-    @property
-    def classes(self) -> Sequence[str]: ...
+    name: str
+    # What the columns of `Proposals.probabilities` stand for. With none, the encoder alone names.
+    classes: Sequence[str] = ()
+    # How many photos are worth gathering for one call of `propose_many`.
+    batch_size: int = 1
 
-    def propose(self, image: Image.Image) -> Proposals: ...
+    @abstractmethod
+    def propose(self, image: Image.Image) -> Proposals:
+        """Return the proposals for one RGB image."""
+
+    def propose_many(self, images: Sequence[Image.Image]) -> Sequence[Proposals]:
+        """Return each image's proposals, in order. There may be more than `batch_size` images."""
+        return [self.propose(image) for image in images]
 
 
 class SurfaceModel(Protocol):
     """Describes each patch of a surface, for inspection."""
 
     @property
-    def fingerprint(self) -> str: ...
+    def fingerprint(self) -> str:
+        """Changes with the weights and preprocessing, but not with the device or precision."""
 
     def patches(self, image: Image.Image) -> Floats:
-        """(rows, columns, 2, width): two unit vectors for each patch."""
+        """Return two unit vectors for each patch, with the shape (rows, columns, 2, width)."""
 
     def signature(self, crop: Image.Image) -> Floats:
-        """A unit vector for what is in the middle of a crop."""
+        """Return a unit vector for what is in the middle of a crop."""

@@ -6,7 +6,8 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,11 +21,22 @@ from rover_agent.perception.hub import model_folder
 
 # from_pretrained changes process-wide state, so two threads must not load at once.
 LOADING = threading.RLock()
-# The mean and the spread of each channel.
-IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# How many values of each tensor enter a fingerprint.
+_SAMPLED_VALUES = 64
+
+
+class Normalisation(NamedTuple):
+    """The mean and the standard deviation of the red, green and blue that a model expects."""
+
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+
+IMAGENET = Normalisation(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 
 
 def pick_device(requested: str | None = None) -> torch.device:
+    """Return the requested device, or else the best there is: CUDA, MPS or the CPU."""
     if requested is None:
         if torch.cuda.is_available():
             return torch.device("cuda")
@@ -54,6 +66,7 @@ def _quiet() -> Iterator[None]:
 
 
 def load_pretrained(kind: Any, model: str, **options: Any) -> Any:
+    """Return `kind.from_pretrained` of a hub name or folder. `kind` is any transformers class."""
     folder = model_folder(model)
     with LOADING, _quiet():
         try:
@@ -68,44 +81,66 @@ def load_pretrained(kind: Any, model: str, **options: Any) -> Any:
 def load_weights(
     kind: Any, model: str, device: torch.device, dtype: torch.dtype = torch.float32
 ) -> Any:
+    """Return the network of a hub name or folder on `device`, frozen and ready for inference."""
     network, report = load_pretrained(
         kind, model, dtype=dtype, use_safetensors=True, output_loading_info=True
     )
     # transformers fills missing weights with noise, and says so only in the silenced report.
-    if missing := sorted(report["missing_keys"]):
+    missing = sorted(report["missing_keys"])
+    if missing:
         raise RoverError(f"The model {model} lacks weights such as {missing[0]}. Use another.")
     return network.to(device).eval().requires_grad_(False)
 
 
 def weights_fingerprint(model: str, preprocessing: str) -> str:
-    """From a sample of every tensor, so a hub name and a copy of its folder agree."""
-    samples = {}
+    """Return a short hash of a model's weights, and of a text that describes its preprocessing.
+
+    It is made from a sample of every tensor, so a hub name and a copy of its folder agree.
+    """
+    samples: dict[str, bytes] = {}
     for file in model_folder(model).glob("*.safetensors"):
         try:
-            with safe_open(file, "pt") as tensors:
-                for key in tensors.keys():  # noqa: SIM118
-                    if (tensor := tensors.get_slice(key)).get_shape():
-                        samples[key] = to_numpy(tensor[:1].flatten()[:64].bfloat16()).tobytes()
+            samples |= _tensor_samples(file)
         except (OSError, SafetensorError) as fault:
             raise RoverError(f"{file} is damaged. Delete it and try again.") from fault
     content = b"".join(samples[key] for key in sorted(samples))
     return hashlib.sha256(preprocessing.encode() + content).hexdigest()[:16]
 
 
+def _tensor_samples(file: Path) -> dict[str, bytes]:
+    samples = {}
+    with safe_open(file, "pt") as tensors:
+        for key in tensors.keys():  # noqa: SIM118
+            tensor = tensors.get_slice(key)
+            if tensor.get_shape():
+                first_values = tensor[:1].flatten()[:_SAMPLED_VALUES]
+                # Rounded, so that a copy saved in bfloat16 agrees too.
+                samples[key] = to_numpy(first_values.bfloat16()).tobytes()
+    return samples
+
+
 def pixel_tensor(
     image: Image.Image, size: tuple[int, int], mean: Sequence[float], std: Sequence[float]
 ) -> torch.Tensor:
-    """(1, 3, height, width). Always Pillow: processors resize with whatever is installed."""
-    pixels = np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.float32) / 255
+    """Return an image resized to `size` and normalised, with the shape (1, 3, height, width)."""
+    # Always Pillow: processors resize with whatever is installed.
+    resized = image.resize(size, Image.Resampling.BILINEAR)
+    pixels = np.asarray(resized, np.float32) / 255
     pixels = (pixels - np.array(mean, np.float32)) / np.array(std, np.float32)
     return torch.from_numpy(pixels).permute(2, 0, 1)[None]
 
 
 def return_freed_memory() -> None:
-    """Kernels cached for each input size pin glibc's heap, which grows by 45 MB a size."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    """Hand freed memory back to the system, where the C library is glibc.
+
+    Kernels cached for each input size pin its heap, which grows by 45 MB a size.
+    """
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "malloc_trim"):
+            libc.malloc_trim(0)
 
 
 def to_numpy(tensor: torch.Tensor) -> Floats:
+    """Return a tensor on any device as a float32 array."""
     return tensor.float().cpu().numpy()

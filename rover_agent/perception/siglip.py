@@ -3,18 +3,21 @@
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from PIL import Image
+from torch import Tensor
 from torch.nn import functional
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
 from rover_agent.perception.batching import Batches
 from rover_agent.perception.hub import read_config
-from rover_agent.perception.int8.sessions import Part, Runner, int8_runner
+from rover_agent.perception.int8.sessions import Exportable, Runner, int8_runner
+from rover_agent.perception.protocols import Encoder, PatchGrid
 from rover_agent.perception.runtime import (
+    Normalisation,
     load_pretrained,
     load_weights,
     pick_device,
@@ -23,35 +26,41 @@ from rover_agent.perception.runtime import (
     weights_fingerprint,
 )
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase, SiglipTextModel
+    from transformers.models.siglip.modeling_siglip import SiglipMultiheadAttentionPoolingHead
+
 _MIN_SIDE = 384
+_NORMALISATION = Normalisation(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
 _TEXT_TOKENS = 64  # with any other padded length, accuracy collapses silently
 _TEXT_BATCH = 32
 _PROMPT = "a photo of a {}."
 _PREPROCESSING = f"square {_MIN_SIDE} bilinear, {_PROMPT}"
 
 
-class SiglipGrid:
+class SiglipGrid(PatchGrid):
     """The pooling head's keys and values for one image, computed once for all boxes."""
 
-    def __init__(self, head: Any, patches: torch.Tensor) -> None:
+    def __init__(self, head: "SiglipMultiheadAttentionPoolingHead", patches: Tensor) -> None:
         # patches: (rows * columns, width)
         self._head = head
-        attention = head.attention
-        inputs = head.probe[0], patches, patches
-        weights, biases = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
-        probe, keys, self._values = (
-            torch.unflatten(functional.linear(*parts), -1, (attention.num_heads, -1))
-            for parts in zip(inputs, weights, biases, strict=True)
-        )
-        self._logits = torch.einsum("phd,hd->hp", keys, probe[0]) / keys.shape[-1] ** 0.5
+        probe_weight, key_weight, value_weight = head.attention.in_proj_weight.chunk(3)
+        probe_bias, key_bias, value_bias = head.attention.in_proj_bias.chunk(3)
+        probe = self._projected(head.probe[0], probe_weight, probe_bias)[0]
+        keys = self._projected(patches, key_weight, key_bias)
+        self._values = self._projected(patches, value_weight, value_bias)
+        self._logits = torch.einsum("phd,hd->hp", keys, probe) / keys.shape[-1] ** 0.5
+        side = round(len(patches) ** 0.5)
+        self.features = to_numpy(self._values.reshape(side, side, -1))
 
-    @cached_property
-    def features(self) -> Floats:
-        side = round(len(self._values) ** 0.5)
-        return to_numpy(self._values.reshape(side, side, -1))
+    def _projected(self, tokens: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """From (tokens, width) to (tokens, heads, width of a head)."""
+        heads = self._head.attention.num_heads
+        return torch.unflatten(functional.linear(tokens, weight, bias), -1, (heads, -1))
 
     @torch.inference_mode()
     def read(self, weights: Floats, focus: float) -> Floats:
+        # weights: (regions, patches)
         cover = torch.as_tensor(weights, dtype=torch.float32, device=self._values.device)
         # Dropping vanishing weights avoids denormal products, which are very slow on a CPU.
         cover = cover * (cover > 1e-9 * cover.amax(dim=1, keepdim=True))
@@ -63,49 +72,54 @@ class SiglipGrid:
         return to_numpy(functional.normalize(hidden, dim=-1))
 
 
-class SiglipEncoder:
+class SiglipEncoder(Encoder):
     """Each tower loads on first use, so a text query never loads the image side."""
 
     def __init__(self, name: str, device: str | None = None) -> None:
-        if (kind := read_config(name).get("model_type")) != "siglip":
+        config = read_config(name)
+        model_type = config.get("model_type")
+        if model_type != "siglip":
             raise RoverError(
                 f"The encoder must be a fixed-resolution SigLIP or SigLIP 2 model; {name} is "
-                f"of type {kind!r}. Use one such as google/siglip2-base-patch16-384."
+                f"of type {model_type!r}. Use one such as google/siglip2-base-patch16-384."
             )
         self.name = name
         self._device = pick_device(device)
+        self.fingerprint = weights_fingerprint(name, _PREPROCESSING)
         self.batches = Batches(self._device)
-        self._side = max(read_config(name).get("vision_config", {}).get("image_size", 0), _MIN_SIDE)
-        self._vision_lock, self._text_lock = threading.Lock(), threading.Lock()
+        self.batch_size = self.batches.size
+        trained_side = config.get("vision_config", {}).get("image_size", 0)
+        self._side = max(trained_side, _MIN_SIDE)
+        self._vision_lock = threading.Lock()
+        self._text_lock = threading.Lock()
 
     @cached_property
-    def fingerprint(self) -> str:
-        return weights_fingerprint(self.name, _PREPROCESSING)
-
-    @cached_property
-    def _vision(self) -> tuple[Runner, Any]:
-        """From pixels to patch states, and the pooling head."""
+    def _vision(self) -> tuple[Runner, "SiglipMultiheadAttentionPoolingHead"]:
+        """The tower, which turns pixels into patch states, and the pooling head."""
         from transformers import SiglipVisionModel
 
         model = load_weights(SiglipVisionModel, self.name, self._device)
 
-        def in_torch(pixels: torch.Tensor) -> torch.Tensor:
-            states: torch.Tensor = model(pixels, interpolate_pos_encoding=True).last_hidden_state
+        def in_torch(pixels: Tensor) -> Tensor:
+            # From (images, 3, side, side) to (images, patches, width).
+            states: Tensor = model(pixels, interpolate_pos_encoding=True).last_hidden_state
             return states
 
-        def export(photos: Sequence[torch.Tensor]) -> bytes:
+        def export(photos: Sequence[Tensor]) -> bytes:
             from rover_agent.perception.int8.transformer import export_siglip
 
             return export_siglip(model, photos)
 
-        part = Part(self.name, self.fingerprint, self._pixels, in_torch, export)
-        return int8_runner(part, self._device) or in_torch, model.head
+        exportable = Exportable(self.name, self.fingerprint, self._pixels, in_torch, export)
+        tower = int8_runner(exportable, self._device) or in_torch
+        return tower, model.head
 
-    def _pixels(self, image: Image.Image) -> torch.Tensor:
-        return pixel_tensor(image, (self._side, self._side), [0.5] * 3, [0.5] * 3)
+    def _pixels(self, image: Image.Image) -> Tensor:
+        size = (self._side, self._side)
+        return pixel_tensor(image, size, _NORMALISATION.mean, _NORMALISATION.std)
 
     @cached_property
-    def _text(self) -> tuple[Any, Any]:
+    def _text(self) -> tuple["PreTrainedTokenizerBase", "SiglipTextModel"]:
         from transformers import AutoTokenizer, SiglipTextModel
 
         tokenizer = load_pretrained(AutoTokenizer, self.name)
@@ -117,9 +131,12 @@ class SiglipEncoder:
     def encode_many(self, images: Sequence[Image.Image]) -> list[SiglipGrid]:
         with self._vision_lock:
             tower, head = self._vision
-            states = list(
-                self.batches.run(images, self._pixels, lambda pixels: list(tower(pixels)))
-            )
+
+            def states_of(pixels: Tensor) -> list[Tensor]:
+                return list(tower(pixels))
+
+            states = list(self.batches.run(images, self._pixels, states_of))
+            self.batch_size = self.batches.size  # less, once memory has run out
             with torch.inference_mode():
                 return [SiglipGrid(head, patches.float()) for patches in states]
 
@@ -127,13 +144,14 @@ class SiglipEncoder:
         prompts = [_PROMPT.format(phrase.lower()) for phrase in phrases]
         with self._text_lock:
             tokenizer, model = self._text
-            tokens = tokenizer(
+            encoded = tokenizer(
                 prompts,
                 padding="max_length",
                 max_length=_TEXT_TOKENS,
                 truncation=True,
                 return_tensors="pt",
-            ).input_ids.to(self._device)
+            )
+            tokens = encoded.input_ids.to(self._device)  # (phrases, tokens)
             with torch.inference_mode():
                 pooled = [model(batch).pooler_output for batch in tokens.split(_TEXT_BATCH)]
                 return to_numpy(functional.normalize(torch.cat(pooled), dim=-1))

@@ -20,17 +20,20 @@ SHIPPED_VECTORS = Path(__file__).with_name("name_vectors")
 
 @cache
 def everyday_names() -> tuple[str, ...]:
+    """Return the names of common things, which label objects and compete with a query."""
     lines = Path(__file__).with_name("vocabulary.txt").read_text(encoding="utf-8").splitlines()
     return tuple(line for line in lines if line and not line.startswith("#"))
 
 
 def vectors_file_name(encoder: Encoder, names: Sequence[str]) -> str:
-    digest = hashlib.sha256("\n".join([encoder.fingerprint, *names]).encode()).hexdigest()
+    """Return the name of the file that holds this encoder's vectors for these names."""
+    key = "\n".join([encoder.fingerprint, *names])
+    digest = hashlib.sha256(key.encode()).hexdigest()
     return f"{digest[:16]}.npy"
 
 
 def name_vectors(encoder: Encoder, names: Sequence[str]) -> Floats:
-    """`encoder.embed_text(names)`, kept on disk in float16."""
+    """Return `encoder.embed_text(names)`, which is kept on disk in float16."""
     file_name = vectors_file_name(encoder, names)
     cached = cache_folder() / "name_vectors" / file_name
     for path in (SHIPPED_VECTORS / file_name, cached):

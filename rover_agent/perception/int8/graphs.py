@@ -1,84 +1,102 @@
 """Writing ONNX graphs, with quantised weights."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import count
-from typing import Any
 
 import numpy as np
 import torch
-from onnx import TensorProto, helper, numpy_helper
-from torch import Tensor, nn
+from numpy.typing import ArrayLike
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+from torch import Tensor
 
 # Without VNNI, x86 adds pairs of products in 16 bits, which full 8-bit weights would overflow.
 _WEIGHT_LIMIT = 64
 # Making up for rounding costs the cube of a layer's width.
-_WIDEST_MENDED = 4608
+_MAX_GPTQ_WIDTH = 4608
+# How many columns are rounded before their errors are passed on to all the later ones.
+_GPTQ_BLOCK = 64
+# This share of its mean is added to the diagonal of the inputs' Gram matrix, to keep it invertible.
+_GPTQ_DAMPING = 0.1
+
+# These operators are ONNX Runtime's own, and not the standard's.
 _RUNTIME_OPS = ("DynamicQuantizeMatMul", "FastGelu", "MultiHeadAttention", "QLinearAdd")
+_RUNTIME_DOMAIN = "com.microsoft"
+_OPSET = 18
+_IR_VERSION = 9
 
 
 class Graph:
+    """An ONNX graph under construction. Its one input is called `pixels`."""
+
     def __init__(self) -> None:
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
         self._numbers = count()
 
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """Inputs are the names of earlier results, or values."""
+    def op(
+        self, kind: str, *inputs: str | Tensor | ArrayLike, **attributes: float | Sequence[int]
+    ) -> str:
+        """Add an operator and return its result's name. Inputs are such names, or constants."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        domain, result = "com.microsoft" if kind in _RUNTIME_OPS else "", f"t{next(self._numbers)}"
-        self._nodes.append(helper.make_node(kind, names, [result], domain=domain, **attributes))
+        domain = _RUNTIME_DOMAIN if kind in _RUNTIME_OPS else ""
+        result = f"t{next(self._numbers)}"
+        node = helper.make_node(kind, names, [result], domain=domain)
+        node.attribute.extend(
+            helper.make_attribute(key, value) for key, value in sorted(attributes.items())
+        )
+        self._nodes.append(node)
         return result
 
-    def _constant(self, value: Any) -> str:
+    def _constant(self, value: Tensor | ArrayLike) -> str:
         array = value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
-        array = array.astype(np.float32) if array.dtype == np.float64 else array
-        self._constants.append(numpy_helper.from_array(array, f"c{next(self._numbers)}"))
-        return str(self._constants[-1].name)
+        if array.dtype == np.float64:
+            array = array.astype(np.float32)
+        name = f"c{next(self._numbers)}"
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
 
     def serialised(self, shape: Sequence[int | str], result: str) -> bytes:
-        """Its one input is called `pixels`."""
-        ends = [
-            helper.make_tensor_value_info(n, TensorProto.FLOAT, s)
-            for n, s in (("pixels", shape), (result, None))
-        ]
-        graph = helper.make_graph(self._nodes, "rover", ends[:1], ends[1:], self._constants)
-        opsets = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
-        return bytes(
-            helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
-        )
+        """Return the ONNX file that computes `result` from `pixels` of this shape."""
+        pixels = helper.make_tensor_value_info("pixels", TensorProto.FLOAT, shape)
+        output = helper.make_tensor_value_info(result, TensorProto.FLOAT, None)
+        graph = helper.make_graph(self._nodes, "rover", [pixels], [output], self._constants)
+        opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+        return bytes(model.SerializeToString())
 
 
 def quantised(weight: Tensor, inputs: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Integers, and a scale for each output. `weight` is (outputs, inputs).
+    """Return `weight` (outputs, inputs) as integers, and a scale for each output.
 
-    With sample `inputs`, each column's rounding error is made up for in the later ones (GPTQ).
+    With sample `inputs` (samples, inputs), each column's rounding error is made up for in the
+    later ones (GPTQ).
     """
     scales = weight.abs().amax(dim=1).clamp(min=1e-12) / _WEIGHT_LIMIT
-    left = (weight / scales[:, None]).T.contiguous()
-    if inputs is not None and inputs.shape[1] <= _WIDEST_MENDED:
-        gram = inputs.T @ inputs
-        gram += 0.1 * gram.diagonal().mean().clamp(min=1e-12) * torch.eye(len(gram))
-        spread = torch.linalg.cholesky(
-            torch.cholesky_inverse(torch.linalg.cholesky(gram)), upper=True
-        )
-        for start in range(0, len(left), 64):
-            stop = min(start + 64, len(left))
-            errors = torch.zeros(stop - start, left.shape[1])
-            for row in range(start, stop):
-                whole = left[row].round().clamp(-_WEIGHT_LIMIT, _WEIGHT_LIMIT)
-                errors[row - start] = (left[row] - whole) / spread[row, row]
-                left[row] = whole
-                left[row + 1 : stop] -= spread[row, row + 1 : stop, None] * errors[row - start]
-            left[stop:] -= spread[start:stop, stop:].T @ errors
-    return left.T.round().to(torch.int8).contiguous(), scales
+    columns = (weight / scales[:, None]).T.contiguous()  # (inputs, outputs)
+    if inputs is not None and inputs.shape[1] <= _MAX_GPTQ_WIDTH:
+        _round_in_turn(columns, _error_spread(inputs))
+    integers = columns.T.round().to(torch.int8).contiguous()
+    return integers, scales
 
 
-@contextmanager
-def watching(modules: Iterable[nn.Module], note: Callable[[Any, Any, Any], None]) -> Iterator[None]:
-    hooks = [module.register_forward_hook(note) for module in modules]
-    try:
-        yield
-    finally:
-        for hook in hooks:
-            hook.remove()
+def _error_spread(inputs: Tensor) -> Tensor:
+    """(inputs, inputs), upper triangular: how an error in each column is shared by later ones."""
+    gram = inputs.T @ inputs
+    gram += _GPTQ_DAMPING * gram.diagonal().mean().clamp(min=1e-12) * torch.eye(len(gram))
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
+    spread: Tensor = torch.linalg.cholesky(inverse, upper=True)
+    return spread
+
+
+def _round_in_turn(columns: Tensor, spread: Tensor) -> None:
+    """Rounds `columns` (inputs, outputs) in place, passing each one's error on to the rest."""
+    for start in range(0, len(columns), _GPTQ_BLOCK):
+        stop = min(start + _GPTQ_BLOCK, len(columns))
+        errors = torch.zeros(stop - start, columns.shape[1])
+        for i in range(start, stop):
+            rounded = columns[i].round().clamp(-_WEIGHT_LIMIT, _WEIGHT_LIMIT)
+            error = (columns[i] - rounded) / spread[i, i]
+            errors[i - start] = error
+            columns[i] = rounded
+            columns[i + 1 : stop] -= spread[i, i + 1 : stop, None] * error
+        columns[stop:] -= spread[start:stop, stop:].T @ errors

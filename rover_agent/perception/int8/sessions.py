@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import torch
 from PIL import Image
@@ -24,38 +24,144 @@ from rover_agent.perception.runtime import pick_device
 
 # Raised whenever the graphs change, so that old exports are not used.
 _RECIPE = 3
-_MIN_COSINE, _MIN_GAIN = 0.97, 1.15
+# An export is used only if it agrees this well with torch, and is this many times as fast.
+_MIN_COSINE = 0.97
+_MIN_GAIN = 1.15
+_TIMED_RUNS = 2
+_RUNTIMES = ("auto", "int8", "torch")
+_ERRORS_ONLY = 3
+
 _log = logging.getLogger("rover_agent")
+
+# From a batch of pixels to a network's output.
 Runner = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class Part:
-    """A part of a model that can be exported."""
+class Exportable:
+    """The heavy layers of a model, which can run in torch or be exported to int8."""
 
     name: str
     fingerprint: str
+    # Turns a sample photo into the layers' input.
     pixels: Callable[[Image.Image], Tensor]
     in_torch: Runner
+    # Returns an ONNX file that is fitted to these inputs.
     export: Callable[[Sequence[Tensor]], bytes]
 
 
+class ExportRecord(TypedDict):
+    """How an export compared with torch. It is kept as JSON beside the export."""
+
+    name: str
+    fingerprint: str
+    cosine: float
+    # How many times as fast as torch it ran.
+    gain: float
+    sha256: str
+
+
 def chosen_runtime() -> str:
-    if (choice := os.environ.get("ROVER_RUNTIME", "").lower() or "auto") not in (
-        "auto",
-        "int8",
-        "torch",
-    ):
+    """Return what ROVER_RUNTIME asks for: "auto", "int8" or "torch"."""
+    choice = os.environ.get("ROVER_RUNTIME", "").lower() or "auto"
+    if choice not in _RUNTIMES:
         raise RoverError(f"ROVER_RUNTIME must be auto, int8 or torch; got {choice!r}.")
     return choice
 
 
 def record_of(fingerprint: str) -> Path:
-    machine = (
-        f"{_RECIPE} {fingerprint} {platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
-    )
-    key = hashlib.sha256(f"{machine} {version('onnxruntime')}".encode()).hexdigest()[:20]
+    """Return where the record is kept for these weights, on this CPU and this ONNX Runtime."""
+    cpu = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    setting = f"{_RECIPE} {fingerprint} {cpu} {version('onnxruntime')}"
+    key = hashlib.sha256(setting.encode()).hexdigest()[:20]
     return cache_folder() / "int8" / f"{key}.json"
+
+
+def is_used(record: ExportRecord) -> bool:
+    """Return whether an export is accurate enough, and either fast enough or asked for."""
+    is_wanted = record["gain"] >= _MIN_GAIN or chosen_runtime() == "int8"
+    return record["cosine"] >= _MIN_COSINE and is_wanted
+
+
+def int8_runner(layers: Exportable, device: torch.device) -> Runner | None:
+    """Return what runs `layers` in int8, exported on first use, or None if torch should."""
+    if device.type != "cpu" or chosen_runtime() == "torch":
+        return None
+    try:
+        path = record_of(layers.fingerprint)
+        graph, record = _kept_export(path) or _new_export(layers, path)
+        return _session(graph) if is_used(record) else None
+    except Exception as fault:  # noqa: BLE001 (ONNX Runtime's errors have no common base)
+        _log.warning("%s runs in torch, since int8 failed: %s", layers.name, fault)
+        return None
+
+
+def describe_runtime(name: str) -> str:
+    """Return a phrase that says how the model of this name runs on this machine."""
+    device = pick_device()
+    if device.type == "cuda":
+        return f"torch on {device}, in half precision"
+    if device.type != "cpu":
+        return f"torch on {device}"
+    if chosen_runtime() == "torch":
+        return "torch, as ROVER_RUNTIME asks"
+    for path in (cache_folder() / "int8").glob("*.json"):
+        with suppress(OSError, ValueError, KeyError):
+            record: ExportRecord = json.loads(path.read_bytes())
+            if record["name"] == name and path == record_of(record["fingerprint"]):
+                return _in_words(record)
+    return "torch, until int8 has been tried on first use"
+
+
+def _in_words(record: ExportRecord) -> str:
+    runtime = "int8 on ONNX Runtime" if is_used(record) else "torch"
+    facts = f"int8 is {record['gain']:.1f} times as fast, at cosine {record['cosine']:.3f}"
+    return f"{runtime} ({facts})"
+
+
+def _kept_export(path: Path) -> tuple[bytes, ExportRecord] | None:
+    """None if it is missing or damaged."""
+    with suppress(OSError, ValueError, KeyError):
+        record: ExportRecord = json.loads(path.read_bytes())
+        graph = path.with_suffix(".onnx").read_bytes()
+        if record["sha256"] == hashlib.sha256(graph).hexdigest():
+            return graph, record
+    return None
+
+
+def _new_export(layers: Exportable, path: Path) -> tuple[bytes, ExportRecord]:
+    """Exports, compares with torch on a photo that the graph was not fitted to, and keeps both."""
+    # First, since an export that cannot be kept costs more than it saves.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _log.warning("Tuning %s for this CPU. This takes under a minute, once.", layers.name)
+    *fitted, held_out = [layers.pixels(photo) for photo in _sample_photos()]
+    with torch.no_grad():
+        graph = layers.export(fitted)
+        int8_output, int8_seconds = _timed(_session(graph), held_out)
+        torch_output, torch_seconds = _timed(layers.in_torch, held_out)
+    record = ExportRecord(
+        name=layers.name,
+        fingerprint=layers.fingerprint,
+        cosine=_agreement(_by_patch(int8_output), _by_patch(torch_output)),
+        gain=torch_seconds / int8_seconds,
+        sha256=hashlib.sha256(graph).hexdigest(),
+    )
+    replace_atomically(path.with_suffix(".onnx"), graph)
+    replace_atomically(path, json.dumps(record).encode())
+    return graph, record
+
+
+def _by_patch(output: Tensor) -> Tensor:
+    """(patches, width), from a (1, width, rows, columns) map or (1, patches, width) states."""
+    return output.flatten(2)[0].T if output.ndim == 4 else output[0]
+
+
+def _agreement(approximate: Tensor, exact: Tensor) -> float:
+    """The cosine about the mean, or a graph that gave every patch the same vector would pass."""
+    centre = exact.mean(dim=0)
+    approximate = (approximate - centre).flatten()
+    exact = (exact - centre).flatten()
+    return float(torch.cosine_similarity(approximate, exact, dim=0))
 
 
 def _session(graph: bytes) -> Runner:
@@ -63,93 +169,32 @@ def _session(graph: bytes) -> Runner:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = _ERRORS_ONLY
     # Spinning would take the cores from torch, and a plan for each image size would pile up.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.enable_mem_pattern = False
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    return lambda pixels: torch.from_numpy(
-        session.run(None, {"pixels": pixels.contiguous().numpy()})[0]
-    )
+
+    def run(pixels: Tensor) -> Tensor:
+        (output,) = session.run(None, {"pixels": pixels.contiguous().numpy()})
+        return torch.from_numpy(output)
+
+    return run
 
 
 def _sample_photos() -> list[Image.Image]:
     from skimage import data
 
-    photos = data.astronaut(), data.coffee(), data.stereo_motorcycle()[0], data.rocket()
-    return [Image.fromarray(photo) for photo in (*photos, data.chelsea())]
+    motorcycle, _, _ = data.stereo_motorcycle()
+    photos = [data.astronaut(), data.coffee(), motorcycle, data.rocket(), data.chelsea()]
+    return [Image.fromarray(photo) for photo in photos]
 
 
 def _timed(run: Runner, pixels: Tensor) -> tuple[Tensor, float]:
     seconds = []
-    for _ in range(2):
+    for _ in range(_TIMED_RUNS):
         start = time.perf_counter()
         result = run(pixels)
         seconds.append(time.perf_counter() - start)
     return result, min(seconds)
-
-
-def _exported(part: Part) -> tuple[bytes, dict[str, Any]]:
-    """The graph, and how it compares with torch on a photo that it was not fitted to."""
-    *fitted, held_out = map(part.pixels, _sample_photos())
-    with torch.no_grad():
-        graph = part.export(fitted)
-        (own, fast), (true, slow) = (
-            _timed(run, held_out) for run in (_session(graph), part.in_torch)
-        )
-    # About the mean, or a graph that gave every patch the same vector would pass.
-    own, true = (x.flatten(2)[0].T if x.ndim == 4 else x[0] for x in (own, true))
-    centre = true.mean(dim=0)
-    cosine = torch.cosine_similarity((own - centre).flatten(), (true - centre).flatten(), dim=0)
-    checksum = hashlib.sha256(graph).hexdigest()
-    return graph, {
-        "name": part.name,
-        "fingerprint": part.fingerprint,
-        "cosine": float(cosine),
-        "gain": slow / fast,
-        "sha256": checksum,
-    }
-
-
-def is_used(record: dict[str, Any]) -> bool:
-    wins = record["gain"] >= _MIN_GAIN or chosen_runtime() == "int8"
-    return bool(record["cosine"] >= _MIN_COSINE and wins)
-
-
-def int8_runner(part: Part, device: torch.device) -> Runner | None:
-    if device.type != "cpu" or chosen_runtime() == "torch":
-        return None
-    try:
-        path = record_of(part.fingerprint)
-        try:
-            record, graph = json.loads(path.read_bytes()), path.with_suffix(".onnx").read_bytes()
-            if record["sha256"] != hashlib.sha256(graph).hexdigest():
-                raise ValueError("damaged")
-        except (OSError, ValueError, KeyError):
-            path.parent.mkdir(
-                parents=True, exist_ok=True
-            )  # unkept, an export costs more than it saves
-            _log.warning("Tuning %s for this CPU. This takes under a minute, once.", part.name)
-            graph, record = _exported(part)
-            replace_atomically(path.with_suffix(".onnx"), graph)
-            replace_atomically(path, json.dumps(record).encode())
-        return _session(graph) if is_used(record) else None
-    except Exception as fault:  # noqa: BLE001 (ONNX Runtime's errors have no common base)
-        _log.warning("%s runs in torch, since int8 failed: %s", part.name, fault)
-        return None
-
-
-def describe_runtime(name: str) -> str:
-    if (device := pick_device()).type != "cpu":
-        return f"torch on {device}" + (", in half precision" if device.type == "cuda" else "")
-    if chosen_runtime() == "torch":
-        return "torch, as ROVER_RUNTIME asks"
-    for path in (cache_folder() / "int8").glob("*.json"):
-        with suppress(OSError, ValueError, KeyError):
-            record = json.loads(path.read_bytes())
-            if record["name"] == name and path == record_of(record["fingerprint"]):
-                facts = (
-                    f"int8 is {record['gain']:.1f} times as fast, at cosine {record['cosine']:.3f}"
-                )
-                return f"{'int8 on ONNX Runtime' if is_used(record) else 'torch'} ({facts})"
-    return "torch, until int8 has been tried on first use"

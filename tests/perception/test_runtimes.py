@@ -17,8 +17,13 @@ CPU = torch.device("cpu")
 
 
 def test_a_batch_shrinks_when_memory_runs_out():
-    batches, tried = Batches(CPU), []
-    batches.size, room = 8, 3
+    batches = Batches(CPU)
+    batches.size = 8
+    room = 3
+    tried = []
+
+    def pixels_of(image):
+        return torch.full((1, image.height), image.width)
 
     def model(pixels):
         tried.append(len(pixels))
@@ -28,9 +33,10 @@ def test_a_batch_shrinks_when_memory_runs_out():
 
     def run():
         images = [Image.new("L", (1 + n, 2 + n // 9)) for n in range(10)]
-        return list(batches.run(images, lambda i: torch.full((1, i.height), i.width), model))
+        return list(batches.run(images, pixels_of, model))
 
-    assert (run(), tried) == ([*range(1, 11)], [8, 4, 2, 2, 2, 2, 1, 1])
+    assert run() == list(range(1, 11))
+    assert tried == [8, 4, 2, 2, 2, 2, 1, 1]
     room = 0
     with pytest.raises(RoverError, match="no memory left"):
         run()
@@ -38,14 +44,19 @@ def test_a_batch_shrinks_when_memory_runs_out():
 
 def test_photos_go_to_a_model_in_batches_and_a_bad_one_stops_nothing(memory, encoder):
     sizes = []
-    encoder.batches, encoder.encode_many = (
-        Batches(CPU),
-        lambda many: sizes.append(len(many)) or [*map(encoder.encode, many)],
-    )
+
+    def encode_many(images):
+        sizes.append(len(images))
+        return [encoder.encode(image) for image in images]
+
+    encoder.encode_many = encode_many
+    encoder.batches = Batches(CPU)
     encoder.batches.size = 4
     photos = [picture(cup=LEFT, serial=n) for n in range(9)]
     report = memory.remember([*photos[:4], b"cut off", *photos[4:]])
-    assert (len(report.added), len(report.failed), sizes) == (9, 1, [1, 1, 3, 4])
+    assert len(report.added) == 9
+    assert len(report.failed) == 1
+    assert sizes == [1, 1, 3, 4]
     assert len(memory.find("cup", 20)) == 9
 
 
@@ -58,32 +69,43 @@ def test_an_export_is_checked_once_and_torch_is_the_fallback(
     exports = []
 
     def export(photos):
-        exports.append(graph := Graph())
+        graph = Graph()
+        exports.append(graph)
         return graph.serialised([1, 4, 3], graph.op("Mul", "pixels", factor))
 
-    part = sessions.Part("double", "print", lambda _: torch.rand(1, 4, 3), lambda x: 2 * x, export)
-    assert [bool(sessions.int8_runner(part, CPU)) for _ in range(2)] == [is_used] * 2
+    layers = sessions.Exportable(
+        name="double",
+        fingerprint="print",
+        pixels=lambda photo: torch.rand(1, 4, 3),
+        in_torch=lambda pixels: 2 * pixels,
+        export=export,
+    )
+    for _ in range(2):
+        assert bool(sessions.int8_runner(layers, CPU)) == is_used
     if is_used:
-        assert len(exports) == 1 and sessions.describe_runtime("double").startswith("int8")
+        assert len(exports) == 1
+        assert sessions.describe_runtime("double").startswith("int8")
         sessions.record_of("print").with_suffix(".onnx").write_bytes(b"cut off")
-        assert sessions.int8_runner(part, CPU)(torch.ones(1, 4, 3)).sum() == 24
+        assert sessions.int8_runner(layers, CPU)(torch.ones(1, 4, 3)).sum() == 24
 
 
 def test_mended_rounding_beats_plain_rounding():
     random = torch.Generator().manual_seed(0)
-    weight, mix, free = (
-        torch.randn(*shape, generator=random) for shape in ((8, 96), (12, 96), (500, 12))
-    )
-    inputs = free @ mix
-    plain, mended = (
-        (inputs @ (whole * scales[:, None] - weight).T).norm()
-        for whole, scales in (quantised(weight), quantised(weight, inputs))
-    )
+    weight = torch.randn(8, 96, generator=random)
+    mix = torch.randn(12, 96, generator=random)
+    inputs = torch.randn(500, 12, generator=random) @ mix
+
+    def output_error(integers, scales):
+        return (inputs @ (integers * scales[:, None] - weight).T).norm()
+
+    plain = output_error(*quantised(weight))
+    mended = output_error(*quantised(weight, inputs))
     assert mended < 0.7 * plain
 
 
 def test_help_info_and_unchanged_files_load_no_model(memory, tmp_path):
-    (folder := tmp_path / "many").mkdir()
+    folder = tmp_path / "many"
+    folder.mkdir()
     for number in range(1000):
         picture((32, 32)).save(folder / f"{number}.png")
     memory.remember(folder)
@@ -94,4 +116,5 @@ def test_help_info_and_unchanged_files_load_no_model(memory, tmp_path):
         "print(sorted({'torch', 'transformers', 'onnxruntime'} & {*sys.modules}))"
     )
     *_, summary, loaded = run_python(code, tmp_path / "memory", folder).splitlines()
-    assert (summary[:23], json.loads(loaded)) == ("0 added, 1000 unchanged", [])
+    assert summary.startswith("0 added, 1000 unchanged")
+    assert json.loads(loaded) == []

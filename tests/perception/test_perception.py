@@ -17,8 +17,10 @@ from tests.fakes import LEFT, picture
 def test_tiles_cover_the_image_and_stay_in_it(width, height):
     windows = np.array(tiles(width, height) or [(0, 0, width, height)])
     for axis, length in enumerate((width, height)):
-        starts, ends = np.unique(windows[:, axis]), np.unique(windows[:, axis + 2])
-        assert (starts[0], ends[-1]) == (0, length)
+        starts = np.unique(windows[:, axis])
+        ends = np.unique(windows[:, axis + 2])
+        assert starts[0] == 0
+        assert ends[-1] == length
         assert (starts[1:] < ends[:-1]).all()
 
 

@@ -1,0 +1,77 @@
+"""Giving the whole `Encoder` or `Detector` interface to an object that does not subclass it.
+
+Such an object needs only the methods for one image. It may also have `encode_many` or
+`propose_many`, and a `batch_size` or a `batches.size`. Only this module looks for them.
+"""
+
+from collections.abc import Sequence
+
+from PIL import Image
+
+from rover_agent.errors import RoverError
+from rover_agent.geometry import Floats
+from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
+
+
+def as_encoder(model: Encoder) -> Encoder:
+    """Return `model` itself if it subclasses `Encoder`, and otherwise an adapter that does."""
+    _require(model, "Encoder", ("name", "encode", "embed_text", "fingerprint"))
+    return model if Encoder in type(model).__mro__ else _EncoderAdapter(model)
+
+
+def as_detector(model: Detector) -> Detector:
+    """Return `model` itself if it subclasses `Detector`, and otherwise an adapter that does."""
+    _require(model, "Detector", ("name", "classes", "propose"))
+    return model if Detector in type(model).__mro__ else _DetectorAdapter(model)
+
+
+def _require(model: object, protocol: str, members: Sequence[str]) -> None:
+    for member in members:
+        if not hasattr(model, member):
+            raise RoverError(
+                f"The {protocol.lower()} {type(model).__name__} has no `{member}`. Give a model's "
+                f"name or folder, or an object that implements `rover_agent.{protocol}`."
+            )
+
+
+def _batch_size(model: object) -> int:
+    batches = getattr(model, "batches", None)
+    if batches:
+        return int(batches.size)
+    size = getattr(model, "batch_size", 1)
+    return size if isinstance(size, int) else 1
+
+
+class _EncoderAdapter(Encoder):
+    def __init__(self, model: Encoder) -> None:
+        self._model = model
+        self.name = model.name
+        self.fingerprint = model.fingerprint
+        self.batch_size = _batch_size(model)
+
+    def encode(self, image: Image.Image) -> PatchGrid:
+        return self._model.encode(image)
+
+    def encode_many(self, images: Sequence[Image.Image]) -> Sequence[PatchGrid]:
+        if hasattr(self._model, "encode_many"):
+            return list(self._model.encode_many(images))
+        return super().encode_many(images)
+
+    def embed_text(self, phrases: Sequence[str]) -> Floats:
+        return self._model.embed_text(phrases)
+
+
+class _DetectorAdapter(Detector):
+    def __init__(self, model: Detector) -> None:
+        self._model = model
+        self.name = model.name
+        self.classes = model.classes
+        self.batch_size = _batch_size(model)
+
+    def propose(self, image: Image.Image) -> Proposals:
+        return self._model.propose(image)
+
+    def propose_many(self, images: Sequence[Image.Image]) -> Sequence[Proposals]:
+        if hasattr(self._model, "propose_many"):
+            return list(self._model.propose_many(images))
+        return super().propose_many(images)

@@ -1,0 +1,174 @@
+"""Models of one's own: subclasses of the protocols, and objects that only have their methods."""
+
+import pickle
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from rover_agent import Detector, Encoder, Proposals, RoverError, VisualMemory
+from rover_agent.perception.perceiver import Perceiver
+from tests.fakes import LEFT, BlobDetector, ColourEncoder, picture
+from tests.helpers import run_python
+
+PHOTOS = [picture(cup=LEFT, serial=serial) for serial in range(8)]
+BOX = np.float32([[0.1, 0.1, 0.5, 0.5]])
+SURE = np.float32([1])
+NO_CLASSES = np.zeros((1, 0), np.float32)
+
+
+class BareEncoder:
+    """Has only the methods for one image, and subclasses nothing."""
+
+    name = "bare"
+    fingerprint = "bare-print"
+
+    def encode(self, image):
+        return ColourEncoder().encode(image)
+
+    def embed_text(self, phrases):
+        return ColourEncoder().embed_text(phrases)
+
+
+class BareDetector:
+    """Has only the method for one image, and subclasses nothing."""
+
+    def __init__(self):
+        self.name = "bare"
+        self.classes = tuple(BlobDetector().classes)
+
+    def propose(self, image):
+        return BlobDetector().propose(image)
+
+
+class DeclaredEncoder(BareEncoder, Encoder):
+    pass
+
+
+class DeclaredDetector(BareDetector, Detector):
+    pass
+
+
+class BatchingEncoder(DeclaredEncoder):
+    def __init__(self):
+        self.batch_size = 3
+        self.sizes = []
+
+    def encode_many(self, images):
+        self.sizes.append(len(images))
+        return super().encode_many(images)
+
+
+class BatchingDetector(DeclaredDetector):
+    def __init__(self):
+        super().__init__()
+        self.batch_size = 3
+        self.sizes = []
+
+    def propose_many(self, images):
+        self.sizes.append(len(images))
+        return super().propose_many(images)
+
+
+class UndeclaredBatchingEncoder(BareEncoder):
+    def __init__(self):
+        self.batches = SimpleNamespace(size=3)
+        self.sizes = []
+
+    def encode_many(self, images):
+        self.sizes.append(len(images))
+        return map(self.encode, images)
+
+
+class UndeclaredBatchingDetector(BareDetector):
+    def __init__(self):
+        super().__init__()
+        self.sizes = []
+
+    def propose_many(self, images):
+        self.sizes.append(len(images))
+        return map(self.propose, images)
+
+
+PAIRS = [
+    (BareEncoder, BareDetector),
+    (DeclaredEncoder, DeclaredDetector),
+    (BatchingEncoder, BatchingDetector),
+    (UndeclaredBatchingEncoder, UndeclaredBatchingDetector),
+]
+
+
+def remembered(folder, encoder, detector):
+    with VisualMemory(folder, encoder=encoder, detector=detector) as memory:
+        memory.remember(PHOTOS)
+        return [(hit.source, hit.box, hit.score) for hit in memory.find("cup", 20)]
+
+
+@pytest.mark.parametrize(("encoder_class", "detector_class"), PAIRS[1:])
+def test_every_way_of_writing_a_model_gives_the_same_hits(tmp_path, encoder_class, detector_class):
+    expected = remembered(tmp_path / "bare", BareEncoder(), BareDetector())
+    assert len(expected) == len(PHOTOS)
+    assert remembered(tmp_path / "other", encoder_class(), detector_class()) == expected
+
+
+@pytest.mark.parametrize(
+    ("encoder_class", "detector_class"),
+    [
+        (BatchingEncoder, BareDetector),
+        (BareEncoder, BatchingDetector),
+        (UndeclaredBatchingEncoder, UndeclaredBatchingDetector),
+    ],
+)
+def test_a_model_gets_the_batches_it_asks_for(tmp_path, encoder_class, detector_class):
+    models = [encoder_class(), detector_class()]
+    remembered(tmp_path, *models)
+    for model in models:
+        if hasattr(model, "sizes"):
+            assert model.sizes == [1, 1, 3, 3]
+
+
+@pytest.mark.parametrize(("encoder_class", "detector_class"), PAIRS)
+def test_a_model_can_be_sent_to_a_worker(encoder_class, detector_class):
+    here = Perceiver(encoder_class(), detector_class())
+    expected = [percept.box for percept in here.perceive(PHOTOS[0])]
+    there = Perceiver(*pickle.loads(pickle.dumps(here.recipe)))
+    assert [percept.box for percept in there.perceive(PHOTOS[0])] == expected
+
+
+def test_the_protocols_load_no_torch():
+    code = (
+        "import sys\n"
+        "from rover_agent import Detector, Encoder, PatchGrid, Proposals\n"
+        "print(sorted({'torch', 'transformers', 'onnxruntime'} & set(sys.modules)))"
+    )
+    assert run_python(code).strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ((BOX * 320, SURE, NO_CLASSES), "in pixels"),
+        ((BOX.tolist(), SURE, NO_CLASSES), "NumPy arrays"),
+        ((BOX[0], SURE, NO_CLASSES), "shapes"),
+        ((BOX, SURE[:0], NO_CLASSES), "shapes"),
+        ((BOX, SURE, SURE), "shapes"),
+    ],
+)
+def test_malformed_proposals_are_explained(fields, cause):
+    with pytest.raises(RoverError, match=cause):
+        Proposals(*fields)
+
+
+def test_probabilities_must_match_the_classes(tmp_path):
+    detector = SimpleNamespace(
+        name="mine", classes=["cup", "apple"], propose=lambda _: Proposals(BOX, SURE, NO_CLASSES)
+    )
+    with pytest.raises(RoverError, match="has 2 classes, but gave probabilities for 0"):
+        remembered(tmp_path, BareEncoder(), detector)
+
+
+def test_an_object_that_is_no_model_is_explained(tmp_path):
+    with pytest.raises(RoverError, match="has no `propose`"):
+        remembered(tmp_path, BareEncoder(), SimpleNamespace(name="mine", classes=()))
+    with pytest.raises(RoverError, match="has no `encode`"):
+        remembered(tmp_path, BareDetector(), BareDetector())
