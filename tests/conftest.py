@@ -101,7 +101,7 @@ def sample_memory(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_vlms(tmp_path_factory):
-    from tests.tiny_vlms import save_tiny_vlm
+    from tests.routing.tiny_vlms import save_tiny_vlm
 
     return {
         kind: save_tiny_vlm(kind, tmp_path_factory.mktemp(kind)) for kind in ("smolvlm", "qwen")

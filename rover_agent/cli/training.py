@@ -12,7 +12,7 @@ from rover_agent.errors import RoverError
 Examples = Annotated[Path, typer.Argument(help="Examples, as JSON Lines.")]
 
 
-class Layout(StrEnum):
+class LabelFormat(StrEnum):
     COCO = "coco"
     MM_GCOT = "mm-gcot"
     VIDEOESPRESSO = "videoespresso"
@@ -21,7 +21,9 @@ class Layout(StrEnum):
 def examples(
     labels: Annotated[Path, typer.Argument(help="A JSON file of labels or questions.")],
     target: Annotated[Path, typer.Option("--output", "-o", help="The JSON Lines file to write.")],
-    layout: Annotated[Layout, typer.Option("--format", help="The file's layout.")] = Layout.COCO,
+    layout: Annotated[
+        LabelFormat, typer.Option("--format", help="The file's layout.")
+    ] = LabelFormat.COCO,
     images: Annotated[
         Path | None, typer.Option(help="Where its paths start. By default, the file's folder.")
     ] = None,
@@ -35,9 +37,9 @@ def examples(
     if target.resolve() == labels.resolve():
         raise RoverError("--output would overwrite the labels. Give another file.")
     folder = images or labels.parent
-    if layout is Layout.COCO:
+    if layout is LabelFormat.COCO:
         built = coco.from_coco(labels, folder, seed)
-    elif layout is Layout.MM_GCOT:
+    elif layout is LabelFormat.MM_GCOT:
         built = list(importers.from_mm_gcot(labels, folder))
     else:
         frames = target.with_name(f"{target.stem}-frames")
@@ -62,15 +64,18 @@ def train(
     from rover_agent.routing.training.examples import read_examples
     from rover_agent.routing.training.settings import read_settings
 
-    settings, held = read_settings(config, model=model, tune=tune), read_examples(data)
+    settings = read_settings(config, model=model, tune=tune)
+    training_set = read_examples(data)
     stopped = "Stopped. The same command goes on from the last checkpoint."
     with output.progress_bar("Training", stopped, with_status=True) as progress:
-        history = trainer.train(held, settings, folder, progress)
-    if history is not None and as_json:
+        history = trainer.train(training_set, settings, folder, progress)
+    if history is None:  # only the first of several processes reports
+        return
+    if as_json:
         output.print_json(
             {"output": str(folder), "sft_loss": history["sft"], "grpo_reward": history["grpo"]}
         )
-    elif history is not None:
+    else:
         output.say(f"Trained for {len(history['sft'])} SFT and {len(history['grpo'])} GRPO steps.")
         output.say(f"Use it with `rover-agent ask --plugin {folder}`.")
 
@@ -89,13 +94,16 @@ def evaluate(
     from rover_agent.routing.training.examples import read_examples
     from rover_agent.routing.training.features import Transcriber
 
-    held = read_examples(data)
+    test_set = read_examples(data)
     policy = load_trained(plugin, pick_device(device)).policy
-    transcriber = Transcriber(policy, plugin / "features" if plugin.is_dir() else None)
+    cache = plugin / "features" if plugin.is_dir() else None
+    transcriber = Transcriber(policy, cache)
     with output.progress_bar("Answering", "Stopped.") as progress:
-        results = evaluation.evaluate(policy, transcriber, held, max_tokens, progress)
+        results = evaluation.evaluate(policy, transcriber, test_set, max_tokens, progress)
     if as_json:
         output.print_json(results)
     else:
-        rows = ((name, "-" if v is None else round(v, 3)) for name, v in results.items())
+        rows = [
+            (name, "-" if value is None else round(value, 3)) for name, value in results.items()
+        ]
         output.print_table(("Measure", "Value"), rows)

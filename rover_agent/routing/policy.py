@@ -14,41 +14,61 @@ from rover_agent.routing.patterns import find_patterns
 from rover_agent.routing.plugin import Plugin
 from rover_agent.routing.transcript import Event, ImageTokens, Item, Recalled, Transcript
 
+# Stands for padding, and wherever a vector takes the place of a token's embedding.
+_PLACEHOLDER_ID = 0
+
 
 @dataclass
-class Layout:
-    """Where each part of a transcript lies. Images and inserted tokens hold the id 0."""
+class TokenLayout:
+    """Where each part of a transcript lies, as offsets into `ids`."""
 
     ids: list[int] = field(default_factory=list)
+    # Each image, after the offset of its first token.
     images: list[tuple[int, ImageTokens]] = field(default_factory=list)
+    # The plug-in's tokens.
     inserted: list[int] = field(default_factory=list)
     # The reply's own tokens, which alone are predicted.
     targets: list[int] = field(default_factory=list)
 
+    def reserve(self, count: int) -> range:
+        """Append `count` placeholders, and return their offsets."""
+        start = len(self.ids)
+        self.ids += [_PLACEHOLDER_ID] * count
+        return range(start, start + count)
+
 
 class Embedded(NamedTuple):
+    """A batch of transcripts, ready for the language model."""
+
     inputs: Tensor  # (batch, length, width)
     positions: Tensor  # (..., batch, length)
-    layouts: list[Layout]
+    layouts: list[TokenLayout]
     spaces: list[Tensor]  # each transcript's working space, (entries, width)
 
 
 class Policy(nn.Module):
-    """With no plug-in it is the plain model, to which a pattern is only text."""
+    """A backbone and its plug-in. With no plug-in, a pattern is only text to the model."""
 
     def __init__(self, backbone: Backbone, plugin: Plugin | None) -> None:
         super().__init__()
-        self.backbone, self.plugin = backbone, plugin
+        self.backbone = backbone
+        self.plugin = plugin
+
+    @property
+    def tokens_per_event(self) -> int:
+        """How many tokens are inserted for a routing event."""
+        return 0 if self.plugin is None else self.plugin.tokens_per_event
 
     def items(self, text: str, images: Sequence[ImageTokens]) -> list[Item]:
-        """Tokens, with an event after each valid pattern."""
+        """Return the text's token ids, with an event after each pattern that fits `images`."""
         items: list[Item] = []
         start = 0
         for pattern in find_patterns(text, [image.size for image in images]):
             items += self.backbone.text_ids(text[start : pattern.end])
             items.append(Event(images[pattern.image], pattern.box, pattern.phrase))
             start = pattern.end
-        return [*items, *self.backbone.text_ids(text[start:])]
+        items += self.backbone.text_ids(text[start:])
+        return items
 
     def transcript(
         self,
@@ -57,15 +77,19 @@ class Policy(nn.Module):
         reply: str | None = None,
         preloaded: Sequence[Recalled] = (),
     ) -> Transcript:
+        """Return one turn in the backbone's chat format: the images, the question and any reply.
+
+        `question` is a text, or a sequence of texts and recalled objects. `preloaded` objects
+        start the working space, and take no tokens.
+        """
         backbone = self.backbone
-        prompt: list[Item] = [] if images else [*backbone.control_ids(backbone.opening)]
-        for number, image in enumerate(images, start=1):
-            # Tokenised together, since the opening's last space belongs to the next word.
-            opening = backbone.opening if number == 1 else ""
-            prompt += backbone.control_ids(f"{opening}Image {number}:{backbone.image_opening}")
-            prompt += [image, *backbone.control_ids(backbone.image_closing)]
-        for part in [question] if isinstance(question, str) else question:
-            prompt += self.items(part, images) if isinstance(part, str) else [part]
+        prompt = self._opening(images)
+        question_parts = [question] if isinstance(question, str) else question
+        for part in question_parts:
+            if isinstance(part, str):
+                prompt += self.items(part, images)
+            else:
+                prompt.append(part)
         prompt += backbone.control_ids(backbone.closing)
         written: list[Item] = []
         if reply is not None:
@@ -73,73 +97,134 @@ class Policy(nn.Module):
             written += backbone.control_ids(backbone.stop)
         return Transcript(prompt, written, tuple(preloaded))
 
-    def layout(self, transcript: Transcript) -> Layout:
-        layout = Layout()
-        per_event = self.plugin.tokens_per_event if self.plugin else 0
-        for items in (transcript.prompt, transcript.reply):
-            for item in items:
-                at = len(layout.ids)
-                if isinstance(item, int):
-                    layout.ids.append(item)
-                    if items is transcript.reply:
-                        layout.targets.append(at)
-                elif isinstance(item, ImageTokens):
-                    layout.images.append((at, item))
-                    layout.ids += [0] * len(item.features)
-                else:
-                    layout.inserted += range(at, at + per_event)
-                    layout.ids += [0] * per_event
+    def _opening(self, images: Sequence[ImageTokens]) -> list[Item]:
+        """The start of the user's turn, with the numbered images."""
+        backbone = self.backbone
+        if not images:
+            return list(backbone.control_ids(backbone.opening))
+        items: list[Item] = []
+        for number, image in enumerate(images, start=1):
+            # Tokenised together, since the opening's last space belongs to the next word.
+            opening = backbone.opening if number == 1 else ""
+            items += backbone.control_ids(f"{opening}Image {number}:{backbone.image_opening}")
+            items.append(image)
+            items += backbone.control_ids(backbone.image_closing)
+        return items
+
+    def layout(self, transcript: Transcript) -> TokenLayout:
+        """Return the transcript's token ids, and where its images, events and reply lie."""
+        layout = TokenLayout()
+        for index, item in enumerate(transcript.prompt + transcript.reply):
+            offset = len(layout.ids)
+            if isinstance(item, int):
+                layout.ids.append(item)
+                if index >= len(transcript.prompt):
+                    layout.targets.append(offset)
+            elif isinstance(item, ImageTokens):
+                layout.images.append((offset, item))
+                layout.reserve(len(item.features))
+            else:
+                layout.inserted += layout.reserve(self.tokens_per_event)
         return layout
 
-    def _spaces(self, plugin: Plugin, transcripts: Sequence[Transcript]) -> list[Tensor]:
-        entries = [[*one.preloaded, *one.events] for one in transcripts]
-        flat = [entry for row in entries for entry in row]
-        events = [entry for entry in flat if isinstance(entry, Event)]
-        like = next(plugin.parameters())
-        sifts = plugin.sift(events)[0] if events else like.new_zeros(0, like.shape[-1])
-        if len(events) < len(flat):
-            fresh = iter(sifts)
-            sifts = torch.stack(
-                [next(fresh) if isinstance(one, Event) else one.sift.to(sifts) for one in flat]
-            )
-        return list(torch.split(sifts, [len(row) for row in entries]))
-
     def embed(self, transcripts: Sequence[Transcript]) -> Embedded:
+        """Return the language model's input for a batch of transcripts, padded on the right."""
         layouts = [self.layout(transcript) for transcript in transcripts]
-        length, table = max(len(layout.ids) for layout in layouts), self.backbone.embeddings
-        ids = [token for one in layouts for token in one.ids + [0] * (length - len(one.ids))]
-        inputs = table(torch.tensor(ids, device=table.weight.device))
+        length = max(len(layout.ids) for layout in layouts)
+        inputs = self._token_embeddings(layouts, length)  # (batch * length, width)
+
+        # The rows of `inputs` that hold placeholders, and the vectors that replace them.
         slots: list[int] = []
         vectors = []
         for row, layout in enumerate(layouts):
-            for start, image in layout.images:
-                slots += range(row * length + start, row * length + start + len(image.features))
+            for offset, image in layout.images:
+                first = row * length + offset
+                slots += range(first, first + len(image.features))
                 vectors.append(image.features.to(inputs))
-        spaces = [] if self.plugin is None else self._spaces(self.plugin, transcripts)
-        if self.plugin is not None and any(layout.inserted for layout in layouts):
-            tokens, _ = self.plugin.route(pad_sequence(spaces, batch_first=True))
-            entries = [
-                row * tokens.shape[1] + entry
-                for row, transcript in enumerate(transcripts)
-                for entry in range(len(transcript.preloaded), len(spaces[row]))
-            ]
-            vectors.append(tokens.flatten(0, 1)[entries].flatten(0, 1).to(inputs))
-            slots += [row * length + at for row, one in enumerate(layouts) for at in one.inserted]
+        spaces = []
+        if self.plugin is not None:
+            spaces = _working_spaces(self.plugin, transcripts)
+            if any(layout.inserted for layout in layouts):
+                vectors.append(_inserted_tokens(self.plugin, transcripts, spaces).to(inputs))
+                for row, layout in enumerate(layouts):
+                    slots += [row * length + offset for offset in layout.inserted]
         if slots:
-            where = torch.tensor(slots, device=inputs.device)
-            inputs = inputs.index_copy(0, where, torch.cat(vectors))
+            slot_index = torch.tensor(slots, device=inputs.device)
+            inputs = inputs.index_copy(0, slot_index, torch.cat(vectors))
+
         positions = [self.backbone.positions(length, layout.images) for layout in layouts]
         return Embedded(
-            inputs.view(len(layouts), length, -1), torch.stack(positions, dim=-2), layouts, spaces
+            inputs=inputs.view(len(layouts), length, -1),
+            positions=torch.stack(positions, dim=-2),
+            layouts=layouts,
+            spaces=spaces,
         )
 
+    def _token_embeddings(self, layouts: Sequence[TokenLayout], length: int) -> Tensor:
+        ids = []
+        for layout in layouts:
+            ids += layout.ids
+            ids += [_PLACEHOLDER_ID] * (length - len(layout.ids))
+        table = self.backbone.embeddings
+        embeddings: Tensor = table(torch.tensor(ids, device=table.weight.device))
+        return embeddings
+
     def forward(self, transcripts: Sequence[Transcript]) -> tuple[Tensor, ...]:
-        """Teacher forcing: for each transcript, the log-probabilities of its reply's tokens."""
-        inputs, positions, layouts, _ = self.embed(transcripts)
-        hidden = self.backbone(inputs, positions)
-        targets = [(row, at) for row, layout in enumerate(layouts) for at in layout.targets]
-        # After an event, the position before a target is the last inserted token's.
-        logits = self.backbone.head(hidden[[r for r, _ in targets], [at - 1 for _, at in targets]])
-        ids = torch.tensor([layouts[row].ids[at] for row, at in targets], device=logits.device)
-        log_probabilities = -functional.cross_entropy(logits.float(), ids, reduction="none")
-        return tuple(torch.split(log_probabilities, [len(layout.targets) for layout in layouts]))
+        """Return the log-probabilities of each reply's tokens, by teacher forcing."""
+        embedded = self.embed(transcripts)
+        hidden = self.backbone(embedded.inputs, embedded.positions)  # (batch, length, width)
+        rows = []
+        predicting = []
+        target_ids = []
+        for row, layout in enumerate(embedded.layouts):
+            for offset in layout.targets:
+                rows.append(row)
+                # After an event, the position before a target is the last inserted token's.
+                predicting.append(offset - 1)
+                target_ids.append(layout.ids[offset])
+        logits = self.backbone.head(hidden[rows, predicting])  # (targets, vocabulary)
+        targets = torch.tensor(target_ids, device=logits.device)
+        log_probabilities = -functional.cross_entropy(logits.float(), targets, reduction="none")
+        reply_lengths = [len(layout.targets) for layout in embedded.layouts]
+        return tuple(torch.split(log_probabilities, reply_lengths))
+
+
+def _working_spaces(plugin: Plugin, transcripts: Sequence[Transcript]) -> list[Tensor]:
+    """Each transcript's Sift vectors (entries, width). The batch's events are sifted at once."""
+    entries = [entry for transcript in transcripts for entry in transcript.entries]
+    events = [entry for entry in entries if isinstance(entry, Event)]
+    if events:
+        sifts, _ = plugin.sift(events)
+    else:
+        weight = next(plugin.parameters())
+        sifts = weight.new_zeros(0, weight.shape[-1])
+    if len(events) < len(entries):
+        sifts = _with_recalled(entries, sifts)
+    return list(torch.split(sifts, [len(transcript.entries) for transcript in transcripts]))
+
+
+def _with_recalled(entries: Sequence[Event | Recalled], event_sifts: Tensor) -> Tensor:
+    """Puts the recalled entries' stored vectors among those of the events (events, width)."""
+    remaining = iter(event_sifts)
+    sifts = []
+    for entry in entries:
+        if isinstance(entry, Event):
+            sifts.append(next(remaining))
+        else:
+            sifts.append(entry.sift.to(event_sifts))
+    return torch.stack(sifts)
+
+
+def _inserted_tokens(
+    plugin: Plugin, transcripts: Sequence[Transcript], spaces: list[Tensor]
+) -> Tensor:
+    """The batch's inserted tokens in order, (tokens, width). Preloaded entries insert none."""
+    padded = pad_sequence(spaces, batch_first=True)  # (batch, longest, width)
+    longest = padded.shape[1]
+    tokens, _ = plugin.route(padded)
+    by_entry = tokens.flatten(0, 1)  # (batch * longest, tokens_per_event, width)
+    kept: list[int] = []
+    for row, transcript in enumerate(transcripts):
+        first = row * longest
+        kept += range(first + len(transcript.preloaded), first + len(transcript.entries))
+    return by_entry[kept].flatten(0, 1)

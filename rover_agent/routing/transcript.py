@@ -20,15 +20,21 @@ class ImageTokens:
     size: tuple[int, int]  # the width and height that boxes refer to
 
     def overlapping(self, box: Box) -> NDArray[np.bool_]:
-        (rows, columns), (width, height) = self.grid, self.size
+        """Return which tokens the box touches, as (rows * columns,). It touches at least one."""
+        rows, columns = self.grid
+        width, height = self.size
+        down = _cells(box.y0, box.y1, rows, height)
+        across = _cells(box.x0, box.x1, columns, width)
         inside = np.zeros(self.grid, bool)
-        inside[_cells(box.y0, box.y1, rows, height), _cells(box.x0, box.x1, columns, width)] = True
+        inside[down, across] = True
         return inside.ravel()
 
 
 def _cells(low: float, high: float, count: int, length: int) -> slice:
+    """Of `count` cells along `length` pixels, those that the pixels `low` to `high` touch."""
     first = min(math.floor(low * count / length), count - 1)
-    return slice(first, max(first + 1, math.ceil(high * count / length)))
+    end = max(first + 1, math.ceil(high * count / length))
+    return slice(first, end)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +50,7 @@ class Event:
 class Recalled:
     """A routing event for a remembered object, whose image is not in the prompt."""
 
-    sift: Tensor
+    sift: Tensor  # (width,)
     phrase: str = ""
 
 
@@ -54,6 +60,8 @@ Item: TypeAlias = int | ImageTokens | Event | Recalled
 
 @dataclass(frozen=True)
 class Transcript:
+    """One turn of a conversation. The reply is empty until it is generated or given."""
+
     prompt: list[Item]
     reply: list[Item]
     # Sift vectors that start the working space. Weave reads them, and they cost no tokens.
@@ -61,12 +69,20 @@ class Transcript:
 
     @property
     def images(self) -> list[ImageTokens]:
+        """The prompt's images, in order."""
         return [item for item in self.prompt if isinstance(item, ImageTokens)]
 
     @property
     def events(self) -> list[Event | Recalled]:
+        """The routing events of the prompt and the reply, in order."""
         return [item for item in self.prompt + self.reply if isinstance(item, Event | Recalled)]
 
     @property
+    def entries(self) -> list[Event | Recalled]:
+        """What the working space holds: the preloaded objects, and then the events."""
+        return [*self.preloaded, *self.events]
+
+    @property
     def reply_ids(self) -> list[int]:
+        """The reply's text tokens."""
         return [item for item in self.reply if isinstance(item, int)]

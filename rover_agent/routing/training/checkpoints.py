@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
@@ -13,29 +12,45 @@ from rover_agent.routing.trained import FILE_NAME, Architecture, read_tensors, w
 from rover_agent.routing.training.examples import Example
 from rover_agent.routing.training.settings import Settings
 
-_PARTS = ("weights", "reference", "optimiser")
+_CHECKPOINT_NAME = "checkpoint.safetensors"
+# These may change on resuming, as after running out of memory.
+_CHANGEABLE_SETTINGS = {"micro_batch_size", "save_every", "precision"}
+
+# Under "sft", each finished step's mean loss. Under "grpo", each one's mean reward.
+TrainingHistory = dict[str, list[float]]
 
 
 @dataclass
-class State:
-    # Each finished step's mean loss (SFT) or mean reward (GRPO).
-    history: dict[str, list[float]] = field(default_factory=lambda: {"sft": [], "grpo": []})
+class Checkpoint:
+    """All that a run needs to go on."""
+
+    history: TrainingHistory = field(default_factory=lambda: {"sft": [], "grpo": []})
     weights: dict[str, Tensor] = field(default_factory=dict)
     # The SFT model's weights, from the start of GRPO.
     reference: dict[str, Tensor] = field(default_factory=dict)
     optimiser: dict[str, Tensor] = field(default_factory=dict)
 
+    def groups(self) -> dict[str, dict[str, Tensor]]:
+        """Return the groups of tensors, each under the prefix that its names have in the file."""
+        return {"weights": self.weights, "reference": self.reference, "optimiser": self.optimiser}
+
+
+def _run_digest(settings: Settings, examples: Sequence[Example]) -> str:
+    recipe = settings.model_dump_json(exclude=_CHANGEABLE_SETTINGS)
+    digest = hashlib.sha256(recipe.encode())
+    for example in examples:
+        digest.update(example.model_dump_json().encode())
+    return digest.hexdigest()
+
 
 class RunFolder:
+    """The files of one run. Those of a run with other settings or examples are refused."""
+
     def __init__(self, folder: Path, settings: Settings, examples: Sequence[Example]) -> None:
-        self._final, self._checkpoint = folder / FILE_NAME, folder / "checkpoint.safetensors"
+        self._final_file = folder / FILE_NAME
+        self._checkpoint_file = folder / _CHECKPOINT_NAME
         self._architecture = settings.model_dump(include=set(Architecture.model_fields))
-        # These may change on resuming, as after running out of memory.
-        recipe = settings.model_dump_json(exclude={"micro_batch_size", "save_every", "precision"})
-        digest = hashlib.sha256(recipe.encode())
-        for example in examples:
-            digest.update(example.model_dump_json().encode())
-        self._run = digest.hexdigest()
+        self._digest = _run_digest(settings, examples)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as fault:
@@ -43,38 +58,50 @@ class RunFolder:
                 f"{folder} cannot be made ({fault.strerror}). Give another."
             ) from fault
 
-    def _read(self, path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        tensors, facts = read_tensors(path)
-        if facts.get("run") != self._run:
+    def _read(self, path: Path) -> tuple[dict[str, Tensor], TrainingHistory]:
+        tensors, metadata = read_tensors(path)
+        if metadata.get("run") != self._digest:
             raise RoverError(
                 f"{path.parent} holds a run with other examples or settings. "
                 "Give a new folder, or the same examples and settings to resume."
             )
-        return tensors, facts
+        return tensors, metadata["history"]
 
-    def finished(self) -> dict[str, list[float]] | None:
-        return self._read(self._final)[1]["history"] if self._final.exists() else None
+    def finished(self) -> TrainingHistory | None:
+        """Return the run's history if it has finished, and None if not."""
+        if not self._final_file.exists():
+            return None
+        _, history = self._read(self._final_file)
+        return history
 
-    def resume(self) -> State:
-        if not self._checkpoint.exists():
-            return State()
-        tensors, facts = self._read(self._checkpoint)
-        state = State(facts["history"])
-        for key, value in tensors.items():
-            part, _, name = key.partition("/")
-            getattr(state, part)[name] = value
-        return state
+    def resume(self) -> Checkpoint:
+        """Return the last checkpoint, or an empty one for a new run."""
+        if not self._checkpoint_file.exists():
+            return Checkpoint()
+        tensors, history = self._read(self._checkpoint_file)
+        checkpoint = Checkpoint(history)
+        groups = checkpoint.groups()
+        for key, tensor in tensors.items():
+            prefix, _, name = key.partition("/")
+            groups[prefix][name] = tensor
+        return checkpoint
 
-    def save(self, state: State) -> None:
-        tensors = {f"{p}/{name}": v for p in _PARTS for name, v in getattr(state, p).items()}
-        write_tensors(self._checkpoint, tensors, {"run": self._run, "history": state.history})
+    def save(self, checkpoint: Checkpoint) -> None:
+        """Write a checkpoint in place of the last one."""
+        tensors = {}
+        for prefix, group in checkpoint.groups().items():
+            for name, tensor in group.items():
+                tensors[f"{prefix}/{name}"] = tensor
+        metadata = {"run": self._digest, "history": checkpoint.history}
+        write_tensors(self._checkpoint_file, tensors, metadata)
 
-    def finish(self, state: State) -> None:
-        facts = {
-            "run": self._run,
+    def finish(self, checkpoint: Checkpoint) -> None:
+        """Write the checkpoint's weights as the finished plug-in, and remove its file."""
+        metadata = {
+            "run": self._digest,
             "architecture": self._architecture,
-            "history": state.history,
-            "steps_trained": sum(map(len, state.history.values())),
+            "history": checkpoint.history,
+            "steps_trained": sum(len(steps) for steps in checkpoint.history.values()),
         }
-        write_tensors(self._final, state.weights, facts)
-        self._checkpoint.unlink(missing_ok=True)
+        write_tensors(self._final_file, checkpoint.weights, metadata)
+        self._checkpoint_file.unlink(missing_ok=True)

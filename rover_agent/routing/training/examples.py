@@ -17,6 +17,8 @@ from rover_agent.memory_files import is_memory_file
 from rover_agent.routing.patterns import final_answer
 
 MAX_IMAGES = 64
+_MAX_SHOWN_PATH_CHARACTERS = 300
+_ARTICLES = ("a", "an", "the")
 
 
 def _file_name(given: object) -> str:
@@ -30,6 +32,8 @@ FileName = Annotated[str, PlainValidator(_file_name), PlainSerializer(printable,
 
 
 class Example(BaseModel):
+    """A question about some images, with its answer and the reasoning that leads there."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True
     )
@@ -41,9 +45,12 @@ class Example(BaseModel):
 
 
 def existing_image(path: Path, place: str, remedy: str) -> Path:
-    """The image that `place` names, as it is spelled on the disk."""
+    """Return an image's path as it is spelled on the disk.
+
+    An error begins with the `place` that named the image, and suggests `remedy` if it is missing.
+    """
     found = on_disk(Path(printable(str(path))))
-    shown = printable(str(found))[:300]
+    shown = printable(str(found))[:_MAX_SHOWN_PATH_CHARACTERS]
     if not os.path.isfile(found):
         raise RoverError(f"{place}: {shown} was not found. {remedy}")
     if is_memory_file(found):
@@ -51,29 +58,36 @@ def existing_image(path: Path, place: str, remedy: str) -> Path:
     return found
 
 
+def _parse_example(line: str, folder: Path, place: str) -> Example:
+    fields = parse_json(line.lstrip("\ufeff"), place)
+    try:
+        example = Example.model_validate(fields)
+    except ValidationError as fault:
+        raise RoverError(
+            f"{place}: {explain_invalid(fault)}. Each line is a JSON object "
+            "with images, question, reasoning and answer."
+        ) from None
+    images = []
+    for name in example.images:
+        absolute = Path(os.path.abspath(folder / name))
+        images.append(str(existing_image(absolute, place, "Check the path.")))
+    return example.model_copy(update={"images": images})
+
+
 def read_examples(path: Path) -> list[Example]:
-    """Image paths come back absolute; in the file they may be relative to it."""
+    """Return a file's examples, with absolute image paths. In it, they may be relative to it."""
     examples = []
     for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if not line.strip():
-            continue
-        place = printable(f"{path}, line {number}")
-        try:
-            example = Example.model_validate(parse_json(line.lstrip("\ufeff"), place))
-        except ValidationError as fault:
-            raise RoverError(
-                f"{place}: {explain_invalid(fault)}. Each line is a JSON object "
-                "with images, question, reasoning and answer."
-            ) from None
-        named = [Path(os.path.abspath(path.parent / image)) for image in example.images]
-        images = [str(existing_image(image, place, "Check the path.")) for image in named]
-        examples.append(example.model_copy(update={"images": images}))
+        if line.strip():
+            place = printable(f"{path}, line {number}")
+            examples.append(_parse_example(line, path.parent, place))
     if not examples:
         raise RoverError(f"{path} holds no examples. Build some with `rover-agent examples`.")
     return examples
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
+    """Write the examples to `path`, one JSON object a line."""
     lines = "".join(json.dumps(example.model_dump()) + "\n" for example in examples)
     try:
         replace_atomically(path, lines.encode())
@@ -81,12 +95,18 @@ def write_examples(path: Path, examples: Iterable[Example]) -> None:
         raise RoverError(f"{path} cannot be written ({fault.strerror}). Give another.") from fault
 
 
-def _plain(answer: str) -> list[str]:
+def _compared_words(answer: str) -> list[str]:
     words = re.findall(r"-?\d+(?:\.\d+)?|\w+", answer.casefold())
-    return words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") else words
+    # On its own, "A" is an answer: an option's letter.
+    if len(words) > 1 and words[0] in _ARTICLES:
+        return words[1:]
+    return words
 
 
 def is_right(reply: str, example: Example) -> bool:
-    """Whether the reply parses and its answer matches, apart from case and punctuation."""
+    """Return whether the reply holds one answer, and that is the example's.
+
+    Case, punctuation and a leading article do not count.
+    """
     answer = final_answer(reply)
-    return answer is not None and _plain(answer) == _plain(example.answer)
+    return answer is not None and _compared_words(answer) == _compared_words(example.answer)

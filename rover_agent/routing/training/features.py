@@ -14,41 +14,71 @@ from rover_agent.routing.training.examples import Example
 from rover_agent.routing.transcript import ImageTokens, Transcript
 
 MAX_CACHE_BYTES = 20 * 10**9
+_KEY_CHARACTERS = 32
+
+
+class _FeatureCache:
+    """A file for each encoded image. Once it is full, it takes no more."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._used_bytes = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
+
+    def _file(self, key: str) -> Path:
+        return self._folder / f"{key}.safetensors"
+
+    def get(self, key: str) -> ImageTokens | None:
+        try:
+            tensors, metadata = read_tensors(self._file(key))
+        except RoverError:  # it is missing or damaged
+            return None
+        return ImageTokens(tensors["features"], tuple(metadata["grid"]), tuple(metadata["size"]))
+
+    def put(self, key: str, image: ImageTokens) -> None:
+        if self._used_bytes + image.features.nbytes > MAX_CACHE_BYTES:
+            return
+        self._used_bytes += image.features.nbytes
+        metadata = {"grid": image.grid, "size": image.size}
+        with suppress(RoverError):  # a cache that cannot be written only costs time
+            write_tensors(self._file(key), {"features": image.features}, metadata)
 
 
 class Transcriber:
-    """Once the cache is full, further images are encoded each time that they are used."""
+    """Turns examples into a policy's transcripts.
+
+    An image that is not in the `cache` folder is encoded each time that it is used.
+    """
 
     def __init__(self, policy: Policy, cache: Path | None) -> None:
-        self._policy, self._cache = policy, cache
-        self._used = sum(f.stat().st_size for f in cache.glob("*.safetensors")) if cache else 0
-
-    def _image(self, path: str) -> ImageTokens:
-        backbone, content = self._policy.backbone, Access().read(Path(path))
-        key = hashlib.sha256(backbone.name.encode() + content).hexdigest()
-        file = self._cache / f"{key[:32]}.safetensors" if self._cache else None
-        if file is not None:
-            with suppress(RoverError):
-                tensors, facts = read_tensors(file)
-                return ImageTokens(tensors["features"], tuple(facts["grid"]), tuple(facts["size"]))
-        image = backbone.encode_image(decode(content, path))
-        if file is not None and self._used + image.features.nbytes <= MAX_CACHE_BYTES:
-            self._used += image.features.nbytes
-            with suppress(RoverError):  # a cache that cannot be written only costs time
-                facts = {"grid": image.grid, "size": image.size}
-                write_tensors(file, {"features": image.features}, facts)
-        return ImageTokens(image.features.cpu(), image.grid, image.size)
+        self._policy = policy
+        self._cache = None if cache is None else _FeatureCache(cache)
 
     def prompt(self, example: Example) -> Transcript:
+        """Return the example's images and question, for the model to answer."""
         return self._transcript(example, None)
 
     def with_reply(self, example: Example) -> Transcript:
+        """Return the example with its reasoning and answer, for the model to learn from."""
         return self._transcript(example, write_reply(example.reasoning, example.answer))
+
+    def _image(self, path: str) -> ImageTokens:
+        backbone = self._policy.backbone
+        content = Access().read(Path(path))
+        key = hashlib.sha256(backbone.name.encode() + content).hexdigest()[:_KEY_CHARACTERS]
+        cached = None if self._cache is None else self._cache.get(key)
+        if cached is not None:
+            return cached
+        image = backbone.encode_image(decode(content, path))
+        if self._cache is not None:
+            self._cache.put(key, image)
+        return ImageTokens(image.features.cpu(), image.grid, image.size)
 
     def _transcript(self, example: Example, reply: str | None) -> Transcript:
         images = [self._image(path) for path in example.images]
-        text, sizes = f"{example.question} {example.reasoning}", [image.size for image in images]
-        if len(list(find_patterns(text, sizes))) < text.count("<obj>"):
+        sizes = [image.size for image in images]
+        text = f"{example.question} {example.reasoning}"
+        valid_patterns = list(find_patterns(text, sizes))
+        if len(valid_patterns) < text.count("<obj>"):
             raise RoverError(
                 f"The example {example.question[:80]!r} has a pattern that is malformed or lies "
                 f"outside its images, which measure {sizes}. Write it in pixels, as in "

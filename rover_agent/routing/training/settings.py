@@ -1,8 +1,11 @@
-"""A training recipe, from TOML."""
+"""A training recipe, from TOML.
+
+A run's folder is recognised by a digest of these fields, in this order.
+"""
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -18,26 +21,39 @@ class _Stage(BaseModel):
 
 
 class Sft(_Stage):
+    """Supervised fine-tuning, which teaches the examples' own replies."""
+
     epochs: float = Field(default=1, ge=0)
+    # The highest learning rate.
     rate: float = Field(default=5e-4, gt=0)
+    # The share of the steps in which the rate rises to that.
     warmup: float = Field(default=0.1, ge=0, lt=1)
 
 
 class Grpo(_Stage):
+    """Group relative policy optimisation, which favours the drawn replies that are right."""
+
     epochs: float = Field(default=0.1, ge=0)
+    # The highest learning rate.
     rate: float = Field(default=2e-5, gt=0)
+    # How many replies are drawn for each example.
     samples: int = Field(default=4, ge=2)
+    # The weight of the KL divergence from the SFT model.
     beta: float = Field(default=0.04, ge=0)
+    # The length at which a drawn reply is cut off.
     max_tokens: int = Field(default=256, ge=1)
 
 
 class Settings(Architecture):
-    """The defaults suit a small model on a laptop."""
+    """A whole recipe. The defaults suit a small model on a laptop."""
 
+    # Examples in a step, over all processes.
     batch_size: int = Field(default=4, ge=1)
+    # Examples in one SFT pass of one process.
     micro_batch_size: int = Field(default=2, ge=1)
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     seed: int = 0
+    # Steps between checkpoints.
     save_every: int = Field(default=10, ge=1)
     sft: Sft = Sft()
     grpo: Grpo = Grpo()
@@ -51,7 +67,7 @@ class Settings(Architecture):
         return self
 
 
-def _recipe(path: Path) -> dict[str, Any]:
+def _recipe(path: Path) -> dict[str, object]:
     text = read_text(path, MAX_RECIPE_BYTES)
     # The parser's work grows with the square of a dotted key's length.
     for number, line in enumerate(text.split("\n"), start=1):
@@ -68,7 +84,8 @@ def _recipe(path: Path) -> dict[str, Any]:
         raise RoverError(f"{path} is not valid TOML ({fault}). Correct it.") from None
 
 
-def read_settings(path: Path | None, **overrides: Any) -> Settings:
+def read_settings(path: Path | None, **overrides: str | None) -> Settings:
+    """Return the recipe at `path`, or the default one, with each override that is not None."""
     values = _recipe(path) if path else {}
     values |= {name: value for name, value in overrides.items() if value is not None}
     try:

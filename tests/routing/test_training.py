@@ -42,9 +42,15 @@ def quiet(*progress):
     pass
 
 
-def settings_for(model, sft=4, grpo=2, **more):
-    plan = {"sft": {"epochs": sft, "rate": 1e-2}, "grpo": {"epochs": grpo, "max_tokens": 6}}
-    return Settings(model=model, batch_size=2, save_every=1, **plan | more)
+def settings_for(model, sft=4, grpo=2, save_every=1, **more):
+    return Settings(
+        model=model,
+        batch_size=2,
+        save_every=save_every,
+        sft={"epochs": sft, "rate": 1e-2},
+        grpo={"epochs": grpo, "max_tokens": 6},
+        **more,
+    )
 
 
 def weights_in(folder):
@@ -73,16 +79,16 @@ def test_each_way_of_tuning_lowers_the_loss(
 
 
 def test_a_trained_model_grounds_and_answers_by_itself(tiny_vlms, examples, tmp_path, monkeypatch):
-    encoded, encode = [], SmolVlm.encode_image
-    monkeypatch.setattr(SmolVlm, "encode_image", lambda *given: encoded.append(1) or encode(*given))
-    train(
-        examples,
-        settings_for(tiny_vlms["smolvlm"], 150, 0, tune="full").model_copy(
-            update={"save_every": 999}
-        ),
-        tmp_path / "run",
-        quiet,
-    )
+    encoded = []
+    encode = SmolVlm.encode_image
+
+    def counted(backbone, image):
+        encoded.append(image)
+        return encode(backbone, image)
+
+    monkeypatch.setattr(SmolVlm, "encode_image", counted)
+    settings = settings_for(tiny_vlms["smolvlm"], sft=150, grpo=0, save_every=999, tune="full")
+    train(examples, settings, tmp_path / "run", quiet)
     assert len(encoded) == 2
     policy = load_trained(tmp_path / "run", CPU).policy
     scores = evaluate(policy, Transcriber(policy, None), examples, 60, quiet)
@@ -111,25 +117,35 @@ def test_grpo_raises_the_reward(tiny_vlms, photos, tmp_path):
         grpo={"epochs": 100, "rate": 1e-3, "max_tokens": 6},
     )
     trainer = Trainer(policy, Transcriber(policy, tmp_path / "sft"), second, Accelerator())
-    rewards = trainer.run(vague[:1], RunFolder(tmp_path / "grpo", second, vague[:1]), quiet)["grpo"]
+    exact = vague[:1]
+    folder = RunFolder(tmp_path / "grpo", second, exact)
+    rewards = trainer.run(exact, folder, quiet)["grpo"]
     assert fmean(rewards[:3]) < 0.5
     assert fmean(rewards[-5:]) > 0.8
 
 
-@pytest.mark.parametrize("stage", ["SFT", "GRPO"])
-def test_a_resumed_run_ends_with_the_same_weights(tiny_vlms, examples, tmp_path, stage):
+@pytest.mark.parametrize(("stage", "sft_left", "grpo_left"), [("SFT", 3, 2), ("GRPO", 0, 1)])
+def test_a_resumed_run_ends_with_the_same_weights(
+    tiny_vlms, examples, tmp_path, stage, sft_left, grpo_left
+):
+    steps = []
+
+    def record(done, total, status):
+        steps.append(status.split()[0])
+
     def interrupt(done, total, status):
         if status.startswith(stage):
             raise KeyboardInterrupt
 
-    settings, steps = settings_for(tiny_vlms["smolvlm"]), []
+    settings = settings_for(tiny_vlms["smolvlm"])
     train(examples, settings, tmp_path / "whole", quiet)
     with pytest.raises(KeyboardInterrupt):
         train(examples, settings, tmp_path / "resumed", interrupt)
     with pytest.raises(RoverError, match="no trained plug-in"):
         load_trained(tmp_path / "resumed" / "checkpoint.safetensors", CPU)
-    train(examples, settings, tmp_path / "resumed", lambda *step: steps.append(step[2][:4]))
-    assert (steps.count("SFT "), steps.count("GRPO")) == ((3, 2) if stage == "SFT" else (0, 1))
+    train(examples, settings, tmp_path / "resumed", record)
+    assert steps.count("SFT") == sft_left
+    assert steps.count("GRPO") == grpo_left
     torch.testing.assert_close(weights_in(tmp_path / "resumed"), weights_in(tmp_path / "whole"))
     with pytest.raises(RoverError, match="other examples or settings"):
         train(examples[:1], settings, tmp_path / "resumed", quiet)
@@ -139,16 +155,14 @@ def test_two_processes_train_what_one_does(tiny_vlms, examples, tmp_path, monkey
     write_examples(tmp_path / "examples.jsonl", examples)
     recipe = tmp_path / "recipe.toml"
     recipe.write_text("batch_size = 2\n[sft]\nepochs = 3\n[grpo]\nepochs = 1\nmax_tokens = 4\n")
-    alone = train(
-        examples, read_settings(recipe, model=tiny_vlms["smolvlm"]), tmp_path / "one", quiet
-    )
+    settings = read_settings(recipe, model=tiny_vlms["smolvlm"])
+    alone = train(examples, settings, tmp_path / "one", quiet)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    launch = (
-        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-    )
-    command = [sys.executable, *launch.split(), "-m", "rover_agent", "train", "examples.jsonl"]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    command += ["--master-addr", "127.0.0.1", "--master-port", str(port)]
+    command += ["-m", "rover_agent", "train", "examples.jsonl"]
     command += ["--config", recipe, "--model", tiny_vlms["smolvlm"], "-o", "two", "--json"]
     printed = subprocess.run(
         command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, timeout=300

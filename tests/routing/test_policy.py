@@ -47,7 +47,8 @@ def transcript(policy, images):
 
 
 def test_k_events_cost_3k_tokens_and_none_of_them_is_a_target(policy, transcript):
-    routed, plain = policy.layout(transcript), Policy(policy.backbone, None).layout(transcript)
+    routed = policy.layout(transcript)
+    plain = Policy(policy.backbone, None).layout(transcript)
     assert len(transcript.events) == 4
     assert len(routed.ids) - len(plain.ids) == len(routed.inserted) == 3 * 4
     assert [routed.ids[at] for at in routed.targets] == transcript.reply_ids
@@ -55,8 +56,9 @@ def test_k_events_cost_3k_tokens_and_none_of_them_is_a_target(policy, transcript
 
 
 def test_cached_decoding_equals_teacher_forcing(policy, transcript, monkeypatch):
-    script, fed = iter(transcript.reply_ids), []
-    monkeypatch.setattr(decoding, "_choose", lambda *_: next(script))
+    script = iter(transcript.reply_ids)
+    fed = []
+    monkeypatch.setattr(decoding, "choose_token", lambda *_: next(script))
     hooks = [
         policy.backbone.register_forward_pre_hook(lambda _, given: fed.append(given[0].shape[1])),
         policy.backbone.vision.register_forward_pre_hook(lambda *_: pytest.fail("encoded again")),
@@ -76,7 +78,8 @@ def test_cached_decoding_equals_teacher_forcing(policy, transcript, monkeypatch)
 def test_gradients_reach_all_three_tokens_and_nothing_frozen(policy, transcript):
     sft_loss(policy([transcript])).backward()
     for name, weight in policy.named_parameters():
-        assert (weight.grad is not None and bool(weight.grad.any())) == name.startswith("plugin.")
+        has_gradient = weight.grad is not None and bool(weight.grad.any())
+        assert has_gradient == name.startswith("plugin.")
     policy.zero_grad()
 
 
@@ -89,10 +92,11 @@ def test_a_batch_gives_each_transcript_what_it_gets_alone(policy, images, transc
 
 @torch.no_grad()
 def test_preloaded_entries_change_only_weave(policy, transcript):
-    inputs, _, (layout,), _ = policy.embed([transcript])
+    inputs = policy.embed([transcript]).inputs
     without = policy.embed([replace(transcript, preloaded=())]).inputs
-    changed = ((inputs - without)[0].abs().amax(dim=1) > 1e-4).nonzero().flatten().tolist()
-    assert changed == layout.inserted[2::3]
+    difference = (inputs - without)[0].abs().amax(dim=1)
+    changed = (difference > 1e-4).nonzero().flatten().tolist()
+    assert changed == policy.layout(transcript).inserted[2::3]
 
 
 def test_a_control_tokens_name_in_a_question_stays_text(policy):
@@ -116,12 +120,11 @@ def own_ids(policy, prompt, image_token):
 def test_without_events_qwen_gives_its_own_logits(tiny_vlms):
     policy = build_policy(Architecture(model=tiny_vlms["qwen"], tune="plugin"), CPU, torch.float32)
     model = transformers.AutoModelForImageTextToText.from_pretrained(tiny_vlms["qwen"])
-    backbone, image_token = policy.backbone, model.config.image_token_id
+    backbone = policy.backbone
+    image_token = model.config.image_token_id
     prompt = policy.transcript([backbone.encode_image(image) for image in PICTURES], ["What?"])
-    ids, pixels = (
-        own_ids(policy, prompt, image_token),
-        backbone.image_processor(PICTURES, return_tensors="pt"),
-    )
+    ids = own_ids(policy, prompt, image_token)
+    pixels = backbone.image_processor(PICTURES, return_tensors="pt")
     expected = model(ids, mm_token_type_ids=(ids == image_token).int(), **pixels).logits
     inputs, positions, *_ = policy.embed([prompt])
     assert not torch.equal(positions[1], positions[2])
@@ -132,11 +135,9 @@ def test_without_events_qwen_gives_its_own_logits(tiny_vlms):
 
 @pytest.mark.weights
 def test_without_events_smolvlm_reads_and_says_what_it_would_by_itself():
-    folder, cat, question = (
-        model_folder(DEFAULT_VLM),
-        load_image(sample_photos()[2]),
-        "What animal is it?",
-    )
+    folder = model_folder(DEFAULT_VLM)
+    cat = load_image(sample_photos()[2])
+    question = "What animal is it?"
     policy = build_policy(Architecture(tune="plugin"), CPU, torch.float32)
     prompt = policy.transcript([policy.backbone.encode_image(cat)], [question])
     processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)

@@ -8,7 +8,7 @@ import pytest
 
 from rover_agent import RoverError, load_image
 from rover_agent.routing.training.coco import from_coco
-from rover_agent.routing.training.evaluation import Outcome, judge, summarise
+from rover_agent.routing.training.evaluation import ReplyScore, score_reply, summarise
 from rover_agent.routing.training.examples import Example, is_right, read_examples, write_examples
 from rover_agent.routing.training.importers import from_mm_gcot, from_videoespresso
 from rover_agent.routing.training.settings import read_settings
@@ -52,9 +52,13 @@ def test_coco_labels_give_grounded_questions_on_the_largest_box(tmp_path, photos
             for at, name in enumerate(["desk.png", "shelf.png"])
         ],
         "categories": [{"id": 1, "name": "apple"}, {"id": 2, "name": "cup"}],
-        "annotations": [{"image_id": i, "category_id": c, "bbox": box} for i, c, box in boxes],
+        "annotations": [
+            {"image_id": image, "category_id": category, "bbox": box}
+            for image, category, box in boxes
+        ],
     }
-    built = {e.question: e for e in from_coco(written(tmp_path / "coco.json", labels), photos, 0)}
+    examples = from_coco(written(tmp_path / "coco.json", labels), photos, 0)
+    built = {example.question: example for example in examples}
     which = built["Which image shows the apple?"]
     assert names(which.images)[int(which.answer) - 1] == "desk.png"
     assert (
@@ -85,8 +89,8 @@ def test_videoespresso_gives_frames_from_the_whole_video_and_a_letter(tmp_path):
     with av.open(str(tmp_path / "clip.mp4"), "w") as video:
         stream = video.add_stream("mpeg4", 8, width=320, height=240)
         for at in range(32):
-            frame = av.VideoFrame.from_image(picture(**{"apple" if at < 16 else "cup": LEFT}))
-            video.mux(stream.encode(frame))
+            shown = picture(apple=LEFT) if at < 16 else picture(cup=LEFT)
+            video.mux(stream.encode(av.VideoFrame.from_image(shown)))
         video.mux(stream.encode())
     item = {"video_path": "clip.mp4", "question": "Last?", "options": ["(A): cup", "(B): apple"]}
     file = written(tmp_path / "bench.json", [{**item, "correct_answer": "(A)", "task": "Order"}])
@@ -96,7 +100,7 @@ def test_videoespresso_gives_frames_from_the_whole_video_and_a_letter(tmp_path):
     assert is_right("<answer>(a)</answer>", example)
     assert not is_right("<answer>B</answer>", example)
     (tmp_path / "clip.mp4").write_text("not a video")
-    with pytest.raises(RoverError, match="is not an MP4"):
+    with pytest.raises(RoverError, match="not a video of a known format"):
         list(from_videoespresso(file, tmp_path, tmp_path / "frames"))
 
 
@@ -106,13 +110,14 @@ def test_answers_grounding_and_consistency():
 
     example = Example(images=["a", "b"], question="?", reasoning=box(1, 10), answer="red cup")
     replies = {
-        f"{box(1, 20)}<answer>The red cup.</answer>": Outcome(True, True),
-        f"{box(1, 21)}<answer>red cup</answer>": Outcome(True, False),
-        f"{box(1, 10)} red cup": Outcome(False, True),
-        f"{box(2, 10)}<answer>cup</answer>": Outcome(False, False),
-        "": Outcome(False, False),
+        f"{box(1, 20)}<answer>The red cup.</answer>": ReplyScore(True, True),
+        f"{box(1, 21)}<answer>red cup</answer>": ReplyScore(True, False),
+        f"{box(1, 10)} red cup": ReplyScore(False, True),
+        f"{box(2, 10)}<answer>cup</answer>": ReplyScore(False, False),
+        "": ReplyScore(False, False),
     }
-    assert {reply: judge(reply, example, [(50, 50)] * 2) for reply in replies} == replies
+    for reply, expected in replies.items():
+        assert score_reply(reply, example, [(50, 50), (50, 50)]) == expected
     assert list(summarise(list(replies.values())).values()) == [5, 2 / 5, 2 / 5, 1 / 3]
 
 

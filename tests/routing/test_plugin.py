@@ -11,7 +11,8 @@ from rover_agent.routing.plugin import Plugin
 from rover_agent.routing.training.losses import advantages, grpo_loss
 from rover_agent.routing.transcript import Event, ImageTokens
 
-WIDTH, HEADS = 16, 2
+WIDTH = 16
+HEADS = 2
 HEAD = WIDTH // HEADS
 
 
@@ -25,9 +26,8 @@ def plugin():
 
 
 def image_of(rows, columns):
-    return ImageTokens(
-        torch.randn(rows * columns, WIDTH), (rows, columns), (10 * columns, 10 * rows)
-    )
+    features = torch.randn(rows * columns, WIDTH)
+    return ImageTokens(features, grid=(rows, columns), size=(10 * columns, 10 * rows))
 
 
 def softmax_over(query, keys):
@@ -36,35 +36,39 @@ def softmax_over(query, keys):
 
 
 def reference_block(block, query, context, differential):
-    attention, outputs = block.attention, []
-    asked, context = attention.query.weight @ block.query_norm(query), block.context_norm(context)
+    attention = block.attention
+    asked = attention.query.weight @ block.query_norm(query)
+    context = block.context_norm(context)
+    outputs = []
     for head in range(HEADS):
         part = slice(head * HEAD, (head + 1) * HEAD)
-        q = asked[part]
+        head_query = asked[part]
         keys = [(attention.key.weight @ token)[part] for token in context]
         values = torch.stack([(attention.value.weight @ token)[part] for token in context])
         if differential:
             q1, k1, q2, k2 = attention.lambdas
             lambda_init = 0.8 - 0.6 * math.exp(-0.3 * (1 - 1))
             strength = torch.exp(q1 @ k1) - torch.exp(q2 @ k2) + lambda_init
-            first = softmax_over(q[: HEAD // 2], [key[: HEAD // 2] for key in keys])
-            second = softmax_over(q[HEAD // 2 :], [key[HEAD // 2 :] for key in keys])
+            first = softmax_over(head_query[: HEAD // 2], [key[: HEAD // 2] for key in keys])
+            second = softmax_over(head_query[HEAD // 2 :], [key[HEAD // 2 :] for key in keys])
             mixed = (first - strength * second) @ values
             mixed = mixed / torch.sqrt((mixed**2).mean() + 1e-5) * attention.head_norm.weight
             outputs.append(mixed * (1 - lambda_init))
         else:
-            outputs.append(softmax_over(q, keys) @ values)
+            outputs.append(softmax_over(head_query, keys) @ values)
     hidden = query + attention.output.weight @ torch.cat(outputs)
     return hidden + block.feed_forward(hidden)
 
 
 def test_sift_reads_the_tokens_outside_the_box_with_differential_attention(plugin):
-    large, small = image_of(3, 4), image_of(2, 2)
+    large = image_of(3, 4)
+    small = image_of(2, 2)
     cases = [(large, Box(9, 10, 20, 21), [4, 5, 8, 9]), (small, Box(12, 2, 13, 3), [1])]
     sifted, weights = plugin.sift([Event(image, box) for image, box, _ in cases])
     for row, (image, _, inside) in enumerate(cases):
         outside = [at for at in range(len(image.features)) if at not in inside]
-        query, context = image.features[inside].mean(dim=0), image.features[outside]
+        query = image.features[inside].mean(dim=0)
+        context = image.features[outside]
         expected = reference_block(plugin.sift_block, query, context, differential=True)
         torch.testing.assert_close(sifted[row], expected, atol=1e-4, rtol=1e-4)
         assert weights[row].nonzero().flatten().tolist() == outside
@@ -100,7 +104,8 @@ def test_the_grpo_loss_and_its_gradient():
     gains = advantages(torch.tensor([1.0, 0.0, 0.0, 0.0]))
     assert gains.tolist() == pytest.approx([1.5, -0.5, -0.5, -0.5], abs=1e-3)
     assert not advantages(torch.ones(4)).any()
-    own, fixed = torch.tensor([-1.0, -2.0], requires_grad=True), torch.tensor([-1.0, -1.0])
+    own = torch.tensor([-1.0, -2.0], requires_grad=True)
+    fixed = torch.tensor([-1.0, -1.0])
     loss = grpo_loss([own], [fixed], torch.tensor([1.5]), beta=0.04)
     loss.backward()
     assert loss.item() == pytest.approx(-1.5 + 0.04 * (math.e - 1 - 1) / 2)
@@ -131,4 +136,5 @@ def test_written_patterns_and_answers_are_read_back():
     (pattern,) = find_patterns(text, [(100, 100), (10, 10)])
     assert (pattern.image, pattern.box) == (1, (0, 9, 10, 10))
     assert final_answer("so <answer> 2 </answer>") == "2"
-    assert final_answer("<answer>1</answer><answer>2</answer>") is final_answer("2") is None
+    assert final_answer("<answer>1</answer><answer>2</answer>") is None
+    assert final_answer("2") is None
