@@ -16,7 +16,7 @@ from rover_agent import VisualMemory, load_image
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.answering.local import open_model
-from rover_agent.memory.visual_memory import scope_of
+from rover_agent.memory import session_of
 from rover_agent.routing.decoding import generate
 
 PHOTOS, MAX_TOKENS = 20, 24
@@ -40,11 +40,11 @@ class Result(NamedTuple):
 
 
 def with_ask(memory: VisualMemory, photos: Sequence[str], question: Question) -> Result:
-    scope = scope_of(memory)
-    scope.backend.encoded_frames.clear()
-    scope.backend.perceiver.embed_query.cache_clear()
-    answerer, start = Answerer(scope), time.perf_counter()
-    answer = answerer.answer(Inquiry.of(scope, question.text, photos))
+    session = session_of(memory)
+    session.encoded_frames.clear()
+    session.perceiver.embed_query.cache_clear()
+    answerer, start = Answerer(session), time.perf_counter()
+    answer = answerer.answer(Inquiry.of(session, question.text, photos))
     seconds = time.perf_counter() - start
     if answer.value is None:
         right = answer.kind == "generated" and reply_is_right(question, answer.text, [])

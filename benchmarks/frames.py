@@ -18,10 +18,10 @@ from common.metrics import MATCH_IOU, overlaps
 from rover_agent import VisualMemory
 from rover_agent.evidence import Box
 from rover_agent.media.video import VideoFile
-from rover_agent.memory.visual_memory import scope_of
+from rover_agent.memory import describe_memory
 from rover_agent.perception.detectors import DetrDetector
 from rover_agent.perception.hub import DEFAULT_DETECTOR
-from rover_agent.tracking import looks
+from rover_agent.video import pixel_cues
 
 PETS, PETS_FPS, DAVIS_FPS = "pets09-s3mf1", 7, 24
 # In the car video: a stretch of empty road, and one in which cars pass.
@@ -41,7 +41,7 @@ def in_new_process(function: Any, *arguments: Any) -> Any:
 def remember(folder: Path, source: Path, fps: float | None = None) -> dict[str, float]:
     with VisualMemory(folder) as memory:
         assert not memory.remember(source, fps=fps).failed
-        counts = scope_of(memory).backend.store.counts()["default"]
+        counts = describe_memory(folder, counts=True).namespaces["default"]
         tracks = len(memory.timeline())
     return {"peak_gb": command.peak_gigabytes(), "vectors": counts["objects"], "tracks": tracks}
 
@@ -135,8 +135,11 @@ def idle(data: Path, folder: Path) -> dict[str, Any]:
     with VisualMemory(folder / "warm") as memory:
         memory.remember(np.zeros((432, 768, 3), np.uint8))  # loading is not timed
     for name in ("gated", "every_frame"):
-        gate = looks.has_changed if name == "gated" else lambda *_: True
-        with VisualMemory(folder / name) as memory, mock.patch.object(looks, "has_changed", gate):
+        gate = pixel_cues.has_changed if name == "gated" else lambda *_: True
+        with (
+            VisualMemory(folder / name) as memory,
+            mock.patch.object(pixel_cues, "has_changed", gate),
+        ):
             start = time.perf_counter()
             memory.remember(clip, fps=IDLE_FPS)
             seconds[name], tracks[name] = time.perf_counter() - start, memory.tracks(clip)

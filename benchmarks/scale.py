@@ -13,10 +13,11 @@ import numpy as np
 
 from common import command, synthetic
 from rover_agent import VisualMemory
-from rover_agent.memory.scoring import SYNONYM_COSINE
-from rover_agent.memory.search import Hit, merge_duplicates
-from rover_agent.memory.visual_memory import scope_of
+from rover_agent.memory import session_of
 from rover_agent.perception.perceiver import LOGIT_SCALE
+from rover_agent.search.merging import Hit, merge_duplicates
+from rover_agent.search.queries import TEXT_SCORING
+from rover_agent.store.store import Store
 
 K, SHORTLIST, FLAT_ROWS = 10, 200, 1_000_000
 FILTERS = {"none": ({}, 1), "tenth": ({"tenth": 1}, 10), "thousandth": ({"thousandth": 1}, 1000)}
@@ -31,18 +32,17 @@ def opened(location: str, real: Path) -> tuple[VisualMemory, list[str]]:
 def fill(location: str, real: Path, count: int, seed: int) -> Lists:
     """Also scores every object for every query, and returns what an exhaustive `find` would."""
     memory, queries = opened(location, real)
-    scope = scope_of(memory)
-    perceiver, space, is_filled = (
-        scope.backend.perceiver,
-        scope.backend.space(),
-        bool(memory.sources()),
-    )
+    session = session_of(memory)
+    session.check_encoder()
+    perceiver = session.perceiver
+    is_filled = bool(memory.sources())
+    store = Store.open(location)
     names, asked = perceiver.name_vectors, np.array([perceiver.embed_query(q) for q in queries])
-    rivals = np.float32(names @ asked.T < SYNONYM_COSINE)
+    rivals = np.float32(names @ asked.T < TEXT_SCORING.synonym_cosine)
     best = {name: (np.zeros((0, len(asked))), np.zeros((0, len(asked)), int)) for name in FILTERS}
     for chunk in synthetic.generated(real, names, count, seed):
         if not is_filled:
-            synthetic.write_chunk(memory, space, chunk)
+            synthetic.write_chunk(store, chunk, perceiver.background(chunk.vectors))
         own, others = (np.exp(LOGIT_SCALE * chunk.vectors @ side.T) for side in (asked, names))
         scores = own / (own + others @ rivals) * chunk.qualities[:, None]
         for name, (_, one_in) in FILTERS.items():
@@ -53,8 +53,8 @@ def fill(location: str, real: Path, count: int, seed: int) -> Lists:
             best[name] = np.take_along_axis(held, order, 0), np.take_along_axis(ids, order, 0)
 
     def ranked(query: str, ids: np.ndarray) -> list[int]:
-        objects = list(scope.objects(ids).values())
-        hits = map(Hit, objects, scope.words(query).scores(objects).tolist())
+        objects = list(session.objects(ids).values())
+        hits = map(Hit, objects, session.words(query).scores(objects).tolist())
         return [hit.found.id for hit in merge_duplicates(list(hits))[:K]]
 
     return {name: list(map(ranked, queries, ids.T)) for name, (_, ids) in best.items()}

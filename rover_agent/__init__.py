@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rover_agent.inspection.inspector import Inspector
     from rover_agent.inspection.results import Inspection
     from rover_agent.media.sources import load_image
-    from rover_agent.memory.visual_memory import VisualMemory
+    from rover_agent.memory import VisualMemory
     from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
     from rover_agent.tools.catalog_tool import CatalogTool
     from rover_agent.tools.geo_tool import GeoTool
@@ -94,7 +94,7 @@ _HOMES = {
     "RoverTool": "tools.tool",
     "Track": "evidence",
     "Verdict": "geo.results",
-    "VisualMemory": "memory.visual_memory",
+    "VisualMemory": "memory",
     "ask": "answering.answerer",
     "ask_graph": "graphs.answering",
     "catalog_graph": "graphs.catalog",

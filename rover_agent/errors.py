@@ -16,6 +16,10 @@ class Disconnected(RoverError):
     """The database server went away. The transaction under way may or may not have committed."""
 
 
+class NoMemory(RoverError):
+    """The place that was named holds no memory."""
+
+
 class NotYetErased(RoverError):
     """Something is forgotten, but a reader of the memory keeps its bytes on the disk."""
 

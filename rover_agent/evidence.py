@@ -1,15 +1,19 @@
 """Value types that every layer shares."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from rover_agent.errors import BadImage
 
 ENTITY_PREFIX = "entity:"
+
+# Called with the number done, the total if it is known, and the source. A video that is under
+# way counts as a fraction.
+Progress: TypeAlias = Callable[[float, int | None, str], None]
 
 
 class Box(NamedTuple):
@@ -82,6 +86,11 @@ class Appearance(Value):
     # How sure the link to an earlier appearance is. None for an entity's first.
     link_score: float | None
     evidence: Evidence
+
+
+def count_distinct(appearances: Iterable[Appearance]) -> int:
+    """An entity counts once, and so does each object that has none."""
+    return len({seen.entity or seen.evidence.id for seen in appearances})
 
 
 class Track(Appearance):

@@ -2,14 +2,17 @@
 
 import json
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw
+from sqlalchemy import Update
 
 from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
-from rover_agent.memory.schema import FORMAT_VERSION
-from rover_agent.memory.visual_memory import scope_of
+from rover_agent.store.migrations import FORMAT_VERSION
+from rover_agent.store.store import Store
+from rover_agent.store.tables import exemplars, sources
 
 TARGET = Path(__file__).parents[1] / "tests" / "fixtures" / f"format_{FORMAT_VERSION}"
 
@@ -37,14 +40,20 @@ def traffic_light(left: int) -> Image.Image:
     return image
 
 
+def rewrite(statement: Update) -> None:
+    """So that the fixture holds no path of the machine that wrote it."""
+    with closing(Store.open(TARGET)) as store, store.database.writing() as connection:
+        connection.execute(statement)
+
+
 def add_catalog(memory: VisualMemory, folder: Path) -> list[dict[str, Any]]:
     traffic_light(100).save(folder / "light.png")
     (folder / "shop.csv").write_text("sku,name,price,image\n007,traffic light,9.50,light.png\n")
     catalog = Catalog(memory, "shop")
     catalog.load(folder / "shop.csv")
     catalog.confirm(traffic_light(200), "007")
-    with scope_of(memory).backend.database.writing() as sql:
-        sql.execute("UPDATE exemplars SET source = '/shop/light.png' WHERE source LIKE '%.png'")
+    is_photo = exemplars.c.source.endswith(".png")
+    rewrite(exemplars.update().where(is_photo).values(source="/shop/light.png"))
     return [product.model_dump() for product in catalog.products()]
 
 
@@ -61,8 +70,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, VisualMemory(TARGET) as memory:
         drawing(with_sign=True).save(path := Path(folder) / "café sign.png")
         memory.remember(path, metadata={"site": "north", "tags": ["road"]})
-        with scope_of(memory).backend.database.writing() as sql:
-            sql.execute("UPDATE sources SET name = ?", (f"/photos/{path.name}",))
+        rewrite(sources.update().values(name=f"/photos/{path.name}"))
         memory.remember(drawing(with_sign=False), boxes=[(220, 70, 360, 210)])
         with memory.stream("gate") as stream:
             for at in range(4):

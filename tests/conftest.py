@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from rover_agent.memory.database import open_database
+from rover_agent.store.opening import open_database
 from tests.fakes import (
     LEFT,
     MIDDLE,
@@ -24,6 +24,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Ray then listens on loopback alone
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1," + os.environ.get("no_proxy", "")
 
 
@@ -152,6 +153,6 @@ def store(request, monkeypatch):
     if getattr(request, "param", None) == "postgres":
         urls = defaultdict(request.getfixturevalue("postgres").new_url)
         monkeypatch.setattr(
-            "rover_agent.memory.backend.open_database",
-            lambda folder: open_database(urls[str(folder)]),
+            "rover_agent.store.opening.open_database",
+            lambda folder, **options: open_database(urls[str(folder)], **options),
         )

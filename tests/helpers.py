@@ -19,6 +19,23 @@ def overlap(first, second):
     return float(iou(np.float32([first]), np.float32([second]))[0, 0])
 
 
+def store_of(memory):
+    return memory._backend.store
+
+
+def run_on_store(memory, statement):
+    """Plain SQL, for what no release's API would write or show. Returns the rows, if any."""
+    with store_of(memory).database.writing() as connection:
+        result = connection.exec_driver_sql(statement)
+        return result.all() if result.returns_rows else None
+
+
+def vary(monkeypatch, settings, **values):
+    """Change fields of a frozen settings object for one test."""
+    for name, value in values.items():
+        monkeypatch.setitem(vars(settings), name, value)
+
+
 def names(hits):
     return [Path(getattr(hit, "source", hit)).name for hit in hits]
 

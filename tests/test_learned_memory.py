@@ -6,8 +6,7 @@ import pytest
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.answering.local import open_model
-from rover_agent.memory.sifts import Sifts
-from rover_agent.memory.visual_memory import scope_of
+from rover_agent.memory import session_of
 from rover_agent.routing.backbones import SmolVlm
 from rover_agent.routing.transcript import Event, Recalled
 from tests.fakes import LEFT, RIGHT, open_memory, picture
@@ -21,13 +20,13 @@ def passes(monkeypatch):
 
 
 def reply_to(memory, question, plugin, source=None):
-    answerer = Answerer(scope_of(memory), plugin=plugin)
-    answer = answerer.answer(Inquiry.of(answerer.scope, question, source))
+    answerer = Answerer(session_of(memory), plugin=plugin)
+    answer = answerer.answer(Inquiry.of(answerer.session, question, source))
     return answer, answerer.local_replies[0]
 
 
 def sifts_of(memory, plugin):
-    return Sifts(scope_of(memory), open_model(None, plugin, None).fingerprint)
+    return session_of(memory).sifts(open_model(None, plugin, None).fingerprint)
 
 
 def test_after_a_restart_a_remembered_object_costs_three_tokens_and_no_pixels(
@@ -50,9 +49,9 @@ def test_stored_sifts_are_the_plug_ins_own_and_go_when_forgotten(filled, tiny_pl
     event, hit = reply.generation.transcript.events[-1], answer.evidence[0]
     sifts, fresh = sifts_of(filled, tiny_plugin), reply.policy.plugin.sift([event])[0][0]
     assert np.allclose(sifts.of([hit.id])[hit.id], fresh.cpu(), atol=0.02, rtol=0.02)
-    assert Sifts(scope_of(filled), "another plug-in").of([hit.id]) == {}
+    assert session_of(filled).sifts("another plug-in").of([hit.id]) == {}
     filled.forget(hit.source)
-    assert sifts.of([hit.id]) == scope_of(filled).backend.encoded_frames == {}
+    assert sifts.of([hit.id]) == session_of(filled).encoded_frames == {}
 
 
 def test_faiss_preloads_relevant_objects_of_this_namespace_only(filled, tmp_path, tiny_plugin):
@@ -63,9 +62,9 @@ def test_faiss_preloads_relevant_objects_of_this_namespace_only(filled, tmp_path
     reply_to(filled, "What is on the apple?", tiny_plugin)
     cups = {f"cup #{hit.id}" for hit in filled.find("cup", 9, min_score=0.5)}
     (new,) = filled.remember(picture(cup=LEFT)).added
-    scope = scope_of(filled)
-    objects = list(scope.objects([filled.ground("cup", new)[0].id]).values())
-    best = scope.objects(sifts_of(filled, tiny_plugin).relevant_to(objects, 2)).values()
+    session = session_of(filled)
+    objects = list(session.objects([filled.ground("cup", new)[0].id]).values())
+    best = session.objects(sifts_of(filled, tiny_plugin).relevant_to(objects, 2)).values()
     assert {f"{found.percept.label} #{found.id}" for found in best} == cups
     _, reply = reply_to(filled, "What is in the cup?", tiny_plugin, source=new)
     assert cups <= {entry.phrase for entry in reply.generation.transcript.preloaded}

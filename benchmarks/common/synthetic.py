@@ -12,12 +12,14 @@ from pathlib import Path
 import numpy as np
 from skimage import data
 
-from rover_agent import VisualMemory, load_image
+from rover_agent import load_image
+from rover_agent.evidence import Box
 from rover_agent.geometry import unit
-from rover_agent.memory.records import Space
-from rover_agent.memory.visual_memory import scope_of
 from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER
 from rover_agent.perception.perceiver import Perceiver
+from rover_agent.store import tables
+from rover_agent.store.records import Embedding
+from rover_agent.store.store import Store
 
 OBJECTS_PER_PHOTO, PHOTOS_PER_CHUNK = 50, 400
 _PHOTO_SHARE, _OWN_SHARE, _EVERYWHERE, _NAME_LEAN = 0.4, 0.45, 0.15, 0.12
@@ -104,45 +106,41 @@ def photo_of(ids: np.ndarray) -> np.ndarray:
     return (ids - 1) // OBJECTS_PER_PHOTO + 1
 
 
-def write_chunk(memory: VisualMemory, space: Space, chunk: Chunk) -> None:
+def write_chunk(store: Store, chunk: Chunk, backgrounds: np.ndarray) -> None:
     """The rows that `remember` would write, without the pixels and the detector's guesses."""
-    backend, photos = scope_of(memory).backend, np.unique(photo_of(chunk.ids)).tolist()
-    corners = np.random.default_rng(chunk.ids[0]).integers(0, 500, (len(chunk.ids), 2)).tolist()
-    with backend.database.writing() as sql:
-        sql.executemany(
-            "INSERT INTO sources (id, namespace, name, digest, boxes, tiling, metadata,"
-            " captured_at) VALUES (?, 'default', ?, ?, '[]', TRUE, ?, 0)",
-            [
-                (n, f"/photos/{n}.jpg", str(n), f'{{"tenth": {n % 10}, "thousandth": {n % 1000}}}')
-                for n in photos
-            ],
-        )
-        sql.executemany(
-            "INSERT INTO frames (id, source_id, width, height) VALUES (?, ?, 640, 640)",
-            [(n, n) for n in photos],
-        )
-        rows = zip(
-            chunk.ids.tolist(),
-            photo_of(chunk.ids).tolist(),
-            corners,
-            chunk.qualities.tolist(),
-            strict=True,
-        )
-        sql.executemany(
-            "INSERT INTO objects (id, frame_id, x0, y0, x1, y1, label, quality, surroundings)"
-            " VALUES (?, ?, ?, ?, ?, ?, 'thing', ?, '[]')",
-            [(id_, n, x, y, x + 120, y + 120, quality) for id_, n, (x, y), quality in rows],
-        )
-        levels = backend.perceiver.background(chunk.vectors)
-        backend.store.add_vectors(
-            space, zip(chunk.ids.tolist(), levels, chunk.vectors, strict=True)
-        )
-        last = int(chunk.ids[-1])
-        sql.executemany(
-            "INSERT INTO changes (namespace, token, removed, first_object, last_object)"
-            " VALUES ('default', ?, FALSE, ?, ?)",
-            [
-                (f"{n:016x}", (n - 1) * OBJECTS_PER_PHOTO + 1, min(n * OBJECTS_PER_PHOTO, last))
-                for n in photos
-            ],
-        )
+    photos = np.unique(photo_of(chunk.ids)).tolist()
+    ids = chunk.ids.tolist()
+    corners = np.random.default_rng(ids[0]).integers(0, 500, (len(ids), 2)).tolist()
+    sources = [
+        {
+            "id": photo,
+            "namespace": "default",
+            "name": f"/photos/{photo}.jpg",
+            "digest": str(photo),
+            "boxes": [],
+            "tiling": True,
+            "metadata": {"tenth": photo % 10, "thousandth": photo % 1000},
+            "captured_at": 0,
+        }
+        for photo in photos
+    ]
+    frames = [{"id": photo, "source_id": photo, "width": 640, "height": 640} for photo in photos]
+    objects = [
+        {
+            "id": object_id,
+            "frame_id": photo_of(object_id),
+            **Box(x, y, x + 120, y + 120)._asdict(),
+            "label": "thing",
+            "quality": quality,
+            "surroundings": (),
+        }
+        for object_id, (x, y), quality in zip(ids, corners, chunk.qualities.tolist(), strict=True)
+    ]
+    with store.database.writing() as connection:
+        connection.execute(tables.sources.insert(), sources)
+        connection.execute(tables.frames.insert(), frames)
+        connection.execute(tables.objects.insert(), objects)
+        embeddings = list(map(Embedding, ids, backgrounds, chunk.vectors))
+        store.vectors.add_new(store.spaces.active(), embeddings)
+        for photo in photos:
+            store.log.note("default", chunk.ids[photo_of(chunk.ids) == photo], removed=False)

@@ -17,9 +17,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Answer
 from rover_agent.media.access import real_path
 from rover_agent.media.sources import ImageLike
-from rover_agent.memory.records import Grounding
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.visual_memory import VisualMemory, scope_of
+from rover_agent.memory import Grounding, Session, VisualMemory, session_of
 
 if TYPE_CHECKING:
     from rover_agent.answering.local import LocalReply
@@ -27,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Answerer:
-    scope: Scope
+    session: Session
     model: BaseChatModel | str | None = None
     plugin: str | os.PathLike[str] | None = None
     # Kept for drawing attention and counting tokens.
@@ -46,28 +44,28 @@ class Answerer:
 
     def answer(self, inquiry: Inquiry, earlier: Sequence[Grounding] = ()) -> Answer:
         if (plan := plan_for(inquiry.question)) is not None:
-            return compute(plan, self.scope, inquiry.filters)
-        return self.generate(gather(self.scope, inquiry.question, inquiry.filters, earlier))
+            return compute(plan, self.session, inquiry.filters)
+        return self.generate(gather(self.session, inquiry.question, inquiry.filters, earlier))
 
     def generate(self, brief: Brief) -> Answer:
         if not brief.entries:
             return _nothing_found(brief)
         if isinstance(self.model, BaseChatModel):
-            text, routed = ask_chat_model(self.model, self.scope, brief)
+            text, routed = ask_chat_model(self.model, self.session, brief)
         else:
             self.local_replies.append(reply := self._ask_local_model(brief))
             text, routed = reply.text, reply.routed
         if not text.strip():
             raise RoverError("The model gave an empty reply. Ask again, or use another model.")
-        return checked_answer(text, brief, routed, self.scope)
+        return checked_answer(text, brief, routed, self.session)
 
     def _ask_local_model(self, brief: Brief) -> "LocalReply":
         from rover_agent.answering.local import LocalAnswering, open_model
 
         name = self.model if isinstance(self.model, str) else None
         plugin = None if self.plugin is None else real_path(self.plugin)
-        model = open_model(name, plugin, self.scope.backend.perceiver.device)
-        return LocalAnswering(model, self.scope, brief).reply()
+        model = open_model(name, plugin, self.session.perceiver.device)
+        return LocalAnswering(model, self.session, brief).reply()
 
 
 def _nothing_found(brief: Brief) -> Answer:
@@ -92,5 +90,5 @@ def ask(
     """
     if not isinstance(memory, VisualMemory):
         raise RoverError(f"`ask` takes an open VisualMemory; got {type(memory).__name__}.")
-    scope = scope_of(memory)
-    return Answerer(scope, model, plugin).answer(Inquiry.of(scope, question, source))
+    session = session_of(memory)
+    return Answerer(session, model, plugin).answer(Inquiry.of(session, question, source))

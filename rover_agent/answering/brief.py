@@ -7,8 +7,7 @@ from itertools import zip_longest
 
 from rover_agent.answering.english import names_in
 from rover_agent.evidence import Evidence, WorkingEntry
-from rover_agent.memory.records import Filters, Grounding, StoredObject
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Filters, Grounding, Session, StoredObject
 from rover_agent.routing.patterns import PATTERN
 
 MAX_EVIDENCE, MAX_NAMED_IMAGES = 8, 4
@@ -51,9 +50,11 @@ def _most_relevant(found: dict[str, list[Evidence]]) -> list[tuple[str, Evidence
     return list(chosen.values())[:MAX_EVIDENCE]
 
 
-def gather(scope: Scope, question: str, filters: Filters, earlier: Sequence[Grounding]) -> Brief:
+def gather(
+    session: Session, question: str, filters: Filters, earlier: Sequence[Grounding]
+) -> Brief:
     names = names_in(PATTERN.sub(",", question))[:_NAMES]
-    found = {name: scope.find_words(name, _HITS_PER_NAME, filters=filters) for name in names}
+    found = {name: session.find(name, _HITS_PER_NAME, filters=filters) for name in names}
     # "The giraffe by the door" needs the giraffe. A bare word may be a verb or an adjective.
     missing = [name for name in names if not found[name] and _is_definite(name, question)]
     subject_unseen = bool(missing) and names[0] == missing[0]
@@ -63,7 +64,7 @@ def gather(scope: Scope, question: str, filters: Filters, earlier: Sequence[Grou
     named = filters.sources or ()
     if 0 < len(named) <= MAX_NAMED_IMAGES and not subject_unseen:
         # Images that the caller named are shown in their order, which the question may refer to.
-        scenes = filter(None, map(scope.scene, named))
+        scenes = filter(None, map(session.scene, named))
         new[:0] = [Grounding(scene.id, 1.0, "whole image", step, step) for scene in scenes]
     elif (
         not new
@@ -74,9 +75,9 @@ def gather(scope: Scope, question: str, filters: Filters, earlier: Sequence[Grou
         latest = [grounding for grounding in earlier if grounding.step == step - 1][:MAX_EVIDENCE]
         new = [Grounding(g.object_id, g.score, g.question, step, step) for g in latest]
     new = list({grounding.object_id: grounding for grounding in new}.values())
-    with scope.backend.database.reading():
-        entries = scope.entries([*earlier, *new], last=len(new))
-        objects = scope.objects(grounding.object_id for grounding in new)
+    with session.reading():
+        entries = session.entries([*earlier, *new], last=len(new))
+        objects = session.objects(grounding.object_id for grounding in new)
     return Brief(question, entries, objects, missing if entries else missing or names)
 
 

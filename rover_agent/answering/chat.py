@@ -11,7 +11,7 @@ from rover_agent.answering.quoting import as_data, quoted
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, WorkingEntry
 from rover_agent.media.drawing import Panel, contact_sheet, image_block
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 
 _INSTRUCTIONS = """\
 Answer the question briefly, from these remembered images alone. Evidence is marked in them with \
@@ -33,7 +33,9 @@ def _record(entry: WorkingEntry) -> str:
     return f"#{hit.id} {as_data(record)}"
 
 
-def ask_chat_model(model: BaseChatModel, scope: Scope, brief: Brief) -> tuple[str, list[Evidence]]:
+def ask_chat_model(
+    model: BaseChatModel, session: Session, brief: Brief
+) -> tuple[str, list[Evidence]]:
     """The reply, and the evidence that was routed."""
     content: list[Any] = []
     routed: list[Evidence] = []
@@ -42,7 +44,7 @@ def ask_chat_model(model: BaseChatModel, scope: Scope, brief: Brief) -> tuple[st
         hits = [entry.evidence for entry in entries]
         heading = f"Image {number}, {quoted(PurePath(frame.source).name)}:"
         content.append({"type": "text", "text": "\n".join([heading, *map(_record, entries)])})
-        content.append(image_block(contact_sheet([Panel(*scope.preview(frame), evidence=hits)])))
+        content.append(image_block(contact_sheet([Panel(*session.preview(frame), evidence=hits)])))
         routed += hits
     unseen = f"Searched for and not seen: {as_data(brief.unseen)}\n" if brief.unseen else ""
     content.append({"type": "text", "text": f"{unseen}Question: {brief.question}"})

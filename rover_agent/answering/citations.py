@@ -5,20 +5,20 @@ from collections.abc import Sequence
 
 from rover_agent.answering.brief import Brief
 from rover_agent.evidence import Answer, Evidence
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 
 _CITATION = re.compile(r"#([0-9]{1,18})\b")
 _LEFTOVERS = re.compile(r" ?[\[(][\s,;]*[\])]|(?<=\[)[\s,;]+|[\s,;]+(?=\])")
 
 
-def checked_answer(text: str, brief: Brief, routed: Sequence[Evidence], scope: Scope) -> Answer:
+def checked_answer(text: str, brief: Brief, routed: Sequence[Evidence], session: Session) -> Answer:
     """A citation stands only if the model was given that evidence and the memory still holds it.
 
     A model that cites nothing, as small ones do, is cited with what was routed to it.
     """
     offered = {link.evidence.id: link.evidence for e in brief.entries for link in e.related}
     offered |= {entry.evidence.id: entry.evidence for entry in brief.entries}
-    held = scope.objects(offered)
+    held = session.objects(offered)
     claimed = list(dict.fromkeys(map(int, _CITATION.findall(text))))
     if rejected := [number for number in claimed if number not in held]:
         text = _CITATION.sub(lambda cited: cited[0] if int(cited[1]) in held else "", text)

@@ -6,24 +6,22 @@ from pathlib import PurePath
 
 from rover_agent.answering.plans import Plan, Thing
 from rover_agent.evidence import Answer, Evidence
-from rover_agent.memory.records import Filters
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.video.timeline import every_hit, timeline
+from rover_agent.memory import Filters, Session
 
 _CITED, _LISTED = 50, 10
 # Tuned with benchmarks/ask.py.
 _COUNTED_BELIEF, _COUNTED_SHARE_OF_BEST = 0.7, 0.6
 
 
-def sightings(scope: Scope, thing: Thing, filters: Filters) -> list[Evidence]:
-    return every_hit(scope, thing.name, filters, thing.near)
+def sightings(session: Session, thing: Thing, filters: Filters) -> list[Evidence]:
+    return session.find(thing.name, None, near=thing.near, filters=filters)
 
 
 def _countable(
-    scope: Scope, filters: Filters, thing: Thing, hits: Sequence[Evidence]
+    session: Session, filters: Filters, thing: Thing, hits: Sequence[Evidence]
 ) -> list[Evidence]:
     """A search may well list a doubtful box, or a part of an object. A count must not."""
-    query, objects = scope.words(thing.name), scope.objects(hit.id for hit in hits)
+    query, objects = session.words(thing.name), session.objects(hit.id for hit in hits)
 
     def is_sure(hit: Evidence) -> bool:
         known = query.is_detector_name and hit.id in objects
@@ -36,7 +34,7 @@ def _countable(
     sure = [hit for hit in hits if hit.source in in_photos and is_sure(hit)]
     if filmed:
         sure += [
-            seen.evidence for seen in timeline(scope, thing.name, replace(filters, sources=filmed))
+            seen.evidence for seen in session.timeline(thing.name, replace(filters, sources=filmed))
         ]
     return list({hit.entity or hit.id: hit for hit in sure}.values()) or list(hits[:1])
 
@@ -60,15 +58,19 @@ def _subject(plan: Plan) -> str:
     return wanted + "".join(f", without {thing}" for thing in plan.without)
 
 
-def compute(plan: Plan, scope: Scope, filters: Filters) -> Answer:
-    found = [sightings(scope, thing, filters) for thing in plan.things]
+def compute(plan: Plan, session: Session, filters: Filters) -> Answer:
+    found = [sightings(session, thing, filters) for thing in plan.things]
     if plan.form == "count":
-        found = [_countable(scope, filters, *pair) for pair in zip(plan.things, found, strict=True)]
+        found = [
+            _countable(session, filters, *pair) for pair in zip(plan.things, found, strict=True)
+        ]
     hits = list({hit.id: hit for group in found for hit in group}.values())
     shown_in = [{hit.source for hit in group} for group in found]
     if plan.form in ("exists_together", "count_images", "which_images"):
         wanted = set.union(*shown_in) if plan.either else set.intersection(*shown_in)
-        wanted -= {hit.source for thing in plan.without for hit in sightings(scope, thing, filters)}
+        wanted -= {
+            hit.source for thing in plan.without for hit in sightings(session, thing, filters)
+        }
         hits = [hit for hit in hits if hit.source in wanted]
     elif plan.form == "exists" and not plan.either and not all(found):
         hits = []

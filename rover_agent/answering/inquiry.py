@@ -10,9 +10,7 @@ from rover_agent.media.discovery import as_items
 from rover_agent.media.filenames import composed
 from rover_agent.media.signatures import SHARED_VIDEO_SUFFIXES, VIDEO_SUFFIXES
 from rover_agent.media.sources import HANDLE_PREFIX
-from rover_agent.memory.arguments import checked_text
-from rover_agent.memory.records import Filters
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Filters, Session, checked_text
 
 _ENDINGS = "|".join(map(re.escape, SUFFIXES | VIDEO_SUFFIXES | SHARED_VIDEO_SUFFIXES))
 _IMAGE_NAME = re.compile(rf"\S+(?:{_ENDINGS})\b|{HANDLE_PREFIX}[0-9a-f]+", re.IGNORECASE)
@@ -35,11 +33,11 @@ class Inquiry:
     filters: Filters
 
     @classmethod
-    def of(cls, scope: Scope, question: str, source: object = None) -> "Inquiry":
+    def of(cls, session: Session, question: str, source: object = None) -> "Inquiry":
         """Images that the question names limit it, as `source` does."""
         question = composed(checked_text(question, "question"))
-        named = [] if source is None else list(scope.named(as_items(source)))
-        sources = scope.sources() if _IMAGE_NAME.search(question) else []
+        named = [] if source is None else list(session.named(as_items(source)))
+        sources = session.sources() if _IMAGE_NAME.search(question) else []
         found = [(m.end(), m.start(), name) for name in sources if (m := _mention(name, question))]
         # Of "my desk.png" and "desk.png", the longer name is the one meant.
         starts = {end: start for end, start, _ in sorted(found, reverse=True)}

@@ -13,9 +13,7 @@ from rover_agent.answering.brief import MAX_NAMED_IMAGES, Brief
 from rover_agent.answering.quoting import for_local_model
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence
-from rover_agent.memory.records import Filters, StoredObject
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.sifts import Sifts
+from rover_agent.memory import Filters, Session, Sifts, StoredObject
 from rover_agent.perception.hub import DEFAULT_VLM, model_name
 from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.perception.runtime import LOADING, pick_device, to_numpy
@@ -91,15 +89,15 @@ def _records(brief: Brief, shown: Sequence[StoredObject]) -> str:
 
 
 class LocalAnswering:
-    def __init__(self, model: Trained, scope: Scope, brief: Brief) -> None:
-        self._model, self._policy, self._scope, self._brief = model, model.policy, scope, brief
+    def __init__(self, model: Trained, session: Session, brief: Brief) -> None:
+        self._model, self._policy, self._session, self._brief = model, model.policy, session, brief
 
     def _encoded(self, frame: StoredObject) -> ImageTokens:
-        backbone, cache = self._policy.backbone, self._scope.backend.encoded_frames
+        backbone, cache = self._policy.backbone, self._session.encoded_frames
         key = backbone.name, frame.frame_id
         image: ImageTokens | None = cache.pop(key, None)
         if image is None:
-            preview, size = self._scope.preview(frame)
+            preview, size = self._session.preview(frame)
             encoded = backbone.encode_image(preview)
             image = ImageTokens(encoded.features, encoded.grid, size)
         cache[key] = image
@@ -120,7 +118,7 @@ class LocalAnswering:
                 prompt = self._routed(plugin, shown, images)
             generation = generate(self._policy, prompt, _MAX_TOKENS)
         text = final_answer(generation.text) or without_patterns(generation.text)
-        pictures = [self._scope.preview(frame)[0] for frame in shown]
+        pictures = [self._session.preview(frame)[0] for frame in shown]
         return LocalReply(text, routed, generation, self._policy, pictures)
 
     def _routed(
@@ -128,7 +126,7 @@ class LocalAnswering:
     ) -> Transcript:
         """The best evidence opens the reasoning, where training put the model's own patterns.
         The rest is recalled before the question."""
-        brief, sifts = self._brief, Sifts(self._scope, self._model.fingerprint)
+        brief, sifts = self._brief, self._session.sifts(self._model.fingerprint)
         stored = sifts.of(brief.objects)
         for frame in brief.frames:
             if missing := [
@@ -137,7 +135,7 @@ class LocalAnswering:
                 self._store_sifts(plugin, sifts, frame, missing)
         related = [link.evidence.id for entry in brief.entries for link in entry.related]
         wanted = [*related, *sifts.relevant_to(list(brief.objects.values()), _PRELOADED)]
-        stored, objects = sifts.of([*brief.objects, *wanted]), self._scope.objects(wanted)
+        stored, objects = sifts.of([*brief.objects, *wanted]), self._session.objects(wanted)
 
         def recalled(object_id: int, name: str) -> Recalled:
             text = f"{for_local_model(name)} #{object_id}"
@@ -171,10 +169,9 @@ class LocalAnswering:
         self, plugin: Plugin, sifts: Sifts, frame: StoredObject, needed: Sequence[int]
     ) -> None:
         """While an image is encoded anyway, its clearest other objects are kept too."""
-        scope, image = self._scope, self._encoded(frame)
+        session, image = self._session, self._encoded(frame)
         within = Filters(frame_ids=(frame.frame_id,))
-        ids = (i for name in scope.readable for i in scope.backend.store.object_ids(name, within))
-        ranked = sorted(scope.objects(ids).values(), key=lambda found: -found.percept.quality)
+        ranked = sorted(session.objects_where(within), key=lambda found: -found.percept.quality)
         chosen = [o for at, o in enumerate(ranked) if at < _SIFTED_PER_IMAGE or o.id in needed]
         if chosen:
             vectors = to_numpy(plugin.sift([Event(image, o.percept.box) for o in chosen])[0])

@@ -1,6 +1,7 @@
 """Sweeping the remembered images for a catalog's logos or products."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
@@ -9,32 +10,29 @@ from rover_agent.catalog.lessons import Lessons
 from rover_agent.catalog.matching import Matcher
 from rover_agent.catalog.results import Audit, Match
 from rover_agent.errors import RoverError
-from rover_agent.evidence import scaled_box
-from rover_agent.memory.ingest import Progress
-from rover_agent.memory.records import Filters, StoredObject
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.search import Hit, by_frame
+from rover_agent.evidence import Progress, scaled_box
+from rover_agent.memory import Session, StoredObject
 
 # Stored boxes were not cut for logos, so they only rule out images that show no trace of one.
 _TRACE_OF_LOGO, _TRACE_OF_PRODUCT = -0.13, -0.2
 _PER_IMAGE = 20
 
 
-def _frames(scope: Scope, source: str) -> Iterator[list[StoredObject]]:
-    if (known := scope.remembered(source)) is not None:
-        ids = scope.backend.store.object_ids(known[0], Filters(sources=(source,)))
-        for hits in by_frame([Hit(found, 0) for found in scope.objects(ids).values()]).values():
-            yield [hit.found for hit in hits]
+def _frames(session: Session, source: str) -> Iterable[list[StoredObject]]:
+    by_frame = defaultdict(list)
+    for found in session.objects_in(source):
+        by_frame[found.frame_id].append(found)
+    return by_frame.values()
 
 
-def _pixels(scope: Scope, found: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
+def _pixels(session: Session, found: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
     if found.frame is not None:
-        return scope.preview(found)
-    return scope.opened(found.source, as_remembered=True)[1:]
+        return session.preview(found)
+    return session.opened(found.source, as_remembered=True)[1:]
 
 
 def audit(
-    scope: Scope,
+    session: Session,
     lessons: Lessons,
     sources: Sequence[str],
     rules: tuple[list[int], list[int]],
@@ -50,12 +48,12 @@ def audit(
     result = Audit(checked=list(sources), found={}, missing={}, forbidden={})
     for done, source in enumerate(sources, start=1):
         best: dict[str, Match] = {}
-        for objects in _frames(scope, source):
+        for objects in _frames(session, source):
             fits = lineup.fits(np.array([found.percept.vector for found in objects]))
             if not thorough and not (fits > trace).any():
                 continue
-            image, size = _pixels(scope, objects[0])
-            matcher = Matcher(scope.backend.perceiver, lessons, image)
+            image, size = _pixels(session, objects[0])
+            matcher = Matcher(session.perceiver, lessons, image)
             for match in matcher.match(source, _PER_IMAGE, None):
                 if match.sku not in best or match.score > best[match.sku].score:
                     place = {

@@ -17,14 +17,18 @@ from rover_agent.catalog.reading.listings import read_listings
 from rover_agent.catalog.reporting import Reporter, Result
 from rover_agent.catalog.results import Audit, Comparison, Likeness, LoadReport, Match, Product
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Box, checked_box, scaled_box
+from rover_agent.evidence import Box, Progress, checked_box, scaled_box
 from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import ImageLike, describe, locate, path_text
-from rover_agent.memory.arguments import check_limits, checked_text
-from rover_agent.memory.exemplars import Collection, Exemplar
-from rover_agent.memory.ingest import Progress
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.visual_memory import VisualMemory, scope_of
+from rover_agent.memory import (
+    Collection,
+    Exemplar,
+    Session,
+    VisualMemory,
+    check_limits,
+    checked_text,
+    session_of,
+)
 
 _MOST_COMPARED = 12
 
@@ -32,20 +36,20 @@ _MOST_COMPARED = 12
 class Catalog:
     """The products, or logos, kept in `memory` under `name`."""
 
-    def __init__(self, memory: VisualMemory | Scope, name: str) -> None:
-        self._scope = scope = memory if isinstance(memory, Scope) else scope_of(memory)
-        self._own = Collection(scope.backend, scope.namespace, CATALOG, checked_text(name, "name"))
+    def __init__(self, memory: VisualMemory | Session, name: str) -> None:
+        self._session = session = memory if isinstance(memory, Session) else session_of(memory)
+        self._own = session.collection(CATALOG, checked_text(name, "name"))
         self._feedback = replace(self._own, kind=FEEDBACK)
 
     def _held(self) -> Collection:
         """The caller's own catalog, or else a shared one."""
-        held = (replace(self._own, namespace=namespace) for namespace in self._scope.readable)
+        held = (replace(self._own, namespace=namespace) for namespace in self._session.readable)
         if (found := next((catalog for catalog in held if catalog.revision()), None)) is None:
             raise RoverError(f"There is no catalog called {self._own.name}. Load it first.")
         return found
 
     def _lessons(self) -> Lessons:
-        feedback = [replace(self._feedback, namespace=name) for name in self._scope.readable]
+        feedback = [replace(self._feedback, namespace=name) for name in self._session.readable]
         return Lessons.of(Lineup.of(self._held()), feedback)
 
     def load(
@@ -68,12 +72,12 @@ class Catalog:
         """
         if (text := path_text(source)) is None:
             raise RoverError(f"A catalog is a file or a folder; got {describe(source)}.")
-        access = self._scope.access
+        access = self._session.access
         found = read_listings(locate(text, access), access, checked_mapping(columns), encoding)
         for listing in found.products if logos else ():
             listing.is_logo = True
             listing.phrase = f"{listing.name} logo"
-        return Loader(self._own, access).run(found, retire, progress)
+        return Loader(self._own, self._session.perceiver, access).run(found, retire, progress)
 
     def products(self) -> list[Product]:
         """Those that are not retired."""
@@ -91,8 +95,8 @@ class Catalog:
         """
         check_limits(k, min_score)
         lessons = self._lessons()
-        source, image, size = self._scope.opened(photo)
-        matcher = Matcher(self._scope.backend.perceiver, lessons, image)
+        source, image, size = self._session.opened(photo)
+        matcher = Matcher(self._session.perceiver, lessons, image)
         return [
             match.model_copy(update={"box": scaled_box(match.box, image.size, size)})
             for match in matcher.match(source.name, int(k), min_score)
@@ -102,9 +106,9 @@ class Catalog:
         self, photo: ImageLike, sku: str | None, *, box: Iterable[float] | None = None
     ) -> int:
         """Say what a photo, or a box in it, shows. None means nothing listed. Returns an id."""
-        lineup, backend = Lineup.of(self._held()), self._scope.backend
+        lineup = Lineup.of(self._held())
         key = NOT_LISTED if sku is None else lineup.products[lineup.row_of(sku)].key
-        source, image, size = self._scope.opened(photo)
+        source, image, size = self._session.opened(photo)
         window = None
         if box is not None:
             window = teaching_window(
@@ -114,10 +118,10 @@ class Catalog:
         lesson = Exemplar(key, source.name, digest, box=window and Box(*window))
         if (said := self._already_said(lesson)) is not None:
             return said
-        vector = backend.perceiver.read_scene(picture)
+        vector = self._session.perceiver.read_scene(picture)
         copy = kept_copy(picture)
-        space = backend.space()
-        with backend.database.writing():
+        space = self._feedback.space()
+        with self._feedback.writing():
             if (said := self._already_said(lesson)) is not None:
                 return said
             return self._feedback.add(lesson, copy, space, vector)
@@ -131,7 +135,7 @@ class Catalog:
 
     def undo(self, feedback: int | None = None) -> None:
         """Take back what `confirm` returned this id for, or else its latest word."""
-        with self._scope.backend.database.writing():
+        with self._session.writing():
             ids = [exemplar.id for exemplar in self._feedback.exemplars()]
             if not ids or feedback not in (None, *ids):
                 which = "feedback" if feedback is None else f"feedback {feedback!r:.40}"
@@ -164,10 +168,10 @@ class Catalog:
 
         Images whose stored objects show no trace of any are passed over, unless `thorough`.
         """
-        scope, lessons = self._scope, self._lessons()
+        session, lessons = self._session, self._lessons()
         wanted, barred = ([*map(lessons.lineup.row_of, as_items(r))] for r in (required, forbidden))
-        names = scope.sources() if source is None else sorted({*scope.named(as_items(source))})
-        return audit.audit(scope, lessons, names, (wanted, barred), thorough, progress)
+        names = session.sources() if source is None else sorted({*session.named(as_items(source))})
+        return audit.audit(session, lessons, names, (wanted, barred), thorough, progress)
 
     def report(self, result: Result, path: str | os.PathLike[str]) -> Path:
         """Write one self-contained .html file, or a .csv file.
@@ -175,4 +179,4 @@ class Catalog:
         `result` comes from `match`, `compare`, `duplicates` or `audit`, or maps photos to matches.
         """
         held = self._held()
-        return Reporter(self._scope, held, Lineup.of(held)).report(result).save(path)
+        return Reporter(self._session, held, Lineup.of(held)).report(result).save(path)

@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from rover_agent.catalog.lineup import Lineup
 from rover_agent.geometry import Floats, Ints, unit
-from rover_agent.memory.exemplars import Collection
+from rover_agent.memory import Collection
 
 # The key of a photo that shows nothing from the catalog, and its row.
 NOT_LISTED, _NO_ROW = "", -1
@@ -40,7 +40,7 @@ class Lessons:
     def of(cls, lineup: Lineup, feedback: list[Collection]) -> Self:
         taught: dict[tuple[str, object], tuple[int, Floats]] = {}
         for collection in reversed(feedback):  # the caller's own comes first, and wins
-            space = collection.backend.space()
+            space = collection.space()
             # A later word on the same picture overrules an earlier one, until it is undone.
             for exemplar, vector in collection.derived(
                 partial(collection.embedded, space), space.id

@@ -12,7 +12,7 @@ import numpy as np
 from rover_agent.catalog.products import StoredProduct, loose, stored_products
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats, Ints
-from rover_agent.memory.exemplars import Collection, Exemplar, embed_missing
+from rover_agent.memory import Collection, Exemplar
 
 # A fit of 0 is the line between a product and a look-alike. A logo's name says more than its
 # picture, since a brand has many designs and most of them spell the name.
@@ -36,11 +36,11 @@ class Lineup:
 
     @classmethod
     def of(cls, catalog: Collection) -> "Lineup":
-        space = catalog.backend.space()
+        space = catalog.space()
 
         def read() -> "Lineup":
-            embed_missing(catalog.backend, space)
-            with catalog.backend.database.reading():
+            catalog.embed_missing(space)
+            with catalog.reading():
                 stored, embedded = stored_products(catalog), catalog.embedded(space)
             exemplars, vectors = [e for e, _ in embedded], {e.id: v for e, v in embedded}
             products = [product for product in stored.values() if not product.retired]

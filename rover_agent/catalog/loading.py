@@ -19,14 +19,14 @@ from rover_agent.catalog.products import (
 from rover_agent.catalog.reading.entries import Listing, Listings
 from rover_agent.catalog.results import LoadReport
 from rover_agent.errors import BadImage
-from rover_agent.evidence import Box, Failure, checked_box
+from rover_agent.evidence import Box, Failure, Progress, checked_box
 from rover_agent.geometry import Floats
 from rover_agent.media.access import Access, file_state, is_same_state
 from rover_agent.media.decode import decode, encode, reduced
 from rover_agent.media.filenames import printable
 from rover_agent.media.sources import describe, one_source
-from rover_agent.memory.exemplars import Collection, Exemplar
-from rover_agent.memory.ingest import Progress
+from rover_agent.memory import Collection, Exemplar
+from rover_agent.perception.perceiver import Perceiver
 
 _READERS = 4
 _READ_AHEAD = 8
@@ -62,13 +62,13 @@ class _Change:
 
 
 class Loader:
-    def __init__(self, catalog: Collection, access: Access) -> None:
+    def __init__(self, catalog: Collection, perceiver: Perceiver, access: Access) -> None:
         self._catalog = catalog
         self._access = access
-        self._backend = catalog.backend
+        self._perceiver = perceiver
         self._report = LoadReport()
         self._held: dict[str, list[Exemplar]] = defaultdict(list)
-        with self._backend.database.reading():
+        with self._catalog.reading():
             self._stored = stored_products(catalog)
             for exemplar in catalog.exemplars():
                 self._held[exemplar.key].append(exemplar)
@@ -176,7 +176,7 @@ class Loader:
         phrases = {e.id for e in held if not e.digest and e.source == listing.phrase}
         change.kept |= phrases
         if listing.phrase and not phrases:
-            vector = self._backend.perceiver.encoder.embed_text([listing.phrase])[0]
+            vector = self._perceiver.encoder.embed_text([listing.phrase])[0]
             change.new.append(_Embedded(Exemplar(listing.key, listing.phrase), None, vector))
         if not change.new and not change.kept and not change.failed:
             reason = f"{listing.sku} has neither a photo nor a name, so it cannot be matched."
@@ -185,8 +185,8 @@ class Loader:
 
     def _commit(self, product: StoredProduct, change: _Change, rivals: list[str]) -> bool:
         catalog = self._catalog
-        space = self._backend.space()
-        with self._backend.database.writing():
+        space = self._catalog.space()
+        with self._catalog.writing():
             if self._catch_up(product.key):
                 return False
             put_product(catalog, product)
@@ -208,13 +208,13 @@ class Loader:
         return has_changed
 
     def _embedded(self, exemplar: Exemplar, data: bytes) -> _Embedded:
-        if (done := self._catalog.work_on(exemplar, self._backend.space())) is not None:
+        if (done := self._catalog.work_on(exemplar, self._catalog.space())) is not None:
             return _Embedded(exemplar, *done)
         picture = decode(data, exemplar.source)
         if exemplar.box is not None:
             x0, y0, x1, y1 = checked_box(exemplar.box, picture.size)
             picture = picture.crop((int(x0), int(y0), max(x1, x0 + 1), max(y1, y0 + 1)))
-        return _Embedded(exemplar, kept_copy(picture), self._backend.perceiver.read_scene(picture))
+        return _Embedded(exemplar, kept_copy(picture), self._perceiver.read_scene(picture))
 
 
 def _product(

@@ -10,8 +10,7 @@ from rover_agent.media.decode import reduced
 from rover_agent.media.drawing import with_boxes
 from rover_agent.media.reports import Picture, Report, Row
 from rover_agent.media.sources import describe
-from rover_agent.memory.exemplars import Collection
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Collection, Session
 
 Result = Mapping[str, Sequence[Match]] | Sequence[Match] | Comparison | Sequence[Likeness] | Audit
 _SIDE = 420
@@ -19,7 +18,7 @@ _SIDE = 420
 
 @dataclass(frozen=True)
 class Reporter:
-    scope: Scope
+    session: Session
     catalog: Collection
     lineup: Lineup
 
@@ -45,7 +44,7 @@ class Reporter:
 
     def _photo(self, source: str, matches: Sequence[Match]) -> Picture:
         try:
-            image, size = self.scope.pixels_of(source)
+            image, size = self.session.pixels_of(source)
         except RoverError:  # it had no file, or has moved
             return Picture.of(None)
         return Picture.of(with_boxes(reduced(image, _SIDE), size, [(m.box, "") for m in matches]))

@@ -30,14 +30,14 @@ def ask(
     """Answer a question from the memory, citing the evidence."""
     from rover_agent.answering.answerer import Answerer
     from rover_agent.answering.inquiry import Inquiry
-    from rover_agent.memory.visual_memory import scope_of
+    from rover_agent.memory import session_of
 
     if attention and not plugin:
         raise RoverError("--attention draws a trained plug-in's attention. Give --plugin too.")
     with options.open_existing(memory, namespace, device=device) as opened:
-        scope = scope_of(opened)
-        answerer = Answerer(scope, options.chat_or_local_model(model), plugin)
-        answer = answerer.answer(Inquiry.of(scope, " ".join(question), source or None))
+        session = session_of(opened)
+        answerer = Answerer(session, options.chat_or_local_model(model), plugin)
+        answer = answerer.answer(Inquiry.of(session, " ".join(question), source or None))
         if as_json:
             output.print_json(answer.model_dump(mode="json"))
         else:

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from importlib.metadata import distributions, version
 from typing import Annotated
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from rover_agent.cli import options, output
-from rover_agent.errors import RoverError
+from rover_agent.errors import NoMemory, RoverError
 from rover_agent.perception import hub
 
 
@@ -33,12 +32,10 @@ def _faiss() -> str:
         raise RoverError(
             "faiss-cpu and faiss-gpu overwrite each other. Run `make gpu` to keep one."
         )
-    import faiss
-
-    from rover_agent.memory.indexing.tables import gpu_count
+    from rover_agent.memory import faiss_version, gpu_count
 
     place = "GPU" if gpu_count() else "CPU"
-    return f"{builds[0] if builds else 'faiss'} {faiss.__version__}, on the {place}"
+    return f"{builds[0] if builds else 'faiss'} {faiss_version()}, on the {place}"
 
 
 def _runtime(name: str) -> str:
@@ -53,26 +50,22 @@ def _model(name: str, fetch: bool) -> str:
 
 
 def _memory(location: str) -> str:
-    from rover_agent.memory.database import NoMemory, open_database
+    from rover_agent.memory import check_memory
 
     try:
-        with closing(open_database(location, create=False)) as database:
-            database.check()
+        return f"{check_memory(location)} is intact"
     except NoMemory:
         return "none yet"
-    return f"{database.location} is intact"
 
 
 def _models_of(location: str) -> tuple[str, str]:
-    from rover_agent.memory.visual_memory import scope_of
+    from rover_agent.memory import describe_memory
 
     try:
-        with options.open_existing(location) as opened:
-            store = scope_of(opened).backend.store
-            space, detector = store.active_space(), store.last_detector()
+        held = describe_memory(location)
     except RoverError:  # the memory's own check reports it
-        space, detector = None, None
-    return space.model if space else hub.DEFAULT_ENCODER, detector or hub.DEFAULT_DETECTOR
+        return hub.DEFAULT_ENCODER, hub.DEFAULT_DETECTOR
+    return held.encoder or hub.DEFAULT_ENCODER, held.detector or hub.DEFAULT_DETECTOR
 
 
 def doctor(

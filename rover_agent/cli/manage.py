@@ -41,26 +41,24 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Say what a memory holds."""
-    from rover_agent.memory.schema import FORMAT_VERSION
-    from rover_agent.memory.visual_memory import scope_of
+    from rover_agent.memory import describe_memory
 
-    with options.open_existing(memory) as opened:
-        store = scope_of(opened).backend.store
-        space, counts = store.active_space(), store.counts()
-        facts = {
-            "location": store.database.location,
-            "format": FORMAT_VERSION,
-            "encoder": space.model if space else None,
-            "detector": store.last_detector(),
-            "bytes": store.database.size(),
-        }
-        listed = {"sources": {name: store.source_names(name) for name in counts}} if sources else {}
+    held = describe_memory(memory, counts=True, sources=sources)
+    counts = held.namespaces
+    facts = {
+        "location": held.location,
+        "format": held.format,
+        "encoder": held.encoder,
+        "detector": held.detector,
+        "bytes": held.bytes,
+    }
+    listed = {"sources": held.sources} if sources else {}
     if as_json:
         output.print_json({**facts, "namespaces": counts, **listed})
         return
     for name, value in facts.items():
         output.say(f"{name}: {value:,}" if isinstance(value, int) else f"{name}: {value or '-'}")
-    rows = ((name, held["sources"], held["objects"]) for name, held in counts.items())
+    rows = ((name, count["sources"], count["objects"]) for name, count in counts.items())
     output.print_table(("Namespace", "Images", "Objects"), rows)
     for namespace, names in listed.get("sources", {}).items():
         output.say("\n".join(f"{namespace}: {name}" for name in names))
@@ -90,7 +88,7 @@ def copy(
     as_json: options.Json = False,
 ) -> None:
     """Copy a whole memory, even while it is in use. The copy serves as a backup."""
-    from rover_agent.memory.copying import copy_memory
+    from rover_agent.memory import copy_memory
 
     with output.progress_bar("Copying", "Stopped. The target is still empty.") as progress:
         rows = copy_memory(source, target, progress)

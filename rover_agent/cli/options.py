@@ -10,7 +10,7 @@ from rover_agent.errors import RoverError
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
-    from rover_agent.memory.visual_memory import VisualMemory
+    from rover_agent.memory import VisualMemory
 
 DEFAULT_MEMORY = "rover-memory"
 
@@ -33,10 +33,9 @@ Detector = Annotated[str | None, typer.Option(help="A detector's hub name or fol
 
 def open_existing(location: str, namespace: str = "default", **models: Any) -> "VisualMemory":
     """A mistyped folder must not become an empty memory that has seen nothing."""
-    from rover_agent.memory.database import open_database
-    from rover_agent.memory.visual_memory import VisualMemory
+    from rover_agent.memory import VisualMemory, require_memory
 
-    open_database(location, create=False).close()
+    require_memory(location)
     return VisualMemory(location, namespace, **models)
 
 

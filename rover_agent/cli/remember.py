@@ -38,7 +38,7 @@ def remember(
     as_json: options.Json = False,
 ) -> None:
     """Remember the objects in images and videos. After Ctrl-C, the same command goes on."""
-    from rover_agent.memory.visual_memory import VisualMemory
+    from rover_agent.memory import VisualMemory
 
     tags = options.key_values(metadata, "--metadata")
     with (

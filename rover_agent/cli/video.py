@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rover_agent.cli import options, output
+from rover_agent.evidence import count_distinct
 
 if TYPE_CHECKING:
     from rover_agent.evidence import Appearance
@@ -52,17 +53,16 @@ def timeline(
     as_json: options.Json = False,
 ) -> None:
     """List when things were in view, and count the distinct ones."""
-    from rover_agent.memory.video.timeline import distinct
 
     with options.open_existing(memory, namespace) as opened:
         query = " ".join(words) if words else None
         found = opened.timeline(query, source=source or None, since=since, until=until)
     if as_json:
         listed = [seen.model_dump(mode="json") for seen in found]
-        output.print_json({"count": distinct(found), "appearances": listed})
+        output.print_json({"count": count_distinct(found), "appearances": listed})
     elif found:
         _print_appearances(found)
-        output.say(f"Distinct objects: {distinct(found)}.")
+        output.say(f"Distinct objects: {count_distinct(found)}.")
     else:
         output.say("Not seen.")
 

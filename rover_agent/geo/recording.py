@@ -4,15 +4,13 @@ from rover_agent.evidence import Box, scaled_box
 from rover_agent.geo.results import SCORES, Verdict, in_words
 from rover_agent.media.rasters import Raster
 from rover_agent.media.sources import Source
-from rover_agent.memory.ingest import Ingest
-from rover_agent.memory.marks import Mark, Marks
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Mark, Session
 
 CHANGED, VERDICT = "changed region", "verdict"
 
 
 def remembered(
-    scope: Scope, edit: Source, raster: Raster, **facts: object
+    session: Session, edit: Source, raster: Raster, **facts: object
 ) -> tuple[str, tuple[int, int]]:
     """Its name in the memory, and its size there."""
     size = raster.size
@@ -22,13 +20,13 @@ def remembered(
     if raster.is_recoloured or edit.is_remembered:
         edit = Source.of_image(raster.picture)
         size = raster.picture.size
-    old = scope.backend.store.source(scope.namespace, edit.name)
+    old = session.own_record(edit.name)
     metadata = {**(old.metadata if old else {}), **facts}
-    Ingest(scope.backend, scope.namespace, metadata, tiling=False).one(edit)
+    session.remember_photo(edit, metadata, tiling=False)
     return edit.name, size
 
 
-def record(scope: Scope, edit: Source, raster: Raster, verdict: Verdict) -> None:
+def record(session: Session, edit: Source, raster: Raster, verdict: Verdict) -> None:
     whole = verdict.as_json()
     facts = {
         "task": verdict.task,
@@ -36,10 +34,10 @@ def record(scope: Scope, edit: Source, raster: Raster, verdict: Verdict) -> None
         "failed": [outcome.question[:300] for outcome in verdict.failures][:50],
         **{name: whole[name] for name in SCORES},
     }
-    name, size = remembered(scope, edit, raster, **facts)
+    name, size = remembered(session, edit, raster, **facts)
     marks = [Mark(Box(0, 0, *size), VERDICT, f"{in_words(verdict)} edit", whole)]
     marks += [
         Mark(scaled_box(b, verdict.size, size), CHANGED, CHANGED, {}) for b in verdict.changed.boxes
     ]
-    kept = Marks(scope.backend, scope.namespace, f"edit:{verdict.task}")
+    kept = session.marks(f"edit:{verdict.task}")
     kept.revise(kept.put(name, raster.picture, size, marks)[0], marks[0])

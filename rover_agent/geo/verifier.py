@@ -27,8 +27,7 @@ from rover_agent.media.decode import encode, reduced
 from rover_agent.media.drawing import with_boxes
 from rover_agent.media.rasters import Raster
 from rover_agent.media.sources import ImageLike, Source, one_source
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.visual_memory import VisualMemory, scope_of
+from rover_agent.memory import Session, VisualMemory, session_of
 
 _REPLIES: dict[bool | None, Reply] = {True: "yes", False: "no", None: "unknown"}
 _MOST_OBJECTS, _PREVIEW_SIDE, _MIN_SIDE = 100, 512, 8
@@ -47,8 +46,8 @@ def verify_edit(
     With `memory`, the verdict and the changed regions are remembered. `scorer` is a learned
     quality model: a function from a picture to a score from 0 to 100.
     """
-    source, scope = one_source(edit, Access()), None if memory is None else scope_of(memory)
-    return Verifier(as_judge(judge), scope, scorer).verify(
+    source, session = one_source(edit, Access()), None if memory is None else session_of(memory)
+    return Verifier(as_judge(judge), session, scorer).verify(
         read_task(task, Access(), source.name), source
     )
 
@@ -104,7 +103,7 @@ def scene_of(placed: Placed, edit: Source) -> Scene:
 @dataclass(frozen=True)
 class Verifier:
     judge: Judge | None = None
-    scope: Scope | None = None
+    session: Session | None = None
     scorer: quality.Scorer | None = None
 
     def verify(self, placed: Placed, edit: Source) -> Verdict:
@@ -115,7 +114,7 @@ class Verifier:
         with ExitStack() as opened:
             scene.ground = partial(self._ground, edit, scene, opened)
             items = [_measured(item, scene) for item in task.rubric]
-        device = self.scope.backend.perceiver.device if self.scope else None
+        device = self.session.perceiver.device if self.session else None
         changed = scene.located(changed_regions(scene, device)) if scene.has_input else Located()
         items, prompts = self._judged(placed, scene, items, changed)
         kept, looks = (
@@ -156,17 +155,17 @@ class Verifier:
             },
         )
         verdict._preview = encode(reduced(scene.as_drawn.image, _PREVIEW_SIDE), "JPEG", quality=85)
-        if self.scope is not None:
-            record(self.scope, edit, scene.edit, verdict)
+        if self.session is not None:
+            record(self.session, edit, scene.edit, verdict)
         return verdict
 
     def _ground(self, edit: Source, scene: Scene, opened: ExitStack, thing: str) -> list[Evidence]:
-        if (scope := self.scope) is None:
+        if (session := self.session) is None:
             folder = opened.enter_context(tempfile.TemporaryDirectory())
-            scope = scope_of(opened.enter_context(VisualMemory(folder)))
-            scene.ground = partial(replace(self, scope=scope)._ground, edit, scene, opened)
-        name, size = remembered(scope, edit, scene.edit)
-        hits = scope.ground(thing, name, _MOST_OBJECTS)
+            session = session_of(opened.enter_context(VisualMemory(folder)))
+            scene.ground = partial(replace(self, session=session)._ground, edit, scene, opened)
+        name, size = remembered(session, edit, scene.edit)
+        hits = session.ground(thing, name, _MOST_OBJECTS)
         return [
             h.model_copy(update={"box": scaled_box(h.box, size, scene.edit.size)}) for h in hits
         ]

@@ -16,8 +16,7 @@ from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.errors import RoverError
 from rover_agent.media.sources import is_image_block, one_source
-from rover_agent.memory.ingest import Ingest
-from rover_agent.memory.visual_memory import VisualMemory
+from rover_agent.memory import VisualMemory
 from rover_agent.tools.binding import Binding, Location, Setting
 from rover_agent.tools.conversation import Conversation, thread_of
 
@@ -45,10 +44,10 @@ def ask_graph(
         if not state["messages"]:
             raise RoverError("Give the question as a message.")
         message = state["messages"][-1]
-        scope = binding.scope(runtime, namespace, shared)
-        sources = [one_source(b, scope.access) for b in message.content if is_image_block(b)]
+        session = binding.session(runtime, namespace, shared)
+        sources = [one_source(b, session.access) for b in message.content if is_image_block(b)]
         for source in sources:
-            Ingest(scope.backend, scope.namespace).one(source)
+            session.remember_photo(source)
         without_pixels = message.model_copy(update={"content": str(message.text)})
         return {"attached": [source.name for source in sources], "messages": [without_pixels]}
 
@@ -56,11 +55,11 @@ def ask_graph(
         message, attached = state["messages"][-1], state.get("attached")
         if attached and not message.text.strip():
             return {"messages": [AIMessage("Remembered.")], "answer": None}
-        scope = binding.scope(runtime, namespace, shared)
-        conversation = Conversation(scope, "ask", thread_of(get_config()), message.id, [])
+        session = binding.session(runtime, namespace, shared)
+        conversation = Conversation(session, "ask", thread_of(get_config()), message.id, [])
         try:
-            inquiry = Inquiry.of(scope, str(message.text), attached or None)
-            result = Answerer(scope, model, plugin).answer(inquiry, conversation.groundings())
+            inquiry = Inquiry.of(session, str(message.text), attached or None)
+            result = Answerer(session, model, plugin).answer(inquiry, conversation.groundings())
         except RoverError as error:
             return {"messages": [AIMessage(str(error))], "answer": None}
         conversation.add(inquiry.question, result.evidence)

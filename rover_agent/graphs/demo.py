@@ -12,14 +12,12 @@ from langgraph.prebuilt import ToolNode
 from PIL import Image
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence, Failure
+from rover_agent.evidence import Evidence, Failure, Progress
 from rover_agent.media.access import Access
 from rover_agent.media.discovery import discover
 from rover_agent.media.drawing import Panel, contact_sheet
 from rover_agent.media.sources import Source
-from rover_agent.memory.ingest import Progress
-from rover_agent.memory.records import Filters
-from rover_agent.memory.visual_memory import VisualMemory, scope_of
+from rover_agent.memory import Filters, VisualMemory, session_of
 from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.tools.tool import RoverTool
 
@@ -58,8 +56,8 @@ def _photos_in(folder: str) -> list[Path]:
 
 def _questions_for(memory: VisualMemory) -> list[str]:
     """The names of the clearest objects, then one that no object was given."""
-    scope = scope_of(memory)
-    objects = scope.objects(scope.backend.store.object_ids(scope.namespace, Filters())).values()
+    session = session_of(memory)
+    objects = session.objects_where(Filters())
     clearest = sorted(objects, key=lambda found: -found.percept.quality)
     names = dict.fromkeys(found.percept.label for found in clearest)
     labels = [name for name in names if name != SCENE_LABEL]
@@ -83,7 +81,7 @@ def run_demo(folder: str | None, location: Path, progress: Progress) -> Demonstr
     available = sample_photos() if folder is None else _photos_in(folder)
     photos = available[:MAX_PHOTOS]
     writer = VisualMemory(location)
-    scope_of(writer).backend.space()  # a missing model is reported once, not for every photo
+    session_of(writer).check_encoder()  # a missing model is reported once, not for every photo
     questions: list[str] = []
 
     def reopen_and_ask() -> list[dict[str, Any]]:
@@ -142,12 +140,12 @@ def _summary(
         if result.status == "error":
             raise RoverError(result.text)
         answers[question] = [Evidence.model_validate(hit) for hit in result.artifact["evidence"]]
-    scope, panels = scope_of(memory), []
+    session, panels = session_of(memory), []
     for question, hits in answers.items():
         if hits:
-            best = scope.objects([hits[0].id])[hits[0].id]
+            best = session.objects([hits[0].id])[hits[0].id]
             shown = [hits[0].model_copy(update={"label": question})]
             title = f'"{question}" in {Path(best.source).name}'
-            panels.append(Panel(*scope.preview(best), evidence=shown, title=title))
+            panels.append(Panel(*session.preview(best), evidence=shown, title=title))
     left_out = available - len(photos)
     return Demonstration(memory.sources(), failed, left_out, answers, contact_sheet(panels))

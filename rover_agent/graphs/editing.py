@@ -21,7 +21,7 @@ from rover_agent.geo.verifier import Verifier, input_of
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.decode import decode
 from rover_agent.media.sources import ImageLike, Source, load_image, one_source
-from rover_agent.memory.visual_memory import VisualMemory
+from rover_agent.memory import VisualMemory
 from rover_agent.tools.binding import Binding, Location, Setting, resolved_hosts, resolved_roots
 
 # From the input, which a text-to-image task lacks, and an instruction, to the edit.
@@ -104,12 +104,12 @@ def edit_graph(
 
     def verify(state: EditState, runtime: Runtime[Any]) -> dict[str, Any]:
         *earlier, latest = state["attempts"]
-        scope = None if binding is None else binding.scope(runtime, namespace, ())
+        session = None if binding is None else binding.session(runtime, namespace, ())
         # A served graph's callers can write its state, and with it this path.
         saved = Access() if roots is None else Access(roots=(real_path(edits),))
         drawn = Source.of_file(Path(latest["edit"]), saved)
         placed = read_task(state["task"], access_for(runtime))
-        verdict = Verifier(asked, scope).verify(placed, drawn)
+        verdict = Verifier(asked, session).verify(placed, drawn)
         attempts = [*earlier, latest | {"verdict": verdict.as_json()}]
         best = max(reversed(attempts), key=_merit)
         # Earlier steps stay, or mending one fault would bring another back.

@@ -12,8 +12,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats, gaps
 from rover_agent.inspection.results import Defect, as_score
-from rover_agent.memory.marks import Mark, Marks
-from rover_agent.memory.records import StoredObject
+from rover_agent.memory import Mark, Marks, StoredObject
 from rover_agent.perception.protocols import SurfaceModel
 
 DEFECT = "defect"

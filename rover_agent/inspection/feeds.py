@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from PIL import Image
 
 from rover_agent.errors import BadImage
-from rover_agent.evidence import Failure
+from rover_agent.evidence import Failure, Progress
 from rover_agent.media.decode import decode
 from rover_agent.media.discovery import Skipped, as_items, discover
 from rover_agent.media.sampling import sampled
 from rover_agent.media.sources import Source, path_text
 from rover_agent.media.video import VideoFile
-from rover_agent.memory.ingest import Progress
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 
 # Only the end of a video counts it as done, whatever its header says.
 _ALMOST_DONE = 0.999
@@ -28,24 +27,27 @@ class Taken:
     time: float | None = None
 
 
-def listed(sources: object, scope: Scope) -> list[Source | Failure]:
+def listed(sources: object, session: Session) -> list[Source | Failure]:
     found: list[Source | Failure] = []
     for item in as_items(sources):
-        entries = [e for e in discover(item, scope.access) if not isinstance(e, Skipped)]
-        known = (path_text(item) or "").strip() and scope.remembered(item)
+        entries = [e for e in discover(item, session.access) if not isinstance(e, Skipped)]
+        known = (path_text(item) or "").strip() and session.remembered(item)
         if known and isinstance(entries[0], Failure):
-            entries = [Source(known[1].name, is_remembered=True)]
+            entries = [Source(known.record.name, is_remembered=True)]
         found += entries
     return found
 
 
 def shots_of(
-    sources: Sequence[Source | Failure], scope: Scope, fps: float, progress: Progress | None = None
+    sources: Sequence[Source | Failure],
+    session: Session,
+    fps: float,
+    progress: Progress | None = None,
 ) -> Iterator[Taken | Failure]:
     """`progress` is called once each shot has been dealt with, and may raise to stop the rest."""
     for done, source in enumerate(sources):
         name = source.source if isinstance(source, Failure) else source.name
-        for shot, share in _shots_with_shares(source, scope, fps):
+        for shot, share in _shots_with_shares(source, session, fps):
             yield shot
             if progress is not None and share is not None:
                 progress(done + share, len(sources), name)
@@ -54,7 +56,7 @@ def shots_of(
 
 
 def _shots_with_shares(
-    source: Source | Failure, scope: Scope, fps: float
+    source: Source | Failure, session: Session, fps: float
 ) -> Iterator[tuple[Taken | Failure, float | None]]:
     """A frame comes with the share of its video that lies before it."""
     if isinstance(source, Failure):
@@ -62,7 +64,7 @@ def _shots_with_shares(
         return
     try:
         if source.is_remembered:
-            yield Taken(*scope.opened(source.name)), None
+            yield Taken(*session.opened(source.name)), None
         elif source.path is not None and source.is_footage():
             video = VideoFile(source.name, source.path)
             duration = video.facts().duration

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rover_agent.geometry import Floats, Ints, gaps
 from rover_agent.inspection.defects import DEFECT, RESEMBLANCE, Defects, as_defect
 from rover_agent.inspection.results import History, Recurrence
-from rover_agent.memory.marks import MarkSummary
+from rover_agent.memory import MarkSummary
 
 _MOST_EARLIER = 20
 
@@ -41,7 +41,7 @@ class Histories:
         self._kept: tuple[tuple[str, str], _Table] | None = None
 
     def of(self, defect: object) -> History:
-        with self._defects.marks.backend.database.reading():
+        with self._defects.marks.reading():
             found, mark = self._defects.one(defect)
             now = as_defect(mark, found.source, found)
             table = self._table(mark.details["model"])

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from rover_agent.errors import BadImage, RoverError
-from rover_agent.evidence import Failure
+from rover_agent.evidence import Failure, Progress
 from rover_agent.inspection import feeds, masks
 from rover_agent.inspection.defects import DEFECT, FALSE_ALARM, LABELLED, Defects, as_defect
 from rover_agent.inspection.history import Histories
@@ -20,12 +20,14 @@ from rover_agent.inspection.part import GOOD, Part
 from rover_agent.inspection.reporting import report_of
 from rover_agent.inspection.results import Defect, Enrolment, History, Inspection
 from rover_agent.media.sources import ImageLike, describe, locate, path_text
-from rover_agent.memory.arguments import checked_amount, checked_text
-from rover_agent.memory.exemplars import PART, Collection
-from rover_agent.memory.ingest import Progress
-from rover_agent.memory.marks import Marks
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.visual_memory import VisualMemory, scope_of
+from rover_agent.memory import (
+    PART,
+    Session,
+    VisualMemory,
+    checked_amount,
+    checked_text,
+    session_of,
+)
 from rover_agent.perception.hub import DEFAULT_SURFACE_MODEL, model_name
 from rover_agent.perception.protocols import SurfaceModel
 
@@ -41,7 +43,7 @@ class Inspector:
 
     def __init__(
         self,
-        memory: VisualMemory | Scope,
+        memory: VisualMemory | Session,
         name: str,
         *,
         false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
@@ -51,14 +53,14 @@ class Inspector:
             raise RoverError(
                 f"`false_alarm_rate` is a share above 0 and up to 0.5; got {false_alarm_rate!r}."
             )
-        self._scope = scope = memory if isinstance(memory, Scope) else scope_of(memory)
+        self._session = session = memory if isinstance(memory, Session) else session_of(memory)
         self._name, self._rate, self._given_model = (
             checked_text(name, "name"),
             false_alarm_rate,
             model,
         )
-        self._own = Collection(scope.backend, scope.namespace, PART, self._name)
-        self._defects = Defects(Marks(scope.backend, scope.namespace, f"{PART}:{self._name}"))
+        self._own = session.collection(PART, self._name)
+        self._defects = Defects(session.marks(f"{PART}:{self._name}"))
         self._histories = Histories(self._defects)
 
     @cached_property
@@ -67,26 +69,26 @@ class Inspector:
             return self._given_model
         from rover_agent.perception.dino import shared_surface_model
 
-        device = self._scope.backend.perceiver.device
+        device = self._session.perceiver.device
         return shared_surface_model(model_name(self._given_model), device)
 
     def _judge(self, unit: str | None, remember: bool) -> Judge:
-        held = (replace(self._own, namespace=namespace) for namespace in self._scope.readable)
+        held = (replace(self._own, namespace=namespace) for namespace in self._session.readable)
         enrolled = next((part for part in held if part.exemplars(GOOD)), self._own)
         parts = Part(enrolled, self._model), Part(self._own, self._model)
         serial = None if unit is None else checked_text(str(unit), "unit")
-        return Judge(self._scope, *parts, self._defects, self._rate, serial, remember)
+        return Judge(self._session, *parts, self._defects, self._rate, serial, remember)
 
     def enroll(
         self, sources: ImageLike | Iterable[ImageLike], *, progress: Progress | None = None
     ) -> Enrolment:
         """Add good images, folders of them, or videos (a frame a second) to the part."""
-        found = feeds.listed(sources, self._scope)
+        found = feeds.listed(sources, self._session)
         part = Part(self._own, self._model)
         added: list[str] = []
         unchanged: list[str] = []
         failed = []
-        for taken in feeds.shots_of(found, self._scope, 1, progress):
+        for taken in feeds.shots_of(found, self._session, 1, progress):
             if isinstance(taken, Failure):
                 failed.append(taken)
                 continue
@@ -114,7 +116,7 @@ class Inspector:
 
     def mask(self, areas: Iterable[Iterable[float]] | ImageLike | None) -> None:
         """Ignore these boxes, or what is white in this image, from now on. None ignores nothing."""
-        self._own.configure(mask=masks.stored_mask(areas, self._scope))
+        self._own.configure(mask=masks.stored_mask(areas, self._session))
         Part(self._own, self._model).calibrate()
 
     def inspect(
@@ -126,10 +128,10 @@ class Inspector:
         remember: bool = True,
     ) -> Inspection:
         """Judge one image. `unit` is the piece's serial number, by which growth is followed."""
-        found = feeds.listed([image], self._scope)
+        found = feeds.listed([image], self._session)
         if len(found) > 1 or (not isinstance(found[0], Failure) and found[0].is_footage()):
             raise RoverError(f"{describe(image)} is a folder or a video. Use `inspect_all`.")
-        if isinstance(taken := next(feeds.shots_of(found, self._scope, 1)), Failure):
+        if isinstance(taken := next(feeds.shots_of(found, self._session, 1)), Failure):
             raise BadImage(taken.reason)
         return self._judge(unit, remember).inspect(taken, self._template(template, taken))
 
@@ -146,9 +148,9 @@ class Inspector:
         """Judge images, folders and videos. A folder of templates is matched by file name."""
         rate = checked_amount(fps, "fps") or 1.0
         judge = self._judge(unit, remember)
-        found = feeds.listed(sources, self._scope)
+        found = feeds.listed(sources, self._session)
         results = []
-        for taken in feeds.shots_of(found, self._scope, rate, progress):
+        for taken in feeds.shots_of(found, self._session, rate, progress):
             try:
                 if isinstance(taken, Failure):
                     raise BadImage(taken.reason)
@@ -161,14 +163,14 @@ class Inspector:
     def _template(self, template: ImageLike | None, taken: feeds.Taken) -> Image.Image | None:
         if template is None:
             return None
-        text, access = path_text(template), self._scope.access
+        text, access = path_text(template), self._session.access
         if text and any(path.is_dir() for path in access.candidates(text)):
             stem = Path(taken.source.name).stem.casefold()
             files = [f for f in locate(text, access).iterdir() if f.stem.casefold() == stem]
             if len(files) != 1:
                 raise BadImage(f"{text} holds {len(files)} templates called {stem}. Give it one.")
             template = files[0]
-        return self._scope.pixels_of(template)[0]
+        return self._session.pixels_of(template)[0]
 
     def history(self, defect: Defect | int) -> History:
         """Earlier defects like this one, and whether it is growing."""
@@ -183,11 +185,11 @@ class Inspector:
         harmless = None
         if name.replace("-", " ") == FALSE_ALARM:
             kind = name = FALSE_ALARM
-            _, image, size = self._scope.opened(found.source, as_remembered=True)
+            _, image, size = self._session.opened(found.source, as_remembered=True)
             part = Part(self._own, self._model)
             harmless = part.false_alarm(key, found.source, image, size, mark.box)
         # One transaction, so that a label and what it teaches agree, whoever else writes.
-        with self._scope.backend.database.writing():
+        with self._session.writing():
             found, mark = self._defects.one(found.id)  # refuses one that was forgotten meanwhile
             self._own.remove(exemplar.id for exemplar in self._own.exemplars(key))
             if harmless is not None:

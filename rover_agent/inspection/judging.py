@@ -16,9 +16,7 @@ from rover_agent.inspection.results import Defect, Inspection, as_score
 from rover_agent.inspection.template import compare
 from rover_agent.media.decode import encode, reduced
 from rover_agent.media.sources import Source
-from rover_agent.memory.ingest import Ingest
-from rover_agent.memory.marks import Mark
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Mark, Session
 
 # In multiples of the threshold.
 _DOUBTFUL_FROM, _DOUBTFUL_TO = 0.92, 1.12
@@ -28,7 +26,7 @@ _JOINED_PIXELS, _JOINED_PATCHES, _SHOWN_SIDE = 6, 1, 640
 
 @dataclass(frozen=True)
 class Judge:
-    scope: Scope
+    session: Session
     part: Part
     # Holds the caller's own false alarms, if `part` is in a shared namespace.
     own_part: Part
@@ -89,8 +87,8 @@ class Judge:
         return heat / np.float32(threshold(standard.held_out, self.false_alarm_rate))
 
     def _recorded(self, taken: Taken, marks: list[Mark]) -> list[Defect]:
-        source, scope = taken.source, self.scope
-        is_own = scope.backend.store.source(scope.namespace, source.name) is not None
+        source, session = taken.source, self.session
+        is_own = session.own_record(source.name) is not None
         if not self.remember or not marks or (source.is_remembered and not is_own):
             return [as_defect(mark, source.name) for mark in marks]
         where = None
@@ -98,7 +96,7 @@ class Judge:
             where = {"video": source.name, "frame": taken.frame, "time": taken.time}
             source = self._frame_as_photo(taken)
         if not source.is_remembered:
-            Ingest(scope.backend, scope.namespace, where, tiling=False).one(source)
+            session.remember_photo(source, where, tiling=False)
         ids = self.defects.marks.put(source.name, taken.image, taken.size, marks)
         stored = map(self.defects.one, ids)
         return [as_defect(mark, source.name, found) for found, mark in stored]
@@ -106,7 +104,7 @@ class Judge:
     def _frame_as_photo(self, taken: Taken) -> Source:
         """The same pixels from another place get another handle, to be forgotten by themselves."""
         source = Source.of_image(taken.image)
-        held = self.scope.backend.store.source(self.scope.namespace, source.name)
+        held = self.session.own_record(source.name)
         if held is None or held.metadata.get("video") == taken.source.name:
             return source
         distinct = Source.of_bytes(f"{taken.source.name} {source.name}".encode()).name

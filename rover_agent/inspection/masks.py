@@ -12,19 +12,19 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import checked_box, scaled_box
 from rover_agent.media.alignment import Mask
 from rover_agent.media.decode import decode, encode, reduced
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 
 _KEPT_SIDE, _ANY_SIZE = 1024, (10**6, 10**6)
 
 
-def stored_mask(areas: object, scope: Scope) -> dict[str, Any]:
+def stored_mask(areas: object, session: Session) -> dict[str, Any]:
     """Boxes in pixels, or an image that is white where the part is to be ignored."""
     if areas is None:
         return {}
     if isinstance(areas, list | tuple):
         boxes = [areas] if areas and isinstance(areas[0], Real) else areas
         return {"boxes": [list(checked_box(box, _ANY_SIZE)) for box in boxes]}
-    picture = reduced(scope.pixels_of(areas)[0], _KEPT_SIDE).convert("L")
+    picture = reduced(session.pixels_of(areas)[0], _KEPT_SIDE).convert("L")
     white = np.asarray(picture) > np.asarray(picture).max() / 2
     if white.all():
         raise RoverError("The mask is white all over. Leave black what is to be inspected.")

@@ -16,8 +16,7 @@ from rover_agent.inspection import masks, shots
 from rover_agent.inspection.bank import Bank, worst
 from rover_agent.limits import MAX_GOOD_IMAGES
 from rover_agent.media.decode import encode, reduced
-from rover_agent.memory.exemplars import Collection, Exemplar, set_vector
-from rover_agent.memory.records import Space
+from rover_agent.memory import Collection, Exemplar, Space
 from rover_agent.perception.protocols import SurfaceModel
 
 GOOD = "good"
@@ -64,7 +63,7 @@ class Part:
     model: SurfaceModel
 
     def _space(self) -> Space:
-        return self.collection.backend.store.side_space("surface", self.model.fingerprint)
+        return self.collection.side_space("surface", self.model.fingerprint)
 
     def _vector(self, exemplar: Exemplar, picture: Image.Image) -> Floats:
         """The grid's shape and width, then the patches: all, or those of a false alarm."""
@@ -82,11 +81,11 @@ class Part:
         """False for a picture that is already there: a copy would vouch for its twin."""
         digest = hashlib.sha256(image.tobytes()).hexdigest()
         exemplar = Exemplar(GOOD, source, digest, box=Box(0, 0, *image.size))
-        with self.collection.backend.database.writing():
+        with self.collection.writing():
             if self._is_held(exemplar):
                 return False
         prepared = self._prepared(exemplar, kept_copy(image))
-        with self.collection.backend.database.writing():
+        with self.collection.writing():
             # Another writer may have added it, or taken the last place, while the model ran.
             if self._is_held(exemplar):
                 return False
@@ -119,7 +118,7 @@ class Part:
         vector = stored
         if vector is None:  # enrolled with another model
             vector = self._vector(exemplar, self.collection.picture(exemplar))
-            set_vector(self.collection.backend, exemplar.id, space, vector)
+            self.collection.set_vector(exemplar.id, space, vector)
         return vector[4:].reshape(vector[:4].astype(int))
 
     def standard(self, *, required: bool = True) -> Standard:
@@ -135,7 +134,7 @@ class Part:
         """Worked out again if another writer takes away a picture that it is about to read."""
         space = self._space()
         while True:
-            with self.collection.backend.database.reading():
+            with self.collection.reading():
                 exemplars = self.collection.exemplars()
                 vectors = {held.id: vector for held, vector in self.collection.embedded(space)}
                 settings = self.collection.settings()
@@ -188,7 +187,7 @@ class Part:
     def calibrate(self) -> Standard:
         """Stored, so that the next process starts at once."""
         found = self.standard(required=False)
-        with self.collection.backend.database.writing():
+        with self.collection.writing():
             settings = self.collection.settings()
             is_current = found.basis == self._basis(self.collection.exemplars(GOOD), settings)
             if is_current and settings.get("calibration", {}).get("of") != found.basis:

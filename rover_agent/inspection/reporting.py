@@ -9,7 +9,7 @@ from typing import Any
 from rover_agent.errors import RoverError
 from rover_agent.inspection.results import Defect, History, Inspection
 from rover_agent.media.reports import Picture, Report
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 
 _GROWING, _SHRINKING = 1.25, 0.8
 
@@ -27,12 +27,12 @@ def recurrence_in_words(history: History) -> str:
     return f"{text}; {trend}, at {growth:.1f} times its first area"
 
 
-def restored(dumped: Mapping[str, Any], scope: Scope) -> Inspection:
+def restored(dumped: Mapping[str, Any], session: Session) -> Inspection:
     """From a tool's artifact, which holds no pixels. The shot is read again, without its heat."""
     result = Inspection.model_validate(dumped)
     with suppress(RoverError):
         shot = result.defects[0].source if result.defects else result.source
-        result._preview = Picture.of(scope.pixels_of(shot)[0]).jpeg
+        result._preview = Picture.of(session.pixels_of(shot)[0]).jpeg
     return result
 
 

@@ -1,1 +1,64 @@
-"""VisualMemory, its store, the FAISS index and the working space."""
+"""VisualMemory, and the session through which every higher layer uses it.
+
+Higher layers import only the names listed here. The store, the search and the video packages lie
+behind the session.
+"""
+
+from rover_agent.memory.arguments import (
+    check_limits,
+    checked_amount,
+    checked_namespace,
+    checked_text,
+)
+from rover_agent.memory.collection import PART, Collection
+from rover_agent.memory.marks import Mark, Marks
+from rover_agent.memory.session import Session
+from rover_agent.memory.sifts import Sifts
+from rover_agent.memory.upkeep import check_memory, describe_memory, require_memory
+from rover_agent.memory.visual_memory import VisualMemory, session_of
+from rover_agent.memory.working_space import WorkingSpace
+from rover_agent.search.queries import Query, phrase_of
+from rover_agent.store.copying import copy_memory
+from rover_agent.store.indexes.faiss_tables import faiss_version, gpu_count
+from rover_agent.store.records import (
+    Call,
+    Exemplar,
+    Filters,
+    Grounding,
+    MarkSummary,
+    ProductRecord,
+    Space,
+    StoredObject,
+)
+
+__all__ = [
+    "PART",
+    "Call",
+    "Collection",
+    "Exemplar",
+    "Filters",
+    "Grounding",
+    "Mark",
+    "MarkSummary",
+    "Marks",
+    "ProductRecord",
+    "Query",
+    "Session",
+    "Sifts",
+    "Space",
+    "StoredObject",
+    "VisualMemory",
+    "WorkingSpace",
+    "check_limits",
+    "check_memory",
+    "checked_amount",
+    "checked_namespace",
+    "checked_text",
+    "copy_memory",
+    "describe_memory",
+    "faiss_version",
+    "gpu_count",
+    "phrase_of",
+    "require_memory",
+    "session_of",
+]

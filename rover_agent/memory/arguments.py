@@ -10,9 +10,11 @@ from typing import Any, TypeAlias, cast
 from rover_agent.errors import RoverError
 from rover_agent.limits import MAX_K, MAX_METADATA_BYTES, MAX_QUERY_CHARACTERS
 from rover_agent.media.sources import printable
-from rover_agent.memory.records import Time
+from rover_agent.store.records import Time
 
 Moment: TypeAlias = datetime | date | str | float
+
+_LARGEST_AMOUNT = 1e6
 
 
 def checked_text(value: object, what: str) -> str:
@@ -68,17 +70,17 @@ def timestamp(moment: Moment | None, what: str, time_of_day: time) -> Time | Non
     if moment is None:
         return None
     if isinstance(moment, Real) and not isinstance(moment, bool) and 0 <= float(moment) < 1e9:
-        return Time(float(moment), False)
+        return Time(float(moment), is_absolute=False)
     # At most six digits, since 20260131 is a date.
     if isinstance(moment, str) and re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?( ?s)?", moment.strip()):
-        return Time(float(moment.strip().rstrip("s")), False)
+        return Time(float(moment.strip().rstrip("s")), is_absolute=False)
     try:
         if isinstance(moment, str):
             is_date = len(moment) <= len("2026-01-31")
             moment = date.fromisoformat(moment) if is_date else datetime.fromisoformat(moment)
         if not isinstance(moment, datetime):
             moment = datetime.combine(cast(date, moment), time_of_day)
-        return Time(moment.timestamp(), True)
+        return Time(moment.timestamp(), is_absolute=True)
     except (TypeError, ValueError, OverflowError, OSError):
         raise RoverError(
             f"`{what}` must be a date or a time, such as 2026-01-31 or 2026-01-31T14:00, "
@@ -89,11 +91,8 @@ def timestamp(moment: Moment | None, what: str, time_of_day: time) -> Time | Non
 def checked_amount(value: object, what: str, *, may_be_zero: bool = False) -> float | None:
     if value is None:
         return None
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if (
-        not is_number
-        or not 0 <= (amount := float(cast(Real, value))) <= 1e6
-        or not (amount or may_be_zero)
-    ):
-        raise RoverError(f"`{what}` must be a positive number; got {value!r}.")
-    return amount
+    if isinstance(value, Real) and not isinstance(value, bool):
+        amount = float(value)
+        if 0 < amount <= _LARGEST_AMOUNT or (amount == 0 and may_be_zero):
+            return amount
+    raise RoverError(f"`{what}` must be a positive number; got {value!r}.")

@@ -4,23 +4,22 @@ Ray runs a killed worker's photos again, and a commit is idempotent, so nothing 
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from math import ceil
+from typing import Any
 
 import numpy as np
 
 from rover_agent.errors import BadImage, RoverError, missing_extra
-from rover_agent.evidence import Failure, RememberReport
-from rover_agent.media.discovery import Skipped
+from rover_agent.evidence import Failure, Progress, RememberReport
+from rover_agent.media.discovery import Found, Skipped
 from rover_agent.media.sources import Source
+from rover_agent.memory.ingest import Ingest
 from rover_agent.memory.photos import perceived, read_photo
-from rover_agent.memory.records import Perceived, SourceRecord
-from rover_agent.memory.survey import Progress, Survey
 from rover_agent.perception.perceiver import Perceiver
-
-if TYPE_CHECKING:
-    from rover_agent.memory.ingest import Ingest
+from rover_agent.perception.protocols import Detector, Encoder
+from rover_agent.store.records import Perceived, SourceRecord
 
 _PHOTOS_PER_TASK = 8
 
@@ -33,52 +32,73 @@ class _Job:
 
 @dataclass(frozen=True)
 class _Done:
-    """Ray hands it from one process to another. It is never stored."""
+    record: SourceRecord
+    work: Perceived
+    original: bytes | None
 
-    outcome: Failure | tuple[SourceRecord, Perceived, bytes | None]
+
+@dataclass(frozen=True)
+class _Result:
+    """Ray hands it from one process to another. It is never stored as it is."""
+
+    name: str
+    done: _Done | None = None
+    problem: str = ""
 
 
 class _Worker:
-    def __init__(self, models: tuple[Any, Any, str | None], fingerprint: str, tiling: bool) -> None:
-        self._perceiver, self._fingerprint, self._tiling = Perceiver(*models), fingerprint, tiling
+    def __init__(
+        self,
+        models: tuple[str | Encoder, str | Detector, str | None],
+        fingerprint: str,
+        tiling: bool,
+    ) -> None:
+        self._perceiver = Perceiver(*models)
+        self._fingerprint = fingerprint
+        self._tiling = tiling
 
-    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+    def __call__(self, batch: Mapping[str, Iterable[_Job]]) -> dict[str, np.ndarray]:
         if self._perceiver.encoder.fingerprint != self._fingerprint:
             raise RoverError(
                 "A worker's encoder differs from the memory's. Give it the same files."
             )
-        done, photos = [], []
+        results: list[_Result] = []
+        photos = []
         for job in batch["item"]:
             try:
                 photos.append(read_photo(job.source, (), self._tiling, job.metadata))
             except BadImage as fault:
-                done.append(_Done(Failure(source=job.source.name, reason=str(fault))))
+                results.append(_Result(job.source.name, problem=str(fault)))
         works = perceived(self._perceiver, photos) if photos else []
-        done += [_Done((p.record, work, p.original)) for p, work in zip(photos, works, strict=True)]
-        return {"done": np.array(done, object)}
+        for photo, work in zip(photos, works, strict=True):
+            results.append(_Result(photo.record.name, _Done(photo.record, work, photo.original)))
+        return {"result": np.array(results, object)}
 
 
-def _on_cluster(ingest: "Ingest", jobs: list[_Job], workers: int) -> Iterator[_Done]:
+def _on_cluster(ingest: Ingest, jobs: list[_Job], workers: int) -> Iterator[_Result]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     with missing_extra("ray"):
         import ray
     if not ray.is_initialized():  # RAY_ADDRESS names a cluster; without it, one starts here
         ray.init(include_dashboard=False, log_to_driver=False)
-    resources, perceiver = ray.cluster_resources(), ingest.backend.perceiver
+    perceiver = ingest.backend.perceiver
     workers = min(workers, len(jobs))
-    cores, gpus = resources.get("CPU", 1), resources.get("GPU", 0) * (perceiver.device != "cpu")
+    resources = ray.cluster_resources()
+    cores = resources.get("CPU", 1)
+    gpus = 0 if perceiver.device == "cpu" else resources.get("GPU", 0)
     smallest = min(node["Resources"].get("CPU") or cores for node in ray.nodes() if node["Alive"])
-    blocks = max(workers, -(-len(jobs) // _PHOTOS_PER_TASK))
+    blocks = max(workers, ceil(len(jobs) / _PHOTOS_PER_TASK))
+    fingerprint = ingest.backend.space().fingerprint
     results = ray.data.from_items(jobs, override_num_blocks=blocks).map_batches(
         _Worker,
-        fn_constructor_args=(perceiver.recipe, ingest.backend.space().fingerprint, ingest.tiling),
+        fn_constructor_args=(perceiver.recipe, fingerprint, ingest.options.tiling),
         compute=ray.data.ActorPoolStrategy(min_size=min(workers, int(cores)), max_size=workers),
         batch_size=None,
         num_cpus=max(1, min(smallest, cores // workers)),
         num_gpus=int(gpus >= workers),
     )
     try:
-        yield from (row["done"] for row in results.iter_rows())
+        yield from (row["result"] for row in results.iter_rows())
     except ray.exceptions.RayError as fault:
         cause = str(fault).strip().splitlines()[-1]
         raise RoverError(
@@ -87,13 +107,41 @@ def _on_cluster(ingest: "Ingest", jobs: list[_Job], workers: int) -> Iterator[_D
 
 
 def remember_on_ray(
-    ingest: "Ingest", survey: Survey, workers: object, progress: Progress | None
+    ingest: Ingest, found: Iterable[Found], progress: Progress | None
 ) -> RememberReport:
     """A video's frames depend on each other, so videos are remembered by the caller."""
-    if isinstance(workers, bool) or not isinstance(workers, int) or workers < 1 or ingest.boxes:
+    workers = ingest.options.workers
+    is_count = isinstance(workers, int) and not isinstance(workers, bool) and workers >= 1
+    if workers is None or not is_count or ingest.options.boxes:
         raise RoverError(f"`workers` is a whole number from 1, without `boxes`; got {workers!r}.")
-    report, jobs, footage = RememberReport(), dict[str, _Job](), []
-    for item in survey:
+    report = RememberReport()
+    jobs, footage = _sorted_out(ingest, found, report)
+    total = len(jobs)
+    for result in _on_cluster(ingest, list(jobs.values()), workers) if jobs else ():
+        if jobs.pop(result.name, None) is None:  # a task that ran twice
+            continue
+        if result.done is None:
+            report.failed.append(Failure(source=result.name, reason=result.problem))
+        elif ingest.put(result.done.record, result.done.work, result.done.original):
+            report.added.append(result.name)
+        else:
+            report.unchanged.append(result.name)
+        if progress is not None:
+            progress(total - len(jobs), total, result.name)
+    filmed = ingest.take_all(iter(footage), len(footage), progress)
+    report.added.extend(filmed.added)
+    report.unchanged.extend(filmed.unchanged)
+    report.failed.extend(filmed.failed)
+    return report
+
+
+def _sorted_out(
+    ingest: Ingest, found: Iterable[Found], report: RememberReport
+) -> tuple[dict[str, _Job], list[Source]]:
+    """The workers' jobs by name, and the footage. Whatever needs no work goes into `report`."""
+    jobs = {}
+    footage = []
+    for item in found:
         if isinstance(item, Skipped):
             report.skipped.append(item.name)
         elif isinstance(item, Failure):
@@ -110,18 +158,4 @@ def remember_on_ray(
                 report.unchanged.append(item.name)
             else:
                 jobs[item.name] = _Job(source, metadata)
-    total = len(jobs)
-    for done in _on_cluster(ingest, list(jobs.values()), workers) if jobs else ():
-        outcome = done.outcome
-        name = outcome.source if isinstance(outcome, Failure) else outcome[0].name
-        if jobs.pop(name, None) is None:  # a task that ran twice
-            continue
-        if isinstance(outcome, Failure):
-            report.failed.append(outcome)
-        else:
-            (report.added if ingest.put(*outcome) else report.unchanged).append(name)
-        if progress is not None:
-            progress(total - len(jobs), total, name)
-    for kind, listed in ingest.take_here(iter(footage), len(footage), progress):
-        getattr(report, kind).extend(listed)
-    return report
+    return jobs, footage

@@ -7,33 +7,28 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from rover_agent.errors import BadImage, Disconnected, RoverError
-from rover_agent.evidence import Failure, RememberReport
-from rover_agent.media.access import Access, file_state
+from rover_agent.evidence import Failure, Progress, RememberReport
+from rover_agent.media.access import file_state
 from rover_agent.media.capture import capture_of
 from rover_agent.media.discovery import Found, Skipped
 from rover_agent.media.sources import Source
-from rover_agent.memory.backend import Backend
-from rover_agent.memory.database import read_only
-from rover_agent.memory.distributed import remember_on_ray
-from rover_agent.memory.moves import MoveFinder
 from rover_agent.memory.photos import Photo, perceived, read_photo
-from rover_agent.memory.records import Perceived, SourceRecord
-from rover_agent.memory.survey import Progress as Progress
-from rover_agent.memory.survey import Survey
-from rover_agent.memory.video.entities import Entities
-from rover_agent.memory.video.footage import FootageIngest, open_footage
+from rover_agent.search.backend import Backend
+from rover_agent.store.records import Perceived, SourceRecord, kept_metadata
+from rover_agent.video.entities import Linker
+from rover_agent.video.footage import FootageIngest, open_footage
 
 _READERS = 4
 _ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
-class Ingest:
-    backend: Backend
-    namespace: str
+class RememberOptions:
+    """The arguments of `VisualMemory.remember`, once they have been checked."""
+
     metadata: Mapping[str, Any] | None = None
     boxes: Sequence[Sequence[float]] | None = None
     tiling: bool = True
@@ -41,111 +36,127 @@ class Ingest:
     frame_rate: float | None = None
     workers: int | None = None
 
-    def run(self, sources: object, access: Access, progress: Progress | None) -> RememberReport:
-        survey = self.survey(sources, access, progress)
-        report = self.take(survey, progress)
-        return survey.completed(report, survey.missing())
 
-    def survey(self, sources: object, access: Access, progress: Progress | None) -> Survey:
-        return Survey(
-            self.backend,
-            self.namespace,
-            sources,
-            access,
-            frame_rate=self.frame_rate,
-            progress=progress,
-        )
+class _Ready(NamedTuple):
+    item: Found
+    # None for anything but a new or changed photo.
+    photo: Future[Photo | None]
+    # The models' work, if it was done in a batch.
+    work: Perceived | None = None
 
-    def take(self, survey: Survey, progress: Progress | None) -> RememberReport:
-        if self.workers is not None:
-            return remember_on_ray(self, survey, self.workers, progress)
-        return self.take_here(iter(survey), survey.total, progress)
 
-    def take_here(
+class Ingest:
+    """Takes sources into one namespace, doing only the work that is new."""
+
+    def __init__(self, backend: Backend, namespace: str, options: RememberOptions) -> None:
+        self.backend = backend
+        self.options = options
+        self._store = backend.store
+        self._namespace = namespace
+
+    def take_all(
         self, found: Iterator[Found], total: int | None, progress: Progress | None
     ) -> RememberReport:
-        report = RememberReport()
-        if self.boxes and total != 1:
+        if self.options.boxes and total != 1:
             raise RoverError("`boxes` belong to one image. Remember each image in its own call.")
+        report = RememberReport()
         done = 0
 
-        def tick(name: str, share: float) -> None:
+        def tell(name: str, share: float) -> None:
             if progress is not None:
-                progress(done + round(share, 3) if share < 1 else done + 1, total, name)
+                progress(done + round(share, 3), total, name)
 
-        with closing(self._read_ahead(found)) as ready:
-            for item, photo, work in ready:
+        with closing(self._read_ahead(found)) as queue:
+            for ready in queue:
+                item = ready.item
                 if isinstance(item, Skipped):
                     report.skipped.append(item.name)
                     continue
-                name, added, problem = (
-                    item.source if isinstance(item, Failure) else item.name,
-                    None,
-                    None,
-                )
-                try:
-                    if isinstance(item, Failure):
-                        problem = item.reason
-                    elif item.is_footage():
-                        added, problem = self._footage(item, partial(tick, name))
-                    else:
-                        added = (read := photo.result()) is not None and self.commit(read, work)
-                except BadImage as fault:
-                    problem = str(fault)
-                if added is not None:
-                    (report.added if added else report.unchanged).append(name)
-                if problem is not None:
-                    report.failed.append(Failure(source=name, reason=problem))
-                tick(name, 1)
+                if isinstance(item, Failure):
+                    report.failed.append(item)
+                    tell(item.source, 1)
+                else:
+                    self._take(item, ready, report, partial(tell, item.name))
+                    tell(item.name, 1)
                 done += 1
         return report
 
-    def _read_ahead(
-        self, found: Iterator[Found]
-    ) -> Generator[tuple[Found, Future[Photo | None], Perceived | None], None, None]:
-        """The next photos are decoded while the models work. A GPU gets a batch of them at once."""
-
-        def read(item: Found) -> Photo | None:
-            return self.read(item) if isinstance(item, Source) and not item.is_footage() else None
-
-        pool, size = ThreadPoolExecutor(_READERS), 1
+    def _take(
+        self, source: Source, ready: _Ready, report: RememberReport, tell: Callable[[float], None]
+    ) -> None:
+        problem = None
         try:
-            batch = [(item, pool.submit(read, item)) for item in islice(found, size)]
+            if source.is_footage():
+                is_added, problem = self._take_footage(source, tell)
+            else:
+                photo = ready.photo.result()
+                is_added = photo is not None and self._commit(photo, ready.work)
+            (report.added if is_added else report.unchanged).append(source.name)
+        except BadImage as fault:
+            problem = str(fault)
+        if problem is not None:
+            report.failed.append(Failure(source=source.name, reason=problem))
+
+    def take_photo(self, source: Source) -> bool:
+        """Whether anything was added. A bad image raises BadImage."""
+        photo = self._read(source)
+        return photo is not None and self._commit(photo)
+
+    def _take_footage(
+        self, source: Source, tell: Callable[[float], None]
+    ) -> tuple[bool, str | None]:
+        assert source.path is not None
+        options = self.options
+        if options.boxes:
+            raise BadImage(f"{source.name} is a video, and `boxes` belong to one image.")
+        frame_rate = options.frame_rate if source.path.is_dir() else None
+        footage = open_footage(source.name, source.path, frame_rate, source.access)
+        ingest = FootageIngest(self.backend, self._namespace, options.metadata, options.fps, tell)
+        return ingest.run(footage, source.path, source.access)
+
+    # Reading
+
+    def _read_ahead(self, found: Iterator[Found]) -> Generator[_Ready, None, None]:
+        """The next photos are decoded while the models work. A GPU gets a batch of them at once."""
+        pool = ThreadPoolExecutor(_READERS)
+
+        def start(size: int) -> list[_Ready]:
+            items = islice(found, size)
+            return [_Ready(item, pool.submit(self._read_if_photo, item)) for item in items]
+
+        size = 1
+        try:
+            batch = start(size)
             while batch:
-                coming = [(item, pool.submit(read, item)) for item in islice(found, size)]
-                photos = {f: photo for _, f in batch if not f.exception() and (photo := f.result())}
+                coming = start(size)
+                photos = _photos_in(batch)
                 works = {}
                 if len(photos) > 1:
                     works = dict(zip(photos, self._works(list(photos.values())), strict=True))
-                for item, future in batch:
-                    yield item, future, works.get(future)
-                # Asked only now, since unchanged files must load no model.
-                batch, size = coming, self.backend.perceiver.batch_size if photos else size
+                for place, ready in enumerate(batch):
+                    yield ready._replace(work=works.get(place))
+                if photos:  # asked only now, since unchanged files must load no model
+                    size = self.backend.perceiver.batch_size
+                batch = coming
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _footage(self, source: Source, tick: Callable[[float], None]) -> tuple[bool, str | None]:
-        assert source.path is not None
-        if self.boxes:
-            raise BadImage(f"{source.name} is a video, and `boxes` belong to one image.")
-        rate = self.frame_rate if source.path.is_dir() else None
-        footage = open_footage(source.name, source.path, rate, source.access)
-        return FootageIngest(self.backend, self.namespace, self.metadata, self.fps, tick).run(
-            footage, source.path, source.access
-        )
+    def _read_if_photo(self, item: Found) -> Photo | None:
+        return self._read(item) if isinstance(item, Source) and not item.is_footage() else None
 
-    def one(self, source: Source) -> bool:
-        """Whether anything was added."""
-        MoveFinder(self.backend, self.namespace, source.access).apply([source])
-        return (photo := self.read(source)) is not None and self.commit(photo)
+    def _read(self, source: Source) -> Photo | None:
+        source, metadata = self.metadata_if_new(source)
+        if metadata is None:
+            return None
+        return read_photo(source, self.options.boxes or (), self.options.tiling, metadata)
 
     def metadata_if_new(self, source: Source) -> tuple[Source, Mapping[str, Any] | None]:
         """No metadata for an unchanged image. The source keeps whatever had to be read."""
-        old = self.backend.store.source(self.namespace, source.name)
-        state, modified = file_state(source.path)
-        metadata = self.metadata if self.metadata is not None else old.metadata if old else {}
-        if old is None or self.boxes is not None:
+        old = self._store.sources.get(self._namespace, source.name)
+        metadata = kept_metadata(self.options.metadata, old)
+        if old is None or self.options.boxes is not None:
             return source, metadata
+        state, modified = file_state(source.path)
         new = replace(old, file_state=state, metadata=metadata)
         if state is None or state != old.file_state:
             data = source.read()
@@ -153,29 +164,24 @@ class Ingest:
                 # A file is read again after its state is noted, in case it changes meanwhile.
                 return (source if source.path else replace(source, data=data)), metadata
             new = new.with_capture(capture_of(data, source.path, source.access), modified)
-        is_optional = self.backend.database.is_read_only and metadata == old.metadata
-        if new != old and not is_optional:
-            self.backend.store.update_source(self.namespace, new)
+        self._store.sources.refresh(self._namespace, old, new)
         return source, None
 
-    def read(self, source: Source) -> Photo | None:
-        source, metadata = self.metadata_if_new(source)
-        return (
-            None
-            if metadata is None
-            else read_photo(source, self.boxes or (), self.tiling, metadata)
-        )
+    # Perceiving and storing
 
     def _works(self, photos: Sequence[Photo]) -> list[Perceived]:
-        if self.backend.database.is_read_only:
-            raise read_only(self.backend.database.location)
-        store, space = self.backend.store, self.backend.space()
-        copied = [store.work_on_same_content(self.namespace, space, p.record) for p in photos]
+        """The models run only on photos whose content the namespace does not hold."""
+        self._store.check_writable()
+        space = self.backend.space()
+        copied = [
+            self._store.objects.perceived_in_copy(self._namespace, space, photo.record)
+            for photo in photos
+        ]
         new = [photo for photo, work in zip(photos, copied, strict=True) if work is None]
         fresh = iter(perceived(self.backend.perceiver, new) if new else ())
         return [work or next(fresh) for work in copied]
 
-    def commit(self, photo: Photo, work: Perceived | None = None) -> bool:
+    def _commit(self, photo: Photo, work: Perceived | None = None) -> bool:
         return self.put(photo.record, work or self._works([photo])[0], photo.original)
 
     def put(self, record: SourceRecord, work: Perceived, original: bytes | None) -> bool:
@@ -183,11 +189,20 @@ class Ingest:
         for attempt in count(1):
             try:
                 space = self.backend.space()
-                with self.backend.database.writing():
-                    ids = self.backend.store.put(self.namespace, space, record, work, original)
-                    Entities(self.backend, self.namespace).recognise(ids)
+                with self._store.writing():
+                    ids = self._store.put_photo(self._namespace, space, record, work, original)
+                    Linker(self.backend, self._namespace).recognise(ids)
                 break
             except Disconnected:
                 if attempt == _ATTEMPTS:
                     raise
         return bool(ids) or attempt > 1
+
+
+def _photos_in(batch: Sequence[_Ready]) -> dict[int, Photo]:
+    """Those that were read without a fault, by their place in the batch. It waits for them."""
+    photos = {}
+    for place, ready in enumerate(batch):
+        if not ready.photo.exception() and (photo := ready.photo.result()):
+            photos[place] = photo
+    return photos

@@ -1,7 +1,7 @@
 """Objects that a job has pointed out in a remembered image, such as defects and changed regions."""
 
-import json
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,18 +11,12 @@ from PIL import Image
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats, iou
-from rover_agent.memory.backend import Backend
-from rover_agent.memory.database import Row
-from rover_agent.memory.filtering import IN_LIST
-from rover_agent.memory.records import Filters, StoredObject
-from rover_agent.memory.rows import pack, unpack
 from rover_agent.perception.perceiver import Percept
+from rover_agent.search.backend import Backend
+from rover_agent.search.finder import Finder
+from rover_agent.store.records import Filters, MarkRecord, MarkSummary, NewObject, StoredObject
 
 _SAME_MARK_IOU = 0.5
-_MARKED = (
-    "marks m JOIN objects o ON o.id = m.object_id JOIN frames f ON f.id = o.frame_id"
-    " JOIN sources s ON s.id = f.source_id"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,148 +30,118 @@ class Mark:
     signature: Floats | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class MarkSummary:
-    """What marks are compared by. It is much cheaper to read than the marked object."""
-
-    id: int
-    source_id: int
-    captured_at: float
-    details: Mapping[str, Any]
-    signature: Floats | None
-
-
-@dataclass(frozen=True)
 class Marks:
-    backend: Backend
-    namespace: str
-    topic: str
+    """A namespace's marks on one topic, from `Session.marks`. They come in the order made."""
+
+    def __init__(self, backend: Backend, namespace: str, topic: str) -> None:
+        self._backend = backend
+        self._store = backend.store
+        self._finder = Finder(backend, [namespace])
+        self._namespace = namespace
+        self._topic = topic
+
+    def reading(self) -> AbstractContextManager[None]:
+        return self._store.reading()
 
     def put(
         self, source: str, image: Image.Image, size: tuple[int, int], marks: Sequence[Mark]
     ) -> list[int]:
-        """Mark a remembered image. Where an earlier mark is in the same place, it stays."""
-        store, perceiver, space = self.backend.store, self.backend.perceiver, self.backend.space()
+        """Mark a remembered image of that full `size`, and return the marks' evidence ids.
+
+        Where an earlier mark is in the same place, it stays.
+        """
         if not marks:
             return []
-        places = self._in_place(source, marks)
-        boxes = [scaled_box(mark.box, size, image.size) for mark in marks]
-        vectors = None if all(places) else perceiver.read_boxes(image, boxes, tiling=False)
-        with self.backend.database.writing() as sql:
-            held = store.object_ids(self.namespace, Filters(sources=(source,)))
-            if not (scene := store.objects([self.namespace], space, sorted(held)[:1])):
-                raise RoverError(f"{source} has just been forgotten. Try again.")
+        # The encoder runs before the transaction, so that other writers need not wait for it.
+        vectors = None
+        if not all(self._in_place(source, marks)):
+            boxes = [scaled_box(mark.box, size, image.size) for mark in marks]
+            vectors = self._backend.perceiver.read_boxes(image, boxes, tiling=False)
+        with self._store.writing():
+            frame_id = self._frame_of(source)
             ids = []
-            for row, (mark, found) in enumerate(
-                zip(marks, self._in_place(source, marks), strict=True)
-            ):
-                if found is None:
+            for row, object_id in enumerate(self._in_place(source, marks)):
+                if object_id is None:
                     if vectors is None:
                         raise RoverError(f"{source} has just changed. Try again.")
-                    level = float(perceiver.background(vectors[row : row + 1])[0])
-                    percept = Percept(mark.box, mark.label, 1.0, None, (), vectors[row], level)
-                    (found,) = store.add_objects(
-                        self.namespace, space, scene[0].frame_id, [(percept, None)]
-                    )
-                signature = None if mark.signature is None else pack(mark.signature)
-                sql.execute(
-                    "INSERT INTO marks VALUES (?, ?, ?, ?, ?) ON CONFLICT (object_id) DO NOTHING",
-                    (found, self.topic, mark.kind, json.dumps(mark.details), signature),
-                )
-                ids.append(found)
-            return ids
+                    object_id = self._add(frame_id, marks[row], vectors[row])
+                ids.append(object_id)
+        return ids
+
+    def _frame_of(self, source: str) -> int:
+        ids = self._store.objects.ids(self._namespace, Filters(sources=(source,)))
+        for scene in self._finder.objects(sorted(ids)[:1]).values():
+            return scene.frame_id
+        raise RoverError(f"{source} has just been forgotten. Try again.")
+
+    def _add(self, frame_id: int, mark: Mark, vector: Floats) -> int:
+        percept = Percept(
+            box=mark.box,
+            label=mark.label,
+            quality=1.0,
+            guesses=None,
+            surroundings=(),
+            vector=vector,
+            background=float(self._backend.perceiver.background(vector[None])[0]),
+        )
+        space = self._backend.space()
+        (object_id,) = self._store.objects.add(
+            self._namespace, space, frame_id, [NewObject(percept)]
+        )
+        self._store.marks.add(object_id, self._topic, _record(mark))
+        return object_id
 
     def _in_place(self, source: str, marks: Sequence[Mark]) -> list[int | None]:
-        earlier = self.read(source)
-        ids: list[int | None] = []
+        """For each mark, the id of an earlier one of its kind in the same place."""
+        earlier = {found.id: old for found, old in self.read(source)}
+        ids = []
         for mark in marks:
-            same = (
-                found.id
-                for found, old in earlier
-                if old.kind == mark.kind
-                and found.id not in ids
-                and iou(*np.array([[mark.box], [old.box]], np.float32))[0, 0] > _SAME_MARK_IOU
-            )
-            ids.append(next(same, None))
+            twin = next((id_ for id_, old in earlier.items() if _is_same(mark, old)), None)
+            if twin is not None:
+                del earlier[twin]
+            ids.append(twin)
         return ids
 
     def read(self, source: str) -> list[tuple[StoredObject, Mark]]:
-        return self._read("s.name = ?", source)
+        with self.reading():
+            return self._whole(self._store.marks.get(self._namespace, self._topic, source=source))
 
     def with_ids(self, ids: Sequence[int]) -> list[tuple[StoredObject, Mark]]:
-        return self._read(f"m.object_id {IN_LIST}", json.dumps(list(ids)))
+        with self.reading():
+            return self._whole(self._store.marks.get(self._namespace, self._topic, ids=ids))
 
     def flagged(self, detail: str) -> list[tuple[StoredObject, Mark]]:
         """Those in whose details `detail` is True."""
-        return self._read("m.details LIKE ?", f'%"{detail}": true%')
+        with self.reading():
+            return self._whole(self._store.marks.get(self._namespace, self._topic, flagged=detail))
 
-    def _read(self, condition: str, value: str) -> list[tuple[StoredObject, Mark]]:
-        """In the order they were made."""
-        with self.backend.database.reading() as sql:
-            rows = sql.execute(
-                f"SELECT m.* FROM {_MARKED} WHERE m.topic = ? AND s.namespace = ? AND {condition}",
-                (self.topic, self.namespace, value),
-            )
-            by_id = {row["object_id"]: row for row in rows}
-            space = self.backend.store.active_space()
-            objects = self.backend.store.objects([self.namespace], space, by_id) if space else []
-        return [(found, _mark(found, by_id[found.id])) for found in objects]
+    def _whole(self, records: Mapping[int, MarkRecord]) -> list[tuple[StoredObject, Mark]]:
+        objects = self._finder.objects(records).values()
+        return [(found, _mark(found, records[found.id])) for found in objects]
 
     def summaries(self) -> list[MarkSummary]:
-        """Of all marks, in the order they were made."""
-        with self.backend.database.reading() as sql:
-            rows = sql.execute(
-                "SELECT m.object_id, f.source_id, s.captured_at, m.details, m.signature"
-                f" FROM {_MARKED} WHERE m.topic = ? AND s.namespace = ? ORDER BY m.object_id",
-                (self.topic, self.namespace),
-            ).fetchall()
-        return [
-            MarkSummary(
-                id=row["object_id"],
-                source_id=row["source_id"],
-                captured_at=row["captured_at"],
-                details=json.loads(row["details"]),
-                signature=_signature(row),
-            )
-            for row in rows
-        ]
+        return self._store.marks.summaries(self._namespace, self._topic)
 
     def revision(self) -> str:
         """Differs once any process has added or removed a mark. `revise` leaves it as it is."""
-        with self.backend.database.reading() as sql:
-            row = sql.execute(
-                "SELECT token FROM changes WHERE namespace = ? ORDER BY id DESC LIMIT 1",
-                (self.namespace,),
-            ).fetchone()
-        return str(row[0]) if row else ""
+        return self._store.log.latest_token(self._namespace)
 
     def revise(self, object_id: int, mark: Mark) -> None:
         """Change a mark's kind, label and details."""
-        with self.backend.database.writing() as sql:
-            sql.execute("UPDATE objects SET label = ? WHERE id = ?", (mark.label, object_id))
-            sql.execute(
-                "UPDATE marks SET kind = ?, details = ? WHERE object_id = ?",
-                (mark.kind, json.dumps(mark.details), object_id),
-            )
+        with self._store.writing():
+            self._store.objects.relabel(object_id, mark.label)
+            self._store.marks.revise(object_id, _record(mark))
 
 
-def _signature(row: Row) -> Floats | None:
-    return None if row["signature"] is None else unpack(row["signature"])
+def _is_same(mark: Mark, other: Mark) -> bool:
+    overlap = iou(np.array([mark.box], np.float32), np.array([other.box], np.float32))[0, 0]
+    return mark.kind == other.kind and bool(overlap > _SAME_MARK_IOU)
 
 
-def _mark(found: StoredObject, row: Row) -> Mark:
-    details = json.loads(row["details"])
-    return Mark(found.percept.box, row["kind"], found.percept.label, details, _signature(row))
+def _record(mark: Mark) -> MarkRecord:
+    return MarkRecord(mark.kind, mark.details, mark.signature)
 
 
-def marked_as(backend: Backend, namespaces: Sequence[str], phrase: str) -> tuple[int, ...]:
-    spellings = json.dumps([phrase, phrase.removesuffix("s"), phrase.removesuffix("es")])
-    with backend.database.reading() as sql:
-        # From the marks, which are few. The planner would rather start from the namespace.
-        rows = sql.execute(
-            f"SELECT o.id FROM {_MARKED} WHERE +s.namespace {IN_LIST}"
-            f" AND o.id IN (SELECT object_id FROM marks)"
-            f" AND (m.kind {IN_LIST} OR o.label {IN_LIST})",
-            (json.dumps(list(namespaces)), spellings, spellings),
-        )
-        return tuple(row[0] for row in rows)
+def _mark(found: StoredObject, record: MarkRecord) -> Mark:
+    percept = found.percept
+    return Mark(percept.box, record.kind, percept.label, record.details, record.signature)

@@ -12,10 +12,10 @@ from rover_agent.media.access import Access, content_digest, file_state, is_same
 from rover_agent.media.drives import is_absent
 from rover_agent.media.filenames import composed, path_of
 from rover_agent.media.sources import Source
-from rover_agent.memory.backend import Backend
 from rover_agent.memory.origins import follow_moves
-from rover_agent.memory.records import KnownFile
-from rover_agent.memory.video.footage import open_footage
+from rover_agent.store.records import KnownFile
+from rover_agent.store.store import Store
+from rover_agent.video.footage import open_footage
 
 # Up to this many files are simply hashed. For more, the memory is asked what has left its place.
 _FEW_FILES = 32
@@ -25,7 +25,7 @@ _FEW_FILES = 32
 class MoveFinder:
     """Works on one batch of files, before any model runs."""
 
-    backend: Backend
+    store: Store
     namespace: str
     access: Access
     frame_rate: float | None = None
@@ -35,10 +35,12 @@ class MoveFinder:
 
     def apply(self, sources: Sequence[Source]) -> set[str]:
         """Give moved sources their new names, and return those."""
-        if self.backend.database.is_read_only:
+        if self.store.is_read_only:
             return set()
         files = {source.name: source.path for source in sources if source.path is not None}
-        held = self.backend.store.known_files(self.namespace, names=list(files))
+        if not files:
+            return set()
+        held = self.store.sources.files(self.namespace, names=list(files))
         known = {file.name: file for file in held}
         arrivals = [name for name in files if name not in known or self._has_changed(known[name])]
         if not arrivals:
@@ -46,14 +48,14 @@ class MoveFinder:
         if len(arrivals) <= _FEW_FILES:
             departures = self._departures_like(arrivals)
         else:
-            departures = self._departed(self.backend.store.known_files(self.namespace), arrivals)
+            departures = self._departed(self.store.sources.files(self.namespace), arrivals)
             arrivals = self._plausible(arrivals, departures)
         moves = self._paired(arrivals, departures)
         if not moves:
             return set()
-        with self.backend.database.writing():
-            done = self.backend.store.rename_sources(self.namespace, moves)
-            follow_moves(self.backend, self.namespace, done)
+        with self.store.writing():
+            done = self.store.sources.rename(self.namespace, moves)
+            follow_moves(self.store, self.namespace, done)
         return set(done.values())
 
     def _digest(self, name: str) -> str | None:
@@ -76,7 +78,7 @@ class MoveFinder:
 
     def _departures_like(self, arrivals: Sequence[str]) -> list[KnownFile]:
         digests = [digest for name in arrivals if (digest := self._digest(name))]
-        twins = self.backend.store.known_files(self.namespace, digests=digests)
+        twins = self.store.sources.files(self.namespace, digests=digests)
         return self._departed(twins, arrivals)
 
     def _departed(self, files: Sequence[KnownFile], arrivals: Sequence[str]) -> list[KnownFile]:

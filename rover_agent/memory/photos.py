@@ -12,8 +12,8 @@ from rover_agent.media.access import file_state
 from rover_agent.media.capture import capture_of
 from rover_agent.media.decode import decode, preview_of
 from rover_agent.media.sources import Source
-from rover_agent.memory.records import Perceived, SourceRecord
 from rover_agent.perception.perceiver import Perceiver
+from rover_agent.store.records import Perceived, SourceRecord
 
 
 @dataclass(frozen=True)

@@ -1,64 +1,19 @@
 """One call's sources beside the memory: which are there, which have moved, which are missing."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence, Sized
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import RememberReport
+from rover_agent.evidence import Progress, RememberReport
 from rover_agent.media.access import Access
 from rover_agent.media.companions import companions
 from rover_agent.media.discovery import Found, Skipped, Walker, as_items, files_among, skipping
-from rover_agent.media.drives import is_absent, mount_points
+from rover_agent.media.drives import is_absent
 from rover_agent.media.filenames import path_of
 from rover_agent.media.sources import Source, path_text
 from rover_agent.memory import naming
-from rover_agent.memory.backend import Backend
-from rover_agent.memory.exemplars import Collection
+from rover_agent.memory.drives import Drives
 from rover_agent.memory.moves import MoveFinder
-
-# Called with the number done, the total if it is known, and the source. A video that is under
-# way counts as a fraction.
-Progress = Callable[[float, int | None, str], None]
-
-
-class Drives:
-    """The mount points under which a namespace's files were found."""
-
-    def __init__(self, backend: Backend, namespace: str) -> None:
-        self._backend = backend
-        self._namespace = namespace
-        self._collection = Collection(backend, namespace, "library", "drives")
-
-    def known(self) -> set[Path]:
-        return {Path(name) for name in self._collection.settings().get("mounts", [])}
-
-    def note(self, folders: Iterable[Path]) -> None:
-        found = mount_points(folders)
-        if found <= self.known() or self._backend.database.is_read_only:
-            return
-        with self._backend.database.writing():
-            self._store(self.known() | found)
-
-    def unmounted(self) -> set[Path]:
-        return {mount for mount in self.known() if not os.path.ismount(mount)}
-
-    def drop_replaced(self) -> None:
-        """A drive whose files are all back under their names has become a plain folder."""
-        if not (unmounted := self.unmounted()):
-            return
-        paths = [path_of(name) for name in self._backend.store.source_names(self._namespace)]
-        replaced = {
-            mount
-            for mount in unmounted
-            if not any(path.is_relative_to(mount) and is_absent(path) for path in paths)
-        }
-        if replaced:
-            with self._backend.database.writing():
-                self._store(self.known() - replaced)
-
-    def _store(self, mounts: set[Path]) -> None:
-        self._collection.configure(mounts=sorted(map(str, mounts)))
+from rover_agent.store.store import Store
 
 
 class Survey:
@@ -70,7 +25,7 @@ class Survey:
 
     def __init__(
         self,
-        backend: Backend,
+        store: Store,
         namespace: str,
         sources: object,
         access: Access,
@@ -78,7 +33,7 @@ class Survey:
         frame_rate: float | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._backend = backend
+        self._store = store
         self._namespace = namespace
         self._access = access
         self._frame_rate = frame_rate
@@ -129,9 +84,9 @@ class Survey:
             return
         self._present.update(source.name for source in sources)
         folders = {path.parent for path in files_among(sources)}
-        Drives(self._backend, self._namespace).note(folders)
+        Drives(self._store, self._namespace).note(folders)
         finder = MoveFinder(
-            self._backend, self._namespace, self._access, self._frame_rate, self._report_reading
+            self._store, self._namespace, self._access, self._frame_rate, self._report_reading
         )
         self._moved |= finder.apply(sources)
 
@@ -144,7 +99,7 @@ class Survey:
         places = self._places | dict.fromkeys(map(str, self._walker.linked_folders), True)
         if not places:
             return {}
-        names = set(self._backend.store.source_names(self._namespace)) - self._present
+        names = set(self._store.sources.names(self._namespace)) - self._present
         missing: dict[str, bool] = {}
         for text, has_pictures in places.items():
             for name, is_named in self._names_under(text, names).items():

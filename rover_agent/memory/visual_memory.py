@@ -8,7 +8,7 @@ from typing import Any, Self
 from PIL import Image
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence, RememberReport, SyncReport, WorkingEntry
+from rover_agent.evidence import Evidence, Progress, RememberReport, SyncReport, WorkingEntry
 from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import ImageLike
 from rover_agent.memory.arguments import (
@@ -20,13 +20,13 @@ from rover_agent.memory.arguments import (
     checked_namespace,
     checked_text,
 )
-from rover_agent.memory.backend import Backend
-from rover_agent.memory.ingest import Ingest, Progress
-from rover_agent.memory.pixels import reembed
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.syncing import sync
-from rover_agent.memory.video.methods import VideoMethods
+from rover_agent.memory.forgetting import forget_namespace, forget_thread
+from rover_agent.memory.reembedding import reembed
+from rover_agent.memory.session import Session
+from rover_agent.memory.video_methods import VideoMethods
 from rover_agent.perception.protocols import Detector, Encoder
+from rover_agent.search.backend import Backend
+from rover_agent.store.store import Store
 
 
 class VisualMemory(VideoMethods):
@@ -46,7 +46,8 @@ class VisualMemory(VideoMethods):
         device: str | None = None,
     ) -> None:
         namespace = checked_namespace(namespace)
-        self._scope = Scope(Backend(location, encoder, detector, device), namespace)
+        self._backend = Backend(Store.open(location), encoder, detector, device)
+        self._session = Session(self._backend, namespace)
 
     def remember(
         self,
@@ -68,8 +69,9 @@ class VisualMemory(VideoMethods):
         each folder is a sequence of frames recorded at that rate. With `workers`, that many
         Ray workers perceive the photos. A file that has moved keeps its ids, metadata and entities.
         """
-        ingest = self._ingest(metadata, boxes, tiling, fps, frame_rate, workers)
-        return ingest.run(sources, self._scope.access, progress)
+        options = _checked_options(metadata, tiling, fps, frame_rate, workers)
+        own_boxes = None if boxes is None else list(boxes)
+        return self._session.remember(sources, progress, boxes=own_boxes, **options)
 
     def sync(
         self,
@@ -86,32 +88,12 @@ class VisualMemory(VideoMethods):
 
         It takes the options of `remember`. Files whose drive may only be unmounted are kept.
         """
-        ingest = self._ingest(metadata, None, tiling, fps, frame_rate, workers)
-        return sync(self._scope, ingest, sources, progress)
-
-    def _ingest(
-        self,
-        metadata: Mapping[str, Any] | None,
-        boxes: Sequence[Sequence[float]] | None,
-        tiling: bool,
-        fps: float | None,
-        frame_rate: float | None,
-        workers: int | None,
-    ) -> Ingest:
-        return Ingest(
-            self._scope.backend,
-            self._scope.namespace,
-            metadata=None if metadata is None else checked_mapping(metadata, "metadata"),
-            boxes=None if boxes is None else list(boxes),
-            tiling=tiling,
-            fps=checked_amount(fps, "fps"),
-            frame_rate=checked_amount(frame_rate, "frame_rate"),
-            workers=workers,
-        )
+        options = _checked_options(metadata, tiling, fps, frame_rate, workers)
+        return self._session.sync(sources, progress, **options)
 
     def sources(self) -> list[str]:
         """The remembered paths, URLs and handles, sorted."""
-        return self._scope.sources()
+        return self._session.sources()
 
     def find(
         self,
@@ -135,26 +117,25 @@ class VisualMemory(VideoMethods):
         `source`, `label`, `where` (metadata), `since` and `until` apply before ranking.
         Within one video each entity gives one hit, or with `all_hits` each of its stored views.
         """
-        scope = self._scope
+        session = self._session
         check_limits(k, min_score)
         if (query is None) == (example is None):
             raise RoverError("Give either words (`query`) or a picture (`example`) to find.")
         if box is not None and example is None:
             raise RoverError("`box` marks a part of the `example` image. Give `example` too.")
         filters = replace(
-            scope.window(source, since, until),
+            session.window(source, since, until),
             labels=checked_labels(label),
             where={} if where is None else checked_mapping(where, "where"),
         )
-        if query is not None:
-            return scope.find_words(query, int(k), min_score, near, filters, all_hits)
-        return scope.find(scope.example(example, box), int(k), min_score, near, filters, all_hits)
+        wanted = session.example(example, box) if query is None else checked_text(query, "query")
+        return session.find(wanted, int(k), min_score, near, filters, all_hits)
 
     def ground(
         self, query: str, source: ImageLike, k: int = 20, *, min_score: float | None = None
     ) -> list[Evidence]:
         """Where `query` is within one image. An image that is new is remembered first."""
-        return self._scope.ground(query, source, k, min_score)
+        return self._session.ground(query, source, k, min_score)
 
     def show(self, evidence: Evidence | Iterable[Evidence]) -> Image.Image:
         """A contact sheet with the boxes drawn. A notebook displays it as it is."""
@@ -164,11 +145,12 @@ class VisualMemory(VideoMethods):
             if not isinstance(hit, Evidence):
                 raise RoverError(f"`show` draws what `find` returns; got {type(hit).__name__}.")
             checked.append(hit)
-        return self._scope.show(checked)
+        return self._session.show(checked)
 
     def working_space(self, thread: str) -> list[WorkingEntry]:
         """The objects that a LangGraph thread has grounded, in order."""
-        return self._scope.entries(self._scope.groundings(checked_text(str(thread), "thread")))
+        groundings = self._session.groundings(checked_text(str(thread), "thread"))
+        return self._session.entries(groundings)
 
     def forget(
         self,
@@ -181,21 +163,23 @@ class VisualMemory(VideoMethods):
         if sum(given is not None for given in (source, thread, namespace)) != 1:
             raise RoverError("Give exactly one of `source`, `thread` and `namespace` to forget.")
         if namespace is not None:
-            return Scope(self._scope.backend, checked_namespace(namespace)).forget_namespace()
+            return forget_namespace(self._backend, checked_namespace(namespace))
         if thread is not None:
-            self._scope.forget_thread(checked_text(str(thread), "thread"))
+            forget_thread(
+                self._backend, self._session.namespace, checked_text(str(thread), "thread")
+            )
             return []
-        return self._scope.forget_sources(as_items(source))
+        return self._session.forget(as_items(source))
 
     def reembed(self, *, progress: Progress | None = None) -> int:
         """Convert every namespace to this memory's `encoder`. Returns the images converted.
 
         It resumes if interrupted, and the old encoder keeps working until it has finished.
         """
-        return reembed(self._scope.backend, progress)
+        return reembed(self._backend, progress)
 
     def close(self) -> None:
-        self._scope.backend.close()
+        self._backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -204,8 +188,24 @@ class VisualMemory(VideoMethods):
         self.close()
 
 
-def scope_of(memory: VisualMemory) -> Scope:
+def _checked_options(
+    metadata: Mapping[str, Any] | None,
+    tiling: bool,
+    fps: float | None,
+    frame_rate: float | None,
+    workers: int | None,
+) -> dict[str, Any]:
+    return {
+        "metadata": None if metadata is None else checked_mapping(metadata, "metadata"),
+        "tiling": tiling,
+        "fps": checked_amount(fps, "fps"),
+        "frame_rate": checked_amount(frame_rate, "frame_rate"),
+        "workers": workers,
+    }
+
+
+def session_of(memory: VisualMemory) -> Session:
     """For the layers built on the memory, which need more than its public methods."""
     if not isinstance(memory, VisualMemory):
         raise RoverError(f"Give an open VisualMemory, not {type(memory).__name__}.")
-    return memory._scope
+    return memory._session

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from rover_agent.evidence import Related, Relation, WorkingEntry
 from rover_agent.geometry import iou
-from rover_agent.memory.records import Grounding, StoredObject
-from rover_agent.memory.scoring import phrase_of
+from rover_agent.search.queries import phrase_of
+from rover_agent.store.records import Grounding, StoredObject
 
 
 @dataclass(frozen=True)

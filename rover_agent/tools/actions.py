@@ -6,13 +6,9 @@ from dataclasses import dataclass
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence, RememberReport
+from rover_agent.evidence import Evidence, Progress, RememberReport
 from rover_agent.media.sources import HANDLE_PREFIX
-from rover_agent.memory.arguments import checked_text
-from rover_agent.memory.ingest import Ingest, Progress
-from rover_agent.memory.scoring import ExampleQuery, Query, phrase_of
-from rover_agent.memory.syncing import sync
-from rover_agent.memory.working_space import WorkingSpace
+from rover_agent.memory import WorkingSpace, checked_text, phrase_of
 from rover_agent.tools import wording
 from rover_agent.tools.call import Result, as_json
 from rover_agent.tools.video_actions import VideoActions
@@ -49,36 +45,33 @@ class Actions(VideoActions):
         return text, {"action": self.request.action, "evidence": [], **artifact}
 
     def _remember(self) -> Result:
-        scope, source = self._scope, self._required("source")
-        if (known := scope.remembered(source)) and known[1].name.startswith(HANDLE_PREFIX):
+        session, source = self._session, self._required("source")
+        if (known := session.remembered(source)) and known.record.name.startswith(HANDLE_PREFIX):
             return f"{wording.quoted(source)} is already remembered.", {"unchanged": [source]}
-        ingest = Ingest(scope.backend, scope.namespace, fps=self.fps)
-        return _reported(ingest.run(source, scope.access, self.progress))
+        return _reported(session.remember(source, self.progress, fps=self.fps))
 
     def _sync(self) -> Result:
-        scope = self._scope
-        ingest = Ingest(scope.backend, scope.namespace, fps=self.fps)
-        return _reported(sync(scope, ingest, self._required("source"), self.progress))
+        return _reported(self._session.sync(self._required("source"), self.progress, fps=self.fps))
 
     def _find(self) -> Result:
-        scope, request = self._scope, self.request
+        session, request = self._session, self.request
         near = request.near.strip() or None
         if request.query.strip() or not request.source.strip():
             question = checked_text(self._required("query"), "query")
             if request.box:
                 raise RoverError("`box` is for finding by example. Leave out `query` or `box`.")
-            hits = scope.find_words(question, request.k, near=near, filters=self._window())
+            hits = session.find(question, request.k, near=near, filters=self._window())
         else:
             question = f"things like {request.source[:200]}"
             if (cited := self._cited()) is not None and not request.box:
-                query: Query = ExampleQuery(cited.percept.vector)
+                query = session.like(cited)
             else:
-                query = scope.example(self._source(), request.box or None)
-            hits = scope.find(
+                query = session.example(self._source(), request.box or None)
+            hits = session.find(
                 query, request.k, near=near, filters=self._window(within_source=False)
             )
         question += f" near {near}" if near else ""
-        if not hits and not scope.sources():
+        if not hits and not session.sources():
             return "Not seen: the memory is empty. Use the remember action first.", {}
         return self._grounded(question, hits, "the remembered images")
 
@@ -86,7 +79,7 @@ class Actions(VideoActions):
         question = checked_text(self._required("query"), "query")
         if self.request.near.strip() or self.request.box:
             raise RoverError("`near` and `box` work with the find action. Use that instead.")
-        hits = self._scope.ground(question, self._source(), self.request.k)
+        hits = self._session.ground(question, self._source(), self.request.k)
         return self._grounded(question, hits, wording.quoted(self.request.source))
 
     def _grounded(self, question: str, hits: Sequence[Evidence], where: str) -> Result:
@@ -97,7 +90,7 @@ class Actions(VideoActions):
 
     def _ask(self) -> Result:
         source = self._source() if self.request.source.strip() else None
-        inquiry = Inquiry.of(self._scope, self._required("query"), source)
+        inquiry = Inquiry.of(self._session, self._required("query"), source)
         if self.request.near.strip() or self.request.box:
             raise RoverError("`near` and `box` work with the find action. Put it in the question.")
         answer = self.answerer.answer(inquiry, self.conversation.groundings())
@@ -109,7 +102,7 @@ class Actions(VideoActions):
 
     def _history(self) -> Result:
         groundings = self.conversation.groundings()
-        objects = self._scope.objects({grounding.object_id for grounding in groundings})
+        objects = self._session.objects({grounding.object_id for grounding in groundings})
         listed = [grounding for grounding in groundings if grounding.object_id in objects]
         note = ""
         if listed and (query := self.request.query.strip()):
@@ -130,7 +123,7 @@ class Actions(VideoActions):
         return note + wording.history(entries, left_out), artifact
 
     def _forget(self) -> Result:
-        if not (names := self._scope.forget_sources([self._source()])):
+        if not (names := self._session.forget([self._source()])):
             raise RoverError(
                 f"No image of your own matches {wording.quoted(self.request.source)}, so nothing "
                 "was forgotten. Give the source as a result shows it."

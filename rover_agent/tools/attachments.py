@@ -4,9 +4,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from rover_agent.errors import BadImage
 from rover_agent.media.sources import is_image_block, one_source
-from rover_agent.memory.ingest import Ingest
-from rover_agent.memory.records import StoredObject
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session, StoredObject
 from rover_agent.tools.wording import quoted
 
 # Keys of a message's metadata: its images' names, and by name, the id of each one's scene.
@@ -14,29 +12,29 @@ ATTACHED = "rover_attached"
 _SCENES = "rover_scenes"
 
 
-def with_handles(message: HumanMessage, scope: Scope) -> HumanMessage:
+def with_handles(message: HumanMessage, session: Session) -> HumanMessage:
     """The same message, so that it replaces the one in the state, with handles for pixels."""
     content = []
     names = []
     for block in message.content:
         if is_image_block(block):
             try:
-                source = one_source(block, scope.access)
-                Ingest(scope.backend, scope.namespace).one(source)
+                source = one_source(block, session.access)
+                session.remember_photo(source)
                 names.append(source.name)
                 note = f"[Attached image, remembered as {quoted(source.name)}]"
             except BadImage as fault:
                 note = f"[An attached image could not be read: {quoted(str(fault))}]"
             block = {"type": "text", "text": note}
         content.append(block)
-    scenes = {name: scene.id for name in names if (scene := scope.scene(name))}
+    scenes = {name: scene.id for name in names if (scene := session.scene(name))}
     metadata = {**message.response_metadata, ATTACHED: names, _SCENES: scenes}
     return message.model_copy(update={"content": content, "response_metadata": metadata})
 
 
-def attached_scene(message: BaseMessage, name: str, scope: Scope) -> StoredObject | None:
+def attached_scene(message: BaseMessage, name: str, session: Session) -> StoredObject | None:
     """The image as it was attached. An id outlasts a move, and never leads to other pixels."""
     scene_id = message.response_metadata.get(_SCENES, {}).get(name)
     if scene_id is None:  # a stored thread may hold names alone
-        return scope.scene(name)
-    return scope.objects([scene_id]).get(scene_id)
+        return session.scene(name)
+    return session.objects([scene_id]).get(scene_id)

@@ -14,9 +14,8 @@ from pydantic import ConfigDict, Field, PrivateAttr
 
 from rover_agent.answering.quoting import on_one_line
 from rover_agent.errors import RoverError
-from rover_agent.memory.ingest import Progress
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.visual_memory import VisualMemory
+from rover_agent.evidence import Progress
+from rover_agent.memory import Session, VisualMemory
 from rover_agent.tools import schema
 from rover_agent.tools.binding import Binding, Setting, current_runtime
 from rover_agent.tools.call import Result
@@ -61,8 +60,8 @@ class MemoryTool(BaseTool):
         self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
     ) -> Result: ...
 
-    def _scope(self, runtime: Any) -> Scope:
-        return self._binding.scope(runtime, self.namespace, self.shared, self.roots, self.hosts)
+    def _session(self, runtime: Any) -> Session:
+        return self._binding.session(runtime, self.namespace, self.shared, self.roots, self.hosts)
 
     def _to_args_and_kwargs(
         self, tool_input: str | dict[str, Any], tool_call_id: str | None
@@ -116,7 +115,7 @@ class MemoryTool(BaseTool):
         call_id = arguments.pop("call_id", None)
         try:
             conversation = Conversation(
-                scope=self._scope(runtime),
+                session=self._session(runtime),
                 tool_name=self.name,
                 thread=thread_of(config),
                 call_id=call_id,

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -10,9 +11,7 @@ from langgraph.runtime import get_runtime
 
 from rover_agent.errors import RoverError
 from rover_agent.media.access import Access, real_path
-from rover_agent.memory.arguments import checked_namespace
-from rover_agent.memory.scope import Scope
-from rover_agent.memory.visual_memory import VisualMemory, scope_of
+from rover_agent.memory import Session, VisualMemory, checked_namespace, session_of
 
 T = TypeVar("T")
 Location: TypeAlias = str | os.PathLike[str]
@@ -65,15 +64,15 @@ class Binding:
     def __deepcopy__(self, memo: object) -> "Binding":
         return self
 
-    def scope(
+    def session(
         self, runtime: Any, namespace: Any, shared: Any, roots: Any = (), hosts: Any = ()
-    ) -> Scope:
+    ) -> Session:
         own = None if namespace is None else _resolve(namespace, runtime, "namespace")
         others = tuple(map(checked_namespace, _many(_resolve(shared, runtime, "shared"))))
         access = Access(resolved_roots(roots, runtime), resolved_hosts(hosts, runtime))
         with self._lock:
             if not isinstance(self._memory, VisualMemory):
                 self._memory = VisualMemory(self._memory)
-            opened = scope_of(self._memory)
+            opened = session_of(self._memory)
         own = opened.namespace if own is None else checked_namespace(own)
-        return Scope(opened.backend, own, others, access)
+        return replace(opened, namespace=own, shared=others, access=access)

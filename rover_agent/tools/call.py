@@ -8,9 +8,7 @@ from typing import Any, TypeAlias
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, WorkingEntry
-from rover_agent.memory import naming
-from rover_agent.memory.records import Filters, StoredObject
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Filters, Session, StoredObject
 from rover_agent.tools.conversation import Conversation
 from rover_agent.tools.schema import Request
 
@@ -37,8 +35,8 @@ class ToolCall:
     conversation: Conversation
 
     @property
-    def _scope(self) -> Scope:
-        return self.conversation.scope
+    def _session(self) -> Session:
+        return self.conversation.session
 
     def _required(self, name: str) -> str:
         return self.request.required(name)
@@ -47,7 +45,7 @@ class ToolCall:
         """The evidence that `source` names by id, if it does."""
         if (cited := evidence_id(self.request.source)) is None:
             return None
-        if not (objects := self._scope.objects([cited])):
+        if not (objects := self._session.objects([cited])):
             raise RoverError(f"There is no evidence #{cited}. Use an id from an earlier result.")
         return objects[cited]
 
@@ -56,17 +54,17 @@ class ToolCall:
         text = self._required("source")
         if (cited := self._cited()) is not None:
             return cited.source
-        scope = self._scope
-        if scope.remembered(text) or any(
-            os.path.exists(path) for path in scope.access.candidates(text)
+        session = self._session
+        if session.remembered(text) or any(
+            os.path.exists(path) for path in session.access.candidates(text)
         ):
             return text
-        return naming.ending_in(text, scope.sources()) or text
+        return session.source_ending_in(text) or text
 
     def _window(self, *, within_source: bool = True) -> Filters:
         request = self.request
         source = self._source() if within_source and request.source.strip() else None
-        return self._scope.window(
+        return self._session.window(
             source, request.since.strip() or None, request.until.strip() or None
         )
 

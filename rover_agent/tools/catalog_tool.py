@@ -10,9 +10,9 @@ from rover_agent.catalog.catalog import Catalog
 from rover_agent.catalog.reporting import audit_in_words
 from rover_agent.catalog.results import Likeness, Match
 from rover_agent.errors import BadImage, RoverError
+from rover_agent.evidence import Progress
 from rover_agent.media.discovery import image_names
-from rover_agent.memory.ingest import Ingest, Progress
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 from rover_agent.tools.base import MemoryTool
 from rover_agent.tools.call import Result
 from rover_agent.tools.conversation import Conversation
@@ -61,8 +61,8 @@ class CatalogTool(MemoryTool):
     def _perform(
         self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
     ) -> Result:
-        request, scope = CatalogRequest(**arguments), conversation.scope
-        catalog, artifact = Catalog(scope, self.catalog), dict[str, Any]()
+        request, session = CatalogRequest(**arguments), conversation.session
+        catalog, artifact = Catalog(session, self.catalog), dict[str, Any]()
         match request.action:
             case "load":
                 report = catalog.load(request.required("source"), progress=progress)
@@ -72,7 +72,7 @@ class CatalogTool(MemoryTool):
                 notes = [*report.warnings, *(failure.reason for failure in report.failed[:5])]
                 text += "".join(f"\n{quoted(note)}" for note in notes)
             case "match":
-                text, artifact = _match(catalog, scope, request.required("source"), progress)
+                text, artifact = _match(catalog, session, request.required("source"), progress)
             case "confirm":
                 if len(request.skus) != 1:
                     raise RoverError(f'Give one SKU, or "{UNKNOWN}", in `skus`.')
@@ -97,7 +97,7 @@ class CatalogTool(MemoryTool):
                     [f"Likely duplicates: {len(pairs)}.", *map(_pair, pairs[:_LISTED])]
                 )
             case "audit":
-                text, artifact = _audit(catalog, scope, request, progress)
+                text, artifact = _audit(catalog, session, request, progress)
         return text, {"action": request.action, "evidence": [], **artifact}
 
 
@@ -120,8 +120,8 @@ def _line(match: Match) -> str:
     )
 
 
-def _match(catalog: Catalog, scope: Scope, source: str, progress: Progress) -> Result:
-    photos = image_names([source], scope.access)[0] or [source]
+def _match(catalog: Catalog, session: Session, source: str, progress: Progress) -> Result:
+    photos = image_names([source], session.access)[0] or [source]
     if len(photos) > _MOST_PHOTOS:
         raise RoverError(
             f"{quoted(source)} holds over {_MOST_PHOTOS} photos. Give its parts one by one."
@@ -142,10 +142,12 @@ def _match(catalog: Catalog, scope: Scope, source: str, progress: Progress) -> R
     return bounded(lines), {"evidence": evidence, "unknown": unknown}
 
 
-def _audit(catalog: Catalog, scope: Scope, request: CatalogRequest, progress: Progress) -> Result:
+def _audit(
+    catalog: Catalog, session: Session, request: CatalogRequest, progress: Progress
+) -> Result:
     source = request.source.strip() or None
     if source is not None:
-        Ingest(scope.backend, scope.namespace).run(source, scope.access, progress)
+        session.remember(source, progress)
     rules = {"required": request.required_brands, "forbidden": request.forbidden_brands}
     result = catalog.audit(source, progress=progress, thorough=False, **rules)
     matches = [match for found in result.found.values() for match in found]

@@ -8,9 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from rover_agent.evidence import Evidence, WorkingEntry
-from rover_agent.memory import threads
-from rover_agent.memory.records import Call, Grounding
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Call, Grounding, Session
 
 GROUNDING_ACTIONS = ("find", "ground", "ask", "timeline", "changes")
 
@@ -36,7 +34,7 @@ def artifact_of(message: BaseMessage, tool_name: str) -> Mapping[str, Any]:
 
 @dataclass(frozen=True)
 class Conversation:
-    scope: Scope
+    session: Session
     tool_name: str
     thread: str | None
     call_id: str | None
@@ -44,7 +42,7 @@ class Conversation:
 
     @property
     def _stored_thread(self) -> str | None:
-        return None if self.scope.backend.database.is_read_only else self.thread
+        return None if self.session.is_read_only else self.thread
 
     def _call(self, question: str) -> Call:
         # Some models number their calls from zero in every turn, so the id alone is no key.
@@ -61,7 +59,7 @@ class Conversation:
 
     def groundings(self) -> list[Grounding]:
         if (thread := self._stored_thread) is not None:
-            return self.scope.groundings(thread)
+            return self.session.groundings(thread)
         # With no thread nothing is stored: the run's own messages hold its working space.
         artifacts = [artifact_of(message, self.tool_name) for message in self.messages]
         return [
@@ -78,9 +76,7 @@ class Conversation:
             turn_start = max((grounding.step for grounding in earlier), default=0) + 1
             step = turn_start + call.index
         else:
-            step, turn_start = threads.record_call(
-                self.scope.backend.database, self.scope.namespace, thread, call, question, hits
-            )
+            step, turn_start = self.session.record_call(thread, call, question, hits)
         new = [Grounding(hit.id, hit.score, question, step, turn_start) for hit in hits]
-        entries = self.scope.entries([*earlier, *new], last=len(new)) if new else []
+        entries = self.session.entries([*earlier, *new], last=len(new)) if new else []
         return entries, turn_start

@@ -7,13 +7,13 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import Field, PrivateAttr
 
 from rover_agent.errors import BadImage
+from rover_agent.evidence import Progress
 from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.results import Verdict, in_words
 from rover_agent.geo.task_files import read_task
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.sources import Source, one_source
-from rover_agent.memory.ingest import Progress
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 from rover_agent.tools.base import MemoryTool
 from rover_agent.tools.call import Result
 from rover_agent.tools.conversation import Conversation
@@ -48,19 +48,19 @@ class GeoTool(MemoryTool):
     def _perform(
         self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
     ) -> Result:
-        request, scope = GeoRequest(**arguments), conversation.scope
-        edit = _edit(scope, request.edit)
-        placed = read_task(request.task, scope.access, edit.name)
-        verdict = Verifier(self._judge, scope).verify(placed, edit)
+        request, session = GeoRequest(**arguments), conversation.session
+        edit = _edit(session, request.edit)
+        placed = read_task(request.task, session.access, edit.name)
+        verdict = Verifier(self._judge, session).verify(placed, edit)
         evidence = [{"source": verdict.edit, "box": list(box)} for box in verdict.changed.boxes]
         return bounded(verdict_lines(verdict)), verdict.as_json() | {"evidence": evidence}
 
 
-def _edit(scope: Scope, name: str) -> Source:
+def _edit(session: Session, name: str) -> Source:
     try:
-        return one_source(name, scope.access)
+        return one_source(name, session.access)
     except BadImage:  # it may be a handle
-        source, image, _ = scope.opened(name)
+        source, image, _ = session.opened(name)
         return replace(source, data=Source.of_image(image).data)
 
 

@@ -16,7 +16,7 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMes
 
 from rover_agent.errors import RoverError
 from rover_agent.media.sources import is_image_block
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 from rover_agent.tools.attachments import ATTACHED, attached_scene
 from rover_agent.tools.conversation import artifact_of
 from rover_agent.tools.pictures import CAPTION, Pictures, best_evidence
@@ -33,10 +33,10 @@ class Illustration:
     """The `messages` of one request."""
 
     def __init__(
-        self, scope: Callable[[], Scope], pictures: Pictures, tool_name: str, max_images: int
+        self, session: Callable[[], Session], pictures: Pictures, tool_name: str, max_images: int
     ) -> None:
         self.messages: list[AnyMessage] = []
-        self._scope = scope
+        self._session = session
         self._pictures = pictures
         self._tool_name = tool_name
         self._max_images = max_images
@@ -77,9 +77,9 @@ class Illustration:
         blocks = []
         for name in shown:
             with suppress(RoverError):  # forgotten meanwhile; the text still stands
-                scope = self._scope()
-                if (scene := attached_scene(message, name, scope)) is not None:
-                    blocks.append(self._pictures.whole(scope, scene))
+                session = self._session()
+                if (scene := attached_scene(message, name, session)) is not None:
+                    blocks.append(self._pictures.whole(session, scene))
         if left_out := len(names) - len(shown):
             note = f"[Not shown: the last {counted(left_out, 'image')}. The tool can still look.]"
             blocks.append({"type": "text", "text": note})
@@ -95,7 +95,7 @@ class Illustration:
             return
         self._places_taken += 1
         with suppress(RoverError):  # forgotten meanwhile; the text still stands
-            if (sheet := self._pictures.sheet(self._scope(), evidence)) is not None:
+            if (sheet := self._pictures.sheet(self._session(), evidence)) is not None:
                 self._note([sheet])
                 # A user message, because OpenAI rejects images in tool messages.
                 self.messages.append(HumanMessage([{"type": "text", "text": CAPTION}, sheet]))

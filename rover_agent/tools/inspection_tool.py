@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from rover_agent.evidence import Progress
 from rover_agent.inspection.inspector import DEFAULT_FALSE_ALARM_RATE, Inspector
 from rover_agent.inspection.reporting import recurrence_in_words, tally
 from rover_agent.inspection.results import Inspection
-from rover_agent.memory.ingest import Progress
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session
 from rover_agent.perception.hub import DEFAULT_SURFACE_MODEL
 from rover_agent.tools.base import MemoryTool
 from rover_agent.tools.call import Result
@@ -51,13 +51,15 @@ class InspectionTool(MemoryTool):
         self.args_schema = InspectionRequest
         self.description = self.description or _DESCRIPTION + self._folders_note()
 
-    def _inspector(self, scope: Scope) -> Inspector:
-        return Inspector(scope, self.part, false_alarm_rate=self.false_alarm_rate, model=self.model)
+    def _inspector(self, session: Session) -> Inspector:
+        return Inspector(
+            session, self.part, false_alarm_rate=self.false_alarm_rate, model=self.model
+        )
 
     def _perform(
         self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
     ) -> Result:
-        request, inspector = InspectionRequest(**arguments), self._inspector(conversation.scope)
+        request, inspector = InspectionRequest(**arguments), self._inspector(conversation.session)
         defect: Any = request.defect.strip()
         match request.action:
             case "enroll":

@@ -25,7 +25,7 @@ Context = ServerRequestContext[Any, Any]
 ProgressEvent = Mapping[str, Any]
 
 
-class _Session:
+class _Handlers:
     """One run of the server is one conversation, and has one working space."""
 
     def __init__(self, tool: RoverTool) -> None:
@@ -91,7 +91,7 @@ class _Session:
     def _marked_up(self, artifact: Mapping[str, Any]) -> list[types.ImageContent]:
         if evidence := best_evidence([artifact]):
             with suppress(RoverError):  # forgotten meanwhile; the text still stands
-                if sheet := Pictures().sheet(self._tool._scope(None), evidence):
+                if sheet := Pictures().sheet(self._tool._session(None), evidence):
                     return [types.ImageContent(data=sheet["base64"], mime_type=sheet["mime_type"])]
         return []
 
@@ -113,12 +113,12 @@ async def _report_progress(events: asyncio.Queue[ProgressEvent | None], context:
 
 
 async def serve(tool: RoverTool) -> None:
-    session = _Session(tool)
+    handlers = _Handlers(tool)
     server: Server[Any] = Server(
         "rover-agent",
         version=version("rover-agent"),
-        on_list_tools=session.list_tools,
-        on_call_tool=session.call_tool,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
     )
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -37,7 +37,7 @@ class RoverMiddleware(AgentMiddleware):
 
     def before_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         swapped = [
-            with_handles(message, self._tool._scope(runtime))
+            with_handles(message, self._tool._session(runtime))
             for message in messages_of(state)
             if isinstance(message, HumanMessage) and any(map(is_image_block, message.content))
         ]
@@ -69,8 +69,8 @@ class RoverMiddleware(AgentMiddleware):
     def _illustrated(self, request: ModelRequest) -> Illustration:
         """Pictures travel in requests alone: `override` never reaches the state."""
         # A chat without pictures needs neither the memory nor an identity.
-        scope = cache(lambda: self._tool._scope(request.runtime))
-        shown = Illustration(scope, self._pictures, self._tool.name, self._max_images)
+        session = cache(lambda: self._tool._session(request.runtime))
+        shown = Illustration(session, self._pictures, self._tool.name, self._max_images)
         shown.extend(request.messages)
         return shown
 

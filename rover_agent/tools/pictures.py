@@ -15,8 +15,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence
 from rover_agent.media.decode import reduced
 from rover_agent.media.drawing import Panel, contact_sheet, image_block
-from rover_agent.memory.records import StoredObject
-from rover_agent.memory.scope import Scope
+from rover_agent.memory import Session, StoredObject
 from rover_agent.tools.conversation import GROUNDING_ACTIONS
 
 CAPTION = "The evidence from the tool, with each box marked by its id."
@@ -55,37 +54,37 @@ class Pictures:
         self._sheet = lru_cache(_SETTINGS.cached)(_draw_sheet)
         self._whole = lru_cache(_SETTINGS.cached)(_draw_whole)
 
-    def sheet(self, scope: Scope, evidence: Sequence[Evidence]) -> ImageBlock | None:
+    def sheet(self, session: Session, evidence: Sequence[Evidence]) -> ImageBlock | None:
         """None if all of the evidence has been forgotten."""
-        held = scope.objects(hit.id for hit in evidence)
+        held = session.objects(hit.id for hit in evidence)
         kept = tuple(hit for hit in evidence if hit.id in held)
-        return dict(self._sheet(scope, kept)) if kept else None
+        return dict(self._sheet(session, kept)) if kept else None
 
-    def whole(self, scope: Scope, scene: StoredObject) -> ImageBlock:
-        return dict(self._whole(scope, scene.id))
+    def whole(self, session: Session, scene: StoredObject) -> ImageBlock:
+        return dict(self._whole(session, scene.id))
 
 
-def _held(scope: Scope, object_id: int) -> StoredObject:
-    if (found := scope.objects([object_id]).get(object_id)) is None:
+def _held(session: Session, object_id: int) -> StoredObject:
+    if (found := session.objects([object_id]).get(object_id)) is None:
         raise RoverError(f"Evidence #{object_id} has just been forgotten. Search again.")
     return found
 
 
-def _draw_whole(scope: Scope, scene_id: int) -> ImageBlock:
-    picture, _ = scope.preview(_held(scope, scene_id))
+def _draw_whole(session: Session, scene_id: int) -> ImageBlock:
+    picture, _ = session.preview(_held(session, scene_id))
     return _bounded_block(picture)
 
 
-def _draw_sheet(scope: Scope, evidence: tuple[Evidence, ...]) -> ImageBlock:
+def _draw_sheet(session: Session, evidence: tuple[Evidence, ...]) -> ImageBlock:
     panels: dict[int, Panel] = {}
     for hit in evidence:
-        found = _held(scope, hit.id)
+        found = _held(session, hit.id)
         if hit.frame != found.frame:
             # Only the video has the frames between a track's stored views, and it may go away.
             view = {"box": found.percept.box, "frame": found.frame, "time": found.time}
             hit = hit.model_copy(update=view)
         if found.frame_id not in panels:
-            panels[found.frame_id] = Panel(*scope.preview(found), evidence=[])
+            panels[found.frame_id] = Panel(*session.preview(found), evidence=[])
         panels[found.frame_id].evidence.append(hit)
     return _bounded_block(contact_sheet(list(panels.values())))
 

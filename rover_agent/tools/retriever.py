@@ -13,8 +13,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import run_in_executor
 from pydantic import ConfigDict, Field, PrivateAttr
 
-from rover_agent.memory.arguments import check_limits
-from rover_agent.memory.visual_memory import VisualMemory
+from rover_agent.memory import VisualMemory, check_limits
 from rover_agent.tools.binding import Binding, Setting, current_runtime
 from rover_agent.tools.wording import sighting
 
@@ -41,10 +40,10 @@ class RoverRetriever(BaseRetriever):
     ) -> list[Document]:
         k = self.k if k is None else k
         check_limits(k, self.min_score)
-        scope = self._binding.scope(current_runtime(), self.namespace, self.shared)
+        session = self._binding.session(current_runtime(), self.namespace, self.shared)
         return [
             Document(sighting(hit), id=str(hit.id), metadata=hit.model_dump(mode="json"))
-            for hit in scope.find_words(query, k, self.min_score)
+            for hit in session.find(query, k, self.min_score)
         ]
 
     async def _aget_relevant_documents(

@@ -7,7 +7,7 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import PositiveFloat
 
 from rover_agent.answering.answerer import Answerer
-from rover_agent.memory.ingest import Progress
+from rover_agent.evidence import Progress
 from rover_agent.tools import schema
 from rover_agent.tools.actions import Actions
 from rover_agent.tools.base import MemoryTool
@@ -44,5 +44,5 @@ class RoverTool(MemoryTool):
         self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
     ) -> Result:
         request = schema.request_schema(self.allow_forget)(**arguments)
-        answerer = Answerer(conversation.scope, self.answer_model, self.plugin)
+        answerer = Answerer(conversation.session, self.answer_model, self.plugin)
         return Actions(request, conversation, progress, answerer, self.fps).run()

@@ -10,8 +10,7 @@ from typer.testing import CliRunner
 from rover_agent import Catalog, RoverError
 from rover_agent.catalog.products import CATALOG
 from rover_agent.cli.app import app
-from rover_agent.memory.exemplars import Collection
-from rover_agent.memory.visual_memory import scope_of
+from rover_agent.memory import session_of
 from tests.fakes import WHOLE, open_memory, picture
 
 pytestmark = pytest.mark.contract
@@ -32,8 +31,8 @@ def load(catalog, shop):
 
 
 def stored(memory):
-    scope = scope_of(memory)
-    exemplars = Collection(scope.backend, scope.namespace, CATALOG, "shop").exemplars()
+    session = session_of(memory)
+    exemplars = session.collection(CATALOG, "shop").exemplars()
     return sorted(os.path.basename(exemplar.source) for exemplar in exemplars)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rover_agent import Inspector, RoverError
-from rover_agent.memory import marks
+from rover_agent.store import marks
 from tests.fakes import LEFT, RIGHT, ColourSurface, open_memory, picture
 
 pytestmark = pytest.mark.contract
@@ -21,10 +21,11 @@ def inspector(memory):
 @pytest.fixture
 def marks_read(monkeypatch):
     """One entry for each row of a mark that is read: they all have a signature to unpack."""
-    blobs = []
-    unpack = marks.unpack
-    monkeypatch.setattr(marks, "unpack", lambda blob: blobs.append(blob) or unpack(blob))
-    return blobs
+    rows = []
+    for name in ("MarkRecord", "MarkSummary"):
+        kind = getattr(marks, name)
+        monkeypatch.setattr(marks, name, lambda *row, kind=kind: rows.append(row) or kind(*row))
+    return rows
 
 
 def test_the_marks_read_for_each_defect_do_not_grow_with_the_part(inspector, marks_read, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from rover_agent import Inspector, RoverError
 from rover_agent.inspection.part import GOOD
-from rover_agent.memory.exemplars import Collection
+from rover_agent.memory import Collection
 from tests.fakes import LEFT, MIDDLE, RIGHT, ColourSurface, open_memory, picture
 from tests.helpers import start_python
 
@@ -106,7 +106,7 @@ def test_a_file_that_changes_between_two_enrolments_is_one_image(memory, other, 
 def test_enrolling_again_removes_a_spare_copy(other, good):
     other.enroll(good)
     twin = other._own.exemplars(GOOD)[0]
-    space = other._own.backend.store.side_space("surface", ColourSurface.fingerprint)
+    space = other._own.side_space("surface", ColourSurface.fingerprint)
     png, vector = other._own.work_on(twin, space)
     other._own.add(twin, png, space, vector)
     assert other.enroll(good).images == 4

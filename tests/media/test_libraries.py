@@ -9,10 +9,9 @@ from PIL import ExifTags, Image
 
 from rover_agent import RoverTool, ask, load_image
 from rover_agent.media import access
-from rover_agent.memory.visual_memory import scope_of
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, RIGHT, picture
-from tests.helpers import names
+from tests.helpers import names, run_on_store
 
 pytestmark = pytest.mark.contract
 
@@ -87,8 +86,7 @@ def test_times_that_an_earlier_release_stored_are_mended(memory, tmp_path, encod
     with monkeypatch.context() as earlier:
         earlier.setattr(access, "_METADATA_VERSION", "")
         memory.remember(tmp_path / "*.jpg")
-    with scope_of(memory).backend.database.writing() as sql:
-        sql.execute("UPDATE sources SET captured_at = -62135600000")
+    run_on_store(memory, "UPDATE sources SET captured_at = -62135600000")
     assert len(memory.timeline("cup")) == 2
 
     passes = encoder.passes

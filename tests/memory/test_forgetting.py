@@ -11,7 +11,7 @@ import pytest
 import rasterio
 
 from rover_agent import GeoTool, Inspector, RoverError, verify_edit
-from rover_agent.memory import backend
+from rover_agent.search import backend
 from tests.clips import write_video
 from tests.fakes import LEFT, RIGHT, ColourSurface, picture
 

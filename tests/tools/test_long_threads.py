@@ -3,9 +3,7 @@ import json
 import pytest
 
 from rover_agent import RoverTool
-from rover_agent.memory import threads, working_space
-from rover_agent.memory.records import Call
-from rover_agent.memory.visual_memory import scope_of
+from rover_agent.memory import Call, session_of, working_space
 from tests.tools.calls import call
 
 STEPS = 1000
@@ -14,12 +12,12 @@ STEPS = 1000
 @pytest.fixture
 def tool(filled):
     """With a thread "t" of a thousand steps, the first of them about bananas."""
-    database = scope_of(filled).backend.database
+    session = session_of(filled)
     found = {thing: filled.find(thing) for thing in ("banana", "cup")}
-    with database.writing():
+    with session.writing():
         for step in range(STEPS):
             thing = "cup" if step else "banana"
-            threads.record_call(database, "default", "t", Call(str(step)), thing, found[thing])
+            session.record_call("t", Call(str(step)), thing, found[thing])
     return RoverTool(memory=filled)
 
 

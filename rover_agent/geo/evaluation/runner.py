@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from rover_agent.errors import BadImage, RoverError
+from rover_agent.evidence import Progress
 from rover_agent.geo.evaluation import reporting, statistics
 from rover_agent.geo.evaluation.ratings import errors_against, read_ratings
 from rover_agent.geo.evaluation.statistics import Attempt
@@ -20,7 +21,6 @@ from rover_agent.geo.verifier import Verifier
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.decode import SUFFIXES
 from rover_agent.media.sources import Source
-from rover_agent.memory.ingest import Progress
 
 Folder = str | os.PathLike[str]
 

@@ -1,0 +1,97 @@
+"""Remembered pixels: previews, crops, contact sheets, and originals where they can be had."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+
+from PIL import Image
+
+from rover_agent.errors import BadImage, RoverError
+from rover_agent.evidence import Evidence, scaled_box
+from rover_agent.media.access import Access
+from rover_agent.media.decode import decode
+from rover_agent.media.drawing import Panel, contact_sheet
+from rover_agent.media.filenames import path_of
+from rover_agent.media.signatures import video_format
+from rover_agent.search.finder import Finder
+from rover_agent.store.records import SourceRecord, StoredObject
+from rover_agent.store.store import Store
+from rover_agent.video.footage import unchanged_footage
+
+_MAX_PANELS = 100
+
+
+def best_pixels(
+    store: Store, frame_id: int, record: SourceRecord, access: Access
+) -> tuple[Image.Image, tuple[int, int]]:
+    """The original if it can still be had, else the reduced copy; and the full size."""
+    if (pixels := store.objects.pixels(frame_id)) is None:
+        raise RoverError(f"{record.name} has just been forgotten. Remember it again.")
+    original = pixels.original or _unchanged_file(record, access)
+    return decode(original or pixels.preview, record.name), pixels.size
+
+
+def _unchanged_file(record: SourceRecord, access: Access) -> bytes | None:
+    path = path_of(record.name)
+    if not video_format(path):
+        with suppress(RoverError):
+            data = access.read(path)
+            if hashlib.sha256(data).hexdigest() == record.digest:
+                return data
+    return None
+
+
+class Gallery:
+    """Draws evidence from the stored reduced copies, so it works after the files have gone."""
+
+    def __init__(self, finder: Finder, access: Access) -> None:
+        self._finder = finder
+        self._store = finder.backend.store
+        self._access = access
+
+    def preview(self, found: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
+        if (pixels := self._store.objects.pixels(found.frame_id)) is None:
+            raise RoverError(f"{found.source} has just been forgotten. Search again.")
+        return decode(pixels.preview, found.source), pixels.size
+
+    def crop(self, hit: Evidence) -> Image.Image:
+        found = self._held(hit)
+        preview, size = self.preview(found)
+        x0, y0, x1, y1 = scaled_box(found.percept.box, size, preview.size)
+        return preview.crop((x0, y0, x1 + 1, y1 + 1))
+
+    def sheet(self, evidence: Sequence[Evidence]) -> Image.Image:
+        panels: dict[tuple[str, int | None], Panel] = {}
+        for hit in evidence:
+            found = self._held(hit)
+            from_file = None
+            if hit.frame != found.frame and (hit.source, hit.frame) not in panels:
+                from_file = self._frame_from_file(hit)
+                if from_file is None:
+                    hit = found.evidence(hit.score)
+            key = (hit.source, hit.frame)
+            if key not in panels:
+                if len(panels) == _MAX_PANELS:
+                    raise RoverError(f"A sheet holds up to {_MAX_PANELS} images. Show fewer.")
+                preview, size = self.preview(found)
+                picture = preview if from_file is None else from_file.resize(preview.size)
+                panels[key] = Panel(picture, size, [])
+            panels[key].evidence.append(hit)
+        return contact_sheet(list(panels.values()))
+
+    def _held(self, hit: Evidence) -> StoredObject:
+        found = self._finder.objects([hit.id]).get(hit.id)
+        if found is None or found.source != hit.source:
+            raise RoverError(
+                f"Evidence #{hit.id} in {hit.source} is not in this memory: the image "
+                "was forgotten or has changed. Search again."
+            )
+        return found
+
+    def _frame_from_file(self, hit: Evidence) -> Image.Image | None:
+        """A sighting between the stored views can be shown only while its video is there."""
+        for namespace in self._finder.namespaces:
+            with suppress(BadImage):
+                footage = unchanged_footage(self._store, namespace, hit.source, self._access)
+                return footage.picture_at(hit.frame or 0, hit.time or 0)
+        return None

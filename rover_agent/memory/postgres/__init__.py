@@ -1,1 +1,0 @@
-"""A memory that several machines share, on PostgreSQL with pgvector."""

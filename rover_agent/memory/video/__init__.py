@@ -1,1 +1,0 @@
-"""Recordings in the memory: tracks, entities and time."""

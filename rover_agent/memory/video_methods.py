@@ -1,0 +1,128 @@
+"""The methods of VisualMemory that concern recordings, entities and time."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, TypeAlias
+
+from rover_agent.errors import RoverError
+from rover_agent.evidence import Appearance, Changes, Evidence, Track, count_distinct
+from rover_agent.media.access import real_path
+from rover_agent.media.discovery import as_items
+from rover_agent.memory.arguments import Moment, checked_amount, checked_mapping, checked_text
+from rover_agent.memory.pictures import Gallery
+from rover_agent.memory.session import Session
+from rover_agent.search.backend import Backend
+from rover_agent.search.finder import Finder
+from rover_agent.video import retention
+from rover_agent.video.export import Exporter, check_ending
+from rover_agent.video.footage import DEFAULT_FPS, unchanged_footage
+from rover_agent.video.stream import Stream
+
+Location: TypeAlias = str | os.PathLike[str]
+Sources: TypeAlias = Location | Iterable[Location]
+# Evidence or a track, an evidence id, or an entity's id or name.
+Thing: TypeAlias = Evidence | Appearance | int | str
+
+
+def _key(thing: Thing) -> int | str:
+    thing = thing.evidence if isinstance(thing, Appearance) else thing
+    if isinstance(thing, Evidence):
+        return thing.id
+    return thing if isinstance(thing, int) and 0 < thing < 2**63 else checked_text(thing, "entity")
+
+
+class VideoMethods:
+    _backend: Backend
+    _session: Session
+
+    def stream(
+        self,
+        name: str,
+        *,
+        fps: float = DEFAULT_FPS,
+        metadata: Mapping[str, Any] | None = None,
+        keep_days: float | None = None,
+    ) -> Stream:
+        """Open or continue a live source. With `keep_days`, older detail is summarised."""
+        return Stream(
+            self._backend,
+            self._session.namespace,
+            checked_text(name, "name"),
+            checked_amount(fps, "fps") or DEFAULT_FPS,
+            checked_mapping(metadata or {}, "metadata"),
+            checked_amount(keep_days, "keep_days", may_be_zero=True),
+        )
+
+    def tracks(self, source: Sources) -> list[Track]:
+        """Each object's path through a recording, in order of arrival."""
+        return self._session.tracks(self._session.named(as_items(source)))
+
+    def timeline(
+        self,
+        query: str | None = None,
+        *,
+        source: Sources | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+    ) -> list[Appearance]:
+        """When things were in view, in order. `query` is words, or an entity's name or id."""
+        return self._session.timeline(query, self._session.window(source, since, until))
+
+    def count(
+        self,
+        query: str | None = None,
+        *,
+        source: Sources | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+    ) -> int:
+        """The distinct objects on that timeline."""
+        return count_distinct(self.timeline(query, source=source, since=since, until=until))
+
+    def changes(self, before: Moment, after: Moment, *, source: Sources | None = None) -> Changes:
+        """Which tracked objects appeared, disappeared or passed between two moments."""
+        return self._session.changes(self._session.window(source, before, after))
+
+    def name(self, thing: Thing, name: str | None) -> str:
+        """Name an entity, or with None take its name away. Returns the entity's id."""
+        text = None if name is None else checked_text(name, "name").strip()
+        return self._session.name(_key(thing), text)
+
+    def merge(self, first: Thing, second: Thing) -> str:
+        """Declare two entities one object. The first one's id and name win."""
+        return self._session.merge(_key(first), _key(second))
+
+    def split(self, thing: Evidence | Appearance | int) -> str:
+        """Make a wrongly linked track an entity of its own. Returns the new id."""
+        return self._session.split(_key(thing))
+
+    def summarise(self, keep_days: float, *, source: Sources | None = None) -> int:
+        """Drop the detail of older tracks, except named ones. Returns how many were summarised."""
+        days = checked_amount(keep_days, "keep_days", may_be_zero=True)
+        if days is None:
+            raise RoverError("Give `keep_days`, the age up to which all detail is kept.")
+        session = self._session
+        names = session.sources() if source is None else session.named(as_items(source))
+        before = time.time() - retention.DAY_SECONDS * days
+        return retention.summarise(self._backend, session.namespace, before, names)
+
+    def export(self, source: Location, path: Location) -> None:
+        """Write a recording's tracks: .mp4 annotated, .png timeline, .txt MOT or .json COCO."""
+        session = self._session
+        store = self._backend.store
+        target = real_path(path)
+        check_ending(target)
+        known = session.remembered(source)
+        recording = store.recordings.get(known.namespace, known.record.name) if known else None
+        if known is None or recording is None:
+            raise RoverError(f"{source} is not a remembered video. Remember it first.")
+        if session.remembered(target):
+            raise RoverError(
+                f"{target} is itself remembered, and would be overwritten. Give another name."
+            )
+        name = known.record.name
+        footage = partial(unchanged_footage, store, known.namespace, name, session.access)
+        gallery = Gallery(Finder(self._backend, session.readable), session.access)
+        Exporter(recording, session.tracks((name,)), footage, gallery.crop).write(target)

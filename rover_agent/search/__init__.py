@@ -1,0 +1,1 @@
+"""Queries, scoring, merging and relations, over one store and its models."""

@@ -1,0 +1,83 @@
+"""Candidates from the index, ranked with the full score."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rover_agent.search.merging import Hit, merge_duplicates, one_per_object
+from rover_agent.search.queries import Query, weakest_kept
+from rover_agent.store.indexes.faiss_tables import COMPRESSED_FROM
+from rover_agent.store.indexes.protocol import Index
+from rover_agent.store.records import Filters, Space
+from rover_agent.store.store import Store
+
+# A search for every hit starts as if for this many, and widens.
+_FIRST_BREADTH = 200
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """How many candidates are scored in full. Tuned with benchmarks/scale.py."""
+
+    # One object has many boxes, and the index only approximates the score.
+    per_hit: int = 8
+    least: int = 600
+    # Among many, the best candidates are from different images, so fewer of them are duplicates.
+    least_among_many: int = 80
+
+
+SHORTLIST = Shortlist()
+
+
+class Search:
+    """Runs inside one read transaction, so the index and the rows agree."""
+
+    def __init__(self, store: Store, space: Space, indexes: Mapping[str, Index]) -> None:
+        self._store = store
+        self._space = space
+        self._indexes = indexes
+
+    def _candidates(self, query: Query, k: int, filters: Filters) -> tuple[set[int], int]:
+        """The ids that are worth scoring, and the number of objects that were searched."""
+        ids: set[int] = set()
+        searched = 0
+        for namespace, index in self._indexes.items():
+            allowed = None if filters == Filters() else self._store.objects.ids(namespace, filters)
+            size = index.size() if allowed is None else len(allowed)
+            searched += size
+            least = SHORTLIST.least if size < COMPRESSED_FROM else SHORTLIST.least_among_many
+            count = max(least, k * SHORTLIST.per_hit)
+            ids.update(index.search(query.probe, count, allowed))
+            for guess in query.detector_classes:
+                ids.update(self._store.objects.guessed_ids(namespace, filters, guess, count))
+        return ids, searched
+
+    def _scored(self, query: Query, ids: set[int]) -> dict[int, Hit]:
+        objects = self._store.objects.get(list(self._indexes), self._space, ids)
+        scores = query.scores(objects).tolist() if objects else []
+        return {found.id: Hit(found, score) for found, score in zip(objects, scores, strict=True)}
+
+    def find(
+        self, query: Query, k: int | None, filters: Filters, min_score: float | None, all_hits: bool
+    ) -> list[Hit]:
+        """The best `k` hits, or with None, every one."""
+        breadth = k or _FIRST_BREADTH
+        scored: dict[int, Hit] = {}
+        while True:
+            ids, searched = self._candidates(query, breadth, filters)
+            scored |= self._scored(query, ids - scored.keys())
+            ranked = merge_duplicates([scored[object_id] for object_id in sorted(scored)])
+            hits = _passing(ranked, query.cut_off(searched), min_score)
+            if k is not None or breadth * SHORTLIST.per_hit >= searched:
+                break
+            # Only the best candidates were ranked, so a half-full result may not be everything.
+            if len(hits) <= breadth // 2:
+                break
+            breadth *= 4
+        return (hits if all_hits else one_per_object(hits))[:k]
+
+
+def _passing(hits: Sequence[Hit], cut_off: float, min_score: float | None) -> list[Hit]:
+    if min_score is not None:
+        return [hit for hit in hits if hit.score >= min_score]
+    floor = weakest_kept(hits[0].score, cut_off) if hits else 0.0
+    return [hit for hit in hits if hit.score >= floor and not hit.nested]

@@ -1,0 +1,219 @@
+"""Frames, their pixels, and the objects in them."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from sqlalchemy import bindparam, insert, select, update
+
+from rover_agent.evidence import Box
+from rover_agent.geometry import Ints
+from rover_agent.perception.perceiver import Percept
+from rover_agent.store.changes import ChangeLog
+from rover_agent.store.database import AnyRow, Database, TableGroup
+from rover_agent.store.expressions import Values, among, unindexed
+from rover_agent.store.filtering import conditions_for, seen_in
+from rover_agent.store.records import (
+    Embedding,
+    Filters,
+    NewFrame,
+    NewObject,
+    Perceived,
+    Pixels,
+    SourceRecord,
+    Space,
+    StoredObject,
+)
+from rover_agent.store.tables import (
+    detectors,
+    entities,
+    frames,
+    objects,
+    originals,
+    placed_objects,
+    previews,
+    sources,
+    tracks,
+    vectors,
+)
+from rover_agent.store.vectors import Vectors
+
+# The detector's best class is indexed, for `guessed_ids`, if it has at least this probability.
+_LIKELY_GUESS = 0.2
+
+_IDS = select(objects.c.id).select_from(placed_objects)
+_WHOLE_OBJECTS = (
+    select(
+        *objects.c["id", "frame_id", "track_id", "x0", "y0", "x1", "y1"],
+        *objects.c["label", "quality", "guesses", "surroundings"],
+        *vectors.c["vector", "background"],
+        *frames.c["position", "time"],
+        *sources.c["name", "metadata", "captured_at", "latitude", "longitude"],
+        detectors.c.classes,
+        tracks.c.entity_id,
+        entities.c.name.label("entity_name"),
+    )
+    .select_from(
+        placed_objects.join(vectors, vectors.c.object_id == objects.c.id)
+        .outerjoin(detectors, detectors.c.id == sources.c.detector_id)
+        .outerjoin(tracks, tracks.c.id == objects.c.track_id)
+        .outerjoin(entities, entities.c.id == tracks.c.entity_id)
+    )
+    .where(
+        vectors.c.space_id == bindparam("space_id"),
+        among(objects.c.id, bindparam("ids", type_=Values)),
+        among(unindexed(sources.c.namespace), bindparam("namespaces", type_=Values)),
+    )
+    .order_by(objects.c.id)
+)
+_ADD = insert(objects).returning(objects.c.id, sort_by_parameter_order=True)
+
+
+class Objects(TableGroup):
+    def __init__(self, database: Database, log: ChangeLog, vector_table: Vectors) -> None:
+        super().__init__(database)
+        self._log = log
+        self._vectors = vector_table
+
+    def ids(self, namespace: str, filters: Filters) -> Ints:
+        with self._database.reading() as connection:
+            query = _IDS.where(*conditions_for(namespace, filters))
+            with connection.execute(query) as result:
+                # From the driver's own cursor, since a filter may keep millions.
+                rows = result.cursor.fetchall()
+        return np.fromiter((row[0] for row in rows), np.int64, len(rows))
+
+    def guessed_ids(self, namespace: str, filters: Filters, guess: str, limit: int) -> list[int]:
+        """The objects that the detector most surely took for the class `guess`."""
+        query = _IDS.where(*conditions_for(namespace, filters), objects.c.best_guess == guess)
+        return self._column(query.order_by(objects.c.best_guess_probability.desc()).limit(limit))
+
+    def get(
+        self, namespaces: Sequence[str], space: Space, ids: Iterable[int]
+    ) -> list[StoredObject]:
+        """Those of `ids` that exist in these namespaces and in `space`, in order of id."""
+        rows = self._rows(
+            _WHOLE_OBJECTS,
+            space_id=space.id,
+            ids=[int(object_id) for object_id in ids],
+            namespaces=list(namespaces),
+        )
+        return [stored_object(row) for row in rows]
+
+    def pixels(self, frame_id: int) -> Pixels | None:
+        """None if the frame has been forgotten."""
+        pictures = frames.join(previews).outerjoin(
+            originals, originals.c.source_id == frames.c.source_id
+        )
+        query = select(frames.c.width, frames.c.height, previews.c.data, originals.c.data)
+        for width, height, preview, original in self._rows(
+            query.select_from(pictures).where(frames.c.id == frame_id)
+        ):
+            return Pixels((width, height), preview, original)
+        return None
+
+    def frame_size(self, frame_id: int) -> tuple[int, int] | None:
+        rows = self._rows(select(frames.c.width, frames.c.height).where(frames.c.id == frame_id))
+        return (rows[0].width, rows[0].height) if rows else None
+
+    def perceived_in_copy(
+        self, namespace: str, space: Space, record: SourceRecord
+    ) -> Perceived | None:
+        """What was perceived in a copy of this photo under another name."""
+        query = (
+            select(
+                *frames.c["id", "width", "height"],
+                previews.c.data,
+                *detectors.c["model", "classes"],
+            )
+            .select_from(sources.join(frames).join(previews).join(detectors))
+            .where(
+                seen_in(namespace),
+                frames.c.position.is_(None),
+                sources.c.digest == record.digest,
+                sources.c.boxes == record.boxes,
+                sources.c.tiling == bool(record.tiling),
+            )
+        )
+        with self._database.reading():
+            rows = self._rows(query.limit(1))
+            if not rows:
+                return None
+            copy = rows[0]
+            ids = self.ids(namespace, Filters(frame_ids=(copy.id,)))
+            percepts = [found.percept for found in self.get([namespace], space, ids)]
+        return Perceived((copy.width, copy.height), copy.data, percepts, copy.model, copy.classes)
+
+    def add_frame(
+        self, namespace: str, space: Space, frame: NewFrame, new: Sequence[NewObject]
+    ) -> list[int]:
+        """Add a frame with its objects, and return their ids."""
+        width, height = frame.size
+        with self._database.writing():
+            frame_id = self._insert(
+                frames,
+                source_id=frame.source_id,
+                position=frame.position,
+                time=frame.time,
+                width=width,
+                height=height,
+            )
+            self._insert_all(previews, [{"frame_id": frame_id, "data": frame.preview}])
+            return self.add(namespace, space, frame_id, new)
+
+    def add(
+        self, namespace: str, space: Space, frame_id: int, new: Sequence[NewObject]
+    ) -> list[int]:
+        """Add objects to a frame, and return their ids."""
+        with self._database.writing() as connection:
+            ids = list(connection.scalars(_ADD, [_row(frame_id, one) for one in new]))
+            embeddings = [
+                Embedding(object_id, one.percept.background, one.percept.vector)
+                for object_id, one in zip(ids, new, strict=True)
+            ]
+            self._vectors.add_new(space, embeddings)
+            self._log.note(namespace, ids, removed=False)
+        return ids
+
+    def relabel(self, object_id: int, label: str) -> None:
+        self._write(update(objects).where(objects.c.id == object_id).values(label=label))
+
+
+def _row(frame_id: int, new: NewObject) -> dict[str, object]:
+    percept = new.percept
+    guesses = (percept.guesses or {}).items()
+    likely = [(probability, name) for name, probability in guesses if probability >= _LIKELY_GUESS]
+    probability, guess = max(likely) if likely else (None, None)
+    return {
+        "frame_id": frame_id,
+        "track_id": new.track_id,
+        **percept.box._asdict(),
+        "label": percept.label,
+        "quality": percept.quality,
+        "guesses": percept.guesses,
+        "best_guess": guess,
+        "best_guess_probability": probability,
+        "surroundings": percept.surroundings,
+    }
+
+
+def stored_object(row: AnyRow) -> StoredObject:
+    """Unpacked by position, which is several times faster than by name."""
+    object_id, frame_id, track_id, x0, y0, x1, y1, *rest = row
+    label, quality, guesses, surroundings, vector, background, position, time, *rest = rest
+    source, metadata, captured_at, latitude, longitude, classes, entity_id, entity_name = rest
+    box = Box(x0, y0, x1, y1)
+    return StoredObject(
+        id=object_id,
+        frame_id=frame_id,
+        source=source,
+        frame=position,
+        time=time,
+        metadata=metadata,
+        classes=classes,
+        captured_at=captured_at,
+        place=None if latitude is None else (latitude, longitude),
+        track=track_id,
+        entity=entity_id,
+        name=entity_name,
+        percept=Percept(box, label, quality, guesses, surroundings, vector, background),
+    )

@@ -1,0 +1,341 @@
+"""What goes into the store and what comes out of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple, Self
+
+from rover_agent.evidence import ENTITY_PREFIX, Box, Evidence
+from rover_agent.geometry import Floats
+from rover_agent.media.capture import Capture
+from rover_agent.media.metadata import Place
+from rover_agent.perception.perceiver import Percept
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# A camera may state any year, and a datetime near year 1 or 9999 overflows in another zone.
+_EARLIEST = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
+_LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+# Times are compared to the millisecond.
+TIME_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Space:
+    """The vectors of one encoder."""
+
+    id: int
+    fingerprint: str
+    # Empty for a side space, whose vectors are a job's own and are never searched with words.
+    model: str
+
+    @property
+    def is_side_space(self) -> bool:
+        return not self.model
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    name: str
+    digest: str
+    # Size and timestamps of the file, which spare reading it again.
+    file_state: str | None
+    boxes: tuple[Box, ...]
+    tiling: bool
+    metadata: Mapping[str, Any]
+    captured_at: float
+    place: Place | None = None
+
+    def with_capture(self, capture: Capture, file_time: float) -> Self:
+        """With the time and place that the file states, where it states them."""
+        fallback = self.captured_at if _EARLIEST < self.captured_at < _LATEST else file_time
+        captured_at = fallback if capture.time is None else capture.time
+        return replace(self, captured_at=captured_at, place=capture.place or self.place)
+
+
+def kept_metadata(given: Mapping[str, Any] | None, old: SourceRecord | None) -> Mapping[str, Any]:
+    """A source that is remembered again keeps its metadata, unless some is given."""
+    if given is not None:
+        return given
+    return old.metadata if old else {}
+
+
+@dataclass(frozen=True)
+class KnownFile:
+    """What is needed of a source to recognise its file."""
+
+    name: str
+    digest: str
+    file_state: str | None
+
+
+@dataclass(frozen=True)
+class Perceived:
+    """The models' work on one image."""
+
+    size: tuple[int, int]
+    preview: bytes
+    percepts: list[Percept]
+    detector: str
+    classes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NewFrame:
+    source_id: int
+    size: tuple[int, int]
+    preview: bytes
+    # Both are None for a photo.
+    position: int | None = None
+    time: float | None = None
+
+
+class NewObject(NamedTuple):
+    percept: Percept
+    # The track of which it is a view.
+    track_id: int | None = None
+
+
+class Embedding(NamedTuple):
+    """An object's vector in one space, with its level against the everyday names."""
+
+    object_id: int
+    background: float
+    vector: Floats
+
+
+class Pixels(NamedTuple):
+    """A frame's full size, its reduced copy, and the original if it has no file."""
+
+    size: tuple[int, int]
+    preview: bytes
+    original: bytes | None
+
+
+@dataclass(frozen=True, eq=False)
+class StoredObject:
+    """An object, with what is known of its frame, source and entity."""
+
+    id: int
+    frame_id: int
+    source: str
+    frame: int | None
+    time: float | None
+    metadata: dict[str, Any]
+    # The classes that the image's detector could have named.
+    classes: tuple[str, ...]
+    percept: Percept
+    captured_at: float
+    place: Place | None
+    track: int | None
+    entity: int | None
+    name: str | None
+
+    def evidence(self, score: float) -> Evidence:
+        captured_at = min(max(self.captured_at, _EARLIEST), _LATEST)
+        return Evidence(
+            id=self.id,
+            source=self.source,
+            box=self.percept.box,
+            score=min(1.0, max(0.0, round(float(score), 6))),
+            label=self.percept.label,
+            frame=self.frame,
+            time=self.time,
+            entity=None if self.entity is None else f"{ENTITY_PREFIX}{self.entity}",
+            metadata=self.metadata,
+            name=self.name,
+            seen_at=_EPOCH + timedelta(seconds=captured_at + (self.time or 0)),
+            gps=self.place,
+        )
+
+
+class Time(NamedTuple):
+    """Unix seconds, or else seconds into a recording."""
+
+    seconds: float
+    is_absolute: bool
+
+    def seconds_to(self, offset: float, began: float) -> float:
+        """From this time to a moment `offset` seconds into a recording that `began` then."""
+        return (offset + began if self.is_absolute else offset) - self.seconds
+
+
+@dataclass(frozen=True)
+class Filters:
+    """What a search may look at. `None` puts no limit."""
+
+    sources: tuple[str, ...] | None = None
+    frame_ids: tuple[int, ...] | None = None
+    object_ids: tuple[int, ...] | None = None
+    labels: tuple[str, ...] | None = None
+    entities: tuple[int, ...] | None = None
+    tracked_only: bool = False
+    since: Time | None = None
+    until: Time | None = None
+    where: Mapping[str, Any] = field(default_factory=dict)
+
+    def covers(self, seconds: float, began: float) -> bool:
+        """Whether the window holds this moment of a recording that `began` then."""
+        if self.since is not None and self.since.seconds_to(seconds, began) < -TIME_TOLERANCE:
+            return False
+        return self.until is None or self.until.seconds_to(seconds, began) <= TIME_TOLERANCE
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    """A run of object ids that were added or removed. The random token identifies the history."""
+
+    id: int
+    token: str
+    removed: bool
+    first_object: int
+    last_object: int
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call's place in its thread: call number `index` of the `count` in one turn."""
+
+    turn: str
+    index: int = 0
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Grounding:
+    """A working-space entry before Sift and Weave are filled in."""
+
+    object_id: int
+    score: float
+    question: str
+    step: int
+    turn_start: int
+
+
+# Video
+
+
+class Sample(NamedTuple):
+    """A sampled frame: its number in the recording, and the seconds into it."""
+
+    position: int
+    time: float
+
+
+@dataclass(frozen=True)
+class Recording:
+    source_id: int
+    # The frames sampled a second.
+    fps: float
+    # Only a folder of frames has one.
+    frame_rate: float | None
+    size: tuple[int, int]
+    complete: bool
+    problem: str | None
+    # The last frame stored.
+    reached: Sample
+
+
+class Coverage(NamedTuple):
+    """Where a moment lies in one recording, in seconds."""
+
+    source: str
+    offset: float
+    length: float
+    fps: float
+    # The time of the last sampled frame up to the moment, if any is kept.
+    sampled: float | None
+
+
+@dataclass
+class Point:
+    """A box that holds from one sampled frame `until` another."""
+
+    position: int
+    until: int
+    time: float
+    box: Box
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class TrackState:
+    """What changes while a track goes on."""
+
+    label: str
+    end: float
+    is_open: bool
+    # A colour histogram for each view, and one of the latest frame.
+    colours: Floats
+    backdrop: Floats
+    # The detector's summed belief in each class. None for an object in a photo.
+    votes: Mapping[str, float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class TrackRecord:
+    id: int
+    source_id: int
+    entity_id: int
+    start: float
+    state: TrackState
+    # When its source began, in Unix seconds.
+    began: float
+    # None for a photo.
+    recording_length: float | None
+
+
+class TrackSpan(NamedTuple):
+    id: int
+    start: float
+    end: float
+    # How sure its link to an earlier track is, if it has one.
+    link_score: float | None
+
+
+# Jobs
+
+
+class CollectionKey(NamedTuple):
+    namespace: str
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Exemplar:
+    """A reference picture or phrase."""
+
+    # What it is an example of.
+    key: str
+    # A picture's source, or the phrase itself.
+    source: str
+    # Empty for a phrase.
+    digest: str = ""
+    file_state: str | None = None
+    box: Box | None = None
+    id: int = 0
+
+
+@dataclass(frozen=True)
+class ProductRecord:
+    key: str
+    details: Mapping[str, Any]
+    retired: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class MarkRecord:
+    kind: str
+    details: Mapping[str, Any]
+    signature: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class MarkSummary:
+    """What marks are compared by. It is much cheaper to read than the marked object."""
+
+    id: int
+    source_id: int
+    captured_at: float
+    details: Mapping[str, Any]
+    signature: Floats | None

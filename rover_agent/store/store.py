@@ -1,0 +1,103 @@
+"""One memory's store: its groups of tables, and the transactions that span them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from sqlalchemy import delete
+
+from rover_agent.store import opening, tables
+from rover_agent.store.changes import ChangeLog
+from rover_agent.store.collections import Collections
+from rover_agent.store.database import Database, read_only
+from rover_agent.store.entities import Entities
+from rover_agent.store.exemplars import Exemplars
+from rover_agent.store.marks import MarkTable
+from rover_agent.store.objects import Objects
+from rover_agent.store.recordings import Recordings
+from rover_agent.store.records import NewFrame, NewObject, Perceived, SourceRecord, Space
+from rover_agent.store.retention import Retention
+from rover_agent.store.sources import Sources
+from rover_agent.store.spaces import Spaces
+from rover_agent.store.threads import Threads
+from rover_agent.store.tracks import Tracks
+from rover_agent.store.vectors import Vectors
+
+
+class Store:
+    """Each method is a transaction. Within `reading` or `writing`, several share one."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.log = ChangeLog(database)
+        self.spaces = Spaces(database)
+        self.sources = Sources(database, self.log)
+        self.vectors = Vectors(database)
+        self.objects = Objects(database, self.log, self.vectors)
+        self.threads = Threads(database)
+        self.recordings = Recordings(database)
+        self.tracks = Tracks(database)
+        self.entities = Entities(database)
+        self.retention = Retention(database, self.log)
+        self.collections = Collections(database)
+        self.exemplars = Exemplars(database, self.collections)
+        self.marks = MarkTable(database)
+
+    @classmethod
+    def open(cls, location: opening.Location, *, create: bool = True) -> Self:
+        return cls(opening.open_database(location, create=create))
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.database.is_read_only
+
+    def check_writable(self) -> None:
+        """For refusing before the models have done work that could not be stored."""
+        if self.is_read_only:
+            raise read_only(self.database.location)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One consistent view, whatever others commit meanwhile."""
+        with self.database.reading():
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """All or nothing. Writers take turns, so what is read inside still holds at the end."""
+        with self.database.writing():
+            yield
+
+    def put_photo(
+        self,
+        namespace: str,
+        space: Space,
+        record: SourceRecord,
+        work: Perceived,
+        original: bytes | None,
+    ) -> list[int]:
+        """Add or replace one image. No object ids come back if another writer just did the same."""
+        with self.writing():
+            self.spaces.check_active(space)
+            old = self.sources.get(namespace, record.name)
+            if old is not None and old.digest == record.digest and old.boxes == record.boxes:
+                self.sources.update(namespace, record)
+                return []
+            if old is not None:
+                self.sources.remove(namespace, [record.name])
+            source_id = self.sources.add(namespace, record, work.detector, work.classes)
+            if original is not None:
+                self.sources.keep_original(source_id, original)
+            frame = NewFrame(source_id, work.size, work.preview)
+            new = [NewObject(percept) for percept in work.percepts]
+            return self.objects.add_frame(namespace, space, frame, new)
+
+    def remove_namespace(self, namespace: str) -> None:
+        """Every other table's rows hang on one of these, and go with them."""
+        roots = (tables.sources, tables.entities, tables.turns, tables.changes, tables.collections)
+        with self.database.writing() as connection:
+            for table in roots:
+                connection.execute(delete(table).where(table.c.namespace == namespace))
+
+    def close(self) -> None:
+        self.database.close()

@@ -1,1 +1,0 @@
-"""Following objects from frame to frame, and recognising them again. No models and no SQL."""

@@ -1,0 +1,1 @@
+"""Tracking, recording, entities, timelines and exports."""

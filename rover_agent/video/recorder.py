@@ -1,0 +1,185 @@
+"""Storing a recording in chunks, each one transaction, and going on from the last of them."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from rover_agent.errors import BadImage
+from rover_agent.media import sampling
+from rover_agent.search.backend import Backend
+from rover_agent.store.records import (
+    NewFrame,
+    NewObject,
+    Recording,
+    Sample,
+    SourceRecord,
+    TrackState,
+)
+from rover_agent.video.entities import Linker
+from rover_agent.video.pixel_cues import COLOUR_WIDTH
+from rover_agent.video.profiles import path_ends
+from rover_agent.video.tracker import TRACK_LIFE, LiveTrack, Tracker, centre_and_size
+from rover_agent.video.watching import Look, Trail, Watcher, label_of
+
+# A chunk is full once the models have run on this many frames, or this many were sampled.
+_CHUNK_LOOKS = 12
+_CHUNK_SAMPLES = 600
+# A track is linked to an earlier entity once it has ended or has been seen for this long.
+_SETTLING_SECONDS = 3.0
+# In footage this short, nothing has had the time to be confirmed.
+_MOMENT_SECONDS = 0.5
+
+
+class Recorder:
+    """After a failed commit it must be replaced by one that resumes from the store."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        namespace: str,
+        record: SourceRecord,
+        fps: float,
+        frame_rate: float | None = None,
+        resume: Recording | None = None,
+    ) -> None:
+        self._backend = backend
+        self._store = backend.store
+        self._namespace = namespace
+        self._record = record
+        self._fps = fps
+        self._frame_rate = frame_rate
+        self._stored = resume
+        self._space = backend.space()
+        self._size = resume.size if resume else None
+        self.reached = resume.reached if resume else None
+        self._samples: list[Sample] = []
+        self._looks = 0
+        if resume:
+            self._watcher = self._resumed(resume)
+        else:
+            self._watcher = Watcher(backend.perceiver, Tracker(), [])
+
+    def _resumed(self, recording: Recording) -> Watcher:
+        trails = {}
+        with self._store.reading():
+            vectors = self._store.recordings.live_vectors(recording.source_id, self._space)
+            for stored in self._store.tracks.open_in(recording.source_id):
+                _, last = path_ends(self._store, stored)
+                centre, size = centre_and_size(last.box)
+                views = vectors[stored.id]
+                colours = list(stored.state.colours.reshape(-1, COLOUR_WIDTH))
+                track = LiveTrack(
+                    first_seen=stored.start,
+                    last_seen=stored.state.end,
+                    centre=centre,
+                    size=size,
+                    vector=views[-1],
+                    colours=colours[-1],
+                    votes=Counter(stored.state.votes),
+                    confirmed=True,
+                    frames=len(views) + 5,
+                    # So that it lapses if a live source was away for long.
+                    missed=TRACK_LIFE.occlusion_frames,
+                    velocity=last.velocity,
+                )
+                trails[track] = Trail(
+                    stored.id, views, colours[:-1], backdrop=stored.state.backdrop
+                )
+        watcher = Watcher(self._backend.perceiver, Tracker(list(trails)), vectors[None])
+        watcher.trails = trails
+        return watcher
+
+    def is_due(self, time: float) -> bool:
+        last_sampled = None if self.reached is None else self.reached.time
+        return sampling.is_due(time, last_sampled, self._fps)
+
+    def add(self, position: int, time: float, image: Image.Image) -> None:
+        self._size = self._size or image.size
+        image = image if image.size == self._size else image.resize(self._size)
+        self._looks += self._watcher.see(position, time, image)
+        self.reached = Sample(position, time)
+        self._samples.append(self.reached)
+
+    @property
+    def has_full_chunk(self) -> bool:
+        return self._looks >= _CHUNK_LOOKS or len(self._samples) >= _CHUNK_SAMPLES
+
+    def commit(self, *, final: bool = False, problem: str | None = None) -> None:
+        """Store what was added since the last commit. `problem` is what could not be read."""
+        if self.reached is None or self._size is None:
+            return
+        store = self._store
+        with store.writing():
+            store.spaces.check_active(self._space)
+            source_id = self._source_id(self._size)
+            store.recordings.add_samples(source_id, self._samples)
+            is_moment = final and self.reached.time < _MOMENT_SECONDS
+            kept = self._save_tracks(source_id, unconfirmed_too=is_moment)
+            for look in sorted(kept, key=lambda look: look.position):
+                frame = NewFrame(source_id, self._size, look.preview, look.position, look.time)
+                store.objects.add_frame(self._namespace, self._space, frame, kept[look])
+            store.recordings.advance(source_id, self.reached, complete=final, problem=problem)
+            linker = Linker(self._backend, self._namespace)
+            linker.settle(source_id, 0 if final else _SETTLING_SECONDS)
+            self._stored = store.recordings.get(self._namespace, self._record.name)
+        self._samples = []
+        self._looks = 0
+        self._watcher.new_things = []
+
+    def _source_id(self, size: tuple[int, int]) -> int:
+        store = self._store
+        name = self._record.name
+        if self._stored is not None:
+            if store.recordings.get(self._namespace, name) != self._stored:
+                raise BadImage(
+                    f"{name} was forgotten, or another writer is remembering it. "
+                    "Remember it again once that has finished."
+                )
+            return self._stored.source_id
+        store.sources.remove(self._namespace, [name])
+        detector = self._backend.perceiver.detector
+        source_id = store.sources.add(
+            self._namespace, self._record, detector.name, detector.classes
+        )
+        store.recordings.add(source_id, self._fps, self._frame_rate, size)
+        return source_id
+
+    def _save_tracks(self, source_id: int, *, unconfirmed_too: bool) -> dict[Look, list[NewObject]]:
+        """Returns the objects to store from each frame: new things, and tracks' new views."""
+        watcher = self._watcher
+        kept = defaultdict(list)
+        for look, percept in watcher.new_things:
+            kept[look].append(NewObject(percept))
+        for track, trail in list(watcher.trails.items()):
+            is_open = track in watcher.tracker.tracks
+            if track.confirmed or unconfirmed_too:
+                view = trail.take_view()
+                if view is not None:
+                    trail.colours.append(track.colours)
+                label = self._save_track(source_id, track, trail, is_open)
+                if view is not None:
+                    look, percept = view
+                    kept[look].append(NewObject(replace(percept, label=label), trail.id))
+            if not is_open:
+                del watcher.trails[track]
+        return kept
+
+    def _save_track(self, source_id: int, track: LiveTrack, trail: Trail, is_open: bool) -> str:
+        """Returns its label."""
+        if trail.id is None:
+            entity = self._store.entities.add(self._namespace)
+            trail.id = self._store.tracks.add(source_id, entity, track.first_seen)
+        assert trail.backdrop is not None
+        state = TrackState(
+            label=label_of(track.votes, trail.views, self._backend.perceiver),
+            end=track.last_seen,
+            is_open=is_open,
+            colours=np.array([*trail.colours, track.colours]),
+            backdrop=trail.backdrop,
+            votes=track.votes,
+        )
+        self._store.tracks.save(trail.id, state, trail.points)
+        trail.points = []
+        return state.label
