@@ -1,5 +1,6 @@
 """What a catalog's columns mean, by their headings and by what they hold."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +23,10 @@ Mapped = Mapping[str, Sequence[str]]
 BOX = ("x", "y", "w", "h")
 _SINGLE_ROLES = ("handle", "sku", "name", "brand", "category", "description", *BOX)
 _ROLES = (*_SINGLE_ROLES, "image")
-_ID_ROLES = ("handle", "sku", "row id", "group", "parent")
+_ID_ROLES = ("handle", "sku", "row id", "group", "parent", "parent sku")
+_NUMBERED_ROLES = ("row id", "group")
+_WHOLE_NUMBER = re.compile(r"\d+\.0")
+_ID_HEADINGS = ("id", "productid", "itemid", "offerid")
 _SAMPLED_CELLS = 200
 
 
@@ -56,10 +60,15 @@ class Columns:
     images: list[int]
     # The role whose value names a product.
     identity: str
+    # The role that keys the products if a translated heading gave the SKU: "row id" or "name".
+    untranslated_identity: str | None
+    # Whether the sku column holds the shop's numbers, which a reference to a SKU does not mean.
+    has_ids_for_skus: bool
 
     def value(self, row: Row, role: str) -> str:
         text = row.cell(self.at.get(role))
-        if role == "row id":  # data frames write a column of numbers with gaps as 12.0
+        # Data frames write a column of numbers with gaps as 12.0.
+        if role in _NUMBERED_ROLES and _WHOLE_NUMBER.fullmatch(text):
             text = text.removesuffix(".0")
         return identifier(text) if role in _ID_ROLES else text
 
@@ -92,11 +101,18 @@ class _Chooser:
             # A chosen sku column is not overruled by a handle.
             if role in at or (role == "handle" and "sku" in self._mapping):
                 continue
-            column = self._by_spelling(role, taken, is_shop_export=sale_type is not None)
+            column = self._by_spelling(role, taken)
             if column is not None:
                 at[role] = column
         if not all(role in at for role in BOX):  # a width alone is the product's
             at = {role: column for role, column in at.items() if role not in BOX}
+        translated = self._translated_roles(at, taken, is_shop_export=sale_type is not None)
+        untranslated_identity = None
+        if "sku" in translated and "sku" in at:
+            untranslated_identity = "row id"
+        elif "sku" in translated and "name" in at:
+            untranslated_identity = "name"
+        at |= translated
         identity = self._identity(at)
         if identity == "sku":
             at |= self._links_between_rows(at["sku"], sale_type)
@@ -104,7 +120,8 @@ class _Chooser:
             images += self._images_by_content(images, set(at.values()))
             if "x" not in at:  # a box belongs to the first image that is named as one
                 images.sort()
-        return Columns(at, images, identity)
+        has_ids_for_skus = identity == "sku" and self._names[at["sku"]] in _ID_HEADINGS
+        return Columns(at, images, identity, untranslated_identity, has_ids_for_skus)
 
     def _shown(self) -> str:
         return ", ".join(filter(None, self._headings))[:400]
@@ -141,12 +158,21 @@ class _Chooser:
         named = (column for column, name in enumerate(self._names) if is_image_heading(name))
         return [column for column in named if column not in taken]
 
-    def _by_spelling(self, role: str, taken: set[int], *, is_shop_export: bool) -> int | None:
-        spellings = SPELLINGS[role]
-        if role == "sku" and is_shop_export:
-            before_id = spellings[: spellings.index("id")]
-            spellings = [*before_id, *SPELLINGS["translated sku"], *spellings]
-        for name in spellings:
+    def _translated_roles(
+        self, at: dict[str, int], taken: set[int], *, is_shop_export: bool
+    ) -> dict[str, int]:
+        """Translated headings fill gaps. The only column that they overrule is a shop's `ID`."""
+        if at.keys() & {"handle", "sku", "name", "brand"} == {"brand"}:  # a list of logos
+            return {}
+        roles = [] if "name" in at else ["name"]
+        lacks_sku = "sku" not in at or self._names[at["sku"]] == "id"
+        if is_shop_export and lacks_sku and "sku" not in self._mapping:
+            roles.append("sku")
+        found = {role: self._by_spelling(f"translated {role}", taken) for role in roles}
+        return {role: column for role, column in found.items() if column is not None}
+
+    def _by_spelling(self, role: str, taken: set[int]) -> int | None:
+        for name in SPELLINGS[role]:
             if set(self._positions[name]) - taken:
                 return self._only(name, role)
         return None
@@ -173,7 +199,7 @@ class _Chooser:
         """The columns by which rows with a sku belong together."""
         roles = ["row id", "parent", "children", "store view"]
         if "sku" not in self._mapping:
-            roles.append("group")
+            roles.extend(["group", "parent sku"])
         links = {} if sale_type is None else {"sale type": sale_type}
         for role in roles:
             named = (column for name in SPELLINGS[role] for column in self._positions[name])

@@ -11,7 +11,7 @@ Photo = tuple[str, Box | None]
 
 @dataclass
 class Listing:
-    # What stays the same from one export to the next: the handle or group, or else the SKU.
+    # What stays the same from one export to the next: a handle, a group, an ID or the SKU.
     key: str
     sku: str
     name: str
@@ -20,8 +20,9 @@ class Listing:
     attributes: dict[str, Any] = field(default_factory=dict)
     photos: list[Photo] = field(default_factory=list)
     is_logo: bool = False
-    # An earlier load may have stored its rows as products, under their SKUs or their numbers.
+    # An earlier load may have stored its rows as products, under these keys.
     variant_skus: list[str] = field(default_factory=list)
+    # Or under these, which count only if the stored product agrees, by name or by SKU.
     names_by_row_id: dict[str, str] = field(default_factory=dict)
 
 

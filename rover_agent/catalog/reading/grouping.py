@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +15,8 @@ _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 # How WooCommerce refers to a product that has no SKU.
 _BY_ID = "id:"
+# It follows the value, so that a reload still knows `7` for a stored `007`.
+_GROUP_MARK = ":group"
 _MAGENTO_CHILD = re.compile(r"(?:^|[|,])sku=([^,|]+)")
 _VARIATION = {"variation", "subscription_variation"}
 
@@ -22,6 +25,8 @@ _VARIATION = {"variation", "subscription_variation"}
 class Family:
     """One product's rows."""
 
+    # What the product is called by: its own id, or its group's.
+    sku: str
     # Those with the product's own id. A Merchant feed has none: it lists only variants.
     own: list[Row] = field(default_factory=list)
     # By the variant's id.
@@ -29,6 +34,18 @@ class Family:
 
     def rows(self) -> list[Row]:
         return [*self.own, *(row for rows in self.variants.values() for row in rows)]
+
+
+def _is_link(cell: str) -> bool:
+    return not is_blank(cell) and cell != "0"
+
+
+def _group_key(group: str, ids: Container[str]) -> str:
+    """Always marked, since a stored product may have the same id though its row is gone."""
+    key = group + _GROUP_MARK
+    while key in ids:
+        key += _GROUP_MARK
+    return key
 
 
 class Grouper:
@@ -39,20 +56,67 @@ class Grouper:
         self._columns = columns
         self._file = file
         self._found = found
-        self._skus = {columns.value(row, "sku") for row in table.rows} - {""}
 
     def families(self) -> dict[str, Family]:
         """By key, in the file's order."""
         by_id = self._rows_by_id()
         parents = self._parents(by_id)
-        families: dict[str, Family] = defaultdict(Family)
+        families: dict[str, Family] = {}
         for own_id, rows in by_id.items():
-            parent = parents.get(own_id, own_id)
-            if parent == own_id:
-                families[own_id].own = self._agreeing(own_id, rows)
+            group = self._group(rows, by_id)
+            if group:
+                key = _group_key(group, by_id)
+                sku = key if self._is_outsiders_id(group, by_id) else group
             else:
-                families[parent].variants[own_id] = self._agreeing(own_id, rows)
+                key = parents.get(own_id, own_id)
+                sku = key
+            family = families.setdefault(key, Family(sku))
+            if group:  # its first row may have been a member's variant
+                family.sku = sku
+            if key == own_id:
+                family.own = self._agreeing(own_id, rows)
+            else:
+                family.variants[own_id] = self._agreeing(own_id, rows)
         return families
+
+    def _group(self, rows: list[Row], by_id: dict[str, list[Row]]) -> str:
+        """A value that a product's variants share, and that is no reference to a row."""
+        columns = self._columns
+        group = columns.first(rows, "group")
+        if _is_link(group):
+            return group
+        reference = self._reference(rows)
+        if not columns.has_ids_for_skus or reference.startswith(_BY_ID):
+            return ""
+        # A parent's SKU may equal any row's id by chance.
+        is_parent = any(map(self._is_variable, by_id.get(reference, [])))
+        return "" if is_parent else reference
+
+    def _is_outsiders_id(self, group: str, by_id: dict[str, list[Row]]) -> bool:
+        return group in by_id and self._group(by_id[group], by_id) != group
+
+    def _is_variable(self, row: Row) -> bool:
+        return "variable" in self._columns.value(row, "sale type").lower()
+
+    def _reference(self, rows: list[Row]) -> str:
+        """How a variant names its parent: by SKU, or as `id:12`."""
+        parent_sku = self._columns.first(rows, "parent sku")
+        if _is_link(parent_sku):
+            return parent_sku
+        return self._parent_reference(rows[0]) if self._is_variation(rows[0]) else ""
+
+    @cached_property
+    def _mentioned_skus(self) -> set[str]:
+        """With those of parents and children that have no row in this file."""
+        columns = self._columns
+        rows = self._table.rows
+        mentioned = {self._reference([row]) for row in rows}
+        for row in rows:
+            mentioned.update(_MAGENTO_CHILD.findall(columns.value(row, "children")))
+        # A file written by hand may name a variable product by its bare number.
+        bare = (row for row in rows if self._is_variable(row) and not columns.value(row, "sku"))
+        mentioned -= {columns.value(row, "row id") for row in bare}
+        return mentioned | {columns.value(row, "sku") for row in rows}
 
     def _is_variation(self, row: Row) -> bool:
         return bool(sale_types(self._columns.value(row, "sale type")) & _VARIATION)
@@ -67,7 +131,7 @@ class Grouper:
         return self._skus_by_row_id.get(row_id) or self._stand_in(row_id)
 
     def _stand_in(self, row_id: str) -> str:
-        return _BY_ID + row_id if row_id in self._skus else row_id
+        return _BY_ID + row_id if row_id in self._mentioned_skus else row_id
 
     @cached_property
     def _skus_by_row_id(self) -> dict[str, str]:
@@ -96,7 +160,7 @@ class Grouper:
             return "it has more cells than there are headings. Quote the text in it."
         if not own_id:
             return f"its {headings[self._columns.at[self._columns.identity]]} is empty. Fill it in."
-        for text in (own_id, self._columns.value(row, "group")):
+        for text in (own_id, self._columns.value(row, "group"), self._reference([row])):
             if _ROUNDED_ID.fullmatch(text):
                 return f"a spreadsheet has rounded the id to {text}. Export that column as text."
         return None
@@ -123,7 +187,7 @@ class Grouper:
             return columns.at.get("parent")
         references = set()
         for row in self._table.rows:
-            if "variable" in columns.value(row, "sale type").lower():
+            if self._is_variable(row):
                 references.add(columns.value(row, "sku"))
                 references.add(_BY_ID + columns.value(row, "row id"))
         variations = list(filter(self._is_variation, self._table.rows))
@@ -139,26 +203,30 @@ class Grouper:
     def _parent_reference(self, row: Row) -> str:
         return identifier(row.cell(self._parent_column))
 
+    def _absent_parent(self, number: str) -> str:
+        return number if self._columns.has_ids_for_skus else self._stand_in(number)
+
     def _parents(self, by_id: dict[str, list[Row]]) -> dict[str, str]:
-        """The key of the product that each variant belongs to."""
+        """The key of the product that each variant outside a group belongs to."""
         columns = self._columns
         number_role = "row id" if "row id" in columns.at else "sku"
         by_number = {columns.first(rows, number_role): own_id for own_id, rows in by_id.items()}
         parents = {}
         for own_id, rows in by_id.items():
-            group = columns.first(rows, "group")
-            reference = self._parent_reference(rows[0]) if self._is_variation(rows[0]) else ""
-            if not is_blank(group) and group != "0":
-                parents[own_id] = group
-            elif reference.startswith(_BY_ID):
+            reference = "" if self._group(rows, by_id) else self._reference(rows)
+            if reference.startswith(_BY_ID):
                 number = reference.removeprefix(_BY_ID)
-                parents[own_id] = by_number.get(number) or self._stand_in(number)
+                parents[own_id] = by_number.get(number) or self._absent_parent(number)
             elif reference:
                 parents[own_id] = reference
             for child in _MAGENTO_CHILD.findall(columns.first(rows, "children")):
                 parents.setdefault(child, own_id)
         # A product that has variants is nobody's variant, so links cannot run in a circle.
         heads = {parent for child, parent in parents.items() if child != parent}
+        # A parent that is in a group takes its variants along.
+        for child, parent in parents.items():
+            if parent in by_id and (group := self._group(by_id[parent], by_id)):
+                parents[child] = _group_key(group, by_id)
         return {child: parent for child, parent in parents.items() if child not in heads}
 
     def _agreeing(self, own_id: str, rows: list[Row]) -> list[Row]:

@@ -6,15 +6,16 @@ from collections.abc import Collection, Iterable
 
 _LONGEST_KNOWN = 80
 
-# Earlier names win, so a file with both `sku` and `id` is not ambiguous.
+# Earlier names win, so a file with both `sku` and `id` is not ambiguous. Stored catalogs are keyed
+# by the column that wins, so the order is fixed, and a new name must not outrank a key's column.
 _NAMES = {
     "handle": "handle, url handle",
-    "sku": "sku, variant sku, seller sku, item sku, product sku, sku code, sku id, artikelnummer,"
-    " artikelnr, id, product id, item id, offer id, article number, article no, item number,"
-    " item no, product code, item code, product number, part number, art nr, reference, ref,"
+    "sku": "sku, variant sku, seller sku, item sku, product sku, sku code, sku id, id, product id,"
+    " item id, offer id, article number, article no, item number, item no, product code,"
+    " item code, product number, part number, artikelnummer, artikelnr, art nr, reference, ref,"
     " referencia, code, mpn, gtin, ean, upc, barcode",
     "name": "name, title, product name, product title, item name, product, item, bezeichnung,"
-    " produktname, titel, nom, nombre, nome, namn, naam, navn, nimi, nazwa, isim, имя, название",
+    " produktname, titel, nom, nombre, nome, namn, naam",
     "brand": "brand, brand name, vendor, manufacturer, logo, marke, marque, marca",
     "category": "type, product type, coarse class, subcategory, category, categories,"
     " product category, kategorie, categorie, categoria",
@@ -25,13 +26,15 @@ _NAMES = {
     "w": "w, width",
     "h": "h, height",
     "row id": "id, kimlik, identyfikator",
-    "group": "item group id, parent sku",
+    "group": "item group id",
+    "parent sku": "parent sku",
     "parent": "parent, übergeordnetes produkt, superior, genitore, hoofd, ascendente",
     "children": "configurable variations",
     "store view": "store view code, store view",
     # WooCommerce's translations of SKU, some of which mean other things in other files.
-    "translated sku": "ugs, cod, ref, referencia, varenummer, stok kodu sku, tuotetunnus sku,"
-    " артикул",
+    "translated sku": "artikelnummer, artikelnr, ugs, cod, ref, referencia, varenummer,"
+    " stok kodu sku, tuotetunnus sku, артикул",
+    "translated name": "navn, nimi, nazwa, isim, имя, название",
 }
 _IMAGE = re.compile(
     r"(product|main|other|additional|variant|extra|logo|item)?"

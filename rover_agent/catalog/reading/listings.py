@@ -11,6 +11,7 @@ from rover_agent.catalog.reading.entries import Listing, Listings, Photo
 from rover_agent.catalog.reading.folders import read_folders
 from rover_agent.catalog.reading.grouping import Family, Grouper
 from rover_agent.catalog.reading.headings import plain
+from rover_agent.catalog.reading.keying import Keyer
 from rover_agent.catalog.reading.photos import PhotoFinder, is_too_long
 from rover_agent.catalog.reading.rows import Row
 from rover_agent.catalog.reading.tables import read_table
@@ -36,7 +37,12 @@ def read_listings(path: Path, access: Access, mapping: Mapped, encoding: str | N
     families = Grouper(table, columns, file, found).families()
     finder = PhotoFinder(path.parent, access, table.encoding)
     builder = _Builder(table.headings, columns, finder, file, found)
-    found.products = [builder.listing(key, family) for key, family in families.items()]
+    keyer = Keyer(table, columns)
+    for key, family in families.items():
+        listing = builder.listing(key, family)
+        if columns.identity == "sku":
+            keyer.set_keys(listing, family)
+        found.products.append(listing)
     if not found.products:
         reason = found.failed[0].reason if found.failed else "It has headings, but no rows."
         raise RoverError(f"{file} lists no products. {reason}")
@@ -63,35 +69,30 @@ class _Builder:
     def listing(self, key: str, family: Family) -> Listing:
         columns = self._columns
         rows = family.rows()
-        name = self._name(key, family)
-        listing = Listing(key, key, name, self._phrase(name, rows), is_logo=self._lists_logos())
+        name = self._name(family)
+        phrase = self._phrase(name, rows)
+        listing = Listing(key, family.sku, name, phrase, is_logo=self._lists_logos())
         # What variants do not share is theirs, unless there is no row for the product itself.
         attributes: dict[str, Any] = self._attributes(family.own or rows)
         variants = self._variants(family)
         if len(variants) > 1 or (family.own and family.variants):
             attributes["variants"] = variants
         elif columns.identity == "handle" or family.variants:
-            listing.sku = columns.first(rows, "sku") or key
+            listing.sku = columns.first(rows, "sku") or family.sku
         listing.attributes = attributes
         listing.photos = list(dict.fromkeys(photo for row in rows for photo in self._photos(row)))
-        if columns.identity == "sku":
-            skus = (columns.first(own, "sku") for own in family.variants.values())
-            listing.variant_skus = list(filter(None, skus))
-            for row in reversed(rows):
-                if row_id := columns.value(row, "row id"):
-                    listing.names_by_row_id[row_id] = columns.value(row, "name")
         return listing
 
     def _lists_logos(self) -> bool:
         return "brand" in self._columns.at and "name" not in self._columns.at
 
-    def _name(self, key: str, family: Family) -> str:
+    def _name(self, family: Family) -> str:
         columns = self._columns
         names = [columns.first(rows, "name") for rows in family.variants.values()]
         name = columns.first(family.own, "name") or shared_name(list(filter(None, names)))
         if not name and columns.identity == "sku":
             name = columns.first(family.rows(), "brand")
-        return name or key
+        return name or family.sku
 
     def _phrase(self, name: str, rows: list[Row]) -> str:
         columns = self._columns
