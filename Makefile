@@ -15,7 +15,7 @@ inspection: .venv/installed
 # faiss-gpu and faiss-cpu share their files, so both go before one comes back.
 gpu: .venv/installed
 	$(BIN)/python -m pip uninstall --quiet --yes faiss-cpu faiss-gpu
-	$(BIN)/python -m pip install --quiet 'faiss-gpu>=1.12' || { $(BIN)/python -m pip install --quiet faiss-cpu; exit 1; }
+	$(BIN)/python -m pip install --quiet 'faiss-gpu>=1.14.2' || { $(BIN)/python -m pip install --quiet faiss-cpu; exit 1; }
 	$(BIN)/rover-agent doctor
 
 test: .venv/dev-installed
