@@ -47,7 +47,8 @@ def release(owner: object) -> None:
 
 def is_memory_file(path: Path) -> bool:
     """Whether `path` leads to the database, log or index of any memory. Nothing is opened."""
-    for spelling in (path, Path(os.path.realpath(path))):
+    spellings = [path, Path(os.path.realpath(path))] if os.path.islink(path) else [path]
+    for spelling in spellings:
         if spelling.name.casefold() in _DATABASE_FILES:
             return True
         if spelling.parent.name == INDEX_FOLDER and _SNAPSHOT_NAME.fullmatch(spelling.name):

@@ -1,5 +1,6 @@
 """`rover-agent remember` and `sync`."""
 
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -40,6 +41,7 @@ def remember(
     """Remember the objects in images and videos. After Ctrl-C, the same command goes on."""
     from rover_agent.memory import VisualMemory
 
+    sources, companions = _without_companions(sources)
     tags = options.key_values(metadata, "--metadata")
     with (
         output.progress_bar("Remembering") as progress,
@@ -58,6 +60,7 @@ def remember(
             frame_rate=frame_rate,
             workers=workers,
         )
+    report.skipped.extend(companions)
     if as_json:
         output.print_json(report.model_dump(mode="json"))
     else:
@@ -65,6 +68,17 @@ def remember(
     lists = dict(report)
     if report.failed and not any(lists.get(outcome) for outcome in _SUCCESSES):
         raise typer.Exit(1)
+
+
+def _without_companions(sources: list[str]) -> tuple[list[str], list[str]]:
+    """A shell expands `photos/*` to a Live Photo's two files. Returns the rest, and the clips."""
+    from rover_agent.media.access import real_path
+    from rover_agent.media.companions import companions
+
+    files = {source: real_path(source) for source in sources if os.path.isfile(source)}
+    beside = companions(files.values())
+    kept = [source for source in sources if files.get(source) not in beside]
+    return kept, sorted(map(str, beside))
 
 
 def _print(report: "RememberReport") -> None:

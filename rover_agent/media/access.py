@@ -46,9 +46,14 @@ def file_state(path: Path | None) -> tuple[str | None, float]:
     return None, now
 
 
+def content_state(state: str | None) -> str | None:
+    """The size and times in a result of `file_state`."""
+    return None if state is None else " ".join(state.split()[:3])
+
+
 def is_same_state(stored: str | None, current: str | None) -> bool:
     """Whether two results of `file_state` vouch for the same content."""
-    return stored is not None and current is not None and stored.split()[:3] == current.split()[:3]
+    return stored is not None and content_state(stored) == content_state(current)
 
 
 def size_in(state: str | None) -> int | None:

@@ -29,7 +29,6 @@ _SYSTEM_FOLDERS = frozenset(
     {
         "__macosx",
         "$recycle.bin",
-        "recycler",
         "system volume information",
         "lost+found",
         "network trash folder",
@@ -43,6 +42,10 @@ _SYSTEM_FOLDERS = frozenset(
         "@__thumb",
     }
 )
+# Old Windows' bin, which in any other case may be a user's own folder.
+_RECYCLER = "RECYCLER"
+# What the commands draw into the working folder.
+_OWN_DRAWINGS = frozenset({"rover-demo.png", "rover-found.png", "rover-timeline.png"})
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Skipped:
     """A file that is not an image, or that accompanies a photo."""
 
     name: str
+    # Set if it could have been remembered.
+    source: Source | None = None
 
 
 Found = Source | Failure | Skipped
@@ -93,15 +98,28 @@ class Walker:
     def _match(self, pattern: str) -> Iterator[Found]:
         """The pattern is matched during the walk, so that it never lists a forbidden folder."""
         parts = Path(pattern).parts
+        folders = self.pattern_folders(pattern)
+        if not folders:
+            raise self.access.refusal(pattern)
+        remainder = parts[self._fixed_parts(parts) :]
+        met = set()  # "**" can reach a file in several ways
+        for folder in filter(os.path.isdir, folders):
+            for entry in self.walk(folder, remainder):
+                if entry not in met:
+                    met.add(entry)
+                    yield entry
+
+    def pattern_folders(self, text: str) -> list[Path]:
+        """Where the matching of a pattern may start. Plain paths have none."""
+        parts = Path(text).parts
+        return self._places(parts[: self._fixed_parts(parts)]) if glob.has_magic(text) else []
+
+    def _fixed_parts(self, parts: tuple[str, ...]) -> int:
         fixed = next(index for index, part in enumerate(parts) if glob.has_magic(part))
         # A folder called "trip [2024]" is a name, not a pattern.
         while fixed < len(parts) - 1 and any(map(os.path.isdir, self._places(parts[: fixed + 1]))):
             fixed += 1
-        folders = self._places(parts[:fixed])
-        if not folders:
-            raise self.access.refusal(pattern)
-        for folder in filter(os.path.isdir, folders):
-            yield from self.walk(folder, parts[fixed:])
+        return fixed
 
     def _places(self, parts: tuple[str, ...]) -> list[Path]:
         return self.access.candidates(str(Path(*parts)))
@@ -118,9 +136,7 @@ class Walker:
             yield Failure(source=printable(str(folder)), reason=reason)
             return
         for name in names:
-            if name.startswith(".") or name.casefold() in _SYSTEM_FOLDERS:
-                continue
-            if remainders := _remainders(name, pattern):
+            if not _is_passed_over(name) and (remainders := _remainders(name, pattern)):
                 yield from self._visit(folder / name, remainders, parents | {folder})
 
     def _visit(
@@ -160,7 +176,7 @@ def files_among(found: Iterable[Found]) -> list[Path]:
 
 def skipping(found: Iterable[Found], paths: set[Path]) -> list[Found]:
     return [
-        Skipped(entry.name) if isinstance(entry, Source) and entry.path in paths else entry
+        Skipped(entry.name, entry) if isinstance(entry, Source) and entry.path in paths else entry
         for entry in found
     ]
 
@@ -182,6 +198,11 @@ def natural_order(name: str) -> list[str | int]:
     """Numbers count as numbers, so that "frame9" comes before "frame10"."""
     parts = re.split(r"([0-9]+)", name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _is_passed_over(name: str) -> bool:
+    is_system_folder = name.casefold() in _SYSTEM_FOLDERS or name == _RECYCLER
+    return is_system_folder or name.startswith(".") or name in _OWN_DRAWINGS
 
 
 def _remainders(name: str, pattern: tuple[str, ...]) -> list[tuple[str, ...]]:

@@ -10,9 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from rover_agent.errors import BadImage
 from rover_agent.media import gif
 from rover_agent.media.decode import looks_like_image
-from rover_agent.memory_files import is_memory_file, open_user_file
+from rover_agent.memory_files import open_user_file
 
 # A file with one of these endings is meant as a video, even if it is too damaged to show it.
 VIDEO_SUFFIXES = frozenset(
@@ -68,16 +69,16 @@ _FEWEST_TRANSPORT_PACKETS = 4
 
 
 def holds_image(path: Path) -> bool:
-    if os.path.isfile(path) and not is_memory_file(path):
-        with suppress(OSError), open_user_file(path) as file:
+    if os.path.isfile(path):
+        with suppress(OSError, BadImage), open_user_file(path) as file:
             return looks_like_image(file.read(32))
     return False
 
 
 def video_format(path: Path) -> str | None:
     """FFmpeg's name for the file's container, if it is a supported video."""
-    if os.path.isfile(path) and not is_memory_file(path):
-        with suppress(OSError), open_user_file(path) as file:
+    if os.path.isfile(path):
+        with suppress(OSError, BadImage), open_user_file(path) as file:
             return _format_of(file, path.suffix.lower())
     return None
 

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -57,6 +58,10 @@ class Source:
 
     def is_footage(self) -> bool:
         """A video or a folder. A damaged file is taken for what its ending says."""
+        return self._is_footage
+
+    @cached_property
+    def _is_footage(self) -> bool:
         if self.path is None:
             return False
         if os.path.isdir(self.path) or video_format(self.path):

@@ -1,11 +1,12 @@
 """Remembering folders that change: what is new, what has moved, and what is gone."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from rover_agent.errors import NotYetErased
+from rover_agent.errors import BadImage, NotYetErased
 from rover_agent.evidence import Failure, Progress, RememberReport, SyncReport
 from rover_agent.media.access import Access
 from rover_agent.media.drives import holds_own_pictures, nearest_existing
@@ -64,9 +65,11 @@ class Library:
         gone = [name for name in missing if name not in doubts]
         forgotten = forgetting.remove(self._backend, self._namespace, gone)
         report = SyncReport(**dict(remembered), forgotten=forgotten)
+        # A file that was named, and is gone, has been dealt with.
+        report.failed[:] = [one for one in report.failed if not self._is_among(one.source, gone)]
         for folder, count in Counter(doubts.values()).items():
             report.failed.append(_kept(folder, count))
-        self._drives.drop_replaced()
+        self._drives.drop_settled_doubts()
         if gone:
             try:
                 self._backend.erase_log()
@@ -74,15 +77,20 @@ class Library:
                 report.failed.append(Failure(source=gone[0], reason=str(fault)))
         return report
 
+    def _is_among(self, text: str, names: Sequence[str]) -> bool:
+        with suppress(BadImage):
+            return any(printable(str(path)) in names for path in self._access.candidates(text))
+        return False
+
     def _doubts(self, missing: Mapping[str, bool]) -> dict[str, Path]:
         """The missing files whose drive may only be away, each with the folder that suggests it."""
-        unmounted = self._drives.unmounted()
+        doubtful = self._drives.doubtful()
         has_pictures = cache(lambda folder: holds_own_pictures(folder, self._access))
         doubts = {}
         for name, is_place_there in missing.items():
             path = path_of(name)
             folder = nearest_existing(path)
-            if mounts := unmounted.intersection(path.parents):
+            if mounts := doubtful.intersection(path.parents):
                 doubts[name] = min(mounts)
             elif not has_pictures(folder):
                 doubts[name] = folder
@@ -97,5 +105,5 @@ def _kept(folder: Path, count: int) -> Failure:
     return Failure(
         source=name,
         reason=f"Missing files under {name} are kept ({count:,}), since its drive may only be "
-        "unmounted. Connect the drive, or if they are gone for good, forget that folder.",
+        "unmounted. Connect the drive, or if they are gone for good, forget those files.",
     )

@@ -8,10 +8,18 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from rover_agent.errors import BadImage
-from rover_agent.media.access import Access, content_digest, file_state, is_same_state, size_in
+from rover_agent.media.access import (
+    Access,
+    content_digest,
+    content_state,
+    file_state,
+    is_same_state,
+    size_in,
+)
 from rover_agent.media.drives import is_absent
 from rover_agent.media.filenames import composed, path_of
 from rover_agent.media.sources import Source
+from rover_agent.memory.drives import Drives
 from rover_agent.memory.origins import follow_moves
 from rover_agent.store.records import KnownFile
 from rover_agent.store.store import Store
@@ -33,8 +41,11 @@ class MoveFinder:
     on_read: Callable[[str], None] = lambda name: None
     _digests: dict[str, str | None] = field(default_factory=dict)
 
-    def apply(self, sources: Sequence[Source]) -> set[str]:
-        """Give moved sources their new names, and return those."""
+    def apply(self, sources: Sequence[Source], *, are_unlikely: bool = False) -> set[str]:
+        """Give moved sources their new names, and return those.
+
+        Files that `are_unlikely` to be remembered are read only if something has left its place.
+        """
         if self.store.is_read_only:
             return set()
         files = {source.name: source.path for source in sources if source.path is not None}
@@ -45,7 +56,7 @@ class MoveFinder:
         arrivals = [name for name in files if name not in known or self._has_changed(known[name])]
         if not arrivals:
             return set()
-        if len(arrivals) <= _FEW_FILES:
+        if len(arrivals) <= _FEW_FILES and not are_unlikely:
             departures = self._departures_like(arrivals)
         else:
             departures = self._departed(self.store.sources.files(self.namespace), arrivals)
@@ -85,12 +96,29 @@ class MoveFinder:
         """Those that are gone, or whose name another picture in this batch has taken."""
         taken = set(arrivals)
         by_spelling = {_folded(name): name for name in arrivals}
-        return [
+        departed = [
             file
             for file in files
             if file.name in taken
             or is_absent(path_of(file.name))
             or _is_respelled(file.name, by_spelling.get(_folded(file.name)))
+        ]
+        return self._without_those_away(departed, arrivals)
+
+    def _without_those_away(
+        self, files: Sequence[KnownFile], arrivals: Sequence[str]
+    ) -> list[KnownFile]:
+        """A copy of a file on an absent drive is no move. That drive mounted elsewhere is one."""
+        away = Drives(self.store, self.namespace).doubtful() if files else set()
+        if not away:
+            return list(files)
+        # Even a backup that keeps times has its own time of the last change.
+        untouched = {content_state(file_state(path_of(name))[0]) for name in arrivals} - {None}
+        return [
+            file
+            for file in files
+            if away.isdisjoint(path_of(file.name).parents)
+            or content_state(file.file_state) in untouched
         ]
 
     def _plausible(self, arrivals: Sequence[str], departures: Sequence[KnownFile]) -> list[str]:

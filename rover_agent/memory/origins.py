@@ -32,7 +32,7 @@ class Extract:
 def _origin_key(metadata: Mapping[str, Any]) -> str | None:
     if metadata.keys() >= {"video", "frame", "time"}:
         return "video"
-    return "file" if "file" in metadata else None
+    return "file" if metadata.keys() >= {"file", "task"} else None
 
 
 def extracts(store: Store, namespace: str) -> list[Extract]:

@@ -27,8 +27,10 @@ def best_pixels(
     """The original if it can still be had, else the reduced copy; and the full size."""
     if (pixels := store.objects.pixels(frame_id)) is None:
         raise RoverError(f"{record.name} has just been forgotten. Remember it again.")
-    original = pixels.original or _unchanged_file(record, access)
-    return decode(original or pixels.preview, record.name), pixels.size
+    if original := pixels.original or _unchanged_file(record, access):
+        with suppress(BadImage):  # it may need an extra that is not installed here
+            return decode(original, record.name), pixels.size
+    return decode(pixels.preview, record.name), pixels.size
 
 
 def _unchanged_file(record: SourceRecord, access: Access) -> bytes | None:

@@ -1,15 +1,15 @@
 """One call's sources beside the memory: which are there, which have moved, which are missing."""
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from pathlib import Path
 
-from rover_agent.errors import RoverError
+from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Progress, RememberReport
 from rover_agent.media.access import Access
-from rover_agent.media.companions import companions
 from rover_agent.media.discovery import Found, Skipped, Walker, as_items, files_among, skipping
 from rover_agent.media.drives import is_absent
-from rover_agent.media.filenames import path_of
-from rover_agent.media.sources import Source, path_text
+from rover_agent.media.filenames import path_of, printable
+from rover_agent.media.sources import Source, locate, path_text
 from rover_agent.memory import naming
 from rover_agent.memory.drives import Drives
 from rover_agent.memory.moves import MoveFinder
@@ -41,8 +41,9 @@ class Survey:
         self._walker = Walker(access, keep_folders=frame_rate is not None)
         self._moved: set[str] = set()
         self._present: set[str] = set()
-        # The folders, patterns and absent files asked for, and whether each held any picture.
-        self._places: dict[str, bool] = {}
+        self._folders: set[Path] = set()
+        # The patterns that were given, and the paths that led nowhere.
+        self._other_places: list[str] = []
         self._items = as_items(sources)
         self._listed: dict[str, list[Found]] = {}
         self.total: int | None = None
@@ -65,30 +66,43 @@ class Survey:
                 yield from listed[text]
 
     def _list(self, texts: Sequence[str]) -> dict[str, list[Found]]:
-        listed = {text: self._walker.discover(text) for text in texts}
-        for text, found in listed.items():
-            if not self._names_one_file(text, found):
-                self._places[text] = bool(files_among(found))
-        if len(listed) > 1:  # a shell has expanded a pattern
-            beside = companions(path for found in listed.values() for path in files_among(found))
-            listed = {text: skipping(found, beside) for text, found in listed.items()}
+        listed = {}
+        for text in texts:
+            found = self._walker.discover(text)
+            try:
+                path = locate(text, self._access)
+            except BadImage:
+                self._other_places.append(text)
+            else:
+                if path.is_dir():
+                    self._folders.add(path)
+                    found = self._without_recorded_frames(found, path)
+            listed[text] = found
         return listed
 
-    def _names_one_file(self, text: str, found: list[Found]) -> bool:
+    def _without_recorded_frames(self, found: list[Found], top: Path) -> list[Found]:
+        """A folder below `top` that is remembered as a recording is not also taken as photos."""
         files = files_among(found)
-        return len(found) == len(files) == 1 and files[0] in self._access.candidates(text)
+        folders = {printable(str(path.parent)) for path in files if path.parent != top}
+        if not folders:
+            return found
+        recorded = {file.name for file in self._store.sources.files(self._namespace, names=folders)}
+        return skipping(found, {path for path in files if printable(str(path.parent)) in recorded})
 
     def _recognise(self, groups: Iterable[list[Found]]) -> None:
-        sources = [entry for found in groups for entry in found if isinstance(entry, Source)]
+        entries = [entry for found in groups for entry in found]
+        sources = [entry for entry in entries if isinstance(entry, Source)]
         if not sources:
             return
         self._present.update(source.name for source in sources)
-        folders = {path.parent for path in files_among(sources)}
-        Drives(self._store, self._namespace).note(folders)
         finder = MoveFinder(
             self._store, self._namespace, self._access, self._frame_rate, self._report_reading
         )
         self._moved |= finder.apply(sources)
+        # A companion may have been remembered by its own name.
+        companions = [one.source for one in entries if isinstance(one, Skipped) and one.source]
+        self._moved |= finder.apply(companions, are_unlikely=True)
+        Drives(self._store, self._namespace).note({path.parent for path in files_among(sources)})
 
     def _report_reading(self, name: str) -> None:
         if self._progress is not None:
@@ -96,30 +110,39 @@ class Survey:
 
     def missing(self) -> dict[str, bool]:
         """The absent files, each with whether the place that it was asked under is still there."""
-        places = self._places | dict.fromkeys(map(str, self._walker.linked_folders), True)
-        if not places:
-            return {}
-        names = set(self._store.sources.names(self._namespace)) - self._present
-        missing: dict[str, bool] = {}
-        for text, has_pictures in places.items():
-            for name, is_named in self._names_under(text, names).items():
-                path = path_of(name)
-                if self._access.allows(path) and is_absent(path):
-                    is_there = has_pictures or (is_named and path.parent.is_dir())
-                    missing[name] = missing.get(name, False) or is_there
-        return dict(sorted(missing.items()))
+        candidates: dict[str, bool] = {}
+        if self._other_places:
+            names = set(self._store.sources.names(self._namespace)) - self._present
+            for text in self._other_places:
+                candidates |= self._names_matching(text, names)
+        for folder in self._folders | self._walker.linked_folders:
+            under = self._store.sources.names_under(self._namespace, printable(str(folder)))
+            candidates |= {name: True for name in under if name not in self._present}
+        return {name: candidates[name] for name in sorted(candidates) if self._is_missing(name)}
 
-    def _names_under(self, text: str, names: set[str]) -> dict[str, bool]:
-        """Each with whether `text` names that very file."""
+    def _is_missing(self, name: str) -> bool:
+        path = path_of(name)
+        return self._access.allows(path) and is_absent(path)
+
+    def _names_matching(self, text: str, names: set[str]) -> dict[str, bool]:
+        """Each with whether the folder that `text` starts from exists: a pattern's, or a file's."""
         try:
             spellings = naming.spellings(text, self._access)
+            starts = [path for path in self._walker.pattern_folders(text) if path.is_dir()]
         except RoverError:  # it has been reported as a failure
             return {}
-        return {name: name in spellings for name in naming.matching(text, names, self._access)}
+        matches = {}
+        for name in naming.matching(text, names, self._access):
+            path = path_of(name)
+            is_named = name in spellings
+            matches[name] = (
+                path.parent.is_dir() if is_named else any(map(path.is_relative_to, starts))
+            )
+        return matches
 
     def completed(self, report: RememberReport, missing: Iterable[str]) -> RememberReport:
         """The report, with the moved files taken out of `unchanged`."""
-        handled = [*report.unchanged, *report.added]
+        handled = [*report.unchanged, *report.added, *report.skipped]
         return report.model_copy(
             update={
                 "unchanged": [name for name in report.unchanged if name not in self._moved],

@@ -10,7 +10,16 @@ from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import among
 from rover_agent.store.filtering import seen_in
 from rover_agent.store.records import TIME_TOLERANCE, Coverage, Recording, Sample, Space, Time
-from rover_agent.store.tables import frames, objects, recordings, samples, sources, tracks, vectors
+from rover_agent.store.tables import (
+    frames,
+    objects,
+    previews,
+    recordings,
+    samples,
+    sources,
+    tracks,
+    vectors,
+)
 
 
 class Recordings(TableGroup):
@@ -51,6 +60,16 @@ class Recordings(TableGroup):
                 problem=problem,
             )
         )
+
+    def latest_preview(self, source_id: int) -> tuple[Sample, bytes] | None:
+        """The last frame that holds stored objects, with its reduced copy."""
+        query = select(frames.c.position, frames.c.time, previews.c.data).join_from(
+            frames, previews
+        )
+        query = query.where(frames.c.source_id == source_id).order_by(frames.c.position.desc())
+        for position, time, data in self._rows(query.limit(1)):
+            return Sample(position, time), data
+        return None
 
     def live_vectors(self, source_id: int, space: Space) -> dict[int | None, list[Floats]]:
         """The views of each open track, and under None those of the things that are not tracked."""

@@ -37,12 +37,12 @@ class Sources(TableGroup):
     def names(self, namespace: str) -> list[str]:
         return self._column(select(sources.c.name).where(seen_in(namespace)).order_by("name"))
 
-    def names_under(self, namespace: str, folder: str) -> list[str]:
+    def names_under(self, namespace: str, folder: str, limit: int | None = None) -> list[str]:
         """Those in a folder, at any depth."""
         stem = folder.rstrip(os.sep)
         after_separator = chr(ord(os.sep) + 1)
         is_under = (sources.c.name > stem + os.sep) & (sources.c.name < stem + after_separator)
-        return self._column(select(sources.c.name).where(seen_in(namespace), is_under))
+        return self._column(select(sources.c.name).where(seen_in(namespace), is_under).limit(limit))
 
     def get(self, namespace: str, name: str) -> SourceRecord | None:
         rows = self._rows(_BY_NAME, namespace=namespace, name=name)

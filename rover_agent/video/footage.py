@@ -6,18 +6,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
 from rover_agent.errors import BadImage
+from rover_agent.geometry import Floats
 from rover_agent.media.access import Access, file_state, is_same_state
 from rover_agent.media.capture import Capture, sidecar_capture
+from rover_agent.media.decode import decode
 from rover_agent.media.discovery import frames_in
 from rover_agent.media.filenames import path_of
 from rover_agent.media.video import Facts, Footage, FrameFolder, VideoFile
 from rover_agent.search.backend import Backend
-from rover_agent.store.records import SourceRecord, kept_metadata
+from rover_agent.store.records import Recording, SourceRecord, kept_metadata
 from rover_agent.store.store import Store
 from rover_agent.video.recorder import Recorder
 
 DEFAULT_FPS = 8.0
+_COMPARED_SIZE = (64, 48)
+# A spread of grey levels, and a correlation.
+_FEATURELESS = 2.0
+_SAME_PICTURE = 0.9
 
 
 def open_footage(name: str, path: Path, frame_rate: float | None, access: Access) -> Footage:
@@ -36,8 +45,29 @@ def unchanged_footage(store: Store, namespace: str, name: str, access: Access) -
         footage = open_footage(name, path, recording.frame_rate, access)
         is_untouched = path.is_file() and is_same_state(record.file_state, file_state(path)[0])
         if is_untouched or footage.digest() == record.digest:
+            if not _reads_as_stored(store, recording, footage):
+                raise BadImage(
+                    f"An earlier release read {name} mirrored, or with other times, so its boxes "
+                    "do not fit its frames. Forget it, and remember it again."
+                )
             return footage
     raise BadImage(f"The frames of {name} have moved or changed, or were never in a file.")
+
+
+def _reads_as_stored(store: Store, recording: Recording, footage: Footage) -> bool:
+    """Whether the reader still gives the picture that is stored for the latest stored frame."""
+    if (latest := store.recordings.latest_preview(recording.source_id)) is None:
+        return True
+    sample, preview = latest
+    stored = _small_grey(decode(preview, footage.name))
+    today = _small_grey(footage.picture_at(sample.position, sample.time))
+    if min(stored.std(), today.std()) < _FEATURELESS:
+        return True
+    return bool(np.corrcoef(stored, today)[0, 1] > _SAME_PICTURE)
+
+
+def _small_grey(picture: Image.Image) -> Floats:
+    return np.asarray(picture.resize(_COMPARED_SIZE).convert("L"), np.float32).ravel()
 
 
 def _capture(facts: Facts, path: Path, access: Access) -> Capture:
@@ -75,7 +105,8 @@ class FootageIngest:
             store.sources.refresh(self.namespace, old, new)
             if stored is None or stored.complete:
                 return False, stored.problem if stored else None
-            resume = stored
+            if _reads_as_stored(store, stored, footage):
+                resume = stored
         store.check_writable()
         facts = footage.facts()
         capture = _capture(facts, path, access)

@@ -1,16 +1,19 @@
 """Folders as NAS boxes, phones and Macs leave them."""
 
+import json
 import os
 import unicodedata
 from datetime import UTC, datetime
 
 import pytest
 from PIL import ExifTags, Image
+from typer.testing import CliRunner
 
 from rover_agent import RoverTool, ask, load_image
+from rover_agent.cli.app import app
 from rover_agent.media import access
 from tests.clips import walk, write_video
-from tests.fakes import LEFT, RIGHT, picture
+from tests.fakes import LEFT, RIGHT, open_memory, picture
 from tests.helpers import names, run_on_store
 
 pytestmark = pytest.mark.contract
@@ -24,7 +27,7 @@ def test_bins_and_snapshots_are_passed_over(memory, photos, name):
     assert names(memory.remember(photos / name).added) == ["deleted.png"]
 
 
-@pytest.mark.parametrize("given", ["folder", "pattern", "list"])
+@pytest.mark.parametrize("given", ["folder", "pattern"])
 def test_a_live_photo_and_raw_beside_jpeg_are_one_photo(memory, tmp_path, given):
     folder = tmp_path / "camera"
     folder.mkdir()
@@ -33,12 +36,40 @@ def test_a_live_photo_and_raw_beside_jpeg_are_one_photo(memory, tmp_path, given)
     write_video(folder / "IMG_1.MOV", walk(frames=16))
     picture(cup=LEFT).save(folder / "IMG_2.dng", "TIFF")
     write_video(folder / "film.mp4", walk("cactus", frames=8), rate=1)
-    sources = {"folder": folder, "pattern": folder / "*", "list": sorted(folder.iterdir())}
+    sources = {"folder": folder, "pattern": folder / "*"}
 
     report = memory.remember(sources[given])
     assert sorted(names(report.added)) == ["IMG_1.JPG", "IMG_2.JPG", "film.JPG", "film.mp4"]
     assert names(report.skipped) == ["IMG_1.MOV", "IMG_2.dng"]
-    assert names(memory.remember(folder / "IMG_1.MOV").added) == ["IMG_1.MOV"]
+    named = [folder / "IMG_1.JPG", folder / "IMG_1.MOV"]
+    assert names(memory.remember(named).added) == ["IMG_1.MOV"]
+
+
+@pytest.mark.folder_only
+def test_a_pattern_that_the_shell_expanded_is_one_photo_too(fake_models, tmp_path):
+    picture(cup=LEFT).save(tmp_path / "PXL_1.MP.jpg")
+    write_video(tmp_path / "clip.mp4", walk(frames=8)).rename(tmp_path / "PXL_1.MP")
+    (tmp_path / "IMG_2.JPG").touch()
+    write_video(tmp_path / "IMG_2.MOV", walk(frames=8))
+    files = map(str, sorted(tmp_path.iterdir()))
+    result = CliRunner().invoke(app, ["remember", *files, "-m", str(tmp_path / "m"), "--json"])
+    report = json.loads(result.stdout)
+    assert names(report["added"]) == ["IMG_2.MOV", "PXL_1.MP.jpg"]
+    assert names(report["skipped"]) == ["PXL_1.MP"]
+
+
+@pytest.mark.folder_only
+def test_the_demo_runs_twice_in_a_folder_that_holds_a_memory(fake_models, photos, monkeypatch):
+    monkeypatch.chdir(photos)
+    (photos / "Recycler").mkdir()
+    picture(cactus=LEFT).save(photos / "Recycler" / "cactus.png")
+    with open_memory("rover-memory") as memory:
+        assert len(memory.remember("**/*").added) == 4
+        assert memory.remember("**/*").unchanged == memory.remember(".").unchanged
+        for _ in range(2):
+            result = CliRunner().invoke(app, ["demo", ".", "--json"])
+            assert json.loads(result.stdout)["remembered"] == memory.sources()
+    assert (photos / "rover-demo.png").exists()
 
 
 @pytest.mark.parametrize(("stored", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])

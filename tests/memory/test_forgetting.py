@@ -58,7 +58,7 @@ def test_two_videos_with_the_same_frame_are_forgotten_apart(memory, tmp_path):
 def test_a_rendering_that_is_stored_under_a_handle_goes_with_its_file(memory, tmp_path):
     edit = str(tmp_path / "edit.tif")
     memory.remember(picture(cup=LEFT), metadata={"file": edit, "task": "lake"}, tiling=False)
-    (own,) = memory.remember(picture(cup=RIGHT), metadata={"file": edit}).added
+    (own,) = memory.remember(picture(cup=RIGHT), metadata={"file": edit}, tiling=False).added
     memory.forget(edit)
     assert memory.sources() == [own]
 

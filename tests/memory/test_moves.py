@@ -145,7 +145,8 @@ def test_remember_lists_what_is_gone_and_sync_forgets_it(filled, photos, tmp_pat
     assert names(report.forgotten) == names(report.missing) == ["hall.png", "cactus.png"]
     assert report.failed == []
     assert names(filled.find("cactus")) == ["elsewhere.png"]
-    assert names(filled.sync(tmp_path / "elsewhere.png").forgotten) == ["elsewhere.png"]
+    report = filled.sync(tmp_path / "elsewhere.png")
+    assert (names(report.forgotten), report.failed) == (["elsewhere.png"], [])
     assert len(filled.sources()) == 3
 
 
@@ -225,3 +226,74 @@ def test_the_tool_reports_moves_and_syncs_only_if_it_may_forget(filled, photos):
     tool = RoverTool(memory=filled, roots=photos, allow_forget=True)
     assert "Forgotten, 1" in tool.invoke({"action": "sync", "source": str(photos)})
     assert names(filled.sources()) == ["shelf.png", "table.png"]
+
+
+@pytest.fixture
+def mounts(monkeypatch):
+    """The folders that count as mount points."""
+    points = set()
+    monkeypatch.setattr(os.path, "ismount", lambda path: path in points)
+    return points
+
+
+def test_a_copy_from_an_absent_drive_is_no_move(memory, photos, tmp_path, mounts, monkeypatch):
+    monkeypatch.setattr(access, "_SETTLED_SECONDS", -1)
+    mounts.add(photos)
+    memory.remember(photos, metadata={"drive": "usb"})
+    backup = shutil.copytree(photos, tmp_path / "backup")
+    elsewhere = photos.rename(tmp_path / "photos 1")
+    mounts.clear()
+    report = memory.sync(backup)
+    assert (len(report.added), report.moved, len(memory.sources())) == (3, [], 6)
+
+    mounts.add(elsewhere)
+    assert len(memory.sync(elsewhere).moved) == 3
+    assert memory.find("banana", source=elsewhere)[0].metadata == {"drive": "usb"}
+
+
+def test_another_card_in_the_same_reader_erases_nothing(memory, photos, tmp_path, mounts):
+    mounts.add(photos)
+    memory.remember(photos)
+    (photos / "hall.png").unlink()
+    assert names(memory.sync(photos).forgotten) == ["hall.png"]
+
+    photos.rename(tmp_path / "first card")
+    photos.mkdir()
+    picture(cactus=LEFT).save(photos / "other.png")
+    assert memory.sync(photos).forgotten == memory.sync(photos).forgotten == []
+    assert len(memory.sources()) == 3
+
+
+def test_a_clip_that_was_remembered_beside_its_photo_moves_with_it(filled, photos, tmp_path):
+    picture(cactus=LEFT).save(photos / "dock.jpg")
+    filled.remember([photos, write_video(photos / "dock.mp4", walk(frames=8))])
+    photos.rename(tmp_path / "album")
+    report = filled.sync(tmp_path)
+    assert "dock.mp4" in names(report.moved) and report.forgotten == []
+
+
+def test_sync_forgets_only_under_the_folder_that_it_walked(memory, tmp_path):
+    for root in "ab":
+        (tmp_path / root / "2024").mkdir(parents=True)
+        picture(cup=LEFT, serial=ord(root)).save(tmp_path / root / "2024" / "x.png")
+    memory.remember([tmp_path / "a", tmp_path / "b"])
+    (tmp_path / "b" / "2024" / "x.png").rename(tmp_path / "b" / "2024" / "y.png")
+    tool = RoverTool(memory=memory, roots=[tmp_path / "a", tmp_path / "b"], allow_forget=True)
+    tool.invoke({"action": "sync", "source": "2024"})
+    assert len(memory.sources()) == 2
+
+
+def test_a_pattern_whose_last_file_is_gone_is_synced(filled, photos):
+    picture(cactus=LEFT).save(photos / "only.jpg")
+    filled.remember(photos)
+    (photos / "only.jpg").unlink()
+    assert names(filled.sync(photos / "*.jpg").forgotten) == ["only.jpg"]
+
+
+def test_a_recorded_folder_of_frames_is_not_also_taken_as_photos(filled, photos):
+    (photos / "take").mkdir()
+    for number, frame in enumerate(walk(frames=3)):
+        frame.save(photos / "take" / f"{number}.png")
+    filled.remember(photos / "take", frame_rate=8)
+    report = filled.sync(photos)
+    assert (report.added, len(report.skipped), len(filled.sources())) == ([], 3, 4)
