@@ -12,12 +12,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from common import varying
+
+varying.apply_inherited()
+
 _DEFAULT_DATA = os.environ.get("ROVER_DATA") or Path(__file__).parents[3] / "shared" / "data"
 
 
 def parser(description: str | None, *, data: bool = True) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--json", action="store_true", help="print one JSON object")
+    options.add_argument(
+        "--vary",
+        type=varying.vary,
+        action="append",
+        metavar="Class.field=value",
+        help="try another value for a tuned setting, such as CutOff.lowest=0.2",
+    )
     if data:
         options.add_argument(
             "--data", type=_folder, default=str(_DEFAULT_DATA), help="see docs/benchmarks.md"
