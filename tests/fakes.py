@@ -82,9 +82,31 @@ class BlobDetector:
         )
 
 
-def open_memory(folder, namespace="default", encoder=None):
+class NamingDetector(BlobDetector):
+    """Knows apples and cups. It gives each one `belief`, and with `mistaken` the other's name."""
+
+    name = "named-blobs"
+    classes = ("apple", "cup")
+
+    def __init__(self, belief=0.95, mistaken=False):
+        self._belief = belief
+        self._mistaken = mistaken
+
+    def propose(self, image):
+        found = super().propose(image)
+        centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2 * image.size
+        things = [
+            list(COLOURS)[_kinds(image.crop((x, y, x + 1, y + 1))).item()]
+            for x, y in centres.astype(int)
+        ]
+        names = self.classes[::-1] if self._mistaken else self.classes
+        is_named = np.float32([[thing == name for name in names] for thing in things])
+        return Proposals(found.boxes, found.objectness, self._belief * is_named.reshape(-1, 2))
+
+
+def open_memory(folder, namespace="default", encoder=None, detector=None):
     return VisualMemory(
-        folder, namespace, encoder=encoder or ColourEncoder(), detector=BlobDetector()
+        folder, namespace, encoder=encoder or ColourEncoder(), detector=detector or BlobDetector()
     )
 
 
