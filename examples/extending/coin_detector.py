@@ -40,7 +40,7 @@ def main() -> None:
     photo = sys.argv[1] if len(sys.argv) > 1 else Image.fromarray(data.coins())
     with TemporaryDirectory() as folder, VisualMemory(folder, detector=CoinDetector()) as memory:
         memory.remember(photo)
-        coins = memory.find("coin", k=100)
+        coins = memory.find("coin", k=100, min_score=0.2)
     print(f"{len(coins)} coins")
     if coins:
         widest = max(coins, key=lambda coin: coin.box.x1 - coin.box.x0)

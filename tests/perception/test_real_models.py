@@ -1,3 +1,7 @@
+"""The default models. Each bound is a little under the worse of its int8 and torch figures."""
+
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
@@ -16,7 +20,9 @@ from tests.helpers import names, overlap, run_python, serving
 
 pytestmark = pytest.mark.weights
 ASTRONAUT, _, CAT, COFFEE, _ = sample_photos()
-SPOON, HELMET = (325, 65, 425, 328), (275, 345, 512, 512)
+SPOON = (325, 65, 425, 328)
+HELMET = (275, 345, 512, 512)
+TRIPOD = (235, 210, 415, 505)
 
 
 @pytest.fixture(scope="module")
@@ -31,19 +37,20 @@ def perceiver():
 
 
 @pytest.mark.parametrize(
-    ("query", "photo", "box"),
+    ("query", "photo", "box", "min_iou", "score"),
     [
-        ("spoon", "coffee.png", SPOON),
-        ("A Spoon", "coffee.png", SPOON),
+        ("spoon", "coffee.png", SPOON, 0.92, 0.71),
+        ("A Spoon", "coffee.png", SPOON, 0.92, 0.71),
         # The detector has no class for these.
-        ("space helmet", "astronaut.png", HELMET),
-        ("tripod", "camera.png", (235, 210, 415, 505)),
+        ("space helmet", "astronaut.png", HELMET, 0.92, 0.61),
+        ("tripod", "camera.png", TRIPOD, 0.62, 0.50),
     ],
 )
-def test_things_are_found_where_they_are(samples, query, photo, box):
+def test_things_are_found_where_they_are(samples, query, photo, box, min_iou, score):
     hit = samples.find(query)[0]
     assert names([hit]) == [photo]
-    assert overlap(hit.box, box) > 0.5
+    assert overlap(hit.box, box) > min_iou
+    assert hit.score == pytest.approx(score, abs=0.04)
 
 
 @pytest.mark.parametrize("query", ["cat", "spoon"])
@@ -64,7 +71,8 @@ def test_near_and_ground(samples):
 def test_a_mirrored_example_finds_its_original(samples):
     mirrored = np.asarray(load_image(COFFEE))[:, ::-1]
     hit = samples.find(example=mirrored, box=(600 - 425, 65, 600 - 325, 328))[0]
-    assert overlap(hit.box, SPOON) > 0.5
+    assert overlap(hit.box, SPOON) > 0.92
+    assert hit.score == pytest.approx(0.985, abs=0.02)
 
 
 def test_an_agent_gets_earlier_evidence_back(sample_memory):
@@ -76,16 +84,18 @@ def test_an_agent_gets_earlier_evidence_back(sample_memory):
 
 def test_labelled_photos_of_classes_outside_the_detector(data, tmp_path):
     scenes = load_scenes(data, "indoor")
-    truths = {name: dict(list(scenes.classes[name].items())[:3]) for name in ("door", "pillow")}
     with VisualMemory(tmp_path) as memory:
-        for name, truth in truths.items():
+        for name in ("door", "pillow"):
+            truth = dict(islice(scenes.classes[name].items(), 3))
             memory.remember(list(truth))
             hits = memory.find(name, 50, min_score=0, source=list(truth))
+            # In int8 and in torch, doors give 0.13 and 0.36, and pillows 0.11 and 0.13.
             assert box_ap([Hit(hit.source, hit.box) for hit in hits], truth) > 0.1
 
 
 def test_reading_the_whole_grid_is_the_models_own_pooling(perceiver, monkeypatch):
-    image, whole = load_image(CAT), np.ones((1, 576), "f")
+    image = load_image(CAT)
+    whole = np.ones((1, 576), np.float32)
     tuned = perceiver.encoder.encode(image).read(whole, 1.0)
     monkeypatch.setenv("ROVER_RUNTIME", "torch")
     encoder = SiglipEncoder(perceiver.encoder.name, "cpu")
@@ -94,7 +104,7 @@ def test_reading_the_whole_grid_is_the_models_own_pooling(perceiver, monkeypatch
     pixels = runtime.pixel_tensor(image, (384, 384), [0.5] * 3, [0.5] * 3)
     own = torch.nn.functional.normalize(model(pixels).pooler_output)
     assert np.allclose(plain, runtime.to_numpy(own), atol=1e-4)
-    assert (tuned @ plain.T).item() > 0.98
+    assert (tuned @ plain.T).item() > 0.997
 
 
 def test_the_shipped_name_vectors_are_the_default_encoders(perceiver):
