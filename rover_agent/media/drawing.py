@@ -14,11 +14,28 @@ from rover_agent.evidence import Box, Evidence, scaled_box
 from rover_agent.geometry import Floats
 from rover_agent.media.decode import encode, reduced
 
-_CELL_WIDTH, _CELL_HEIGHT, _CAPTION_HEIGHT, _MARGIN = 480, 360, 26, 8
-PAPER, INK = (246, 246, 244), (30, 30, 30)
-COLOURS = ("#ffd60a", "#4cc9f0", "#ff8fab", "#80ed99", "#ff9f1c", "#c8b6ff")
+PAPER = (246, 246, 244)
+INK = (30, 30, 30)
+_COLOURS = ("#ffd60a", "#4cc9f0", "#ff8fab", "#80ed99", "#ff9f1c", "#c8b6ff")
+_TINT = (255, 40, 0)
+_MAX_TINT_OPACITY = 150
+
+_CELL_WIDTH = 480
+_CELL_HEIGHT = 360
+_CAPTION_HEIGHT = 26
+_EMPTY_SHEET_HEIGHT = 80
+_MARGIN = 8
+# A sheet's only cell is drawn larger.
+_SINGLE_CELL_ZOOM = 1.6
+_MAX_CELLS_IN_ONE_ROW = 3
+
+_OUTLINE_WIDTH = 3
 _TAG_HEIGHT = 20
+_TAG_PADDING = 4
+_MAX_TAG_CHARACTERS = 40
+
 _SHOWN_SIDE = 1500
+_SHOWN_QUALITY = 85
 
 
 @dataclass(frozen=True)
@@ -33,99 +50,163 @@ class Panel:
 
 @cache
 def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Return the font of every drawn text."""
     return ImageFont.load_default(15)
 
 
+def colour_of(number: int) -> str:
+    """Return the colour of the box or track with this number. Neighbouring numbers differ."""
+    return _COLOURS[number % len(_COLOURS)]
+
+
 def drawable(text: str) -> str:
-    """Pillow's own font has no accented letters, so they lose their accents."""
-    letters = unicodedata.normalize("NFKD", " ".join(text.split()))
-    return "".join(c if c.isascii() else "?" for c in letters if not unicodedata.combining(c))
+    """Return the text on one line, in letters that Pillow's own font has.
+
+    Accented letters lose their accents, and other letters outside ASCII become question marks.
+    """
+    decomposed = unicodedata.normalize("NFKD", " ".join(text.split()))
+    letters = [letter for letter in decomposed if not unicodedata.combining(letter)]
+    return "".join(letter if letter.isascii() else "?" for letter in letters)
 
 
 def image_block(image: Image.Image) -> dict[str, str]:
-    """For a multimodal chat model."""
-    data = base64.b64encode(encode(reduced(image, _SHOWN_SIDE), "JPEG", quality=85)).decode()
-    return {"type": "image", "base64": data, "mime_type": "image/jpeg"}
+    """Return the image as a content block for a multimodal chat model, reduced if it is large."""
+    jpeg = encode(reduced(image, _SHOWN_SIDE), "JPEG", quality=_SHOWN_QUALITY)
+    return {"type": "image", "base64": base64.b64encode(jpeg).decode(), "mime_type": "image/jpeg"}
 
 
 def contact_sheet(panels: Sequence[Panel]) -> Image.Image:
+    """Return a grid with a captioned cell for each panel. With none, it says "Not seen"."""
     if not panels:
-        sheet = Image.new("RGB", (_CELL_WIDTH, 80), PAPER)
-        ImageDraw.Draw(sheet).text((_CELL_WIDTH / 2, 40), "Not seen", INK, font(), anchor="mm")
-        return sheet
-    columns = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
-    zoom = 1.6 if len(panels) == 1 else 1
-    cell = round(_CELL_WIDTH * zoom), round(_CELL_HEIGHT * zoom)
-    step_x, step_y = cell[0] + _MARGIN, cell[1] + _CAPTION_HEIGHT + _MARGIN
-    size = columns * step_x + _MARGIN, math.ceil(len(panels) / columns) * step_y + _MARGIN
-    sheet = Image.new("RGB", size, PAPER)
+        return _empty_sheet()
+    columns = len(panels)
+    if columns > _MAX_CELLS_IN_ONE_ROW:
+        columns = math.ceil(math.sqrt(len(panels)))
+    rows = math.ceil(len(panels) / columns)
+    zoom = _SINGLE_CELL_ZOOM if len(panels) == 1 else 1
+    cell_width = round(_CELL_WIDTH * zoom)
+    cell_height = round(_CELL_HEIGHT * zoom)
+    step_x = cell_width + _MARGIN
+    step_y = cell_height + _CAPTION_HEIGHT + _MARGIN
+
+    sheet = Image.new("RGB", (columns * step_x + _MARGIN, rows * step_y + _MARGIN), PAPER)
     for number, panel in enumerate(panels):
-        corner = _MARGIN + number % columns * step_x, _MARGIN + number // columns * step_y
-        sheet.paste(_cell(panel, cell), corner)
+        row, column = divmod(number, columns)
+        corner = (_MARGIN + column * step_x, _MARGIN + row * step_y)
+        sheet.paste(_cell(panel, cell_width, cell_height), corner)
     return sheet
 
 
-def _cell(panel: Panel, size: tuple[int, int]) -> Image.Image:
-    scale = min(size[0] / panel.picture.width, size[1] / panel.picture.height)
-    width, height = (max(1, round(side * scale)) for side in panel.picture.size)
-    picture = panel.picture.resize((width, height), Image.Resampling.LANCZOS)
-    left, top = (size[0] - width) // 2, (size[1] - height) // 2
-    border = left, top, size[0] - width - left, size[1] - height - top + _CAPTION_HEIGHT
-    cell = ImageOps.expand(picture, border, PAPER)
+def _empty_sheet() -> Image.Image:
+    sheet = Image.new("RGB", (_CELL_WIDTH, _EMPTY_SHEET_HEIGHT), PAPER)
+    centre = (sheet.width / 2, sheet.height / 2)
+    ImageDraw.Draw(sheet).text(centre, "Not seen", INK, font(), anchor="mm")
+    return sheet
+
+
+def _cell(panel: Panel, width: int, height: int) -> Image.Image:
+    """The picture, centred in `width` by `height`, with its boxes and a caption below."""
+    picture = _scaled_to_fit(panel.picture, width, height)
+    left = (width - picture.width) // 2
+    top = (height - picture.height) // 2
+    right = width - picture.width - left
+    bottom = height - picture.height - top + _CAPTION_HEIGHT
+    cell = ImageOps.expand(picture, (left, top, right, bottom), PAPER)
     draw = ImageDraw.Draw(cell)
+
     boxes = []
     for number, hit in enumerate(panel.evidence):
         x0, y0, x1, y1 = scaled_box(hit.box, panel.full_size, picture.size)
-        boxes.append(Box(x0 + left, y0 + top, x1 + left, y1 + top))
-        draw.rectangle(boxes[-1], outline=COLOURS[number % len(COLOURS)], width=3)
-    tags: list[Box] = []
-    for number, (hit, box) in enumerate(zip(panel.evidence, boxes, strict=True)):
+        box = Box(x0 + left, y0 + top, x1 + left, y1 + top)
+        draw.rectangle(box, outline=colour_of(number), width=_OUTLINE_WIDTH)
+        boxes.append(box)
+    # Tags come after all the outlines, so that none is struck through.
+    tags = TagWriter(draw, (width, height))
+    for number, hit in enumerate(panel.evidence):
         text = drawable(f"#{hit.id} {hit.name or hit.label} {hit.score:.2f}")
-        tags.append(place_tag(box, draw.textlength(text, font()) + 8, size, tags))
-        draw.rectangle(tags[-1], fill=COLOURS[number % len(COLOURS)])
-        draw.text((tags[-1].x0 + 4, tags[-1].y0 + 1), text, INK, font())
-    first = panel.evidence[0]
-    moment = "" if first.time is None else f" at {first.time:.1f} s"
-    caption = drawable(panel.title or PurePath(first.source).name + moment)
-    while draw.textlength(caption, font()) > size[0]:
-        caption = "..." + caption[4:]
-    draw.text((size[0] / 2, size[1] + 4), caption, INK, font(), anchor="ma")
+        tags.write(boxes[number], text, colour_of(number))
+
+    caption = drawable(_caption(panel))
+    while draw.textlength(caption, font()) > width:
+        caption = "..." + caption[4:]  # one letter shorter, and it keeps its end
+    draw.text((width / 2, height + 4), caption, INK, font(), anchor="ma")
     return cell
 
 
-def place_tag(box: Box, width: float, size: tuple[int, int], taken: Sequence[Box]) -> Box:
-    """At the first edge of the box where it hides no other tag."""
-    left = max(0.0, min(box.x0, size[0] - width))
-    tops = (box.y0 - _TAG_HEIGHT, box.y1, box.y0, box.y1 - _TAG_HEIGHT)
-    places = [
-        Box(left, top, left + width, top + _TAG_HEIGHT)
-        for top in (max(0.0, min(top, size[1] - _TAG_HEIGHT)) for top in tops)
-    ]
-    for tag in places:
-        if not any(
-            tag.x0 < t.x1 and t.x0 < tag.x1 and tag.y0 < t.y1 and t.y0 < tag.y1 for t in taken
-        ):
-            return tag
-    return places[0]
+def _scaled_to_fit(picture: Image.Image, width: int, height: int) -> Image.Image:
+    scale = min(width / picture.width, height / picture.height)
+    new_width = max(1, round(picture.width * scale))
+    new_height = max(1, round(picture.height * scale))
+    return picture.resize((new_width, new_height), Image.Resampling.LANCZOS)
+
+
+def _caption(panel: Panel) -> str:
+    if panel.title:
+        return panel.title
+    first = panel.evidence[0]
+    name = PurePath(first.source).name
+    return name if first.time is None else f"{name} at {first.time:.1f} s"
+
+
+class TagWriter:
+    """Writes boxes' tags within an area of `size`, where they do not hide each other."""
+
+    def __init__(self, draw: ImageDraw.ImageDraw, size: tuple[int, int]) -> None:
+        self._draw = draw
+        self._size = size
+        self._taken: list[Box] = []
+
+    def write(self, box: Box, text: str, colour: str) -> None:
+        """Write `text` on a strip of `colour`, at the first edge of `box` that is free."""
+        tag = self._place(box, self._draw.textlength(text, font()) + 2 * _TAG_PADDING)
+        self._taken.append(tag)
+        self._draw.rectangle(tag, fill=colour)
+        self._draw.text((tag.x0 + _TAG_PADDING, tag.y0 + 1), text, INK, font())
+
+    def _place(self, box: Box, tag_width: float) -> Box:
+        width, height = self._size
+        left = max(0.0, min(box.x0, width - tag_width))
+        places = []
+        # Above the box, below it, inside its top, and inside its bottom.
+        for wanted_top in (box.y0 - _TAG_HEIGHT, box.y1, box.y0, box.y1 - _TAG_HEIGHT):
+            top = max(0.0, min(wanted_top, height - _TAG_HEIGHT))
+            places.append(Box(left, top, left + tag_width, top + _TAG_HEIGHT))
+        for place in places:
+            if not any(_overlap(place, tag) for tag in self._taken):
+                return place
+        return places[0]
+
+
+def _overlap(first: Box, second: Box) -> bool:
+    across = first.x0 < second.x1 and second.x0 < first.x1
+    down = first.y0 < second.y1 and second.y0 < first.y1
+    return across and down
 
 
 def with_boxes(
     picture: Image.Image, full_size: tuple[int, int], boxes: Sequence[tuple[Box, str]]
 ) -> Image.Image:
-    """A copy with each box outlined, and tagged unless its text is empty."""
+    """Return a copy of the picture with each box outlined, and tagged unless its text is empty.
+
+    The boxes are in pixels of `full_size`, of which the picture may be a reduced copy.
+    """
     marked = picture.copy()
-    draw, tags = ImageDraw.Draw(marked), list[Box]()
-    for number, (corners, text) in enumerate(boxes):
-        box, colour = scaled_box(corners, full_size, picture.size), COLOURS[number % len(COLOURS)]
-        draw.rectangle(box, outline=colour, width=3)
-        if text := drawable(text)[:40]:
-            tags.append(place_tag(box, draw.textlength(text, font()) + 8, marked.size, tags))
-            draw.rectangle(tags[-1], fill=colour)
-            draw.text((tags[-1].x0 + 4, tags[-1].y0 + 1), text, INK, font())
+    draw = ImageDraw.Draw(marked)
+    tags = TagWriter(draw, marked.size)
+    for number, (full_box, text) in enumerate(boxes):
+        box = scaled_box(full_box, full_size, picture.size)
+        draw.rectangle(box, outline=colour_of(number), width=_OUTLINE_WIDTH)
+        shown = drawable(text)[:_MAX_TAG_CHARACTERS]
+        if shown:
+            tags.write(box, shown, colour_of(number))
     return marked
 
 
 def tinted(picture: Image.Image, strength: Floats) -> Image.Image:
-    """Red where `strength`, a map of any size from 0 to 1, is high."""
-    alpha = Image.fromarray((strength.clip(0, 1) * 150).astype("uint8")).resize(picture.size)
-    return Image.composite(Image.new("RGB", picture.size, (255, 40, 0)), picture, alpha)
+    """Return a copy of the picture that is red where `strength` is high.
+
+    `strength` is a map (rows, columns) from 0 to 1, which is stretched over the picture.
+    """
+    opacity = (strength.clip(0, 1) * _MAX_TINT_OPACITY).astype("uint8")
+    mask = Image.fromarray(opacity).resize(picture.size)
+    return Image.composite(Image.new("RGB", picture.size, _TINT), picture, mask)

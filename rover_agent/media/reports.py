@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment
 from PIL import Image
@@ -17,6 +18,13 @@ from rover_agent.files import replace_atomically
 from rover_agent.media.decode import encode, reduced
 
 _PICTURE_SIDE = 420
+_PICTURE_QUALITY = 80
+_SUFFIXES = (".html", ".htm", ".csv")
+# Without it, Excel does not read a CSV file as UTF-8.
+_BYTE_ORDER_MARK = "\ufeff"
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"-[\d.,]+")
+
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -46,37 +54,45 @@ img { max-width: 280px; max-height: 220px; display: block }
 {% endfor %}</tbody></table>{% else %}<p>None.</p>{% endif %}
 {% endfor %}</body></html>
 """
-_TONES = {
-    **dict.fromkeys(("good", "passed", "matched", "found"), "good"),
-    **dict.fromkeys(("defective", "failed", "missing", "forbidden", "unreadable"), "bad"),
-    **dict.fromkeys(("retake", "doubtful", "unknown", "undecided"), "unsure"),
+# The page's CSS classes, and the verdicts that each one colours.
+_VERDICTS_BY_TONE = {
+    "good": ("good", "passed", "matched", "found"),
+    "bad": ("defective", "failed", "missing", "forbidden", "unreadable"),
+    "unsure": ("retake", "doubtful", "unknown", "undecided"),
 }
 
 
 @dataclass(frozen=True)
 class Picture:
-    """Compressed at once, so that a long report does not hold every image."""
+    """A cell's picture. It is compressed at once, so that a long report holds no full image."""
 
     jpeg: bytes
 
     @classmethod
     def of(cls, image: Image.Image | None, side: int = _PICTURE_SIDE) -> "Picture":
-        return cls(b"" if image is None else encode(reduced(image, side), "JPEG", quality=80))
+        """Return the image reduced to `side` pixels, or an empty picture for None."""
+        if image is None:
+            return cls(b"")
+        return cls(encode(reduced(image, side), "JPEG", quality=_PICTURE_QUALITY))
 
 
+# A table's cells, by the name of their column.
 Row = Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class Report:
+    """A title, some lines of summary, and tables."""
+
     title: str
     summary: Sequence[str]
     # By heading. CSV holds the last table, without its pictures.
     tables: Mapping[str, Sequence[Row]] = field(default_factory=dict)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the report as HTML or CSV, as the suffix of `path` says, and return the path."""
         target = checked_report_path(path)
-        text = "\ufeff" + self._csv() if target.suffix.lower() == ".csv" else self._html()
+        text = self._csv() if target.suffix.lower() == ".csv" else self._html()
         try:
             replace_atomically(target, text.encode(errors="backslashreplace"))
         except OSError as fault:
@@ -86,50 +102,83 @@ class Report:
         return target
 
     def _html(self) -> str:
-        tables = [
-            (heading, columns, [[_cell(name, row.get(name)) for name in columns] for row in rows])
-            for heading, rows in self.tables.items()
-            for columns in [_columns(rows)]
-        ]
+        tables = []
+        for heading, rows in self.tables.items():
+            columns = _columns(rows)
+            cells = [_html_row(row, columns) for row in rows]
+            tables.append((heading, columns, cells))
         page = Environment(autoescape=True).from_string(_PAGE)
         return page.render(title=self.title, summary=self.summary, tables=tables)
 
     def _csv(self) -> str:
-        rows, out = [*self.tables.values()][-1], io.StringIO()
-        pictured = {name for row in rows for name, v in row.items() if isinstance(v, Picture)}
-        columns = [name for name in _columns(rows) if name not in pictured]
-        writer = csv.writer(out)
-        writer.writerow(map(_inert, columns))
-        writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
-        return out.getvalue()
+        rows = list(self.tables.values())[-1]
+        columns = [name for name in _columns(rows) if not _has_pictures(rows, name)]
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(_csv_cell(name) for name in columns)
+        for row in rows:
+            writer.writerow(_csv_cell(row.get(name)) for name in columns)
+        return _BYTE_ORDER_MARK + text.getvalue()
 
 
 def checked_report_path(path: str | os.PathLike[str]) -> Path:
-    if (target := Path(path).expanduser()).suffix.lower() not in (".html", ".htm", ".csv"):
+    """Return the path with `~` expanded, or refuse it if no report has its suffix."""
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in _SUFFIXES:
         raise RoverError(f"A report is an .html or a .csv file; got {path}.")
     return target
 
 
 def _columns(rows: Sequence[Row]) -> list[str]:
+    """Every column that any row has, in the order that they first appear."""
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
+def _has_pictures(rows: Sequence[Row], column: str) -> bool:
+    return any(isinstance(row.get(column), Picture) for row in rows)
+
+
 def _text(value: object) -> str:
+    if value is None:
+        return ""
     if isinstance(value, tuple):  # a box
         return " ".join(f"{corner:.0f}" for corner in value)
-    return (
-        "" if value is None else f"{round(value, 3):g}" if isinstance(value, float) else str(value)
-    )
+    if isinstance(value, float):
+        return f"{round(value, 3):g}"
+    return str(value)
 
 
-def _cell(column: str, value: object) -> tuple[str, str, str]:
+class _HtmlCell(NamedTuple):
+    # With a picture, this is its alternative text.
+    text: str
+    base64_jpeg: str = ""
+    tone: str = ""
+
+
+def _html_row(row: Row, columns: Sequence[str]) -> list[_HtmlCell]:
+    return [_html_cell(column, row.get(column)) for column in columns]
+
+
+def _html_cell(column: str, value: object) -> _HtmlCell:
     if isinstance(value, Picture):
-        return column if value.jpeg else "", base64.b64encode(value.jpeg).decode(), ""
-    return _text(value), "", _TONES.get(str(value), "") if column == "verdict" else ""
+        if not value.jpeg:
+            return _HtmlCell("")
+        return _HtmlCell(column, base64_jpeg=base64.b64encode(value.jpeg).decode())
+    if column == "verdict":
+        return _HtmlCell(_text(value), tone=_tone(str(value)))
+    return _HtmlCell(_text(value))
 
 
-def _inert(value: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+def _tone(verdict: str) -> str:
+    for tone, verdicts in _VERDICTS_BY_TONE.items():
+        if verdict in verdicts:
+            return tone
+    return ""
+
+
+def _csv_cell(value: object) -> str:
+    """A spreadsheet would run a cell that starts like a formula, unless a quote comes first."""
     text = _text(value)
-    is_formula = re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"-[\d.,]+", text)
-    return f"'{text}" if is_formula else text
+    if _FORMULA_START.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
+        return f"'{text}"
+    return text

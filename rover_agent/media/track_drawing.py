@@ -4,51 +4,98 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageOps
 
-from rover_agent.evidence import ENTITY_PREFIX, Appearance, Box, Evidence
-from rover_agent.media.drawing import COLOURS, INK, PAPER, drawable, font, place_tag
+from rover_agent.evidence import ENTITY_PREFIX, Appearance, Evidence
+from rover_agent.media.drawing import INK, PAPER, TagWriter, colour_of, drawable, font
 
-_ROW, _NAMES, _AXIS, _MARGIN, _TICKS, _MAX_ROWS = 56, 270, 760, 16, 8, 200
+_MAX_NAME_CHARACTERS = 24
+_MAX_ROWS = 200
+_TICKS = 8
+_GRID_COLOUR = (215, 215, 212)
+
+_MARGIN = 16
+_ROW_HEIGHT = 56
+# The axis starts to the right of the thumbnails and names.
+_AXIS_LEFT = 270
+_AXIS_WIDTH = 760
+# The space above and below a row's thumbnail, and its bars.
+_THUMBNAIL_INSET = 3
+_BAR_INSET = 18
+_MIN_BAR_WIDTH = 3
 
 
-def _style(seen: Evidence | Appearance) -> tuple[str, str]:
-    number = int((seen.entity or "0").removeprefix(ENTITY_PREFIX))
-    return drawable(seen.name or f"{seen.label} {number}")[:24], COLOURS[number % len(COLOURS)]
+def _entity_number(seen: Evidence | Appearance) -> int:
+    return int(seen.entity.removeprefix(ENTITY_PREFIX)) if seen.entity else 0
+
+
+def _name(seen: Evidence | Appearance) -> str:
+    name = seen.name or f"{seen.label} {_entity_number(seen)}"
+    return drawable(name)[:_MAX_NAME_CHARACTERS]
+
+
+def _colour(seen: Evidence | Appearance) -> str:
+    return colour_of(_entity_number(seen))
 
 
 def annotate(picture: Image.Image, sightings: Sequence[Evidence]) -> Image.Image:
+    """Draw each sighting's box and name on the picture itself, and return it."""
     draw = ImageDraw.Draw(picture)
-    tags: list[Box] = []
     for hit in sightings:
-        draw.rectangle(hit.box, outline=_style(hit)[1], width=2)
+        draw.rectangle(hit.box, outline=_colour(hit), width=2)
+    tags = TagWriter(draw, picture.size)
     for hit in sightings:
-        text, colour = _style(hit)
-        tags.append(place_tag(hit.box, draw.textlength(text, font()) + 8, picture.size, tags))
-        draw.rectangle(tags[-1], fill=colour)
-        draw.text((tags[-1].x0 + 4, tags[-1].y0 + 1), text, INK, font())
+        tags.write(hit.box, _name(hit), _colour(hit))
     return picture
 
 
 def timeline_picture(
     tracks: Sequence[tuple[Appearance, Image.Image]], length: float
 ) -> Image.Image:
-    """A row for each entity, with its picture and a bar for each stretch in view."""
+    """Return a chart with a row for each entity, and a bar for each stretch that it is in view.
+
+    Each track comes with a crop of its entity. `length` is that of the time axis, in seconds.
+    """
     entities = list(dict.fromkeys(track.entity for track, _ in tracks))
     rows = {entity: row for row, entity in enumerate(entities[:_MAX_ROWS])}
-    bottom = _MARGIN + max(len(rows), 1) * _ROW
-    sheet = Image.new("RGB", (_NAMES + _AXIS + 3 * _MARGIN, bottom + 3 * _MARGIN), PAPER)
-    draw, scale = ImageDraw.Draw(sheet), _AXIS / max(length, 1e-3)
-    for tick in range(_TICKS + 1):
-        x, (minutes, seconds) = _NAMES + tick * _AXIS / _TICKS, divmod(length * tick / _TICKS, 60)
-        draw.line((x, _MARGIN, x, bottom), (215, 215, 212))
-        draw.text((x, bottom + 6), f"{minutes:.0f}:{seconds:04.1f}", INK, font(), anchor="ma")
+    bottom = _MARGIN + max(len(rows), 1) * _ROW_HEIGHT
+    width = _AXIS_LEFT + _AXIS_WIDTH + 3 * _MARGIN
+    sheet = Image.new("RGB", (width, bottom + 3 * _MARGIN), PAPER)
+    draw = ImageDraw.Draw(sheet)
+    _draw_axis(draw, length, bottom)
+
     for track, crop in tracks:
         if track.entity in rows:
-            (text, colour), top = _style(track), _MARGIN + rows[track.entity] * _ROW
-            sheet.paste(ImageOps.pad(crop, (_ROW - 6, _ROW - 6), color=PAPER), (_MARGIN, top + 3))
-            draw.text((_MARGIN + _ROW + 4, top + _ROW / 2), text, INK, font(), anchor="lm")
-            left, right = (_NAMES + (time or 0) * scale for time in (track.start, track.end))
-            draw.rectangle((left, top + 18, max(right, left + 3), top + _ROW - 18), colour, INK)
-    if len(entities) != len(rows) or not rows:
-        note = f"and {len(entities) - len(rows):,} more" if rows else "Nothing was tracked."
-        draw.text((_MARGIN, bottom + 6), note, INK, font())
+            top = _MARGIN + rows[track.entity] * _ROW_HEIGHT
+            _draw_heading(sheet, track, crop, top)
+            _draw_bar(draw, track, length, top)
+
+    note_corner = (_MARGIN, bottom + 6)
+    if not rows:
+        draw.text(note_corner, "Nothing was tracked.", INK, font())
+    elif len(entities) > len(rows):
+        draw.text(note_corner, f"and {len(entities) - len(rows):,} more", INK, font())
     return sheet
+
+
+def _draw_axis(draw: ImageDraw.ImageDraw, length: float, bottom: int) -> None:
+    for tick in range(_TICKS + 1):
+        across = _AXIS_LEFT + tick * _AXIS_WIDTH / _TICKS
+        minutes, seconds = divmod(length * tick / _TICKS, 60)
+        draw.line((across, _MARGIN, across, bottom), _GRID_COLOUR)
+        draw.text((across, bottom + 6), f"{minutes:.0f}:{seconds:04.1f}", INK, font(), anchor="ma")
+
+
+def _draw_heading(sheet: Image.Image, track: Appearance, crop: Image.Image, top: int) -> None:
+    side = _ROW_HEIGHT - 2 * _THUMBNAIL_INSET
+    thumbnail = ImageOps.pad(crop, (side, side), color=PAPER)
+    sheet.paste(thumbnail, (_MARGIN, top + _THUMBNAIL_INSET))
+    name_start = (_MARGIN + _ROW_HEIGHT + 4, top + _ROW_HEIGHT / 2)
+    ImageDraw.Draw(sheet).text(name_start, _name(track), INK, font(), anchor="lm")
+
+
+def _draw_bar(draw: ImageDraw.ImageDraw, track: Appearance, length: float, top: int) -> None:
+    pixels_per_second = _AXIS_WIDTH / max(length, 1e-3)
+    left = _AXIS_LEFT + (track.start or 0) * pixels_per_second
+    right = _AXIS_LEFT + (track.end or 0) * pixels_per_second
+    right = max(right, left + _MIN_BAR_WIDTH)
+    bar = (left, top + _BAR_INSET, right, top + _ROW_HEIGHT - _BAR_INSET)
+    draw.rectangle(bar, fill=_colour(track), outline=INK)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from rover_agent import RoverError, load_image
 from rover_agent.media.decode import encode
@@ -44,7 +44,7 @@ def test_every_kind_of_source_gives_the_same_pixels(source):
 @pytest.mark.parametrize("opened", [False, True])
 def test_exif_rotation_is_applied_to_files_and_to_opened_images(opened):
     exif = Image.Exif()
-    exif[0x0112] = 6
+    exif[ExifTags.Base.Orientation] = 6
     stored = encode(IMAGE.transpose(Image.Transpose.ROTATE_90), "PNG", exif=exif)
     upright = load_image(Image.open(io.BytesIO(stored)) if opened else stored)
     assert upright.tobytes() == IMAGE.tobytes() == load_image(upright).tobytes()
@@ -62,7 +62,8 @@ def test_artwork_stays_visible_when_transparency_is_flattened(ink, backdrop):
     logo = Image.new("RGBA", (64, 64), (ink, ink, ink, 0))
     logo.paste((ink, ink, ink, 255), (16, 16, 48, 48))
     flat = load_image(logo)
-    assert (flat.getpixel((0, 0))[0], flat.getpixel((32, 32))[0]) == (backdrop, ink)
+    assert flat.getpixel((0, 0))[0] == backdrop
+    assert flat.getpixel((32, 32))[0] == ink
 
 
 def test_the_awkward_formats_load_upright(data):
@@ -147,7 +148,12 @@ def test_globs_ignore_case_and_cross_folders_only_with_two_stars(memory, photos)
 
 
 def test_urls_are_fetched_and_their_failures_reported(memory):
-    with serving(lambda path, _: (200, {}, PNG) if path == "/a.png" else (404, {}, b"")) as host:
+    def respond(path, _):
+        if path == "/a.png":
+            return 200, {}, PNG
+        return 404, {}, b""
+
+    with serving(respond) as host:
         report = memory.remember([f"http://{host}/a.png", f"http://{host}/b.png"])
     assert names(report.added) == names(memory.find("apple")) == ["a.png"]
     assert "404" in report.failed[0].reason
