@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from rover_agent.catalog.products import StoredProduct, loose, stored_products
+from rover_agent.catalog.products import StoredProduct, stored_products
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats, Ints
 from rover_agent.memory import Collection, Exemplar
+from rover_agent.tabular.cells import loose
 
 # A fit of 0 is the line between a product and a look-alike. A logo's name says more than its
 # picture, since a brand has many designs and most of them spell the name.

@@ -1,7 +1,5 @@
 """A catalog's products in the store."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +9,6 @@ from rover_agent.memory import Collection, ProductRecord
 
 CATALOG = "catalog"
 FEEDBACK = "feedback"
-_WHOLE_NUMBER = re.compile(r"\d+\.0")
 
 
 @dataclass(frozen=True)
@@ -27,14 +24,6 @@ class StoredProduct:
 
     def product(self) -> Product:
         return Product(sku=self.sku, name=self.name, attributes=self.attributes)
-
-
-def loose(key: str) -> str:
-    """What is left of an id once a spreadsheet has had its way."""
-    text = unicodedata.normalize("NFKC", key).casefold().strip()
-    if _WHOLE_NUMBER.fullmatch(text):
-        text = text.removesuffix(".0")
-    return text.lstrip("0") or "0"
 
 
 def stored_products(catalog: Collection, only: str | None = None) -> dict[str, StoredProduct]:

@@ -1,6 +1,5 @@
 """What a catalog's columns mean, by their headings and by what they hold."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +9,12 @@ from rover_agent.catalog.reading.headings import (
     is_about_other_pictures,
     is_image_heading,
     mentions_photos,
-    plain,
 )
 from rover_agent.catalog.reading.photos import is_url, looks_like_photo
-from rover_agent.catalog.reading.rows import Row, Table
-from rover_agent.catalog.reading.wording import identifier, is_blank, sale_types
+from rover_agent.catalog.reading.wording import sale_types
 from rover_agent.errors import RoverError
+from rover_agent.tabular.cells import identifier, is_blank, plain, without_decimal_zero
+from rover_agent.tabular.rows import Row, Table
 
 # The headings that a caller has chosen, by role.
 Mapped = Mapping[str, Sequence[str]]
@@ -23,10 +22,21 @@ Mapped = Mapping[str, Sequence[str]]
 BOX = ("x", "y", "w", "h")
 _SINGLE_ROLES = ("handle", "sku", "name", "brand", "category", "description", *BOX)
 _ROLES = (*_SINGLE_ROLES, "image")
-_ID_ROLES = ("handle", "sku", "row id", "group", "parent", "parent sku")
+_ID_ROLES = ("handle", "sku", "row id", "group", "parent", "parent sku", "child")
 _NUMBERED_ROLES = ("row id", "group")
-_WHOLE_NUMBER = re.compile(r"\d+\.0")
 _ID_HEADINGS = ("id", "productid", "itemid", "offerid")
+_WOOCOMMERCE_HEADINGS = frozenset({"images", "regularprice", "visibilityincatalog", "isfeatured"})
+_MAGENTO_1_HEADINGS = frozenset(
+    {
+        "_store",
+        "_type",
+        "_attribute_set",
+        "_category",
+        "_product_websites",
+        "_media_image",
+        "_super_products_sku",
+    }
+)
 _SAMPLED_CELLS = 200
 
 
@@ -43,6 +53,7 @@ def _is_choice(role: object, value: object) -> bool:
 
 
 def checked_mapping(columns: object) -> dict[str, list[str]]:
+    """Return a caller's `columns` with a list of headings for each role, or refuse it."""
     if columns is None:
         return {}
     if not isinstance(columns, Mapping) or not all(_is_choice(*pair) for pair in columns.items()):
@@ -64,24 +75,31 @@ class Columns:
     untranslated_identity: str | None
     # Whether the sku column holds the shop's numbers, which a reference to a SKU does not mean.
     has_ids_for_skus: bool
+    # Whether text is escaped in WooCommerce's way.
+    is_escaped: bool
+    # Whether a row with no SKU continues the product above it, as in Magento 1.
+    has_continuation_rows: bool
+    # Whether no column is known to hold the names, though one without a role may.
+    may_have_missed_names: bool
 
     def value(self, row: Row, role: str) -> str:
+        """Return a row's text for a role. It is empty if no column has that role."""
         text = row.cell(self.at.get(role))
-        # Data frames write a column of numbers with gaps as 12.0.
-        if role in _NUMBERED_ROLES and _WHOLE_NUMBER.fullmatch(text):
-            text = text.removesuffix(".0")
+        if role in _NUMBERED_ROLES:
+            text = without_decimal_zero(text)
         return identifier(text) if role in _ID_ROLES else text
 
     def first(self, rows: Iterable[Row], role: str) -> str:
-        """The first value that any of the rows has for a role."""
+        """Return the first value that any of the rows has for a role."""
         return next(filter(None, (self.value(row, role) for row in rows)), "")
 
 
 def columns_of(table: Table, mapping: Mapped, file: str) -> Columns:
-    return _Chooser(table, mapping, file).columns()
+    """Return the role of each column. The headings in `mapping` overrule the usual ones."""
+    return _ColumnChooser(table, mapping, file).columns()
 
 
-class _Chooser:
+class _ColumnChooser:
     def __init__(self, table: Table, mapping: Mapped, file: str) -> None:
         self._headings = table.headings
         self._mapping = mapping
@@ -97,21 +115,9 @@ class _Chooser:
         images = self._named_images(set(at.values()))
         taken = {*at.values(), *images}
         sale_type = self._sale_type()
-        for role in _SINGLE_ROLES:
-            # A chosen sku column is not overruled by a handle.
-            if role in at or (role == "handle" and "sku" in self._mapping):
-                continue
-            column = self._by_spelling(role, taken)
-            if column is not None:
-                at[role] = column
-        if not all(role in at for role in BOX):  # a width alone is the product's
-            at = {role: column for role, column in at.items() if role not in BOX}
+        at = self._with_spelled_roles(at, taken)
         translated = self._translated_roles(at, taken, is_shop_export=sale_type is not None)
-        untranslated_identity = None
-        if "sku" in translated and "sku" in at:
-            untranslated_identity = "row id"
-        elif "sku" in translated and "name" in at:
-            untranslated_identity = "name"
+        untranslated_identity = _untranslated_identity(at, translated)
         at |= translated
         identity = self._identity(at)
         if identity == "sku":
@@ -120,8 +126,40 @@ class _Chooser:
             images += self._images_by_content(images, set(at.values()))
             if "x" not in at:  # a box belongs to the first image that is named as one
                 images.sort()
-        has_ids_for_skus = identity == "sku" and self._names[at["sku"]] in _ID_HEADINGS
-        return Columns(at, images, identity, untranslated_identity, has_ids_for_skus)
+        is_magento_1 = identity == "sku" and not _MAGENTO_1_HEADINGS.isdisjoint(self._headings)
+        has_woocommerce_headings = not _WOOCOMMERCE_HEADINGS.isdisjoint(self._names)
+        return Columns(
+            at,
+            images,
+            identity,
+            untranslated_identity,
+            has_ids_for_skus=identity == "sku" and self._names[at["sku"]] in _ID_HEADINGS,
+            is_escaped=sale_type is not None or has_woocommerce_headings,
+            has_continuation_rows=is_magento_1,
+            may_have_missed_names=self._may_have_missed_names(at, images, identity),
+        )
+
+    def _with_spelled_roles(self, chosen: dict[str, int], taken: set[int]) -> dict[str, int]:
+        at = dict(chosen)
+        for role in _SINGLE_ROLES:
+            # A chosen sku column is not overruled by a handle.
+            if role in at or (role == "handle" and "sku" in self._mapping):
+                continue
+            column = self._by_spelling(role, taken)
+            if column is not None:
+                at[role] = column
+        if all(role in at for role in BOX):
+            return at
+        # A width alone is the product's, not a box's.
+        return {role: column for role, column in at.items() if role not in BOX}
+
+    def _may_have_missed_names(self, at: dict[str, int], images: list[int], identity: str) -> bool:
+        if "name" in at or identity == "brand" or self._names[at[identity]] in SPELLINGS["name"]:
+            return False
+        used = {*at.values(), *images}
+        return any(
+            self._mostly(column, _is_words) for column in self._samples if column not in used
+        )
 
     def _shown(self) -> str:
         return ", ".join(filter(None, self._headings))[:400]
@@ -197,10 +235,12 @@ class _Chooser:
 
     def _links_between_rows(self, sku: int, sale_type: int | None) -> dict[str, int]:
         """The columns by which rows with a sku belong together."""
-        roles = ["row id", "parent", "children", "store view"]
+        roles = ["row id", "parent", "children", "child", "store view"]
         if "sku" not in self._mapping:
             roles.extend(["group", "parent sku"])
         links = {} if sale_type is None else {"sale type": sale_type}
+        if "_store" in self._headings:  # without its underscore, the word may mean anything
+            links["store view"] = self._headings.index("_store")
         for role in roles:
             named = (column for name in SPELLINGS[role] for column in self._positions[name])
             column = next((column for column in named if column != sku), None)
@@ -222,6 +262,18 @@ class _Chooser:
         if not mentions_photos(name) or is_about_other_pictures(name):
             return False
         return self._mostly(column, lambda cell: is_url(cell) or looks_like_photo(cell))
+
+
+def _untranslated_identity(at: dict[str, int], translated: dict[str, int]) -> str | None:
+    if "sku" not in translated:
+        return None
+    if "sku" in at:
+        return "row id"
+    return "name" if "name" in at or "name" in translated else None
+
+
+def _is_words(cell: str) -> bool:
+    return any(map(str.isalpha, cell)) and not is_url(cell)
 
 
 def _samples(table: Table) -> dict[int, list[str]]:

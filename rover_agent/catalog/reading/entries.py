@@ -1,12 +1,13 @@
 """What is read from a catalog's file or folder, before anything is stored."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from rover_agent.evidence import Box, Failure
 
 # A path or a URL, with the box that holds the product.
 Photo = tuple[str, Box | None]
+# A product's other columns as text. Under "variants" is a list of each variant's.
+Attributes = dict[str, str | list[dict[str, str]]]
 
 
 @dataclass
@@ -17,7 +18,7 @@ class Listing:
     name: str
     # The words that the encoder is given. Empty if the name is only a code.
     phrase: str
-    attributes: dict[str, Any] = field(default_factory=dict)
+    attributes: Attributes = field(default_factory=dict)
     photos: list[Photo] = field(default_factory=list)
     is_logo: bool = False
     # An earlier load may have stored its rows as products, under these keys.
@@ -35,5 +36,6 @@ class Listings:
     unread_rows: int = 0
 
     def fail_row(self, file: str, line: int, reason: str) -> None:
+        """Report a row that could not be used."""
         place = f"{file}, row {line}"
         self.failed.append(Failure(source=place, reason=f"{place}: {reason}"))

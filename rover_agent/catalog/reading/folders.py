@@ -18,6 +18,7 @@ _TABLE = re.compile(r"(catalog|product|feed).*\.(csv|tsv|xlsx|jsonl|xml)", re.IG
 
 
 def read_folders(folder: Path, access: Access) -> Listings:
+    """Return a product for each folder of photos, and for each loose photo."""
     found = Listings()
     shown = printable(str(folder))
     groups: dict[Path, list[Photo]] = defaultdict(list)

@@ -3,13 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from rover_agent.catalog.reading.columns import Columns
 from rover_agent.catalog.reading.entries import Listings
-from rover_agent.catalog.reading.rows import Row, Table
-from rover_agent.catalog.reading.wording import identifier, is_blank, sale_types
+from rover_agent.catalog.reading.wording import sale_types
+from rover_agent.tabular.cells import identifier, is_blank
+from rover_agent.tabular.rows import Row, Table
 
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
@@ -48,6 +49,18 @@ def _group_key(group: str, ids: Container[str]) -> str:
     return key
 
 
+def with_continuations_named(table: Table, columns: Columns) -> Table:
+    """Return the table with each SKU repeated in the rows below it that have none."""
+    column = columns.at["sku"]
+    sku = ""
+    rows = []
+    for row in table.rows:
+        sku = row.cell(column) or sku
+        cells = (row.cells | {column: sku}) if sku else row.cells
+        rows.append(Row(row.line, cells))
+    return replace(table, rows=rows)
+
+
 class Grouper:
     """Rows that cannot be used are reported in `found`."""
 
@@ -58,7 +71,7 @@ class Grouper:
         self._found = found
 
     def families(self) -> dict[str, Family]:
-        """By key, in the file's order."""
+        """Return each product's rows by its key, in the file's order."""
         by_id = self._rows_by_id()
         parents = self._parents(by_id)
         families: dict[str, Family] = {}
@@ -112,11 +125,17 @@ class Grouper:
         rows = self._table.rows
         mentioned = {self._reference([row]) for row in rows}
         for row in rows:
-            mentioned.update(_MAGENTO_CHILD.findall(columns.value(row, "children")))
+            mentioned.update(self._children([row]))
         # A file written by hand may name a variable product by its bare number.
         bare = (row for row in rows if self._is_variable(row) and not columns.value(row, "sku"))
         mentioned -= {columns.value(row, "row id") for row in bare}
         return mentioned | {columns.value(row, "sku") for row in rows}
+
+    def _children(self, rows: list[Row]) -> list[str]:
+        """Magento 2 lists a product's variants in one cell, and Magento 1 one in each row."""
+        listed = _MAGENTO_CHILD.findall(self._columns.first(rows, "children"))
+        one_a_row = [self._columns.value(row, "child") for row in rows]
+        return [*listed, *filter(None, one_a_row)]
 
     def _is_variation(self, row: Row) -> bool:
         return bool(sale_types(self._columns.value(row, "sale type")) & _VARIATION)
@@ -145,13 +164,16 @@ class Grouper:
         by_id: dict[str, list[Row]] = defaultdict(list)
         for row in self._table.rows:
             own_id = self._id_of(row)
-            if fault := self._fault(row, own_id):
+            fault = self._fault(row, own_id)
+            if fault:
                 self._found.fail_row(self._file, row.line, fault)
                 self._found.unread_rows += 1
-            elif own_id not in by_id and (remark := self._not_a_product(row, own_id)):
+                continue
+            remark = None if own_id in by_id else self._not_a_product(row, own_id)
+            if remark:
                 self._found.fail_row(self._file, row.line, remark)
-            else:
-                by_id[own_id].append(row)
+                continue
+            by_id[own_id].append(row)
         return by_id
 
     def _fault(self, row: Row, own_id: str) -> str | None:
@@ -195,7 +217,7 @@ class Grouper:
             column
             for row in variations
             for column, cell in row.cells.items()
-            if cell in references and column != columns.at["sku"]
+            if identifier(cell) in references and column != columns.at["sku"]
         )
         likeliest = votes.most_common(1)
         return next((column for column, count in likeliest if 2 * count > len(variations)), None)
@@ -219,13 +241,14 @@ class Grouper:
                 parents[own_id] = by_number.get(number) or self._absent_parent(number)
             elif reference:
                 parents[own_id] = reference
-            for child in _MAGENTO_CHILD.findall(columns.first(rows, "children")):
+            for child in self._children(rows):
                 parents.setdefault(child, own_id)
         # A product that has variants is nobody's variant, so links cannot run in a circle.
         heads = {parent for child, parent in parents.items() if child != parent}
         # A parent that is in a group takes its variants along.
         for child, parent in parents.items():
-            if parent in by_id and (group := self._group(by_id[parent], by_id)):
+            group = self._group(by_id[parent], by_id) if parent in by_id else ""
+            if group:
                 parents[child] = _group_key(group, by_id)
         return {child: parent for child, parent in parents.items() if child not in heads}
 

@@ -1,8 +1,10 @@
 """The headings that shops give their columns, in the languages that they export in."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+
+from rover_agent.tabular.cells import plain
+from rover_agent.tabular.rows import HeadingTest
 
 _LONGEST_KNOWN = 80
 
@@ -20,7 +22,9 @@ _NAMES = {
     "category": "type, product type, coarse class, subcategory, category, categories,"
     " product category, kategorie, categorie, categoria",
     "description": "description, body html, product description, short description, beschreibung,"
-    " descripcion, descrizione, descricao, beschrijving",
+    " descripcion, descrizione, descricao, beschrijving, beskrivning, beskrivelse, kuvaus, opis,"
+    " popis, leírás, descriere, aciklama, описание, опис, περιγραφή,"
+    " 説明, 描述, 설명",
     "x": "x",
     "y": "y",
     "w": "w, width",
@@ -28,13 +32,23 @@ _NAMES = {
     "row id": "id, kimlik, identyfikator",
     "group": "item group id",
     "parent sku": "parent sku",
-    "parent": "parent, übergeordnetes produkt, superior, genitore, hoofd, ascendente",
+    "parent": "parent,"
+    " übergeordnetes produkt, superior, genitore, hoofd, ascendente, 親, 父级, 上層",
     "children": "configurable variations",
+    "child": "super products sku",
     "store view": "store view code, store view",
     # WooCommerce's translations of SKU, some of which mean other things in other files.
     "translated sku": "artikelnummer, artikelnr, ugs, cod, ref, referencia, varenummer,"
-    " stok kodu sku, tuotetunnus sku, артикул",
-    "translated name": "navn, nimi, nazwa, isim, имя, название",
+    " stok kodu sku, tuotetunnus sku, артикул, cikkszám, katalogové číslo, katalógové číslo,"
+    " κωδικός προϊόντος, 商品コード, 货号, 貨號, 상품 코드, รหัสสินค้า, mã sản phẩm, מקט,"
+    " رمز المنتج",
+    "translated name": "navn,"
+    " nimi, nazwa, isim, имя, название, наименование, назва, ім'я, име, naziv,"
+    " ime, název, jméno, názov, meno, név, nume, denumire, pavadinimas, nosaukums, nafn,"
+    " ürün adi, όνομα, 名前, 商品名, 品名, 名称, 名稱, 商品名称,"
+    " 商品名稱, 产品名称, 產品名稱, 标题,"
+    " 이름, 상품명,"
+    " ชื่อ, ชื่อสินค้า, tên, tên sản phẩm, nama, nama produk, नाम, שם, الاسم, اسم, نام",
 }
 _IMAGE = re.compile(
     r"(product|main|other|additional|variant|extra|logo|item)?"
@@ -43,15 +57,14 @@ _IMAGE = re.compile(
 )
 _PHOTO_WORD = re.compile(
     r"imag|immagin|img|photo|foto|picture|bild|billed|afbeelding|obraz|zdjec|gorsel|resim|kuva"
-    r"|изображ|фото|gallery|galerie|thumbnail"
+    r"|изображ|фото|gallery|galerie|thumbnail|зображ|εικον|kepek|gambar|hinhanh"
+    r"|画像|写真|图片|圖片|ภาพ|תמונ|صور|تصاویر|" + plain("이미지")
+)
+_DESCRIPTION_WORD = re.compile(
+    r"descri|beschr|beskriv|kuvaus|opis|leiras|klama|опис|περιγραφ|説明|描述|說明|mota$"
+    r"|deskripsi|תיאור|وصف|توضیح|" + plain("설명")
 )
 _NOT_THE_PRODUCT = re.compile(r"label|caption|title|alt(text)?\d*$|swatch|logo|icon|chart|banner")
-
-
-def plain(heading: str) -> str:
-    """Without case, accents, spaces, punctuation, or a feed's `g:`."""
-    letters = unicodedata.normalize("NFKD", heading.casefold().strip().removeprefix("g:"))
-    return "".join(letter for letter in letters if letter.isalnum())
 
 
 SPELLINGS = {role: [plain(name) for name in names.split(",")] for role, names in _NAMES.items()}
@@ -59,21 +72,30 @@ _KNOWN = {name for names in SPELLINGS.values() for name in names}
 
 
 def is_image_heading(name: str) -> bool:
-    """Whether a plain heading says by itself that its column holds images."""
+    """Say whether a plain heading says by itself that its column holds images."""
     return len(name) < _LONGEST_KNOWN and bool(_IMAGE.fullmatch(name))
 
 
+def mentions_description(name: str) -> bool:
+    """Say whether a plain heading has a word for description in it."""
+    return bool(_DESCRIPTION_WORD.search(name))
+
+
 def mentions_photos(name: str) -> bool:
+    """Say whether a plain heading has a word for photo in it."""
     return bool(_PHOTO_WORD.search(name))
 
 
 def is_about_other_pictures(name: str) -> bool:
-    """Whether a plain heading names a caption, or a picture of something besides the product."""
+    """Say whether a plain heading names a caption, or a picture of something else."""
     return bool(_NOT_THE_PRODUCT.search(name))
 
 
-def count_known(cells: Iterable[str], expected: Collection[str]) -> int:
-    """How many different cells of a row read as headings."""
-    given = {plain(heading) for heading in expected}
-    names = {plain(cell) for cell in cells if len(cell) < _LONGEST_KNOWN}
-    return sum(name in _KNOWN or name in given or is_image_heading(name) for name in names)
+def heading_test(chosen: Iterable[str]) -> HeadingTest:
+    """Return a test for a catalog's usual headings, and for those that a caller has chosen."""
+    given = {plain(heading) for heading in chosen}
+
+    def is_heading(name: str) -> bool:
+        return name in _KNOWN or name in given or is_image_heading(name)
+
+    return is_heading

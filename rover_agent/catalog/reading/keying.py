@@ -3,7 +3,7 @@
 from rover_agent.catalog.reading.columns import Columns
 from rover_agent.catalog.reading.entries import Listing
 from rover_agent.catalog.reading.grouping import Family
-from rover_agent.catalog.reading.rows import Table
+from rover_agent.tabular.rows import Table
 
 _SKU_MARK = ":sku"
 
@@ -17,6 +17,7 @@ class Keyer:
         self._given: set[str] = set()
 
     def set_keys(self, listing: Listing, family: Family) -> None:
+        """Give a listing its key, and the keys that an earlier load may have given its rows."""
         if self._columns.untranslated_identity == "row id":
             self._key_by_row_id(listing, family)
         else:
@@ -43,7 +44,8 @@ class Keyer:
         else:
             listing.key += _SKU_MARK
         for row in family.rows():
-            if row_id := columns.value(row, "row id"):
+            row_id = columns.value(row, "row id")
+            if row_id:
                 listing.variant_skus.append(row_id)
             # The same shop's export in English is keyed by SKU.
             sku = columns.value(row, "sku")

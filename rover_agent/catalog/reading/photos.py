@@ -20,22 +20,31 @@ _BEFORE_URL = re.compile(r"[\s,;|](?=(?:https?:)?//)", re.IGNORECASE)
 _BETWEEN_PATHS = re.compile(r"[|;,\n]")
 _ENDING = re.compile(r"(\.\w{3,5})(?=$|[?#|;,\n])")
 _SEARCH_DEPTH = 3
-_MAGENTO_FOLDERS = ("pub/media/catalog/product", "pub/media/import", "var/import/images")
+_MAGENTO_FOLDERS = (
+    "pub/media/catalog/product",
+    "pub/media/import",
+    "var/import/images",
+    "media/catalog/product",
+    "media/import",
+)
 
 # A path's parts, as they are compared.
 _Parts = tuple[str, ...]
 
 
 def is_url(cell: str) -> bool:
+    """Say whether a cell starts with a web address."""
     return bool(_URL_START.match(cell))
 
 
 def looks_like_photo(cell: str) -> bool:
+    """Say whether a cell names a file with an image's ending, or holds an image itself."""
     start = cell[:MAX_LINK_CHARACTERS].lower()
     return start.startswith("data:image/") or not SUFFIXES.isdisjoint(_ENDING.findall(start))
 
 
 def is_too_long(place: str) -> bool:
+    """Say whether a path or URL is past the limits on its length and its folders."""
     if place[:5].lower() == "data:":
         return False
     return len(place) > MAX_LINK_CHARACTERS or place.count("/") + place.count("\\") > MAX_NESTING
@@ -55,11 +64,13 @@ class PhotoFinder:
         self._encoding = encoding or WESTERN
 
     def places(self, cell: str) -> list[str]:
+        """Return the paths and URLs that a cell lists."""
         if is_url(cell):
             return _urls(cell)
         if path_text(cell) is None:
             return [cell]
-        if (whole := self._file(cell)) is not None:
+        whole = self._file(cell)
+        if whole is not None:
             return [whole]
         parts = [part.strip() for part in _BETWEEN_PATHS.split(cell) if part.strip()]
         if len(parts) > 1 and all("." in part for part in parts):

@@ -7,29 +7,32 @@ from collections.abc import Sequence
 # A shop's `Type` column says how a product is sold, not what it is.
 _SALE_TYPES = frozenset(
     {
-        *("simple", "variable", "variation", "grouped", "external", "virtual", "downloadable"),
-        *("configurable", "bundle", "variable-subscription", "subscription_variation"),
+        "simple",
+        "variable",
+        "variation",
+        "grouped",
+        "external",
+        "virtual",
+        "downloadable",
+        "configurable",
+        "bundle",
+        "variable-subscription",
+        "subscription_variation",
     }
 )
-_NO_VALUE = ("", "n/a", "#n/a", "null", "none", "nan", "na", "-", "no_selection")
 _CAMERA_WORDS = ("img", "dsc", "sku")
 _SHORTEST_WORD = 3
 # As in a browser, a script that is never closed runs to the end.
 _MARKUP = re.compile(r"(?is)<(script|style)\b.*?(</\1>|\Z)|</?[a-z!][^<>]*>|&#\d{20,};?")
-_GUARDED_ID = re.compile(r'="(.*)"|\'(\d.*)')
-
-
-def is_blank(cell: str) -> bool:
-    return cell.lower() in _NO_VALUE
 
 
 def sale_types(cell: str) -> set[str]:
-    """The ways of selling that a cell such as "simple, virtual" lists."""
+    """Return the ways of selling that a cell such as "simple, virtual" lists."""
     return {part.strip() for part in cell.lower().split(",")} & _SALE_TYPES
 
 
 def phrase_for(name: str, brand: str = "", category: str = "") -> str:
-    """What the encoder is told of a product. It is empty if the name is only a code."""
+    """Return what the encoder is told of a product. It is empty if the name is only a code."""
     separators = r"\s+" if " " in name else r"[_\s]+|(?<=\w)-(?=\w)"
     words = re.sub(separators, " ", name).strip()
     if _is_code(name, words):
@@ -53,7 +56,7 @@ def _is_code(name: str, words: str) -> bool:
 
 
 def shared_name(names: Sequence[str]) -> str:
-    """The words that all variants' names have: "Mug", of "Mug - Small" and "Mug - Large"."""
+    """Return the words that all variants' names have: "Mug", of "Mug - Small" and "Mug - Large"."""
     if len(set(names)) < 2:
         return names[0] if names else ""
     spelled = [[word.rstrip(",") for word in name.split()] for name in names]
@@ -63,12 +66,5 @@ def shared_name(names: Sequence[str]) -> str:
 
 
 def without_markup(text: str) -> str:
+    """Return the words of a piece of HTML, on one line."""
     return " ".join(html.unescape(_MARKUP.sub(" ", text)).split())
-
-
-def identifier(text: str) -> str:
-    """Without the guards that keep a spreadsheet from dropping leading zeros."""
-    guarded = _GUARDED_ID.fullmatch(text)
-    if guarded is None:
-        return text
-    return guarded[1] or guarded[2] or ""

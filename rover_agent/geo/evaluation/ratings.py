@@ -10,15 +10,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from rover_agent.catalog.products import loose
-from rover_agent.catalog.reading.headings import plain
-from rover_agent.catalog.reading.rows import Table
-from rover_agent.catalog.reading.tables import read_table
-from rover_agent.catalog.reading.wording import identifier, is_blank
 from rover_agent.errors import RoverError
 from rover_agent.geo.evaluation.statistics import Attempt
 from rover_agent.geo.results import SCORES
 from rover_agent.media.access import Access, real_path
+from rover_agent.tabular.cells import identifier, is_blank, loose, plain
+from rover_agent.tabular.rows import Table
+from rover_agent.tabular.tables import read_table
 
 _HEADINGS = ("editor", "task", *SCORES)
 _LISTED_NAMES = 5
@@ -69,7 +67,7 @@ def read_ratings(
     path: Path, editors: Collection[str], tasks: Collection[str], encoding: str | None = None
 ) -> Ratings:
     """Read a table of ratings. Names may differ in case, and ids in their leading zeros."""
-    table = read_table(real_path(path), Access(), _HEADINGS, encoding)
+    table = read_table(real_path(path), Access(), lambda name: name in _HEADINGS, encoding)
     columns = _columns(table, path)
     editor_names = _Names("editor", editors)
     task_names = _Names("task", tasks)

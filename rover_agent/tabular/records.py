@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from rover_agent.catalog.reading.rows import Row, Table, bounded_rows, checked_headings
 from rover_agent.errors import RoverError
 from rover_agent.limits import check_nesting, too_deep
 from rover_agent.media.filenames import printable
+from rover_agent.tabular.rows import Row, Table, bounded_rows, checked_headings
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 _ITEM_TAGS = ("item", "entry", "product")
@@ -24,12 +24,12 @@ class _Record(NamedTuple):
 
 
 def read_json_records(text: str, file: str) -> Table:
-    """Objects one after another, or one list of them. Numbers keep their spelling."""
+    """Return a row for each object, in a list or one after another. Numbers keep their spelling."""
     return _as_table(_json_records(text, file), file)
 
 
 def read_feed(text: str, file: str) -> Table:
-    """RSS items, Atom entries, or plain `product` elements."""
+    """Return a row for each RSS item, Atom entry, or plain `product` element."""
     try:
         root = ElementTree.fromstring(text)
     except (ElementTree.ParseError, DefusedXmlException, ValueError) as fault:
@@ -50,7 +50,10 @@ def _json_values(text: str, file: str) -> Iterator[tuple[int, object]]:
     decoder = json.JSONDecoder(parse_float=str, parse_int=str)
     line = 1
     end = 0
-    while found := _VALUE_START.search(text, end):
+    while True:
+        found = _VALUE_START.search(text, end)
+        if found is None:
+            return
         line += text.count("\n", end, found.start())
         try:
             value, end = decoder.raw_decode(text, found.start())
@@ -64,23 +67,33 @@ def _json_values(text: str, file: str) -> Iterator[tuple[int, object]]:
 
 
 def _json_records(text: str, file: str) -> Iterator[_Record]:
-    for line, value in _json_values(text, file):
-        if isinstance(value, dict) and len(value) == 1:  # as in {"products": [...]}
-            (only,) = value.values()
-            value = only if isinstance(only, list) else value
+    for line, wrapped in _json_values(text, file):
+        value = _unwrapped(wrapped)
         numbered = enumerate(value, start=1) if isinstance(value, list) else [(line, value)]
         for number, record in numbered:
             if not isinstance(record, dict):
                 raise RoverError(f"{file}, line {line}: a product must be a JSON object.")
-            fields = {printable(key): _json_text(item) for key, item in record.items()}
+            fields = {printable(key): json_text(item) for key, item in record.items()}
             yield _Record(number, fields)
 
 
-def _json_text(value: object) -> str:
+def _unwrapped(value: object) -> object:
+    """The records of `{"products": [...]}`, or the record of `{"product": {"id": ...}}`."""
+    if not isinstance(value, dict) or len(value) != 1:
+        return value
+    (only,) = value.values()
+    is_record = isinstance(only, dict) and "id" in only
+    return only if is_record or isinstance(only, list) else value
+
+
+def json_text(value: object) -> str:
+    """Return a JSON value as a cell. A list has a line for each item, and a picture is its link."""
     if isinstance(value, list):
-        return "\n".join(map(_json_text, value))
-    if isinstance(value, dict) and isinstance(link := value.get("src") or value.get("url"), str):
-        return _json_text(link)
+        return "\n".join(map(json_text, value))
+    if isinstance(value, dict) and "sku" not in value:
+        link = value.get("src") or value.get("url")
+        if isinstance(link, str):
+            return json_text(link)
     if isinstance(value, str):
         return printable(value.replace("\0", "").strip())  # PostgreSQL cannot store a NUL
     return "" if value is None else json.dumps(value)

@@ -5,19 +5,20 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from datetime import datetime, time
 from typing import TYPE_CHECKING
 
-from rover_agent.catalog.reading.rows import (
+from rover_agent.errors import RoverError
+from rover_agent.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_GROWTH, WORKBOOK_ALLOWANCE_BYTES
+from rover_agent.tabular.rows import (
+    HeadingTest,
     Row,
     Table,
     below_headings,
     best_heading_row,
     bounded_rows,
 )
-from rover_agent.errors import RoverError
-from rover_agent.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_GROWTH, WORKBOOK_ALLOWANCE_BYTES
 
 if TYPE_CHECKING:
     from openpyxl.cell.read_only import ReadOnlyCell
@@ -38,20 +39,22 @@ _DAMAGE = (
     TypeError,
     ValueError,
 )
+# Office documents have the first, and OpenDocument files the second.
+_DOCUMENT_PARTS = frozenset({"[Content_Types].xml", "mimetype"})
 _ZERO_PADDING = re.compile("0{1,255}")
 
 
-def read_workbook(data: bytes, file: str, expected: Collection[str]) -> Table:
-    """The visible sheet with the most known headings."""
+def read_workbook(data: bytes, file: str, is_heading: HeadingTest) -> Table:
+    """Return the table on the visible sheet that has the most known headings."""
     try:
-        _check_unpacked_size(data, file)
+        _check_archive(data, file)
         sheets = _visible_sheets(data, file)
     except _DAMAGE as fault:
         raise RoverError(
             f"{file} is not a readable .xlsx workbook ({fault!s:.200}). Save it again, or as CSV."
         ) from fault
     known = {
-        title: best_heading_row(rows, expected).known for title, rows in sheets.items() if rows
+        title: best_heading_row(rows, is_heading).known for title, rows in sheets.items() if rows
     }
     most = max(known.values(), default=0)
     best = [title for title, count in known.items() if count == most]
@@ -63,12 +66,15 @@ def read_workbook(data: bytes, file: str, expected: Collection[str]) -> Table:
     rows = sheets[best[0]] if best else []
     # No cell can slip into the next column here, so one without a heading is only a remark.
     width = max((max(row.cells) + 1 for row in rows), default=0)
-    return below_headings(rows, file, expected, width)
+    return below_headings(rows, file, is_heading, width)
 
 
-def _check_unpacked_size(data: bytes, file: str) -> None:
+def _check_archive(data: bytes, file: str) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         size = sum(part.file_size for part in archive.infolist())
+        is_document = not _DOCUMENT_PARTS.isdisjoint(archive.namelist())
+    if not is_document:
+        raise RoverError(f"{file} is a ZIP archive, not a workbook. Unpack it, and give its table.")
     if size > min(WORKBOOK_ALLOWANCE_BYTES + MAX_WORKBOOK_GROWTH * len(data), MAX_WORKBOOK_BYTES):
         raise RoverError(f"{file} is too large once unpacked. Save it as CSV.")
 
@@ -101,7 +107,8 @@ def _stored_rows(sheet: "ReadOnlyWorksheet") -> Iterator[Row]:
         )
         for line, stored in parser.parse():
             cells = [ReadOnlyCell(sheet, **fields) for fields in stored]
-            yield Row(line, {cell.column - 1: text for cell in cells if (text := _text(cell))})
+            texts = {cell.column - 1: _text(cell) for cell in cells}
+            yield Row(line, {column: text for column, text in texts.items() if text})
 
 
 def _text(cell: "ReadOnlyCell") -> str:

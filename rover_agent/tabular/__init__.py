@@ -1,0 +1,1 @@
+"""CSV, XLSX, JSON and XML files, to headings and rows of text."""
