@@ -15,9 +15,9 @@ from common.scenes import load_scenes
 from rover_agent import VisualMemory, load_image
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
-from rover_agent.answering.local import open_model
 from rover_agent.memory import session_of
 from rover_agent.routing.decoding import generate
+from rover_agent.routing.local_models import open_model
 
 PHOTOS, MAX_TOKENS = 20, 24
 # They help the baselines: a small model tends to describe instead of answering.

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from langchain_core.language_models import BaseChatModel
 
-from rover_agent.answering.brief import Brief, gather
 from rover_agent.answering.chat import ask_chat_model
 from rover_agent.answering.citations import checked_answer
 from rover_agent.answering.computed import compute
+from rover_agent.answering.context import RetrievedContext, retrieve
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.answering.plans import plan_for
 from rover_agent.errors import RoverError
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Answerer:
+    """Answers questions from one memory. `model` and `plugin` are as `ask` takes them."""
+
     session: Session
     model: BaseChatModel | str | None = None
     plugin: str | os.PathLike[str] | None = None
@@ -43,35 +45,44 @@ class Answerer:
             )
 
     def answer(self, inquiry: Inquiry, earlier: Sequence[Grounding] = ()) -> Answer:
-        if (plan := plan_for(inquiry.question)) is not None:
+        """Answer `inquiry`. `earlier` is what the conversation has grounded so far."""
+        plan = plan_for(inquiry.question)
+        if plan is not None:
             return compute(plan, self.session, inquiry.filters)
-        return self.generate(gather(self.session, inquiry.question, inquiry.filters, earlier))
+        context = retrieve(self.session, inquiry.question, inquiry.filters, earlier)
+        return self.generate(context)
 
-    def generate(self, brief: Brief) -> Answer:
-        if not brief.entries:
-            return _nothing_found(brief)
+    def generate(self, context: RetrievedContext) -> Answer:
+        """Ask the model about `context`, and return its reply with the citations checked."""
+        if not context.entries:
+            return _nothing_found(context)
         if isinstance(self.model, BaseChatModel):
-            text, routed = ask_chat_model(self.model, self.session, brief)
+            text, routed = ask_chat_model(self.model, self.session, context)
         else:
-            self.local_replies.append(reply := self._ask_local_model(brief))
-            text, routed = reply.text, reply.routed
+            reply = self._ask_local_model(context)
+            self.local_replies.append(reply)
+            text = reply.text
+            routed = reply.routed
         if not text.strip():
             raise RoverError("The model gave an empty reply. Ask again, or use another model.")
-        return checked_answer(text, brief, routed, self.session)
+        return checked_answer(text, context, routed, self.session)
 
-    def _ask_local_model(self, brief: Brief) -> "LocalReply":
-        from rover_agent.answering.local import LocalAnswering, open_model
+    def _ask_local_model(self, context: RetrievedContext) -> "LocalReply":
+        # These import torch, which other answers do not need.
+        from rover_agent.answering.local import LocalAnswering
+        from rover_agent.routing.local_models import open_model
 
         name = self.model if isinstance(self.model, str) else None
         plugin = None if self.plugin is None else real_path(self.plugin)
         model = open_model(name, plugin, self.session.perceiver.device)
-        return LocalAnswering(model, self.session, brief).reply()
+        return LocalAnswering(model, self.session, context).reply()
 
 
-def _nothing_found(brief: Brief) -> Answer:
-    text = "The question names nothing to look for. Name an object, or one to four images."
-    if brief.unseen:
-        text = f"Not seen: nothing in the remembered images matches {' or '.join(brief.unseen)}."
+def _nothing_found(context: RetrievedContext) -> Answer:
+    if context.unseen:
+        text = f"Not seen: nothing in the remembered images matches {' or '.join(context.unseen)}."
+    else:
+        text = "The question names nothing to look for. Name an object, or one to four images."
     return Answer(text=text, kind="computed")
 
 
@@ -83,7 +94,7 @@ def ask(
     model: BaseChatModel | str | None = None,
     plugin: str | os.PathLike[str] | None = None,
 ) -> Answer:
-    """Answer from the whole memory, or from the remembered images in `source`.
+    """Return a cited `Answer` from the whole memory, or from the remembered images in `source`.
 
     `model` is a multimodal chat model, or a local model's hub name or folder. `plugin` is a folder
     written by `rover-agent train`. Neither is loaded for an answer that can be computed.
@@ -91,4 +102,5 @@ def ask(
     if not isinstance(memory, VisualMemory):
         raise RoverError(f"`ask` takes an open VisualMemory; got {type(memory).__name__}.")
     session = session_of(memory)
-    return Answerer(session, model, plugin).answer(Inquiry.of(session, question, source))
+    answerer = Answerer(session, model, plugin)
+    return answerer.answer(Inquiry.of(session, question, source))

@@ -6,12 +6,12 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from rover_agent.answering.brief import MAX_NAMED_IMAGES, Brief
-from rover_agent.answering.quoting import as_data, quoted
+from rover_agent.answering.context import MAX_NAMED_IMAGES, RetrievedContext
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, WorkingEntry
 from rover_agent.media.drawing import Panel, contact_sheet, image_block
 from rover_agent.memory import Session
+from rover_agent.quoting import as_data, quoted
 
 _INSTRUCTIONS = """\
 Answer the question briefly, from these remembered images alone. Evidence is marked in them with \
@@ -28,26 +28,37 @@ def _record(entry: WorkingEntry) -> str:
         "box": [round(value) for value in hit.box],
         "score": round(hit.score, 2),
         "around it": entry.surroundings,
-        "earlier": [f"#{r.evidence.id} {r.evidence.label}, {r.relation}" for r in entry.related],
+        "earlier": [
+            f"#{link.evidence.id} {link.evidence.label}, {link.relation}" for link in entry.related
+        ],
     }
     return f"#{hit.id} {as_data(record)}"
 
 
+def _question(context: RetrievedContext) -> str:
+    question = f"Question: {context.question}"
+    if context.unseen:
+        return f"Searched for and not seen: {as_data(context.unseen)}\n{question}"
+    return question
+
+
 def ask_chat_model(
-    model: BaseChatModel, session: Session, brief: Brief
+    model: BaseChatModel, session: Session, context: RetrievedContext
 ) -> tuple[str, list[Evidence]]:
-    """The reply, and the evidence that was routed."""
-    content: list[Any] = []
+    """Show `context` to `model`, and return its reply and the evidence that it was given."""
+    content: list[str | dict[str, Any]] = []
     routed: list[Evidence] = []
-    for number, frame in enumerate(brief.frames[:MAX_NAMED_IMAGES], start=1):
-        entries = brief.within(frame)
+    for number, frame in enumerate(context.frames[:MAX_NAMED_IMAGES], start=1):
+        entries = context.within(frame)
+        lines = [f"Image {number}, {quoted(PurePath(frame.source).name)}:"]
+        lines += [_record(entry) for entry in entries]
+        content.append({"type": "text", "text": "\n".join(lines)})
         hits = [entry.evidence for entry in entries]
-        heading = f"Image {number}, {quoted(PurePath(frame.source).name)}:"
-        content.append({"type": "text", "text": "\n".join([heading, *map(_record, entries)])})
-        content.append(image_block(contact_sheet([Panel(*session.preview(frame), evidence=hits)])))
+        preview, size = session.preview(frame)
+        marked = contact_sheet([Panel(preview, size, evidence=hits)])
+        content.append(image_block(marked))
         routed += hits
-    unseen = f"Searched for and not seen: {as_data(brief.unseen)}\n" if brief.unseen else ""
-    content.append({"type": "text", "text": f"{unseen}Question: {brief.question}"})
+    content.append({"type": "text", "text": _question(context)})
     try:
         # The tag keeps citations that are not yet checked out of a graph's message stream.
         reply = model.invoke(

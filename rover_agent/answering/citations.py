@@ -1,32 +1,44 @@
 """Keeping only the citations that are real."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from rover_agent.answering.brief import Brief
+from rover_agent.answering.context import RetrievedContext
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.memory import Session
 
 _CITATION = re.compile(r"#([0-9]{1,18})\b")
+# Empty brackets and stray separators, where citations were taken out.
 _LEFTOVERS = re.compile(r" ?[\[(][\s,;]*[\])]|(?<=\[)[\s,;]+|[\s,;]+(?=\])")
 
 
-def checked_answer(text: str, brief: Brief, routed: Sequence[Evidence], session: Session) -> Answer:
-    """A citation stands only if the model was given that evidence and the memory still holds it.
+def cite(hits: Iterable[Evidence]) -> str:
+    """Return the citations of `hits`, such as "[#3][#12]"."""
+    return "".join(f"[#{hit.id}]" for hit in hits)
 
-    A model that cites nothing, as small ones do, is cited with what was routed to it.
+
+def checked_answer(
+    text: str, context: RetrievedContext, routed: Sequence[Evidence], session: Session
+) -> Answer:
+    """Turn a model's reply into an answer whose citations are all real.
+
+    A citation stands only if the model was given that evidence and the memory still holds it.
+    A model that cites nothing, as small ones do, is cited with what was `routed` to it.
     """
-    offered = {link.evidence.id: link.evidence for e in brief.entries for link in e.related}
-    offered |= {entry.evidence.id: entry.evidence for entry in brief.entries}
+    offered = {
+        link.evidence.id: link.evidence for entry in context.entries for link in entry.related
+    }
+    offered |= {entry.evidence.id: entry.evidence for entry in context.entries}
     held = session.objects(offered)
-    claimed = list(dict.fromkeys(map(int, _CITATION.findall(text))))
-    if rejected := [number for number in claimed if number not in held]:
+    claimed = list(dict.fromkeys(int(number) for number in _CITATION.findall(text)))
+    rejected = [number for number in claimed if number not in held]
+    if rejected:
         text = _CITATION.sub(lambda cited: cited[0] if int(cited[1]) in held else "", text)
         text = _LEFTOVERS.sub("", text)
     evidence = [offered[number] for number in claimed if number in held]
     if not claimed:
         evidence = [hit for hit in routed if hit.id in held]
-        text = " ".join([text, "".join(f"[#{hit.id}]" for hit in evidence)])
+        text = f"{text} {cite(evidence)}"
     elif not evidence:
         text = "No grounded answer: the model cited only evidence that it was not given."
     return Answer(text=text.strip(), kind="generated", evidence=evidence, rejected=rejected)

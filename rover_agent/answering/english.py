@@ -1,13 +1,20 @@
 """Just enough English to pick the names of things out of a question."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 
 from rover_agent.perception.vocabulary import everyday_names
 
 DETERMINERS = "a|an|the|any|some|my|our|your|his|her|their|its|this|that|these|those|both|either"
-_FUNCTION_WORDS = frozenset(
+
+
+def _word_set(words: str) -> frozenset[str]:
+    """The words between bars and line breaks."""
+    return frozenset(re.findall(r"\w+", words))
+
+
+_FUNCTION_WORDS = _word_set(
     f"""{DETERMINERS}|what|which|who|whom|whose|where|when|why|how|is|are|was|were|be|been|being
     |am|do|does|did|has|have|had|can|could|would|should|will|may|might|there|here|it|they|them|he
     |she|him|i|we|you|me|us|and|or|but|not|no|nor|neither|only|also|if|whether|than|as|so|of|in|on
@@ -19,25 +26,35 @@ _FUNCTION_WORDS = frozenset(
     |compare|explain|read|say|says|said|see|seen|saw|show|shows|shown|look|looks|like|appear|appears
     |contain|contains|wear|wears|hold|holds|sit|sits|stand|stands|made|written|parked|placed|worn
     |held|located|visible|present|yes|answer|briefly|word|closest|nearest|today|yesterday|now|again
-    |just|still|very|too|empty|full|open|closed|clean|dirty|broken|damaged""".replace(
-        "\n    ", ""
-    ).split("|")
+    |just|still|very|too|empty|full|open|closed|clean|dirty|broken|damaged"""
 )
 # What is asked about a thing, or says where in a picture it is. These are never searched for.
-_ASPECTS = frozenset(
+_ASPECTS = _word_set(
     """colour|color|colours|colors|size|shape|kind|kinds|type|types|sort|brand|breed|make|model
     |name|number|material|condition|state|age|time|times|price|difference|left|right|top|bottom|front
     |back|side|middle|centre|center|corner|background|foreground|image|images|photo|photos|scene|video|clip
-    |old|big|large|tall|far""".replace("\n    ", "").split("|")
+    |old|big|large|tall|far"""
 )
 _IRREGULAR = {
-    **{"people": "person", "men": "man", "women": "woman", "children": "child", "mice": "mouse"},
-    **{"feet": "foot", "teeth": "tooth", "geese": "goose", "buses": "bus", "cacti": "cactus"},
-    **{"knives": "knife", "shelves": "shelf", "leaves": "leaf", "scarves": "scarf"},
+    "people": "person",
+    "men": "man",
+    "women": "woman",
+    "children": "child",
+    "mice": "mouse",
+    "feet": "foot",
+    "teeth": "tooth",
+    "geese": "goose",
+    "buses": "bus",
+    "cacti": "cactus",
+    "knives": "knife",
+    "shelves": "shelf",
+    "leaves": "leaf",
+    "scarves": "scarf",
 }
 _ALWAYS_PLURAL = ("jeans", "pants", "stairs", "clothes", "goggles", "binoculars", "lens")
 # An adjective that can open a name, as in "empty bottle", though it ends one in "is it empty".
 _OPENERS = frozenset({"empty", "full", "open", "closed", "clean", "dirty", "broken", "damaged"})
+# Function words that are also the names of things.
 _NOUNS_TOO = ("can", "saw", "stand")
 
 
@@ -47,6 +64,7 @@ def _known_words() -> frozenset[str]:
 
 
 def singular(name: str) -> str:
+    """Return `name` in the singular: "cups of tea" becomes "cup of tea"."""
     start, of, rest = name.partition(" of ")
     before, space, word = start.rpartition(" ")
     if start in everyday_names() or word in _ALWAYS_PLURAL:
@@ -65,36 +83,40 @@ def _is_action(word: str) -> bool:
 
 
 def plain_name(text: str) -> str | None:
-    """The name that `text` is, unless it says more than what the thing is."""
+    """Return the singular name that `text` is, or None if it says more than what the thing is."""
     words = re.sub(rf"^((?:{DETERMINERS}) )+", "", text.strip()).split()
-    inner = [word for at, word in enumerate(words) if word != "of" or at in (0, len(words) - 1)]
-    if len(inner) > 1 and inner[0] in _OPENERS:
-        inner = inner[1:]
-    if inner and inner[-1] in _NOUNS_TOO:
-        inner = inner[:-1]
-    if not words or any(w in _FUNCTION_WORDS or w.isdigit() for w in inner):
+    if not words:
         return None
-    if any(map(_is_action, words[1:])) or words[-1] in _ASPECTS or words[0] in ("kinds", "types"):
+    if any(word in _FUNCTION_WORDS or word.isdigit() for word in _without_exceptions(words)):
+        return None
+    if any(_is_action(word) for word in words[1:]):
+        return None
+    if words[-1] in _ASPECTS or words[0] in ("kinds", "types"):
         return None
     return singular(" ".join(words))
 
 
+def _without_exceptions(words: list[str]) -> list[str]:
+    """Drop the function words that a name may hold, as in "empty can" and "cup of tea"."""
+    ends = (0, len(words) - 1)
+    rest = [word for at, word in enumerate(words) if word != "of" or at in ends]
+    if len(rest) > 1 and rest[0] in _OPENERS:
+        rest = rest[1:]
+    if rest and rest[-1] in _NOUNS_TOO:
+        rest = rest[:-1]
+    return rest
+
+
 def names_in(question: str) -> list[str]:
-    """The runs of words that may name things, in order."""
+    """Return the runs of words in `question` that may name things, in order and in the singular."""
+    # A possessive parts two names, as a comma does.
+    text = re.sub(r"['\u2019]s\b", ",", question.lower())
+    tokens = re.findall(r"\w[\w-]*|[^\w\s]", text)
+    runs = [" ".join(run) for is_name, run in groupby(tokens, _may_be_in_name) if is_name]
+    return list(dict.fromkeys(singular(run) for run in runs))
 
-    def runs() -> Iterator[list[str]]:
-        run: list[str] = []
-        for word in re.findall(r"\w[\w-]*|[^\w\s]", re.sub(r"['\u2019]s\b", ",", question.lower())):
-            if (
-                word in _FUNCTION_WORDS
-                or word in _ASPECTS
-                or _is_action(word)
-                or not word[0].isalpha()
-            ):
-                yield run
-                run = []
-            else:
-                run.append(word)
-        yield run
 
-    return list(dict.fromkeys(singular(" ".join(run)) for run in runs() if run))
+def _may_be_in_name(token: str) -> bool:
+    if token in _FUNCTION_WORDS or token in _ASPECTS:
+        return False
+    return token[0].isalpha() and not _is_action(token)

@@ -21,6 +21,7 @@ _FILLER = re.compile(
     rf"(?:{_IMAGES}|memory|collection|footage)(?! of)"
     r"|in total|in all|altogether|anywhere|please|at least one)\b"
 )
+# The first wording that fits decides. Its groups hold the things that are asked about.
 _FORMS: list[tuple[Form, str]] = [
     ("count_images", rf"(?:in )?how many (?:of )?{_THESE}{_IMAGES} {_SHOWING} (.+)"),
     ("which_images", rf"(?:in )?(?:which|what) (?:of )?{_THESE}{_IMAGES} {_SHOWING} (.+)"),
@@ -41,6 +42,8 @@ _WITHOUT = re.compile(r",? (?:(?:but|and) (?:not|no|without)|without) ")
 
 
 class Thing(NamedTuple):
+    """What a question asks about: "cup", or "cup near laptop"."""
+
     name: str
     near: str | None = None
 
@@ -68,16 +71,30 @@ def _things(text: str) -> tuple[Thing, ...] | None:
 
 
 def plan_for(question: str) -> Plan | None:
-    """None for a question that needs a model: one about actions, attributes or other relations."""
-    text = " ".join(_FILLER.sub("", question.lower().replace("\u2019", "'")).split()).strip("?.!, ")
+    """Return what to look up for `question`, or None if it needs a model.
+
+    A question about actions, attributes or relations other than nearness needs one.
+    """
+    text = question.lower().replace("\u2019", "'")
+    text = _FILLER.sub("", text)
+    text = " ".join(text.split()).strip("?.!, ")
     for form, wording in _FORMS:
         if match := re.fullmatch(wording, text):
-            wanted, *rest = _WITHOUT.split("".join(match.groups("")), maxsplit=1)
-            things, without = _things(wanted), _things(rest[0]) if rest else ()
-            mixed = " or " in wanted and " and " in wanted
-            # "A man without a hat" is about the man; only whole images can lack a thing.
-            misplaced = bool(rest) and form in ("exists", "count", "where")
-            if things is None or without is None or mixed or misplaced:
-                return None
-            return Plan(form, things, " or " in wanted, without)
+            subject = "".join(match.groups(""))
+            return _plan(form, subject)
     return None
+
+
+def _plan(form: Form, subject: str) -> Plan | None:
+    wanted, *excluded = _WITHOUT.split(subject, maxsplit=1)
+    either = " or " in wanted
+    if either and " and " in wanted:
+        return None
+    # "A man without a hat" is about the man; only whole images can lack a thing.
+    if excluded and form in ("exists", "count", "where"):
+        return None
+    things = _things(wanted)
+    without = _things(excluded[0]) if excluded else ()
+    if things is None or without is None:
+        return None
+    return Plan(form, things, either, without)

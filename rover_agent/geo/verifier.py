@@ -13,7 +13,8 @@ from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Box, Evidence, checked_box, scaled_box
 from rover_agent.geo import consistency, quality
 from rover_agent.geo.grading import PASS_MARK, Grade
-from rover_agent.geo.judges import INSTRUCTIONS, Case, Judge, JudgeFailed, as_judge
+from rover_agent.geo.judge_protocol import INSTRUCTIONS, JudgeFailed, JudgeRequest
+from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.rasters import read_raster
 from rover_agent.geo.recording import record, remembered
 from rover_agent.geo.regions import changed_regions
@@ -194,7 +195,7 @@ class Verifier:
         return items, [INSTRUCTIONS, case.prompt()]
 
 
-def _case(placed: Placed, scene: Scene, questions: list[str], boxes: Sequence[Box]) -> Case:
+def _case(placed: Placed, scene: Scene, questions: list[str], boxes: Sequence[Box]) -> JudgeRequest:
     reference = _raster(placed, "reference", placed.task.reference, scene.source)
     rasters = {"INPUT": scene.source, "REFERENCE": reference, "EDIT": scene.edit}
     pictures = {caption: reduced(r.picture, 1024) for caption, r in rasters.items() if r}
@@ -206,7 +207,7 @@ def _case(placed: Placed, scene: Scene, questions: list[str], boxes: Sequence[Bo
         )
         corners = [[round(value) for value in box] for box in boxes]
         changes = f"Measured changes, as x0, y0, x1, y1 in a picture of {scene.size}: {corners}"
-    return Case(placed.task.instruction, questions, pictures, changes)
+    return JudgeRequest(placed.task.instruction, questions, pictures, changes)
 
 
 def _measured(item: Item, scene: Scene) -> Outcome:

@@ -89,7 +89,7 @@ class Verdicts:
     def _fingerprints(self) -> dict[str | type, str]:
         judge = self._verifier.judge
         return {
-            "judge": judge._fingerprint() if judge else "",
+            "judge": judge.fingerprint() if judge else "",
             "scorer": digest_of(fingerprint(self._verifier.scorer)),
             **{kind: fingerprint(kind) for kind in self._checks},
         }

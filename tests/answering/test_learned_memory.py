@@ -5,9 +5,9 @@ import pytest
 
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
-from rover_agent.answering.local import open_model
 from rover_agent.memory import session_of
 from rover_agent.routing.backbones import SmolVlm
+from rover_agent.routing.local_models import open_model
 from rover_agent.routing.transcript import Event, Recalled
 from tests.fakes import LEFT, RIGHT, open_memory, picture
 

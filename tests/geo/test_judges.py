@@ -9,7 +9,7 @@ import pytest
 from langchain_openai import AzureChatOpenAI
 
 from rover_agent import Judge, verify_edit
-from rover_agent.geo.judges import Answers
+from rover_agent.geo.judge_protocol import Answers
 from tests.fakes import LEFT, picture
 from tests.helpers import serving
 from tests.providers import PROVIDERS, anthropic_reply, client, openai_reply
