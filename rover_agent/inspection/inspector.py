@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Failure, Progress
@@ -92,6 +91,7 @@ class Inspector:
             if isinstance(taken, Failure):
                 failed.append(taken)
                 continue
+            taken = part.settle_range(taken)
             name = taken.source.name + ("" if taken.frame is None else f"/{taken.frame}")
             try:
                 is_new = part.add_good(name, taken.image)
@@ -160,7 +160,7 @@ class Inspector:
                 results.append(Inspection(source=name, verdict="unreadable", reason=str(fault)))
         return results
 
-    def _template(self, template: ImageLike | None, taken: feeds.Taken) -> Image.Image | None:
+    def _template(self, template: ImageLike | None, taken: feeds.Taken) -> feeds.Taken | None:
         if template is None:
             return None
         text, access = path_text(template), self._session.access
@@ -170,7 +170,7 @@ class Inspector:
             if len(files) != 1:
                 raise BadImage(f"{text} holds {len(files)} templates called {stem}. Give it one.")
             template = files[0]
-        return self._session.pixels_of(template)[0]
+        return feeds.one_shot(template, self._session)
 
     def history(self, defect: Defect | int) -> History:
         """Earlier defects like this one, and whether it is growing."""
@@ -185,9 +185,10 @@ class Inspector:
         harmless = None
         if name.replace("-", " ") == FALSE_ALARM:
             kind = name = FALSE_ALARM
-            _, image, size = self._session.opened(found.source, as_remembered=True)
+            shot = feeds.remembered_shot(found.source, self._session)
             part = Part(self._own, self._model)
-            harmless = part.false_alarm(key, found.source, image, size, mark.box)
+            shot = shot.in_range(self._judge(None, False).part.sample_range())
+            harmless = part.false_alarm(key, found.source, shot.image, shot.size, mark.box)
         # One transaction, so that a label and what it teaches agree, whoever else writes.
         with self._session.writing():
             found, mark = self._defects.one(found.id)  # refuses one that was forgotten meanwhile

@@ -35,7 +35,14 @@ class Judge:
     unit: str | None
     remember: bool
 
-    def inspect(self, taken: Taken, template: Image.Image | None) -> Inspection:
+    def inspect(self, taken: Taken, template: Taken | None) -> Inspection:
+        shared = self.part.sample_range()
+        if template is None:
+            return self._verdict(taken.in_range(shared), None)
+        shared = shared or template.range_to_share()
+        return self._verdict(taken.in_range(shared), template.in_range(shared).image)
+
+    def _verdict(self, taken: Taken, template: Image.Image | None) -> Inspection:
         usual = self.part.standard().shots if template is None else [shots.measure(template)]
         if (fault := shots.fault_of(taken.image, usual)) is not None:
             return _result(taken, None, verdict="retake", reason=fault)

@@ -14,8 +14,10 @@ from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats
 from rover_agent.inspection import masks, shots
 from rover_agent.inspection.bank import Bank, worst
+from rover_agent.inspection.feeds import Taken
 from rover_agent.limits import MAX_GOOD_IMAGES
 from rover_agent.media.decode import encode, reduced
+from rover_agent.media.levels import Stretch
 from rover_agent.memory import Collection, Exemplar, Space
 from rover_agent.perception.protocols import SurfaceModel
 
@@ -76,6 +78,24 @@ class Part:
     def _prepared(self, exemplar: Exemplar, picture: Image.Image) -> Prepared:
         png = encode(picture, "PNG", compress_level=3)
         return Prepared(exemplar, png, self._space(), self._vector(exemplar, picture))
+
+    def sample_range(self) -> Stretch | None:
+        """The values that are black and white in every deep shot of the part."""
+        stored = self.collection.settings().get("range")
+        return Stretch(*stored) if stored and self.collection.exemplars(GOOD) else None
+
+    def settle_range(self, good: Taken) -> Taken:
+        """A good shot in the part's range, which the first deep one sets."""
+        if good.exposure is None:
+            return good
+        fitted = good.exposure.range_to_share()
+        with self.collection.writing():
+            shared = self.sample_range()
+            if shared is None:
+                # Good images that are stored without a range each have their own.
+                shared = good.exposure.own_range if self.collection.exemplars(GOOD) else fitted
+                self.collection.configure(range=shared)
+        return good.in_range(shared)
 
     def add_good(self, source: str, image: Image.Image) -> bool:
         """False for a picture that is already there: a copy would vouch for its twin."""

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageFile
+from PIL import Image, ImageCms
 from PIL.ExifTags import Base
 
 from rover_agent.errors import BadImage
+from rover_agent.media.deep_colour import deep_colour
 from rover_agent.media.formats import RAW_SUFFIXES, SUFFIXES, check_size, decoding, looks_like_image
 from rover_agent.media.levels import CONTRAST, readings, stretch_for, to_bytes
 from rover_agent.media.rasters import Raster, measure_raster, raster_picture
 from rover_agent.media.raw import develop, is_raw
-from rover_agent.media.repairs import load_photo, load_pixels, open_photo
-from rover_agent.media.stacks import is_raster
+from rover_agent.media.repairs import load_photo, load_pixels
+from rover_agent.media.stacks import is_left_to_pillow, is_raster
 from rover_agent.media.tags import TAG_FAULTS
 
 __all__ = [
@@ -35,9 +36,7 @@ __all__ = [
 
 _PREVIEW_SIDE = 896
 _PREVIEW_QUALITY = 82
-_DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-# Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
-_OTHER_BYTE_ORDER = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
+DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -52,8 +51,19 @@ _TURNS = {
 def decode(data: bytes, name: str) -> Image.Image:
     """The first or primary frame of an encoded image, at full size."""
     if is_raster(data) and not is_raw(data, name):
-        return raster_picture(data, name)
+        return _raster_or_photo(data, name)
     return decode_with_values(data, name, {}).picture
+
+
+def _raster_or_photo(data: bytes, name: str) -> Image.Image:
+    """Without GDAL, a raster whose values cannot be had is still a picture."""
+    try:
+        return raster_picture(data, name)
+    except BadImage:
+        if is_left_to_pillow(data):
+            with suppress(BadImage):
+                return _photo(data, name).picture
+        raise
 
 
 def decode_with_values(
@@ -71,6 +81,10 @@ def decode_with_values(
         return Raster(picture, picture.size)
     if is_raster(data, has_bands=bool(bands)):
         return measure_raster(data, name, bands, like)
+    return _photo(data, name, like)
+
+
+def _photo(data: bytes, name: str, like: Raster | None = None) -> Raster:
     image = load_photo(data, name)
     with suppress(BadImage):
         _restore_deep_colour(image, data, name)
@@ -87,9 +101,9 @@ def _rendered(image: Image.Image, name: str, like: Raster | None = None) -> Rast
     values = None
     stretch = None
     with decoding(name):
-        image = _upright(image)
+        image = upright(image)
         profile = image.info.get("icc_profile")
-        if image.mode in _DEEP_MODES:
+        if image.mode in DEEP_MODES:
             samples = np.asarray(image)
             values = readings(samples)
             stretch = stretch_for(values, are_integers=image.mode != "F")
@@ -107,7 +121,7 @@ def _rendered(image: Image.Image, name: str, like: Raster | None = None) -> Rast
     return Raster(image, image.size, valid, values, stretch=stretch)
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def upright(image: Image.Image) -> Image.Image:
     """A new image. `ImageOps.exif_transpose` also writes the tags back, which odd ones fail."""
     turn = None
     with suppress(*TAG_FAULTS):
@@ -119,23 +133,10 @@ def _restore_deep_colour(image: Image.Image, data: bytes, name: str) -> None:
     """Give contrast to 16-bit colour whose high bytes hardly vary, such as a 12-bit camera's."""
     if image.format not in ("PNG", "TIFF") or image.mode != "RGB" or image.has_transparency_data:
         return
-    twin = open_photo(data, name)
-    assert isinstance(twin, ImageFile.ImageFile)
-    tiles = []
-    for tile in twin.tile:
-        order, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
-        if order not in _OTHER_BYTE_ORDER:
-            return
-        swapped = _OTHER_BYTE_ORDER[order]
-        tiles.append(tile._replace(args=(swapped, *rest) if rest else swapped))
-    high_bytes = np.asarray(image)
-    if np.ptp(high_bytes) >= CONTRAST.narrow_colour * 255:
+    if np.ptp(np.asarray(image)) >= CONTRAST.narrow_colour * 255:
         return
-    twin.tile = tiles
-    load_pixels(twin, name)
-    low_bytes = np.asarray(twin)
-    if not np.array_equal(high_bytes, low_bytes):  # else it was widened from 8 bits
-        samples = high_bytes.astype(np.uint16) << 8 | low_bytes
+    samples = deep_colour(image, data, name)
+    if samples is not None and (samples % 257).any():  # else it was widened from 8 bits
         image.paste(Image.fromarray(to_bytes(samples)))
 
 
@@ -165,6 +166,12 @@ def _to_srgb(image: Image.Image, profile: object) -> Image.Image:
 
 def from_array(array: NDArray[Any]) -> Image.Image:
     """A grey, RGB or RGBA array, channels last or first."""
+    levels = to_bytes(channels_last(array))
+    return normalise(Image.fromarray(np.ascontiguousarray(levels)), "The array")
+
+
+def channels_last(array: NDArray[Any]) -> NDArray[Any]:
+    """(height, width) or (height, width, channels). Refuses an array that is no image."""
     if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] in (1, 3, 4):
         array = np.moveaxis(array, 0, -1)
     if array.ndim == 3 and array.shape[2] == 1:
@@ -176,7 +183,7 @@ def from_array(array: NDArray[Any]) -> Image.Image:
             f"got {array.dtype} shaped {array.shape}."
         )
     check_size(array.shape[1], array.shape[0], "The array")
-    return normalise(Image.fromarray(np.ascontiguousarray(to_bytes(array))), "The array")
+    return array
 
 
 def preview_of(image: Image.Image) -> bytes:

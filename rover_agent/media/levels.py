@@ -87,6 +87,14 @@ def stretch_for(values: Floats, are_integers: bool) -> Stretch:
     return used if is_narrow else nominal
 
 
+def full_range(values: Floats, are_integers: bool) -> Stretch:
+    """The range of the bit depth that the values use, however little of it they fill."""
+    is_known = np.isfinite(values)
+    lowest = float(values.min(where=is_known, initial=0))
+    highest = float(values.max(where=is_known, initial=0))
+    return _nominal(Stretch(lowest, highest), are_integers)
+
+
 def _nominal(used: Stretch, are_integers: bool) -> Stretch:
     """Sensors often fill 10 or 12 of 16 bits."""
     if used.black < 0:

@@ -16,6 +16,7 @@ from PIL.ExifTags import Base
 from rover_agent.errors import BadImage
 from rover_agent.limits import MAX_BYTES
 from rover_agent.media.bands import COLOURS, Band
+from rover_agent.media.deep_colour import deep_colour
 from rover_agent.media.formats import (
     TIFF_SIGNATURES,
     check_size,
@@ -35,7 +36,8 @@ _GEO_TAGS = (33550, 33922, 34264, 34735, _GDAL_METADATA, _GDAL_NODATA)
 _METRES_PER_DEGREE = 111_320
 _EARTH_RADIUS_METRES = 6_378_137
 
-# Values of PhotometricInterpretation, SampleFormat and ExtraSamples.
+# Values of PhotometricInterpretation, SampleFormat, ExtraSamples, Compression and
+# PlanarConfiguration.
 _GREY = 1
 _RGB = 2
 _PALETTE = 3
@@ -45,6 +47,10 @@ _SIGNED = 2
 _FLOAT = 3
 _UNSPECIFIED = 0
 _PREMULTIPLIED = 1
+_UNCOMPRESSED = 1
+_SEPARATE_PLANES = 2
+# Pillow holds these samples in a type of the other sign.
+_OTHER_SIGN = {(8, _SIGNED): "int8", (32, _UNSIGNED): "uint32"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +76,8 @@ class _Layout:
     kind: int
     photometric: int
     extras: tuple[int, ...]
+    is_compressed: bool
+    is_planar: bool
 
     @classmethod
     def of(cls, tags: Directory) -> "_Layout":
@@ -82,6 +90,8 @@ class _Layout:
             kind=first(Base.SampleFormat, _UNSIGNED),
             photometric=first(Base.PhotometricInterpretation, _GREY),
             extras=numbers_of(tags, Base.ExtraSamples),
+            is_compressed=first(Base.Compression, _UNCOMPRESSED) != _UNCOMPRESSED,
+            is_planar=first(Base.PlanarConfiguration, 1) == _SEPARATE_PLANES,
         )
 
 
@@ -101,6 +111,19 @@ def is_raster(data: bytes, has_bands: bool = False) -> bool:
         return layout.count > 2 or layout.bits > 8 or _UNSPECIFIED in layout.extras
     is_too_many = layout.count > 6 or (layout.count > 4 and layout.bits > 8)
     return layout.kind != _UNSIGNED or layout.bits > 16 or is_too_many
+
+
+def is_left_to_pillow(data: bytes) -> bool:
+    """Whether GDAL is missing, and Pillow shows this raster rightly if it opens it at all."""
+    if find_spec("rasterio") is not None:
+        return False
+    layout = _Layout.of(tiff_directory(data))
+    if layout.count == 1:
+        return not _is_swapped_in_pillow(layout, data.startswith(b"II"))
+    if layout.photometric == _GREY and layout.count > 2:  # it would show the first band alone
+        return False
+    # It takes uncompressed planes for bytes, whatever their depth.
+    return layout.bits <= 8 or layout.is_compressed or not layout.is_planar
 
 
 @contextmanager
@@ -185,7 +208,14 @@ def _by_pillow(data: bytes, name: str) -> Stack:
     if not tags or is_turned or not _is_exact_in_pillow(layout, data.startswith(b"II")):
         raise refusal
     image = open_image(data, name)
-    layers = np.atleast_3d(np.asarray(image))
+    samples = np.asarray(image)
+    if layout.count > 1 and layout.bits > 8:
+        if (whole := deep_colour(image, data, name)) is None:
+            raise refusal
+        samples = whole
+    elif (layout.bits, layout.kind) in _OTHER_SIGN:
+        samples = samples.view(_OTHER_SIGN[layout.bits, layout.kind])
+    layers = np.atleast_3d(samples)
 
     def read(numbers: Sequence[int], shape: Shape) -> NDArray[Any]:
         if max(numbers) > layers.shape[2]:  # Pillow drops bands that have no stated meaning
@@ -202,7 +232,7 @@ def _by_pillow(data: bytes, name: str) -> Stack:
     return Stack(
         size=image.size,
         bands=_described_by_tags(tags, layout),
-        is_deep=layout.bits > 8,
+        is_deep=layout.bits > 8 or layout.kind == _SIGNED,
         read=read,
         nodata=float(text_of(tags[_GDAL_NODATA])) if _GDAL_NODATA in tags else None,
         palette=palette,
@@ -213,9 +243,9 @@ def _is_exact_in_pillow(layout: _Layout, is_little_endian: bool) -> bool:
     """Pillow opens other kinds too, but drops bits or bands, or swaps bytes."""
     samples = (layout.bits, layout.kind)
     if layout.photometric in (_RGB, _YCBCR):
-        return (
-            samples == (8, _UNSIGNED) and layout.count <= 4 and _PREMULTIPLIED not in layout.extras
-        )
+        is_plain = layout.count <= 4 and _PREMULTIPLIED not in layout.extras
+        is_deep_colour = samples == (16, _UNSIGNED) and not layout.is_planar
+        return is_plain and (samples == (8, _UNSIGNED) or is_deep_colour)
     if layout.photometric not in (_GREY, _PALETTE):
         return False
     if layout.count > 1:
@@ -223,8 +253,16 @@ def _is_exact_in_pillow(layout: _Layout, is_little_endian: bool) -> bool:
     if layout.photometric == _PALETTE:
         return layout.bits <= 8
     if samples in ((16, _SIGNED), (32, _SIGNED), (32, _FLOAT)):
+        return not _is_swapped_in_pillow(layout, is_little_endian)
+    if samples == (32, _UNSIGNED):
         return is_little_endian
-    return samples in ((1, _UNSIGNED), (8, _UNSIGNED), (16, _UNSIGNED))
+    return samples in ((1, _UNSIGNED), (8, _UNSIGNED), (8, _SIGNED), (16, _UNSIGNED))
+
+
+def _is_swapped_in_pillow(layout: _Layout, is_little_endian: bool) -> bool:
+    """libtiff has put the bytes in order, and Pillow swaps them again."""
+    is_wide = layout.bits > 8 and layout.kind != _UNSIGNED
+    return is_wide and layout.is_compressed and not is_little_endian
 
 
 def _described_by_tags(tags: Directory, layout: _Layout) -> list[Band]:

@@ -33,6 +33,16 @@ def best_pixels(
     return decode(pixels.preview, record.name), pixels.size
 
 
+def original_bytes(
+    store: Store, frame_id: int, record: SourceRecord, access: Access
+) -> bytes | None:
+    """Those that the memory keeps, or else those of the file if it has not changed."""
+    pixels = store.objects.pixels(frame_id)
+    if pixels is not None and pixels.original:
+        return pixels.original
+    return _unchanged_file(record, access)
+
+
 def _unchanged_file(record: SourceRecord, access: Access) -> bytes | None:
     path = path_of(record.name)
     if not video_format(path):

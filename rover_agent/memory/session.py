@@ -33,7 +33,7 @@ from rover_agent.memory.collection import Collection
 from rover_agent.memory.ingest import RememberOptions
 from rover_agent.memory.library import Library
 from rover_agent.memory.marks import Marks
-from rover_agent.memory.pictures import Gallery, best_pixels
+from rover_agent.memory.pictures import Gallery, best_pixels, original_bytes
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.working_space import weave
 from rover_agent.perception.perceiver import Perceiver
@@ -344,6 +344,14 @@ class Session:
         """The pixels and full size that `opened` gives."""
         _, image, size = self.opened(item)
         return image, size
+
+    def original(self, item: object) -> bytes | None:
+        """The encoded bytes that a photo was remembered from, if they can still be had."""
+        known = self.remembered(item)
+        scene = self.scene(item)
+        if known is None or scene is None:
+            return None
+        return original_bytes(self._backend.store, scene.frame_id, known.record, self.access)
 
     def preview(self, found: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
         """The stored reduced copy of an object's image, and the image's full size."""

@@ -1,0 +1,37 @@
+"""Both bytes of 16-bit colour, of which Pillow keeps only the high one."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageFile
+from PIL.ExifTags import Base
+
+from rover_agent.media.repairs import load_pixels, open_photo
+
+# Told the other byte order, Pillow keeps the low byte.
+_OTHER_BYTE_ORDER = {
+    f"{bands};16{order}": f"{bands};16{other}"
+    for bands in ("RGB", "RGBA", "RGBX")
+    for order, other in ("BL", "LB", "NB")
+}
+_SEPARATE_PLANES = 2
+
+
+def deep_colour(image: Image.Image, data: bytes, name: str) -> NDArray[np.uint16] | None:
+    """(height, width, bands) for the `image` that `data` gave, or None if it is another kind."""
+    if image.format not in ("PNG", "TIFF") or image.mode not in ("RGB", "RGBA"):
+        return None
+    twin = open_photo(data, name)
+    assert isinstance(twin, ImageFile.ImageFile)
+    # Separate planes are unpacked in one byte order, whatever Pillow is told.
+    if getattr(twin, "tag_v2", {}).get(Base.PlanarConfiguration) == _SEPARATE_PLANES:
+        return None
+    tiles = []
+    for tile in twin.tile:
+        order, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
+        if order not in _OTHER_BYTE_ORDER:
+            return None
+        swapped = _OTHER_BYTE_ORDER[order]
+        tiles.append(tile._replace(args=(swapped, *rest) if rest else swapped))
+    twin.tile = tiles
+    load_pixels(twin, name)
+    return np.asarray(image, np.uint16) << 8 | np.asarray(twin, np.uint16)
