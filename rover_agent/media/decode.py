@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, TiffImagePlugin
 from PIL.ExifTags import Base
 
 from rover_agent.errors import BadImage
@@ -37,6 +37,7 @@ __all__ = [
 _PREVIEW_SIDE = 896
 _PREVIEW_QUALITY = 82
 DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
+_WHITE_IS_ZERO = 0
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -101,6 +102,7 @@ def _rendered(image: Image.Image, name: str, like: Raster | None = None) -> Rast
     values = None
     stretch = None
     with decoding(name):
+        is_white_zero = _is_white_zero(image)
         image = upright(image)
         profile = image.info.get("icc_profile")
         if image.mode in DEEP_MODES:
@@ -110,7 +112,10 @@ def _rendered(image: Image.Image, name: str, like: Raster | None = None) -> Rast
             if like and like.stretch and like.stretch.suits(values):
                 stretch = like.stretch
             key = image.info.get("transparency")
-            image = Image.fromarray(stretch.levels(values))
+            levels = stretch.levels(values)
+            if is_white_zero:
+                np.invert(levels, out=levels, where=~np.isnan(values))
+            image = Image.fromarray(levels)
             if key is not None:
                 image.putalpha(Image.fromarray(samples != key))
         if image.has_transparency_data:
@@ -119,6 +124,13 @@ def _rendered(image: Image.Image, name: str, like: Raster | None = None) -> Rast
     image.info = {}
     valid = None if values is None else ~np.isnan(values)
     return Raster(image, image.size, valid, values, stretch=stretch)
+
+
+def _is_white_zero(image: Image.Image) -> bool:
+    """Pillow inverts such a TIFF only if its samples have up to 8 bits."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return False
+    return image.tag_v2.get(Base.PhotometricInterpretation) == _WHITE_IS_ZERO
 
 
 def upright(image: Image.Image) -> Image.Image:

@@ -3,17 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile
-from PIL.ExifTags import Base
 
-from rover_agent.media.repairs import load_pixels, open_photo
+from rover_agent.media.formats import decoding
+from rover_agent.media.repairs import has_deep_planes, open_photo, restate_deep_planes
 
 # Told the other byte order, Pillow keeps the low byte.
 _OTHER_BYTE_ORDER = {
     f"{bands};16{order}": f"{bands};16{other}"
-    for bands in ("RGB", "RGBA", "RGBX")
+    for bands in ("RGB", "RGBA", "RGBX", "R", "G", "B", "A")
     for order, other in ("BL", "LB", "NB")
 }
-_SEPARATE_PLANES = 2
 
 
 def deep_colour(image: Image.Image, data: bytes, name: str) -> NDArray[np.uint16] | None:
@@ -22,9 +21,10 @@ def deep_colour(image: Image.Image, data: bytes, name: str) -> NDArray[np.uint16
         return None
     twin = open_photo(data, name)
     assert isinstance(twin, ImageFile.ImageFile)
-    # Separate planes are unpacked in one byte order, whatever Pillow is told.
-    if getattr(twin, "tag_v2", {}).get(Base.PlanarConfiguration) == _SEPARATE_PLANES:
+    # Compressed planes are unpacked in one byte order, whatever Pillow is told.
+    if has_deep_planes(twin) and twin.use_load_libtiff:
         return None
+    restate_deep_planes(twin, name)
     tiles = []
     for tile in twin.tile:
         order, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
@@ -33,5 +33,9 @@ def deep_colour(image: Image.Image, data: bytes, name: str) -> NDArray[np.uint16
         swapped = _OTHER_BYTE_ORDER[order]
         tiles.append(tile._replace(args=(swapped, *rest) if rest else swapped))
     twin.tile = tiles
-    load_pixels(twin, name)
-    return np.asarray(image, np.uint16) << 8 | np.asarray(twin, np.uint16)
+    with decoding(name):
+        twin.load()
+    samples = np.array(image, np.uint16)
+    samples <<= 8
+    samples |= np.asarray(twin)
+    return samples

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import pi_heif
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
 from rover_agent.errors import BadImage
 from rover_agent.limits import MAX_PIXELS
@@ -54,6 +54,8 @@ def _prepare_pillow() -> None:
     Image.init()
     if "HEIF" not in Image.OPEN:
         pi_heif.register_heif_opener()
+    # Pillow knows 16-bit grey in which zero is white only in the other byte order.
+    TiffImagePlugin.OPEN_INFO.setdefault((b"MM", 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
     # Pillow's default refuses a 200-megapixel phone photo. MAX_PIXELS is checked in its place.
     if Image.MAX_IMAGE_PIXELS is not None:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)

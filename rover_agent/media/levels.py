@@ -82,7 +82,8 @@ def stretch_for(values: Floats, are_integers: bool) -> Stretch:
     if used.black >= 0 and _were_bytes(known, used.white, are_integers):
         return nominal
     if values.ndim == 2:
-        return with_contrast(known, nominal)
+        # Zeros are often a border or a mask around the readings.
+        return with_contrast(known[known != 0], nominal)
     is_narrow = are_integers and 0 < used.span < CONTRAST.narrow_colour * nominal.span
     return used if is_narrow else nominal
 

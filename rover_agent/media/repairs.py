@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import IFD, Base
 
 from rover_agent.errors import BadImage
 from rover_agent.media.formats import check_size, decoding, open_image
-from rover_agent.media.tags import TAG_FAULTS, is_thumbnail, read_tags
+from rover_agent.media.tags import TAG_FAULTS, is_thumbnail, numbers_of, read_tags
 
 _JPEG_START = b"\xff\xd8"
 _JPEG_END = b"\xff\xd9"
@@ -26,6 +26,7 @@ _COEFFICIENTS = 64
 _FILLINGS = (b"\0" * 8, b"\xaa\x55" * 4)
 _PNG_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _MOST_SEGMENTS = 200_000
+_SEPARATE_PLANES = 2
 
 
 class _Segment(NamedTuple):
@@ -72,7 +73,37 @@ def load_pixels(image: Image.Image, name: str) -> None:
     check_size(*image.size, name)
     with decoding(name):
         _restate_transparent_colour(image)
+        restate_deep_planes(image, name)
         image.load()
+
+
+def has_deep_planes(image: Image.Image) -> TypeGuard[TiffImagePlugin.TiffImageFile]:
+    """Whether this is a TIFF that stores its 16-bit bands one after the other."""
+    return (
+        isinstance(image, TiffImagePlugin.TiffImageFile)
+        and image.tag_v2.get(Base.PlanarConfiguration) == _SEPARATE_PLANES
+        and 16 in numbers_of(image.tag_v2, Base.BitsPerSample)
+        and len(image.getbands()) > 1
+    )
+
+
+def restate_deep_planes(image: Image.Image, name: str) -> None:
+    """Pillow takes uncompressed planes for bytes, unless each tile is told its depth."""
+    if not has_deep_planes(image) or image.use_load_libtiff:
+        return
+    byte_order = "L" if image.tag_v2.prefix == b"II" else "B"
+    tiles = []
+    for tile in image.tile:
+        assert isinstance(tile.args, tuple)
+        packing, *rest = tile.args
+        band = packing[0]
+        if band not in "RGBA":
+            raise BadImage(
+                f"{name} has uncompressed 16-bit planes that are not plain RGB or RGBA. "
+                "Save it as RGB, or with interleaved bands."
+            )
+        tiles.append(tile._replace(args=(f"{band};16{byte_order}", *rest)))
+    image.tile = tiles
 
 
 def _restate_transparent_colour(image: Image.Image) -> None:

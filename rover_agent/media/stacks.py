@@ -25,6 +25,7 @@ from rover_agent.media.formats import (
     open_image,
 )
 from rover_agent.media.metadata import text_of
+from rover_agent.media.repairs import load_pixels
 from rover_agent.media.tags import Directory, numbers_of, tiff_directory
 
 Shape: TypeAlias = tuple[int, int]
@@ -36,8 +37,7 @@ _GEO_TAGS = (33550, 33922, 34264, 34735, _GDAL_METADATA, _GDAL_NODATA)
 _METRES_PER_DEGREE = 111_320
 _EARTH_RADIUS_METRES = 6_378_137
 
-# Values of PhotometricInterpretation, SampleFormat, ExtraSamples, Compression and
-# PlanarConfiguration.
+# Values of PhotometricInterpretation, SampleFormat, ExtraSamples and Compression.
 _GREY = 1
 _RGB = 2
 _PALETTE = 3
@@ -48,7 +48,6 @@ _FLOAT = 3
 _UNSPECIFIED = 0
 _PREMULTIPLIED = 1
 _UNCOMPRESSED = 1
-_SEPARATE_PLANES = 2
 # Pillow holds these samples in a type of the other sign.
 _OTHER_SIGN = {(8, _SIGNED): "int8", (32, _UNSIGNED): "uint32"}
 
@@ -77,7 +76,6 @@ class _Layout:
     photometric: int
     extras: tuple[int, ...]
     is_compressed: bool
-    is_planar: bool
 
     @classmethod
     def of(cls, tags: Directory) -> "_Layout":
@@ -91,7 +89,6 @@ class _Layout:
             photometric=first(Base.PhotometricInterpretation, _GREY),
             extras=numbers_of(tags, Base.ExtraSamples),
             is_compressed=first(Base.Compression, _UNCOMPRESSED) != _UNCOMPRESSED,
-            is_planar=first(Base.PlanarConfiguration, 1) == _SEPARATE_PLANES,
         )
 
 
@@ -120,10 +117,8 @@ def is_left_to_pillow(data: bytes) -> bool:
     layout = _Layout.of(tiff_directory(data))
     if layout.count == 1:
         return not _is_swapped_in_pillow(layout, data.startswith(b"II"))
-    if layout.photometric == _GREY and layout.count > 2:  # it would show the first band alone
-        return False
-    # It takes uncompressed planes for bytes, whatever their depth.
-    return layout.bits <= 8 or layout.is_compressed or not layout.is_planar
+    # Of many grey bands, it would show the first alone.
+    return layout.photometric != _GREY or layout.count == 2
 
 
 @contextmanager
@@ -208,6 +203,7 @@ def _by_pillow(data: bytes, name: str) -> Stack:
     if not tags or is_turned or not _is_exact_in_pillow(layout, data.startswith(b"II")):
         raise refusal
     image = open_image(data, name)
+    load_pixels(image, name)
     samples = np.asarray(image)
     if layout.count > 1 and layout.bits > 8:
         if (whole := deep_colour(image, data, name)) is None:
@@ -244,8 +240,7 @@ def _is_exact_in_pillow(layout: _Layout, is_little_endian: bool) -> bool:
     samples = (layout.bits, layout.kind)
     if layout.photometric in (_RGB, _YCBCR):
         is_plain = layout.count <= 4 and _PREMULTIPLIED not in layout.extras
-        is_deep_colour = samples == (16, _UNSIGNED) and not layout.is_planar
-        return is_plain and (samples == (8, _UNSIGNED) or is_deep_colour)
+        return is_plain and samples in ((8, _UNSIGNED), (16, _UNSIGNED))
     if layout.photometric not in (_GREY, _PALETTE):
         return False
     if layout.count > 1:

@@ -64,7 +64,7 @@ def test_rarer_rasters_look_as_photos(monkeypatch, samples, options, tags):
 @pytest.mark.parametrize(
     ("samples", "options", "refused"),
     [
-        (np.moveaxis(COLOUR, -1, 0), {"photometric": "rgb"}, True),
+        (np.moveaxis(COLOUR, -1, 0), {"photometric": "rgb"}, False),
         (GREY.astype(np.float32), {"byteorder": ">", "compression": "zlib"}, True),
         (GREY.astype(np.float32), {"byteorder": ">"}, False),
     ],
