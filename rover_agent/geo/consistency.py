@@ -1,89 +1,159 @@
-"""Whether what should not change has stayed. Tuned with benchmarks/geo.py."""
+"""Whether what should not change has stayed."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
 from rover_agent.geo.changes import find_change, without_specks
-from rover_agent.geo.grading import Grade, grade
+from rover_agent.geo.grading import Grade, GradeScale, grade
 from rover_agent.geo.scene import Scene, View
 from rover_agent.media.alignment import Mask, correlation, detail
 
-LIMITS = {"same_place": 0.4, "changed_outside": 0.004, "same_style": 0.45}
-_TILES, _BEST_SHARE, _PLAIN = 6, 0.4, 0.002
-_REGION_MARGIN, _MORE_WITH_NOISE = 0.012, 0.8
+_PALETTE_BINS = 12
+
+
+@dataclass(frozen=True)
+class ConsistencyLimits:
+    """The values that just pass, which each verdict records. Set by `benchmarks/geo.py --vary`."""
+
+    # The correlation of the best-kept tiles with the input's.
+    same_place: float = 0.4
+    # The share of the picture that may change outside the task's region.
+    changed_outside: float = 0.004
+    # The likeness of colours and grain.
+    same_style: float = 0.45
+
+
+@dataclass(frozen=True)
+class ConsistencySettings:
+    """How consistency is measured. Set by `benchmarks/geo.py --vary`."""
+
+    # Tiles along each side of the picture.
+    tiles: int = 6
+    # A tile is compared if more than this share of it can be judged.
+    min_judged_share: float = 0.3
+    # A tile whose detail has no more spread than this is plain, and is left out.
+    plain_spread: float = 0.002
+    # With fewer tiles left, the picture has no layout to compare.
+    min_tiles: int = 3
+    # The share of the tiles, the best kept first, that decides.
+    best_share: float = 0.4
+    # How far an edit may spill over its region, as a share of the longer side.
+    region_margin: float = 0.012
+    # Changed parts outside the region are ignored below this share of the picture.
+    speck_share: float = 5e-4
+    # The limit on change outside rises by this much for each unit of noise, up to `max_noise`.
+    more_with_noise: float = 0.8
+    max_noise: float = 0.02
+    # How much a difference in grain counts in the style, as an exponent.
+    grain_weight: float = 0.3
+
+
+LIMITS = ConsistencyLimits()
+SETTINGS = ConsistencySettings()
 
 
 def consistency(scene: Scene, mode: str) -> Iterator[Grade]:
+    """Yield the grades that a task's `consistency` asks for: "overall", "style" or "none"."""
     if mode == "none" or not scene.has_input:
         return
     if mode == "style":
         yield _same_style(scene)
-    else:
-        yield from _same_place(scene)
+    elif (same_place := _same_place(scene)) is not None:
+        yield same_place
+    elif scene.region is None:
+        yield _same_style(scene)
     if scene.region is not None:
         yield _kept_outside(scene, scene.region)
 
 
-def _same_place(scene: Scene) -> Iterator[Grade]:
-    """An edit may redraw much of a scene, so the best-kept part of it decides."""
-    old, new = (detail(view.pixels.mean(axis=2), 1.2, 8) for view in (scene.before, scene.as_drawn))
-    judged = ndimage.minimum_filter(scene.valid, 5)
-    if scene.region is not None:
-        judged = judged & ~ndimage.maximum_filter(scene.region, 17)
-    rows, columns = (np.array_split(np.arange(side), _TILES) for side in scene.shape)
-    likeness, unlike = [], np.zeros(scene.shape, bool)
-    for window in (np.ix_(down, across) for down in rows for across in columns):
-        kept = judged[window]
-        if kept.mean() > 0.3 and old[window][kept].std() > _PLAIN:
-            likeness.append(correlation(old[window][kept], new[window][kept]))
-            unlike[window] = likeness[-1] < LIMITS["same_place"]
-    if len(likeness) < 3:  # too plain to have a layout
-        if scene.region is None:
-            yield _same_style(scene)
-        return
-    best = float(np.mean(sorted(likeness)[-round(_BEST_SHARE * len(likeness)) :]))
-    yield grade(
+def _same_place(scene: Scene) -> Grade | None:
+    """An edit may redraw much of a scene, so the best-kept part of it decides.
+
+    None for a picture that is too plain to have a layout.
+    """
+    likenesses, unlike = _compare_tiles(scene)
+    if len(likenesses) < SETTINGS.min_tiles:
+        return None
+    deciding = round(SETTINGS.best_share * len(likenesses))
+    return grade(
         "Is it still the same place?",
-        best,
-        (0.0, LIMITS["same_place"], 0.9),
+        float(np.mean(sorted(likenesses)[-deciding:])),
+        GradeScale(worst=0.0, limit=LIMITS.same_place, best=0.9),
         "correlation",
         "Start from the input, and keep its viewpoint, scale and orientation.",
         unlike,
     )
 
 
+def _compare_tiles(scene: Scene) -> tuple[list[float], Mask]:
+    """The correlation of each tile that has detail, and a mask of the tiles that fall short."""
+    old = detail(scene.before.pixels.mean(axis=2), 1.2, 8)
+    new = detail(scene.as_drawn.pixels.mean(axis=2), 1.2, 8)
+    judged = ndimage.minimum_filter(scene.valid, 5)
+    if scene.region is not None:
+        judged = judged & ~ndimage.maximum_filter(scene.region, 17)
+    height, width = scene.shape
+    row_bands = np.array_split(np.arange(height), SETTINGS.tiles)
+    column_bands = np.array_split(np.arange(width), SETTINGS.tiles)
+
+    likenesses = []
+    unlike = np.zeros(scene.shape, bool)
+    for rows, columns in product(row_bands, column_bands):
+        tile = np.ix_(rows, columns)
+        kept = judged[tile]
+        is_judged = kept.mean() > SETTINGS.min_judged_share
+        if is_judged and old[tile][kept].std() > SETTINGS.plain_spread:
+            likeness = correlation(old[tile][kept], new[tile][kept])
+            likenesses.append(likeness)
+            unlike[tile] = likeness < LIMITS.same_place
+    return likenesses, unlike
+
+
 def _kept_outside(scene: Scene, region: Mask) -> Grade:
-    margin = 2 * round(_REGION_MARGIN * max(scene.shape)) + 1
-    outside = scene.valid & ~ndimage.maximum_filter(region, margin)
+    margin = round(SETTINGS.region_margin * max(scene.shape))
+    outside = scene.valid & ~ndimage.maximum_filter(region, 2 * margin + 1)
     change = find_change(scene.before.pixels, scene.after.pixels, outside)
-    strayed = without_specks(change.mask, 5e-4)
+    strayed = without_specks(change.mask, SETTINGS.speck_share)
     # Two real photographs differ everywhere a little, and are allowed more.
-    limit = LIMITS["changed_outside"] + _MORE_WITH_NOISE * min(change.noise, 0.02)
+    allowance = SETTINGS.more_with_noise * min(change.noise, SETTINGS.max_noise)
+    limit = LIMITS.changed_outside + allowance
     return grade(
         "Is everything outside the region kept?",
         float(strayed.sum() / max(int(scene.valid.sum()), 1)),
-        (10 * limit, limit, 0.0),
+        GradeScale(worst=10 * limit, limit=limit, best=0.0),
         "share changed",
         "Copy everything outside the edited area from the input, unchanged.",
         strayed,
     )
 
 
-def _palette(view: View, valid: Mask) -> np.ndarray:
-    counts = np.histogramdd(view.pixels[valid][::5], 12, [(0, 1.0001)] * 3)[0]
-    return np.asarray(ndimage.gaussian_filter(counts / max(counts.sum(), 1), 0.8))
-
-
 def _same_style(scene: Scene) -> Grade:
-    views = scene.before, scene.as_drawn
-    colours = float(np.sqrt(np.prod([_palette(view, scene.valid) for view in views], axis=0)).sum())
-    grains = [float(np.median(np.abs(detail(v.pixels.mean(axis=2), 1, 3)))) + 0.004 for v in views]
+    old_palette = _palette(scene.before, scene.valid)
+    new_palette = _palette(scene.as_drawn, scene.valid)
+    # The Bhattacharyya coefficient: 1 for equal histograms.
+    colour_likeness = float(np.sqrt(old_palette * new_palette).sum())
+    grains = [_grain(scene.before), _grain(scene.as_drawn)]
+    grain_likeness = min(grains) / max(grains)
     return grade(
         "Is it still in the same style?",
-        colours * (min(grains) / max(grains)) ** 0.3,
-        (0.0, LIMITS["same_style"], 0.95),
+        colour_likeness * grain_likeness**SETTINGS.grain_weight,
+        GradeScale(worst=0.0, limit=LIMITS.same_style, best=0.95),
         "likeness",
         "Keep the input's colours, textures and kind of picture.",
     )
+
+
+def _palette(view: View, valid: Mask) -> np.ndarray:
+    """A smoothed histogram of the colours."""
+    counts, _ = np.histogramdd(view.pixels[valid][::5], _PALETTE_BINS, [(0, 1.0001)] * 3)
+    return np.asarray(ndimage.gaussian_filter(counts / max(counts.sum(), 1), 0.8))
+
+
+def _grain(view: View) -> float:
+    """The strength of the fine texture, with a floor so that two flat pictures are alike."""
+    fine = detail(view.pixels.mean(axis=2), 1, 3)
+    return float(np.median(np.abs(fine))) + 0.004

@@ -31,16 +31,17 @@ _ARRAY_VALUES = 100_000
 
 
 def digest_of(text: str) -> str:
+    """Return a hash of `text` that can be a file's name."""
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 def fingerprint(value: object) -> str:
-    """Of a function's code and what it refers to, or of an object's class and attributes."""
+    """Hash a function's code and what it refers to, or an object's class and attributes."""
     return _Walk().digest(value, 0)
 
 
 def file_stamp(path: Path) -> tuple[int, int] | None:
-    """What changes when a file does. The file is not opened."""
+    """Return the file's size and time of change, without opening it, or None if it is no file."""
     with suppress(OSError, ValueError):
         if path.is_file():
             status = path.stat()
@@ -57,12 +58,14 @@ class Aliases:
         self._known: dict[str, str] = {}
 
     def original(self, alias: str) -> str:
+        """Return the fingerprint that `alias` stands for, which may be itself."""
         if alias not in self._known and self._folder is not None:
             with suppress(OSError, ValueError):
                 return (self._folder / f"{alias}.alias").read_text("ascii")
         return self._known.get(alias, alias)
 
     def note(self, alias: str, original: str) -> None:
+        """Record that `alias` stands for `original`."""
         if self.original(alias) == original:
             return
         self._known[alias] = original
@@ -147,11 +150,11 @@ def _library_version(module_name: str | None) -> str | None:
     package = (module_name or "").partition(".")[0]
     module = sys.modules.get(package)
     file = Path(getattr(module, "__file__", None) or "")
-    is_standard = package in sys.builtin_module_names or file.is_relative_to(
-        sysconfig.get_path("stdlib")
-    )
+    standard_library = sysconfig.get_path("stdlib")
+    is_standard = package in sys.builtin_module_names or file.is_relative_to(standard_library)
     is_installed = any(folder in file.parts for folder in _LIBRARY_FOLDERS)
-    if package == "rover_agent" or (package != "__main__" and (is_standard or is_installed)):
+    is_library = package != "__main__" and (is_standard or is_installed)
+    if package == "rover_agent" or is_library:
         own_file = getattr(sys.modules.get(module_name or ""), "__file__", None) or ""
         return f"{getattr(module, '__version__', '')} {file_stamp(Path(own_file))}"
     return None
@@ -162,7 +165,8 @@ def _function_parts(function: FunctionType) -> list[object]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # the variable has no value yet
             parts.append(cell.cell_contents)
-    if (version := _library_version(function.__globals__.get("__name__"))) is not None:
+    version = _library_version(function.__globals__.get("__name__"))
+    if version is not None:
         return [*parts, version]
     names = sorted(set(_names_in(function.__code__)))
     used = _named(function.__globals__, names)
@@ -184,7 +188,8 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _class_parts(kind: type) -> list[object]:
-    if (version := _library_version(kind.__module__)) is not None:
+    version = _library_version(kind.__module__)
+    if version is not None:
         return [kind.__module__, kind.__qualname__, version]
     members = {
         name: member

@@ -1,12 +1,21 @@
 """Measurements as scores from 0 to 100, with one pass mark."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from rover_agent.media.alignment import Mask
 
 PASS_MARK = 60.0
+
+
+class GradeScale(NamedTuple):
+    """The measured values that score 0, the pass mark and 100."""
+
+    worst: float
+    limit: float
+    best: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +33,14 @@ class Grade:
 def grade(
     question: str,
     value: float,
-    scale: tuple[float, float, float],
+    scale: GradeScale,
     unit: str,
     advice: str,
     mask: Mask | None = None,
 ) -> Grade:
-    """`scale` holds the values that score 0, the pass mark, and 100."""
-    sign = 1 if scale[2] > scale[0] else -1
+    """Score `value` on `scale`. `mask` shows where the picture is at fault, if it fails."""
+    # Interpolation needs a rising scale.
+    sign = 1 if scale.best > scale.worst else -1
     score = float(np.interp(sign * value, sign * np.array(scale), [0, PASS_MARK, 100]))
-    reason = f"{unit.capitalize()} is {value:.3g}, and the limit is {scale[1]:.3g}."
+    reason = f"{unit.capitalize()} is {value:.3g}, and the limit is {scale.limit:.3g}."
     return Grade(question, score, value, unit, reason, advice, mask)

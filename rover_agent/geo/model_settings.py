@@ -34,7 +34,7 @@ class ModelSettings:
         return fingerprint(self._settings)
 
     def without_secrets(self, text: str) -> str:
-        """A provider's error message may repeat the key that it was sent."""
+        """Return `text` with secrets starred: a provider's error may repeat the key it was sent."""
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "***")
         return text
@@ -75,7 +75,8 @@ class ModelSettings:
         for name, value in model:
             declared = kind.model_fields.get(name)
             # A client's endpoint may come from the environment, and then no field has it.
-            if (endpoint := getattr(value, "base_url", None)) is not None:
+            endpoint = getattr(value, "base_url", None)
+            if endpoint is not None:
                 fields[f"{name} endpoint"] = str(endpoint)
             if declared is None or not declared.exclude or isinstance(value, SecretStr):
                 fields[name] = value

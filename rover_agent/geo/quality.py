@@ -1,13 +1,15 @@
-"""Blur, noise, blocks and seams, relative to the input. Tuned with benchmarks/geo.py."""
+"""Blur, noise, blocks and seams, relative to the input."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from rover_agent.geo.grading import Grade, grade
+from rover_agent.geo.grading import Grade, GradeScale, grade
 from rover_agent.geo.rasters import hillshade
 from rover_agent.geo.scene import Scene, Undecidable, resized
 from rover_agent.geometry import Floats
@@ -15,112 +17,83 @@ from rover_agent.media.alignment import Mask, grey, levels
 
 # From an edit to a score from 0 to 100.
 Scorer = Callable[[Image.Image], float]
-LIMITS = {"sharpness": 0.5, "noise": 0.017, "blocks": 0.45, "seam": 0.35}
+
 # Compared at a size that any editor delivers, so that a resize is not taken for blur.
-_COMMON_SIDE, _USUAL_SHARPNESS, _USUAL_NOISE = 448, 0.75, 0.02
-_BLOCK_SIDES, _SEAM_STEP, _FLAT, _DRAWN_LINE = (8, 16), 0.12, 0.002, 0.3
+_COMMON_SIDE = 448
+_BLOCK_SIDES = (8, 16)
+_BLOCK_SEARCH_SIDE = 2048
+# The median of the absolute values of standard normal noise.
+_NORMAL_MEDIAN = 0.6745
 
 
-def _sharpness(values: Floats) -> float | None:
-    """How much of the edges' energy a slight blur would take. None for a picture without any."""
-    crisp, soft = (
-        float(np.square(ndimage.gaussian_gradient_magnitude(values, s)).mean()) for s in (0.6, 2)
-    )
-    return float(np.log(crisp / soft)) if soft > 1e-8 else None
+@dataclass(frozen=True)
+class QualityLimits:
+    """The values that just pass, which each verdict records. Set by `benchmarks/geo.py --vary`."""
+
+    # The share of the input's sharpness that is kept.
+    sharpness: float = 0.5
+    # The standard deviation of the added noise, on levels from 0 to 1.
+    noise: float = 0.017
+    # The added strength of steps on a compression grid.
+    blocks: float = 0.45
+    # The longest new straight step, as a share of the picture's side.
+    seam: float = 0.35
 
 
-def _noise(pixels: Floats) -> float:
-    """The spread of what no neighbour explains, in the calmer half of the picture."""
-    kernel = np.outer([1, -2, 1], [1, -2, 1])[..., None] / 6
-    return float(np.median(np.abs(ndimage.convolve(pixels, kernel)))) / 0.6745
+@dataclass(frozen=True)
+class QualitySettings:
+    """How quality is measured. Set by `benchmarks/geo.py --vary`."""
+
+    # These stand for the input's sharpness and noise where a task has no input.
+    usual_sharpness: float = 0.75
+    usual_noise: float = 0.02
+    # Up to this many times the input's noise does not count as added.
+    noise_allowance: float = 1.5
+    # The smallest step in brightness that can be a seam.
+    seam_step: float = 0.12
+    # An input whose median Laplacian is below this is a diagram.
+    flat_laplacian: float = 0.002
+    # So is one with a straight step longer than this share of its side.
+    drawn_line: float = 0.3
 
 
-def _blocks(picture: Image.Image) -> float:
-    """How much stronger the steps are on a grid than between its lines."""
-    values, found = (
-        grey(picture.crop((0, 0, min(picture.width, 2048), min(picture.height, 2048)))),
-        [0.0],
-    )
-    for side in (side for side in _BLOCK_SIDES if min(values.shape) > 6 * side):
-        ratios = []
-        for axis in (0, 1):
-            steps = np.abs(np.diff(values, axis=axis)).clip(max=0.1).mean(axis=1 - axis)
-            phases = np.median(steps[: len(steps) // side * side].reshape(-1, side), axis=0)
-            ratios.append((phases.max() - np.median(phases)) / (np.median(phases) + 0.006))
-        found.append(float(min(ratios)))
-    return max(found)
+LIMITS = QualityLimits()
+SETTINGS = QualitySettings()
 
 
-def _straight_steps(values: Floats, valid: Mask) -> list[Mask]:
-    """Steps that run along rows, and along columns. Each map is turned so that they lie in rows."""
-    found = []
-    for plane, known in ((values, valid), (values.T, valid.T)):
-        gaps = (plane[3:] - plane[:-3]) * known[3:] * known[:-3]
-        step = np.abs(ndimage.uniform_filter1d(gaps, max(plane.shape[1] // 16, 3), axis=1))
-        beside = np.maximum(np.roll(step, 4, axis=0), np.roll(step, -4, axis=0))
-        found.append(np.pad((step > _SEAM_STEP) & (step > 3 * beside), ((1, 2), (0, 0))))
-    return found
+class _Baseline(NamedTuple):
+    """What the input measures, against which the edit is graded."""
 
-
-def _longest(lines: list[Mask]) -> float:
-    return max(float(one.mean(axis=1).max()) for one in lines)
-
-
-def _seam(scene: Scene) -> Grade:
-    """The longest straight step that neither the input nor the reference has."""
-    old, new = (view.pixels.mean(axis=2) for view in (scene.before, scene.after))
-    known = [_straight_steps(old, scene.valid)]
-    with suppress(Undecidable):
-        known.append(_straight_steps(scene.reference.pixels.mean(axis=2), scene.valid))
-    # In a diagram, straight new edges are the drawing itself.
-    is_flat = np.median(np.abs(ndimage.laplace(old))[scene.valid]) < _FLAT
-    lines = [
-        shown & added & ~ndimage.maximum_filter(np.any(others, axis=0), 5)
-        for shown, added, *others in zip(
-            _straight_steps(new, scene.valid),
-            _straight_steps(new - old, scene.valid),
-            *known,
-            strict=True,
-        )
-    ]
-    longest = 0.0 if is_flat or _longest(known[0]) > _DRAWN_LINE else _longest(lines)
-    across, down = (one & (one.mean(axis=1, keepdims=True) > longest / 2) for one in lines)
-    advice = "Blend the edited area into its surroundings, with no straight border."
-    scale = 1.0, LIMITS["seam"], 0.1
-    return grade("Is it free of seams?", longest, scale, "seam length", advice, across | down.T)
+    sharpness: float
+    noise: float
+    blockiness: float
 
 
 def quality(scene: Scene, scorer: Scorer | None) -> Iterator[Grade]:
-    zoom = min(_COMMON_SIDE, max(scene.size)) / max(scene.size)
-    size = max(4, round(scene.size[0] * zoom)), max(4, round(scene.size[1] * zoom))
+    """Yield a grade for each side of the edit's quality. That of `scorer` comes last."""
+    size = _common_size(scene.size)
+    baseline = _baseline(scene, size)
     edit = scene.edit.picture.resize(size, Image.Resampling.LANCZOS)
-    usual, calm, blocky = _USUAL_SHARPNESS, _USUAL_NOISE, 0.0
-    if scene.source is not None:
-        base = scene.source.picture if scene.source.values is None else scene.before.image
-        small = base.resize(size, Image.Resampling.LANCZOS)
-        usual, calm, blocky = _sharpness(grey(small)) or 0, _noise(levels(small)), _blocks(base)
-        if scene.source.values is not None:  # relief may be drawn, which is grainier than heights
-            relief = resized(hillshade(scene.source.values), size[::-1])
-            calm = max(calm, _noise(relief[..., None]))
-    kept = ((_sharpness(grey(edit)) or 0) + 0.05) / (usual + 0.05)
     yield grade(
         "Is it sharp?",
-        kept,
-        (0.1, LIMITS["sharpness"], 0.95),
+        (_sharpness(grey(edit)) + 0.05) / (baseline.sharpness + 0.05),
+        GradeScale(worst=0.1, limit=LIMITS.sharpness, best=0.95),
         "relative sharpness",
         "Render it as sharp as the input.",
     )
+    allowed_noise = SETTINGS.noise_allowance * baseline.noise
+    added_variance = _noise(levels(edit)) ** 2 - allowed_noise**2
     yield grade(
         "Is it free of noise?",
-        max(_noise(levels(edit)) ** 2 - (1.5 * calm) ** 2, 0) ** 0.5,
-        (4 * LIMITS["noise"], LIMITS["noise"], 0.0),
+        max(added_variance, 0) ** 0.5,
+        GradeScale(worst=4 * LIMITS.noise, limit=LIMITS.noise, best=0.0),
         "added noise",
         "Add no grain or speckle.",
     )
     yield grade(
         "Is it free of blocks?",
-        _blocks(scene.edit.picture) - blocky,
-        (4 * LIMITS["blocks"], LIMITS["blocks"], 0.1),
+        _blockiness(scene.edit.picture) - baseline.blockiness,
+        GradeScale(worst=4 * LIMITS.blocks, limit=LIMITS.blocks, best=0.1),
         "added blockiness",
         "Save it without heavy compression.",
     )
@@ -128,6 +101,110 @@ def quality(scene: Scene, scorer: Scorer | None) -> Iterator[Grade]:
         yield _seam(scene)
     if scorer is not None:
         yield _learned(scorer, scene.edit.picture)
+
+
+def _common_size(size: tuple[int, int]) -> tuple[int, int]:
+    zoom = min(_COMMON_SIDE, max(size)) / max(size)
+    return max(4, round(size[0] * zoom)), max(4, round(size[1] * zoom))
+
+
+def _baseline(scene: Scene, size: tuple[int, int]) -> _Baseline:
+    source = scene.source
+    if source is None:
+        return _Baseline(SETTINGS.usual_sharpness, SETTINGS.usual_noise, 0.0)
+    picture = source.picture if source.values is None else scene.before.image
+    small = picture.resize(size, Image.Resampling.LANCZOS)
+    noise = _noise(levels(small))
+    if source.values is not None:  # relief may be drawn, which is grainier than heights
+        relief = resized(hillshade(source.values), size[::-1])
+        noise = max(noise, _noise(relief[..., None]))
+    return _Baseline(_sharpness(grey(small)), noise, _blockiness(picture))
+
+
+def _sharpness(values: Floats) -> float:
+    """How much of the edges' energy a slight blur would take. 0 for a picture without any."""
+    crisp = _edge_energy(values, 0.6)
+    soft = _edge_energy(values, 2)
+    return float(np.log(crisp / soft)) if soft > 1e-8 else 0.0
+
+
+def _edge_energy(values: Floats, sigma: float) -> float:
+    return float(np.square(ndimage.gaussian_gradient_magnitude(values, sigma)).mean())
+
+
+def _noise(pixels: Floats) -> float:
+    """The spread of what no neighbour explains, in the calmer half of the picture."""
+    kernel = np.outer([1, -2, 1], [1, -2, 1])[..., None] / 6
+    return float(np.median(np.abs(ndimage.convolve(pixels, kernel)))) / _NORMAL_MEDIAN
+
+
+def _blockiness(picture: Image.Image) -> float:
+    """How much stronger the steps are on a grid than between its lines, along both axes."""
+    width = min(picture.width, _BLOCK_SEARCH_SIDE)
+    height = min(picture.height, _BLOCK_SEARCH_SIDE)
+    values = grey(picture.crop((0, 0, width, height)))
+    strongest = 0.0
+    for side in _BLOCK_SIDES:
+        if min(values.shape) > 6 * side:
+            weaker_axis = min(_grid_strength(values, side, axis) for axis in (0, 1))
+            strongest = max(strongest, weaker_axis)
+    return strongest
+
+
+def _grid_strength(values: Floats, side: int, axis: int) -> float:
+    steps = np.abs(np.diff(values, axis=axis)).clip(max=0.1).mean(axis=1 - axis)
+    whole_blocks = steps[: len(steps) // side * side].reshape(-1, side)
+    by_phase = np.median(whole_blocks, axis=0)  # (side,)
+    typical = np.median(by_phase)
+    return float((by_phase.max() - typical) / (typical + 0.006))
+
+
+def _seam(scene: Scene) -> Grade:
+    """The longest straight step that neither the input nor the reference has."""
+    old = scene.before.pixels.mean(axis=2)
+    new = scene.after.pixels.mean(axis=2)
+    in_input = _straight_steps(old, scene.valid)
+    expected = [in_input]
+    with suppress(Undecidable):
+        expected.append(_straight_steps(scene.reference.pixels.mean(axis=2), scene.valid))
+    shown = _straight_steps(new, scene.valid)
+    added = _straight_steps(new - old, scene.valid)
+    seams = []
+    for direction in (0, 1):
+        known = np.any([steps[direction] for steps in expected], axis=0)
+        seams.append(shown[direction] & added[direction] & ~ndimage.maximum_filter(known, 5))
+
+    # In a diagram, straight new edges are the drawing itself.
+    is_flat = np.median(np.abs(ndimage.laplace(old))[scene.valid]) < SETTINGS.flat_laplacian
+    is_diagram = is_flat or _longest(in_input) > SETTINGS.drawn_line
+    longest = 0.0 if is_diagram else _longest(seams)
+    across, down = (lines & (lines.mean(axis=1, keepdims=True) > longest / 2) for lines in seams)
+    return grade(
+        "Is it free of seams?",
+        longest,
+        GradeScale(worst=1.0, limit=LIMITS.seam, best=0.1),
+        "seam length",
+        "Blend the edited area into its surroundings, with no straight border.",
+        across | down.T,
+    )
+
+
+def _straight_steps(values: Floats, valid: Mask) -> list[Mask]:
+    """Steps that run along rows, and along columns. Each map is turned so that they lie in rows."""
+    return [_steps_along_rows(values, valid), _steps_along_rows(values.T, valid.T)]
+
+
+def _steps_along_rows(values: Floats, valid: Mask) -> Mask:
+    gaps = (values[3:] - values[:-3]) * valid[3:] * valid[:-3]
+    run = max(values.shape[1] // 16, 3)
+    step = np.abs(ndimage.uniform_filter1d(gaps, run, axis=1))
+    beside = np.maximum(np.roll(step, 4, axis=0), np.roll(step, -4, axis=0))
+    is_step = (step > SETTINGS.seam_step) & (step > 3 * beside)
+    return np.pad(is_step, ((1, 2), (0, 0)))
+
+
+def _longest(maps: list[Mask]) -> float:
+    return max(float(lines.mean(axis=1).max()) for lines in maps)
 
 
 def _learned(scorer: Scorer, picture: Image.Image) -> Grade:

@@ -16,7 +16,10 @@ from rover_agent.media.stacks import is_raster
 
 
 def read_raster(source: Source, bands: Mapping[str, int], like: Raster | None = None) -> Raster:
-    """`like` lends its stretch, so that equal values look equal in both."""
+    """Decode `source`, with the band numbers in `bands`, and fill the voids in its values.
+
+    `like` lends its stretch, so that equal values look equal in both.
+    """
     data = source.read()
     if is_raster(data, has_bands=bool(bands)):
         # Some can be shown without it, but their areas and lengths need the projection.
@@ -37,8 +40,11 @@ def _filled(values: Floats, valid: Mask) -> Floats:
 
 
 def hillshade(heights: Floats, exaggeration: float | None = None) -> Floats:
-    """Lit from the north-west, from 0 to 1."""
+    """Return the relief of `heights` as lit from the north-west, from 0 to 1."""
     down, across = np.gradient(heights)
-    scale = exaggeration or 0.5 / max(float(np.hypot(down, across).mean()), 1e-9)
-    lit = (0.707 + 0.5 * scale * (across + down)) / np.sqrt(1 + scale**2 * (across**2 + down**2))
-    return np.asarray(lit.clip(0, 1), np.float32)
+    mean_slope = max(float(np.hypot(down, across).mean()), 1e-9)
+    scale = exaggeration or 0.5 / mean_slope
+    # The cosine between the ground's normal and a sun that stands 45 degrees high.
+    towards_sun = 0.707 + 0.5 * scale * (across + down)
+    normal_length = np.sqrt(1 + scale**2 * (across**2 + down**2))
+    return np.asarray((towards_sun / normal_length).clip(0, 1), np.float32)

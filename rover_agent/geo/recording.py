@@ -6,13 +6,16 @@ from rover_agent.media.rasters import Raster
 from rover_agent.media.sources import Source
 from rover_agent.memory import Mark, Session
 
-CHANGED, VERDICT = "changed region", "verdict"
+CHANGED = "changed region"
+VERDICT = "verdict"
+_MAX_FAILURES = 50
+_MAX_QUESTION_CHARACTERS = 300
 
 
-def remembered(
+def remember_edit(
     session: Session, edit: Source, raster: Raster, **facts: object
 ) -> tuple[str, tuple[int, int]]:
-    """Its name in the memory, and its size there."""
+    """Remember `edit` with `facts` as metadata, and return its name and size in the memory."""
     size = raster.size
     if raster.valid is not None or edit.is_remembered:
         facts["file"] = edit.name
@@ -21,23 +24,28 @@ def remembered(
         edit = Source.of_image(raster.picture)
         size = raster.picture.size
     old = session.own_record(edit.name)
-    metadata = {**(old.metadata if old else {}), **facts}
+    metadata = {**old.metadata, **facts} if old else facts
     session.remember_photo(edit, metadata, tiling=False)
     return edit.name, size
 
 
 def record(session: Session, edit: Source, raster: Raster, verdict: Verdict) -> None:
-    whole = verdict.as_json()
+    """Remember `edit`, and mark the verdict and the changed regions on it."""
+    fields = verdict.as_json()
+    failures = verdict.failures[:_MAX_FAILURES]
     facts = {
         "task": verdict.task,
         "verdict": in_words(verdict),
-        "failed": [outcome.question[:300] for outcome in verdict.failures][:50],
-        **{name: whole[name] for name in SCORES},
+        "failed": [failure.question[:_MAX_QUESTION_CHARACTERS] for failure in failures],
+        **{score: fields[score] for score in SCORES},
     }
-    name, size = remembered(session, edit, raster, **facts)
-    marks = [Mark(Box(0, 0, *size), VERDICT, f"{in_words(verdict)} edit", whole)]
-    marks += [
-        Mark(scaled_box(b, verdict.size, size), CHANGED, CHANGED, {}) for b in verdict.changed.boxes
+    name, size = remember_edit(session, edit, raster, **facts)
+    verdict_mark = Mark(Box(0, 0, *size), VERDICT, f"{in_words(verdict)} edit", fields)
+    region_marks = [
+        Mark(scaled_box(box, verdict.size, size), CHANGED, CHANGED, {})
+        for box in verdict.changed.boxes
     ]
-    kept = session.marks(f"edit:{verdict.task}")
-    kept.revise(kept.put(name, raster.picture, size, marks)[0], marks[0])
+    marks = session.marks(f"edit:{verdict.task}")
+    stored = marks.put(name, raster.picture, size, [verdict_mark, *region_marks])
+    # An edit that is verified again has its mark already, with the earlier verdict.
+    marks.revise(stored[0], verdict_mark)

@@ -16,7 +16,7 @@ Reply = Literal["yes", "no", "unknown"]
 SCORES = ("reasoning", "consistency", "quality")
 
 
-class Located(Value):
+class Location(Value):
     """Boxes are in pixels of the input, or of the edit if there is no input."""
 
     boxes: list[Box] = Field(default_factory=list)
@@ -27,14 +27,16 @@ class Located(Value):
     def mask(self) -> Mask | None:
         if self.mask_png is None:
             return None
-        return np.asarray(decode(base64.b64decode(self.mask_png), "The mask"))[..., 0] > 0
+        picture = decode(base64.b64decode(self.mask_png), "The mask")
+        return np.asarray(picture)[..., 0] > 0
 
 
-def packed(mask: Mask) -> str:
+def encode_mask(mask: Mask) -> str:
+    """Return `mask` in the form of `Location.mask_png`."""
     return base64.b64encode(encode(Image.fromarray(mask), "PNG")).decode()
 
 
-class Outcome(Value):
+class ItemResult(Value):
     """One rubric question, or one side of consistency or quality."""
 
     question: str
@@ -47,21 +49,26 @@ class Outcome(Value):
     reason: str = ""
     # What an editor should do about a failure.
     advice: str = ""
-    evidence: Located = Field(default_factory=Located)
+    evidence: Location = Field(default_factory=Location)
 
 
 class Verdict(Value):
+    """Whether an edit is right. Scores run from 0 to 100, and are None where they do not apply."""
+
     task: str
     edit: str
     reasoning: float | None
     consistency: float | None
     quality: float | None
+    # None if nothing failed but something is unknown.
     passed: bool | None
-    items: list[Outcome]
+    # One for each rubric question.
+    items: list[ItemResult]
     # Reasoning with the unknown items counted as no, and as yes.
     reasoning_bounds: tuple[float, float] = (0, 0)
-    measures: list[Outcome] = Field(default_factory=list)
-    changed: Located = Field(default_factory=Located)
+    # One for each side of consistency and quality.
+    measures: list[ItemResult] = Field(default_factory=list)
+    changed: Location = Field(default_factory=Location)
     size: tuple[int, int] = (1, 1)
     judge: str | None = None
     prompts: list[str] = Field(default_factory=list, repr=False)
@@ -70,33 +77,52 @@ class Verdict(Value):
     _preview: bytes = PrivateAttr(b"")
 
     @property
-    def failures(self) -> list[Outcome]:
-        return [outcome for outcome in self.items + self.measures if outcome.answer == "no"]
+    def failures(self) -> list[ItemResult]:
+        """The items and measures whose answer is no."""
+        return [result for result in self.items + self.measures if result.answer == "no"]
 
     def scores_in_words(self) -> str:
-        scores = ((name, getattr(self, name)) for name in SCORES)
-        return ", ".join(f"{n} {'-' if s is None else round(s)}" for n, s in scores).capitalize()
+        """Return a line such as "Reasoning 100, consistency -, quality 93"."""
+        parts = []
+        for name in SCORES:
+            score = getattr(self, name)
+            parts.append(f"{name} {'-' if score is None else round(score)}")
+        return ", ".join(parts).capitalize()
 
-    def show(self, item: Outcome | None = None) -> Image.Image:
-        """The aligned edit, with an item's evidence or else the changed regions."""
+    def show(self, item: ItemResult | None = None) -> Image.Image:
+        """Return the aligned edit, marked with the evidence of `item` or else with what changed."""
         if not self._preview:
             return Image.new("RGB", (1, 1), "white")
-        picture, where = decode(self._preview, self.edit), item.evidence if item else self.changed
-        if (mask := where.mask) is not None:
+        picture = decode(self._preview, self.edit)
+        where = item.evidence if item else self.changed
+        mask = where.mask
+        if mask is not None:
             picture = tinted(picture, mask.astype(np.float32) * np.float32(0.7))
         return with_boxes(picture, self.size, [(box, "") for box in where.boxes])
 
     def as_json(self) -> dict[str, Any]:
-        """With scores as fractions and without masks, as commands and tools give it."""
+        """Return the fields as commands and tools give them: scores as fractions, and no masks."""
         fields = self.model_dump(mode="json")
-        for place in [
-            fields["changed"],
-            *(o["evidence"] for o in fields["items"] + fields["measures"]),
-        ]:
-            del place["mask_png"]
-        fields |= {name: fields[name] and fields[name] / 100 for name in SCORES}
-        return fields | {"reasoning_bounds": [bound / 100 for bound in self.reasoning_bounds]}
+        del fields["changed"]["mask_png"]
+        for result in fields["items"] + fields["measures"]:
+            del result["evidence"]["mask_png"]
+        for name in SCORES:
+            if fields[name] is not None:
+                fields[name] /= 100
+        fields["reasoning_bounds"] = [bound / 100 for bound in self.reasoning_bounds]
+        return fields
+
+
+def preview_of(verdict: Verdict) -> bytes:
+    """Return the JPEG on which `show` draws. It is no field, so that no dump holds it."""
+    return verdict._preview
+
+
+def set_preview(verdict: Verdict, jpeg: bytes) -> None:
+    """Give `verdict` the picture on which `show` draws."""
+    verdict._preview = jpeg
 
 
 def in_words(verdict: Verdict) -> str:
+    """Return "passed", "failed" or "undecided"."""
     return {True: "passed", False: "failed", None: "undecided"}[verdict.passed]

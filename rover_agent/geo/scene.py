@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,33 @@ from PIL import Image
 from scipy import ndimage
 
 from rover_agent.evidence import Box, Evidence, scaled_box
-from rover_agent.geo.changes import Change, find_change, in_tones_of
+from rover_agent.geo.changes import ChangeMap, find_change, match_tones
 from rover_agent.geo.rasters import hillshade
-from rover_agent.geo.results import Located, packed
+from rover_agent.geo.results import Location, encode_mask
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask, align, correlation, detail, grey, levels
 from rover_agent.media.rasters import Raster
 
-_SMALLEST_SIDE, _LARGEST_SIDE = 384, 768
-# Anything more is a different view, which consistency must see as it is.
-_SLIGHT_MOVE, _ALIGNED_LIKENESS = 0.08, 0.3
-_MOST_BOXES = 12
+# The grid's longer side lies between these.
+_SMALLEST_SIDE = 384
+_LARGEST_SIDE = 768
+_MAX_BOXES = 12
+# A part gets a box if the largest is no more than this many times its size.
+_BOX_SIZE_RATIO = 30
+
+
+@dataclass(frozen=True)
+class EditAlignmentSettings:
+    """When an edit is moved onto its input. Set by `benchmarks/geo.py --vary`."""
+
+    # The largest move that is undone, as a share of the picture. Anything more is a different
+    # view, which consistency must see as it is.
+    max_move: float = 0.08
+    # The likeness that the two pictures must have once they are aligned.
+    min_likeness: float = 0.3
+
+
+ALIGNMENT = EditAlignmentSettings()
 
 
 class Undecidable(Exception):
@@ -40,12 +56,19 @@ class View:
         return Image.fromarray((self.pixels * 255).round().astype(np.uint8))
 
 
-def resized(values: NDArray[Any], shape: tuple[int, ...]) -> Floats:
+def resized(values: NDArray[np.generic], shape: tuple[int, ...]) -> Floats:
+    """Return a one-channel array as floats of `shape`, which is (height, width)."""
     image = Image.fromarray(values.astype(np.float32))
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
 class Scene:
+    """The pictures of one edit, on a grid of `shape`, which is (height, width).
+
+    `before` is the input. `as_drawn` is the aligned edit, and `after` is that in the input's
+    overall colours. `size` is the input's own (width, height), in which boxes are given.
+    """
+
     def __init__(
         self,
         source: Raster | None,
@@ -53,16 +76,20 @@ class Scene:
         reference: Raster | None = None,
         heights: Raster | None = None,
     ) -> None:
-        self.source, self.edit, self._reference = source, edit, reference
+        self.source = source
+        self.edit = edit
+        self._reference = reference
+        self._heights = heights or source
         base = source or edit
         self.size = base.size
-        zoom = float(np.clip(max(self.size), _SMALLEST_SIDE, _LARGEST_SIDE)) / max(self.size)
-        self.shape = max(8, round(self.size[1] * zoom)), max(8, round(self.size[0] * zoom))
-        self._heights = heights or source
-        self.pixel = base.pixel or (
-            heights.pixel if heights and heights.size == self.size else None
-        )
+        self.shape = _grid_shape(self.size)
+        # A pixel's width and height in metres, if they are known.
+        self.pixel = base.pixel
+        if not self.pixel and heights and heights.size == self.size:
+            self.pixel = heights.pixel
+        # Where both the input and the edit have data.
         self.valid = self._valid_of(base)
+        # Where the task allows changes, if it says.
         self.region: Mask | None = None
         # Overall colour can be undone only if the same things stay in the same places.
         self.keeps_layout = True
@@ -81,34 +108,40 @@ class Scene:
     def _fitted(self, picture: Image.Image) -> Image.Image:
         return picture.resize(self.shape[::-1], Image.Resampling.LANCZOS)
 
+    def _view_of(self, raster: Raster, fitted: Image.Image) -> View:
+        bands = {role: resized(band, self.shape) for role, band in raster.bands.items()}
+        return View(levels(fitted), bands)
+
     def _rendered_like_the_edit(self, source: Raster) -> View:
-        bands = {role: resized(band, self.shape) for role, band in source.bands.items()}
-        plain = View(levels(self._fitted(source.picture)), bands)
+        plain = self._view_of(source, self._fitted(source.picture))
         if source.values is None or self.edit.values is not None:
             return plain
         # An elevation model has no look of its own: it may come back as greys, tints or relief.
         drawn = levels(self._fitted(self.edit.picture))
-        heights, relief = (
-            resized(v, self.shape) for v in (source.values, hillshade(source.values))
-        )
-        options = [plain.pixels, *(_coloured_by(v, drawn, self.valid) for v in (heights, relief))]
-        errors = [float(np.median(np.abs(one - drawn).max(axis=2)[self.valid])) for one in options]
-        best = int(np.argmin(np.array(errors) - [0.01, 0, 0]))
+        relief = resized(hillshade(source.values), self.shape)
+        shaded = _coloured_by(relief, drawn, self.valid)
         if correlation(detail(relief), detail(drawn.mean(axis=2))) > 0.5:
-            best = 2
-        return View(options[best], bands)
+            return View(shaded, plain.bands)
+        tinted = _coloured_by(resized(source.values, self.shape), drawn, self.valid)
+        looks = [plain.pixels, tinted, shaded]
+        errors = [float(np.median(np.abs(look - drawn).max(axis=2)[self.valid])) for look in looks]
+        errors[0] -= 0.01  # the plain greys win a close contest
+        return View(looks[int(np.argmin(errors))], plain.bands)
 
     def _aligned(self, raster: Raster) -> tuple[View, Mask]:
-        picture, valid = self._fitted(raster.picture), self._valid_of(raster)
-        view = View(levels(picture), {r: resized(b, self.shape) for r, b in raster.bands.items()})
+        """The raster on the grid, and where it has data there."""
+        picture = self._fitted(raster.picture)
+        valid = self._valid_of(raster)
+        view = self._view_of(raster, picture)
         if self._before is None:
             return view, valid
-        found = align(self._before.image, picture, any_pose=False)
-        if found.likeness < _ALIGNED_LIKENESS or found.reach(picture.size) > _SLIGHT_MOVE:
+        move = align(self._before.image, picture, any_pose=False)
+        if move.likeness < ALIGNMENT.min_likeness or move.reach(picture.size) > ALIGNMENT.max_move:
             return view, valid
-        pixels, covered = found.apply(view.pixels, order=3)
-        bands = {role: found.apply(band)[0] for role, band in view.bands.items()}
-        return View(pixels.clip(0, 1), bands), covered & (found.apply(valid)[0] > 0.99)
+        pixels, covered = move.apply(view.pixels, order=3)
+        bands = {role: move.apply(band)[0] for role, band in view.bands.items()}
+        moved_valid, _ = move.apply(valid)
+        return View(pixels.clip(0, 1), bands), covered & (moved_valid > 0.99)
 
     @property
     def has_input(self) -> bool:
@@ -123,9 +156,11 @@ class Scene:
     def _toned(self, view: View) -> View:
         if self._before is None or not self.keeps_layout:
             return view
-        is_free = self.region is None or self.region.mean() > 0.9
-        kept = self.valid if is_free or self.region is None else self.valid & ~self.region
-        return View(in_tones_of(self._before.pixels, view.pixels, kept), view.bands)
+        kept = self.valid
+        # What lies outside the region shows the overall colour, if there is enough of it.
+        if self.region is not None and self.region.mean() <= 0.9:
+            kept = self.valid & ~self.region
+        return View(match_tones(self._before.pixels, view.pixels, kept), view.bands)
 
     @cached_property
     def after(self) -> View:
@@ -136,10 +171,11 @@ class Scene:
     def reference(self) -> View:
         if self._reference is None:
             raise Undecidable("The task has no reference image.")
-        return self._toned(self._aligned(self._reference)[0])
+        view, _ = self._aligned(self._reference)
+        return self._toned(view)
 
     @cached_property
-    def change(self) -> Change:
+    def change(self) -> ChangeMap:
         return find_change(self.before.pixels, self.after.pixels, self.valid)
 
     @cached_property
@@ -156,7 +192,10 @@ class Scene:
 
     @property
     def known_ground(self) -> Mask:
-        return self.valid if self._heights is None else self.valid & self._valid_of(self._heights)
+        """Where the pictures and the elevation model all have data."""
+        if self._heights is None:
+            return self.valid
+        return self.valid & self._valid_of(self._heights)
 
     @property
     def cell(self) -> float:
@@ -169,42 +208,60 @@ class Scene:
         return self.shape[1] / self.size[0]
 
     def area(self, cells: float) -> tuple[float, str]:
+        """Return a number of grid pixels as an area, with its unit."""
         pixels = cells * self.size[0] * self.size[1] / (self.shape[0] * self.shape[1])
-        return (
-            (pixels * self.pixel[0] * self.pixel[1] / 1e6, "km2") if self.pixel else (pixels, "px2")
-        )
+        if self.pixel:
+            return pixels * self.pixel[0] * self.pixel[1] / 1e6, "km2"
+        return pixels, "px2"
 
     def length(self, cells: float) -> tuple[float, str]:
+        """Return a distance in grid pixels as a length, with its unit."""
         pixels = cells / self.zoom
-        return (pixels * float(np.mean(self.pixel)), "m") if self.pixel else (pixels, "px")
+        if self.pixel:
+            return pixels * float(np.mean(self.pixel)), "m"
+        return pixels, "px"
 
-    def located(self, mask: Mask | None, boxes: Sequence[Box] = ()) -> Located:
+    def located(self, mask: Mask | None, boxes: Sequence[Box] = ()) -> Location:
+        """Return `mask` as evidence, with `boxes` or else with a box around each large part."""
         if mask is None:
-            return Located(boxes=list(boxes))
-        parts, _ = ndimage.label(ndimage.maximum_filter(mask, 7))
-        sizes, found = np.bincount(parts[mask], minlength=parts.max() + 1)[1:], list(boxes)
+            return Location(boxes=list(boxes))
+        return Location(boxes=list(boxes) or self._boxes_around(mask), mask_png=encode_mask(mask))
+
+    def _boxes_around(self, mask: Mask) -> list[Box]:
+        # Parts within a few pixels of each other share a box.
+        parts, count = ndimage.label(ndimage.maximum_filter(mask, 7))
+        sizes = np.bincount(parts[mask], minlength=count + 1)[1:]
         windows = ndimage.find_objects(np.where(mask, parts, 0))
-        for number in np.argsort(-sizes)[: 0 if boxes else _MOST_BOXES]:
-            if sizes[number] >= sizes.max() / 30:
-                down, across = windows[number]
-                box = Box(across.start, down.start, across.stop, down.stop)
-                found.append(
-                    Box(*(round(v, 1) for v in scaled_box(box, self.shape[::-1], self.size)))
-                )
-        return Located(boxes=found, mask_png=packed(mask))
+        boxes = []
+        for number in np.argsort(-sizes)[:_MAX_BOXES]:
+            if sizes[number] >= sizes.max() / _BOX_SIZE_RATIO:
+                rows, columns = windows[number]
+                on_grid = Box(columns.start, rows.start, columns.stop, rows.stop)
+                in_input = scaled_box(on_grid, self.shape[::-1], self.size)
+                boxes.append(Box._make(round(value, 1) for value in in_input))
+        return boxes
 
 
-def _unavailable(name: str) -> Any:
+def _grid_shape(size: tuple[int, int]) -> tuple[int, int]:
+    width, height = size
+    zoom = float(np.clip(max(size), _SMALLEST_SIDE, _LARGEST_SIDE)) / max(size)
+    return max(8, round(height * zoom)), max(8, round(width * zoom))
+
+
+def _unavailable(name: str) -> NoReturn:
     raise Undecidable(f"{name} cannot be looked up here.")
 
 
 def _coloured_by(values: Floats, drawn: Floats, valid: Mask) -> Floats:
     """The colours that `drawn` mostly gives each level of `values`. Water is not its colouring."""
     dry = valid & (drawn[..., 2] - drawn[..., 0] < 0.08)
-    dry = dry if dry.mean() > 0.2 * valid.mean() else valid
-    order = np.argsort(values[dry][::3])
+    if dry.mean() <= 0.2 * valid.mean():
+        dry = valid
+    sampled_values = values[dry][::3]
+    sampled_colours = drawn[dry][::3]
+    order = np.argsort(sampled_values)
     groups = np.array_split(order, min(32, max(len(order), 1)))
-    steps = [np.median(values[dry][::3][group]) for group in groups]
-    colours = np.array([np.median(drawn[dry][::3][group], axis=0) for group in groups])
+    steps = [np.median(sampled_values[group]) for group in groups]
+    colours = np.array([np.median(sampled_colours[group], axis=0) for group in groups])
     painted = np.stack([np.interp(values, steps, channel) for channel in colours.T], axis=-1)
     return np.where(valid[..., None], painted, drawn).astype(np.float32)

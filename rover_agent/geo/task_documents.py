@@ -18,7 +18,7 @@ _CHARACTERS_PER_VALUE = 100
 
 
 def read_records(path: Path) -> Iterator[tuple[str, object]]:
-    """Each record, after the words that say where it is."""
+    """Yield each record of the file, after the words that say where it is."""
     text = read_text(path, MAX_TASK_BYTES)
     file = printable(str(path))
     suffix = path.suffix.lower()
@@ -28,7 +28,8 @@ def read_records(path: Path) -> Iterator[tuple[str, object]]:
     documents = _parsed(text, file, is_json=suffix in (".json", ".jsonl"))
     records = [record for document in documents for record in _listed(document)]
     for number, record in enumerate(records, start=1):
-        yield f"{file}, task {number}" if len(records) > 1 else file, record
+        place = f"{file}, task {number}" if len(records) > 1 else file
+        yield place, record
 
 
 def _json_lines(text: str, file: str) -> Iterator[tuple[str, object]]:

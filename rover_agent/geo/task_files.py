@@ -20,76 +20,112 @@ from rover_agent.memory_files import is_memory_file
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 _IMPORTED = "Imported from another benchmark's layout."
+# Our fields, and what the other layouts call them.
+_GENEXAM_NAMES = {
+    "id": "id",
+    "instruction": "prompt",
+    "reference": "image_path",
+    "task_type": "taxonomy",
+}
+_GRADE_NAMES = {
+    "id": "task_id",
+    "instruction": "text",
+    "input": "image_path",
+    "reference": "gt",
+    "task_type": "sub_task",
+    "category": "domain",
+    "output": "editing_path",
+}
+
 TaskLike = str | os.PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Placed:
+class LoadedTask:
     """A task, with where it was written."""
 
     task: Task
+    # Its paths are relative to this.
     folder: Path
+    # Its place in words, for messages: "tasks.yaml, task 3".
     origin: str
     access: Access
 
     def file(self, name: str, field: str) -> Source:
-        spelled = PureWindowsPath(name).as_posix()
-        # GenExam keeps its pictures in a folder of their own, and GRADE's paths start above it.
-        bases = self.folder, self.folder / "images", self.folder.parent
-        options = [real_path(self.folder / name), *(real_path(base / spelled) for base in bases)]
-        if not self.access.allows(options[0]):
-            raise RoverError(f"{self.origin}, {field}: {self.access.refusal(name)}")
-        for path in options if self.task.notes == _IMPORTED else options[:2]:
+        """Return the file that the task calls `name`. Errors say that `field` is at fault."""
+        place = f"{self.origin}, {field}"
+        paths = self._possible_paths(name)
+        if not self.access.allows(paths[0]):
+            raise RoverError(f"{place}: {self.access.refusal(name)}")
+        for path in paths:
             if self.access.allows(path) and os.path.isfile(path):
                 if is_memory_file(path):
                     raise RoverError(
-                        f"{self.origin}, {field}: {name} is one of a memory's own files. "
-                        "Give another file."
+                        f"{place}: {name} is one of a memory's own files. Give another file."
                     )
                 return Source.of_file(path, self.access)
-        missing = describe(options[0])
-        raise RoverError(f"{self.origin}, {field}: {missing} was not found. Check the path.")
+        raise RoverError(f"{place}: {describe(paths[0])} was not found. Check the path.")
+
+    def _possible_paths(self, name: str) -> list[Path]:
+        with_slashes = PureWindowsPath(name).as_posix()
+        paths = [self.folder / name, self.folder / with_slashes]
+        if self.task.notes == _IMPORTED:
+            # GenExam keeps its pictures in a folder of their own, and GRADE's paths start above.
+            paths.append(self.folder / "images" / with_slashes)
+            paths.append(self.folder.parent / with_slashes)
+        return [real_path(path) for path in paths]
 
 
-def _points(given: Any, field: str, origin: str) -> list[dict[str, Any]]:
-    if not isinstance(given, list) or not all(
-        isinstance(point, dict) and {"question", "score"} <= point.keys() for point in given
-    ):
-        raise RoverError(f"{origin}, {field}: each entry needs `question` and `score`.")
-    return [{"question": point["question"], "weight": point["score"]} for point in given]
+def _in_our_layout(record: Mapping[str, object], origin: str) -> Mapping[str, object]:
+    if "scoring_points" in record:
+        return _from_genexam(record, origin)
+    if "questions" in record and "rubric" not in record:
+        return _from_grade(record, origin)
+    return record
 
 
-def _in_our_layout(record: Mapping[str, Any], origin: str) -> Mapping[str, Any]:
-    if "scoring_points" in record:  # GenExam
-        names = {
-            "id": "id",
-            "instruction": "prompt",
-            "reference": "image_path",
-            "task_type": "taxonomy",
-        }
-        own = {
-            "rubric": _points(record["scoring_points"], "scoring_points", origin),
-            "consistency": "none",
-        }
-        own["category"] = (
-            record.get("subject") or str(record.get("taxonomy", "other")).split("/")[0]
-        )
-    elif "questions" in record and "rubric" not in record:  # GRADE
-        names = {"id": "task_id", "instruction": "text", "input": "image_path", "reference": "gt"}
-        names |= {"task_type": "sub_task", "category": "domain", "output": "editing_path"}
-        own = {"rubric": _points(record["questions"], "questions", origin)}
-        own["consistency"] = record.get("consistency", "overall")
-    else:
-        return record
-    for ours in ("id", "instruction"):
-        if record.get(names[ours]) in (None, ""):
-            raise RoverError(f"{origin}, {names[ours]}: the field is missing. Give it.")
-    given = {
-        ours: record[theirs]
-        for ours, theirs in names.items()
-        if record.get(theirs) not in (None, "")
+def _from_genexam(record: Mapping[str, object], origin: str) -> dict[str, object]:
+    rubric = _rubric(record["scoring_points"], "scoring_points", origin)
+    taxonomy = str(record.get("taxonomy", "other"))
+    return {
+        **_renamed(record, _GENEXAM_NAMES, origin),
+        "rubric": rubric,
+        "consistency": "none",
+        "category": record.get("subject") or taxonomy.split("/")[0],
+        "notes": _IMPORTED,
     }
-    return given | own | {"notes": _IMPORTED}
+
+
+def _from_grade(record: Mapping[str, object], origin: str) -> dict[str, object]:
+    rubric = _rubric(record["questions"], "questions", origin)
+    return {
+        **_renamed(record, _GRADE_NAMES, origin),
+        "rubric": rubric,
+        "consistency": record.get("consistency", "overall"),
+        "notes": _IMPORTED,
+    }
+
+
+def _renamed(
+    record: Mapping[str, object], names: Mapping[str, str], origin: str
+) -> dict[str, object]:
+    fields = {}
+    for ours, theirs in names.items():
+        if record.get(theirs) not in (None, ""):
+            fields[ours] = record[theirs]
+        elif ours in ("id", "instruction"):
+            raise RoverError(f"{origin}, {theirs}: the field is missing. Give it.")
+    return fields
+
+
+def _rubric(points: object, field: str, origin: str) -> list[dict[str, object]]:
+    if not isinstance(points, list) or not all(map(_is_scoring_point, points)):
+        raise RoverError(f"{origin}, {field}: each entry needs `question` and `score`.")
+    return [{"question": point["question"], "weight": point["score"]} for point in points]
+
+
+def _is_scoring_point(point: object) -> bool:
+    return isinstance(point, dict) and "question" in point and "score" in point
 
 
 def _as_text(value: object) -> object:
@@ -97,16 +133,17 @@ def _as_text(value: object) -> object:
     return printable(os.fspath(value)) if isinstance(value, str | os.PathLike) else value
 
 
-def _placed(record: Any, folder: Path, origin: str, access: Access, default_id: str) -> Placed:
+def _load(record: object, folder: Path, origin: str, access: Access, default_id: str) -> LoadedTask:
     if not isinstance(record, Mapping):
         raise RoverError(f"{origin}: a task has fields such as `instruction` and `rubric`.")
     check_nesting(record, origin)
     given = _in_our_layout(record, origin)
     fields = {name: _as_text(value) for name, value in given.items() if value is not None}
     try:
-        return Placed(Task.model_validate({"id": default_id, **fields}), folder, origin, access)
+        task = Task.model_validate({"id": default_id, **fields})
     except ValidationError as fault:
         raise RoverError(f"{origin} is not a valid task. {explain_invalid(fault)}.") from None
+    return LoadedTask(task, folder, origin, access)
 
 
 def _task_files(folder: Path, access: Access) -> list[Path]:
@@ -121,26 +158,29 @@ def _task_files(folder: Path, access: Access) -> list[Path]:
     )
 
 
-def read_tasks(given: TaskLike, access: Access) -> list[Placed]:
-    """From a dict, a file, or the task files anywhere in a folder."""
+def read_tasks(given: TaskLike, access: Access) -> list[LoadedTask]:
+    """Return the tasks in a dict, a file, or the task files anywhere in a folder."""
     if isinstance(given, Mapping):
-        return [_placed(given, Path.cwd(), "The dict", access, "task")]
-    if (text := path_text(given)) is None:
+        return [_load(given, Path.cwd(), "The dict", access, "task")]
+    text = path_text(given)
+    if text is None:
         raise RoverError(f"A task is a file, a folder or a dict; got {describe(given)}.")
     try:
         root = locate(text, access)
     except BadImage as fault:
         raise RoverError(str(fault)) from None
     files = _task_files(root, access) if root.is_dir() else [root]
-    tasks: dict[str, Placed] = {}
+    tasks: dict[str, LoadedTask] = {}
     for file in files:
         default_id = printable(file.parent.name if file.stem == "task" else file.stem)
         for origin, record in read_records(file):
-            placed = _placed(record, file.parent, origin, access, default_id)
-            if (other := tasks.setdefault(placed.task.id, placed)) is not placed:
+            loaded = _load(record, file.parent, origin, access, default_id)
+            other = tasks.get(loaded.task.id)
+            if other is not None:
                 raise RoverError(
-                    f"{other.origin} and {origin} share the id {placed.task.id}. Change one."
+                    f"{other.origin} and {origin} share the id {loaded.task.id}. Change one."
                 )
+            tasks[loaded.task.id] = loaded
     if not tasks:
         raise RoverError(
             f"{describe(root)} holds no tasks. Give a .yaml, .json or .jsonl file, or their folder."
@@ -148,11 +188,11 @@ def read_tasks(given: TaskLike, access: Access) -> list[Placed]:
     return list(tasks.values())
 
 
-def read_task(given: TaskLike, access: Access, edit_name: str = "") -> Placed:
-    """Of several tasks, the one whose id is the edit's name."""
+def read_task(given: TaskLike, access: Access, edit_name: str = "") -> LoadedTask:
+    """Return the only task in `given`, or of several the one whose id is the edit's name."""
     tasks = read_tasks(given, access)
     wanted = composed(printable(Path(edit_name).stem))
-    named = [placed for placed in tasks if composed(placed.task.id) == wanted]
+    named = [loaded for loaded in tasks if composed(loaded.task.id) == wanted]
     if len(tasks) > 1 and not named:
         raise RoverError(
             f"{describe(given)} holds {len(tasks)} tasks. Name the edit after the id of one, "

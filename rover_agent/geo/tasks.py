@@ -19,7 +19,7 @@ class _Strict(BaseModel):
     )
 
 
-class Item(_Strict):
+class RubricItem(_Strict):
     question: Text
     weight: float = Field(default=1.0, gt=0)
     # With none, the question goes to the judge.
@@ -27,12 +27,14 @@ class Item(_Strict):
 
     @field_validator("check", mode="before")
     @classmethod
-    def _by_type(cls, given: Any) -> Any:
+    def _by_type(cls, given: object) -> object:
         if given is None or isinstance(given, Check):
             return given
-        fields, checks = dict(given) if isinstance(given, dict) else {"type": given}, known_checks()
+        fields = dict(given) if isinstance(given, dict) else {"type": given}
         name = str(fields.pop("type", "")).strip()
-        if (kind := checks.get(name) or checks.get(name.lower())) is None:
+        checks = known_checks()
+        kind = checks.get(name) or checks.get(name.lower())
+        if kind is None:
             raise ValueError(f"`type` must be one of {', '.join(sorted(checks))}; got {name!r}")
         return kind.model_validate(fields)
 
@@ -53,7 +55,7 @@ class Task(_Strict):
     # A box or a mask file: where the edit may change things.
     region: tuple[float, float, float, float] | Text | None = None
     consistency: Literal["overall", "style", "none"] = "overall"
-    rubric: list[Item] = Field(min_length=1)
+    rubric: list[RubricItem] = Field(min_length=1)
     # An elevation model, if the input is not one itself.
     elevation: Text | None = None
     # Metres across a pixel, for an input with no projection.
@@ -67,12 +69,14 @@ class Task(_Strict):
 
     @field_validator("consistency", mode="before")
     @classmethod
-    def _any_case(cls, given: Any) -> Any:
+    def _any_case(cls, given: object) -> object:
         return given.strip().lower() if isinstance(given, str) else given
 
     @field_validator("region")
     @classmethod
-    def _corners_in_order(cls, given: Any) -> Any:
-        if isinstance(given, tuple) and not (given[0] < given[2] and given[1] < given[3]):
-            raise ValueError("a box is x0, y0, x1, y1, with x0 < x1 and y0 < y1")
+    def _corners_in_order(cls, given: object) -> object:
+        if isinstance(given, tuple):
+            x0, y0, x1, y1 = given
+            if not (x0 < x1 and y0 < y1):
+                raise ValueError("a box is x0, y0, x1, y1, with x0 < x1 and y0 < y1")
         return given

@@ -3,35 +3,35 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-import numpy as np
 from langchain_core.language_models import BaseChatModel
 
-from rover_agent.errors import BadImage, RoverError
-from rover_agent.evidence import Box, Evidence, checked_box, scaled_box
+from rover_agent.errors import BadImage
+from rover_agent.evidence import Box, Evidence, scaled_box
 from rover_agent.geo import consistency, quality
 from rover_agent.geo.grading import PASS_MARK, Grade
 from rover_agent.geo.judge_protocol import INSTRUCTIONS, JudgeFailed, JudgeRequest
 from rover_agent.geo.judges import Judge, as_judge
-from rover_agent.geo.rasters import read_raster
-from rover_agent.geo.recording import record, remembered
+from rover_agent.geo.recording import record, remember_edit
 from rover_agent.geo.regions import changed_regions
-from rover_agent.geo.results import Located, Outcome, Reply, Verdict
-from rover_agent.geo.scene import Scene, Undecidable, resized
-from rover_agent.geo.task_files import Placed, TaskLike, read_task
-from rover_agent.geo.tasks import Item
+from rover_agent.geo.results import ItemResult, Location, Reply, Verdict, set_preview
+from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task
+from rover_agent.geo.task_scenes import input_of as input_of
+from rover_agent.geo.task_scenes import reference_of, scene_of
+from rover_agent.geo.tasks import RubricItem, Task
 from rover_agent.media.access import Access
-from rover_agent.media.alignment import Mask, grey
 from rover_agent.media.decode import encode, reduced
 from rover_agent.media.drawing import with_boxes
 from rover_agent.media.rasters import Raster
 from rover_agent.media.sources import ImageLike, Source, one_source
 from rover_agent.memory import Session, VisualMemory, session_of
 
-_REPLIES: dict[bool | None, Reply] = {True: "yes", False: "no", None: "unknown"}
-_MOST_OBJECTS, _PREVIEW_SIDE, _MIN_SIDE = 100, 512, 8
+_MAX_OBJECTS = 100
+_PREVIEW_SIDE = 512
+_JUDGED_SIDE = 1024
 
 
 def verify_edit(
@@ -42,176 +42,154 @@ def verify_edit(
     *,
     scorer: quality.Scorer | None = None,
 ) -> Verdict:
-    """Measure `edit` against `task`, a file or a dict, and ask `judge` what cannot be measured.
+    """Measure `edit` against `task`, a file or a dict, and return the `Verdict`.
 
-    With `memory`, the verdict and the changed regions are remembered. `scorer` is a learned
-    quality model: a function from a picture to a score from 0 to 100.
+    `judge` is asked the rubric questions that have no check. With `memory`, the verdict and the
+    changed regions are remembered. `scorer` is a learned quality model: a function from a picture
+    to a score from 0 to 100.
     """
-    source, session = one_source(edit, Access()), None if memory is None else session_of(memory)
-    return Verifier(as_judge(judge), session, scorer).verify(
-        read_task(task, Access(), source.name), source
-    )
-
-
-def _raster(
-    placed: Placed, field: str, name: str | None, like: Raster | None = None
-) -> Raster | None:
-    if name is None:
-        return None
-    try:
-        bands = {
-            str(role): n for role, n in placed.task.bands.items() if field in ("input", "reference")
-        }
-        return read_raster(placed.file(name, field), bands, like)
-    except BadImage as fault:  # the task's fault, which must not count against an editor
-        raise RoverError(f"{placed.origin}, {field}: {fault}") from None
-
-
-def input_of(placed: Placed) -> Raster | None:
-    source, side = _raster(placed, "input", placed.task.input), placed.task.pixel_size
-    return replace(source, pixel=(side, side)) if source and side else source
-
-
-def scene_of(placed: Placed, edit: Source) -> Scene:
-    task, source = placed.task, input_of(placed)
-    drawn = read_raster(edit, {str(r): n for r, n in task.bands.items()} if source else {}, source)
-    if min(drawn.size) < _MIN_SIDE:
-        raise BadImage(
-            f"{edit.name} is only {drawn.size[0]}x{drawn.size[1]} pixels. Give the edit."
-        )
-    reference = _raster(placed, "reference", task.reference, source)
-    scene = Scene(source, drawn, reference, _raster(placed, "elevation", task.elevation))
-
-    def mask_file(name: str, field: str = "check") -> Mask:
-        raster = _raster(placed, field, name)
-        assert raster is not None
-        values = grey(raster.picture) if raster.values is None else raster.values
-        return resized(values > values.max() / 2, scene.shape) > 0.5
-
-    scene.mask_file, scene.keeps_layout = mask_file, task.consistency == "overall"
-    if isinstance(task.region, str):
-        scene.region = mask_file(task.region, "region")
-    elif task.region is not None:
-        try:
-            box = scaled_box(checked_box(task.region, scene.size), scene.size, scene.shape[::-1])
-        except BadImage as fault:
-            raise RoverError(f"{placed.origin}, region: {fault}") from None
-        scene.region = np.zeros(scene.shape, bool)
-        scene.region[int(box.y0) : round(box.y1), int(box.x0) : round(box.x1)] = True
-    return scene
+    source = one_source(edit, Access())
+    session = None if memory is None else session_of(memory)
+    verifier = Verifier(as_judge(judge), session, scorer)
+    loaded = read_task(task, Access(), source.name)
+    return verifier.verify(loaded, source)
 
 
 @dataclass(frozen=True)
 class Verifier:
+    """Verifies edits with one judge, memory and scorer, each of which is optional."""
+
     judge: Judge | None = None
     session: Session | None = None
     scorer: quality.Scorer | None = None
 
-    def verify(self, placed: Placed, edit: Source) -> Verdict:
-        task, edit = placed.task, replace(edit, data=edit.read())
-        scene = scene_of(placed, edit)
+    def verify(self, loaded: LoadedTask, edit: Source) -> Verdict:
+        """Return the verdict on `edit`, and remember it if there is a memory."""
+        task = loaded.task
+        edit = replace(edit, data=edit.read())
+        scene = scene_of(loaded, edit)
         if not scene.valid.any():
             raise BadImage(f"{edit.name} has no data where the input has. Check its nodata value.")
         with ExitStack() as opened:
-            scene.ground = partial(self._ground, edit, scene, opened)
+            scene.ground = _EditGrounder(edit, scene.edit, self.session, opened).ground
             items = [_measured(item, scene) for item in task.rubric]
-        device = self.session.perceiver.device if self.session else None
-        changed = scene.located(changed_regions(scene, device)) if scene.has_input else Located()
-        items, prompts = self._judged(placed, scene, items, changed)
-        kept, looks = (
-            list(consistency.consistency(scene, task.consistency)),
-            list(quality.quality(scene, self.scorer)),
-        )
-        measures = [
-            _outcome(g, kind, scene)
-            for kind, own in (("consistency", kept), ("quality", looks))
-            for g in own
-        ]
-        answers = {outcome.answer for outcome in items + measures}
-        yes, no, unknown = (
-            sum(o.weight for o in items if o.answer == reply) for reply in _REPLIES.values()
-        )
+        changed = self._changed(scene)
+        items, prompts = self._judged(loaded, scene, items, changed)
+
+        consistency_grades = list(consistency.consistency(scene, task.consistency))
+        quality_grades = list(quality.quality(scene, self.scorer))
+        measures = [_graded(grade, "consistency", scene) for grade in consistency_grades]
+        measures += [_graded(grade, "quality", scene) for grade in quality_grades]
+
+        reasoning, reasoning_bounds = _reasoning(items)
         verdict = Verdict(
             task=task.id,
             edit=edit.name,
-            reasoning=100 * yes / (yes + no) if yes + no else None,
-            reasoning_bounds=(
-                100 * yes / (yes + no + unknown),
-                100 * (yes + unknown) / (yes + no + unknown),
-            ),
-            consistency=_lowest(kept),
-            quality=_lowest(looks),
-            passed=False if "no" in answers else None if "unknown" in answers else True,
+            reasoning=reasoning,
+            reasoning_bounds=reasoning_bounds,
+            consistency=_lowest(consistency_grades),
+            quality=_lowest(quality_grades),
+            passed=_passed(items + measures),
             items=items,
             measures=measures,
             changed=changed,
             size=scene.size,
             judge=self.judge.name if self.judge and prompts else None,
             prompts=prompts,
-            thresholds={
-                "pass_mark": PASS_MARK,
-                **consistency.LIMITS,
-                **quality.LIMITS,
-                "checks": [item.model_dump(mode="json")["check"] for item in task.rubric],
-            },
+            thresholds=_thresholds(task),
         )
-        verdict._preview = encode(reduced(scene.as_drawn.image, _PREVIEW_SIDE), "JPEG", quality=85)
+        preview = reduced(scene.as_drawn.image, _PREVIEW_SIDE)
+        set_preview(verdict, encode(preview, "JPEG", quality=85))
         if self.session is not None:
             record(self.session, edit, scene.edit, verdict)
         return verdict
 
-    def _ground(self, edit: Source, scene: Scene, opened: ExitStack, thing: str) -> list[Evidence]:
-        if (session := self.session) is None:
-            folder = opened.enter_context(tempfile.TemporaryDirectory())
-            session = session_of(opened.enter_context(VisualMemory(folder)))
-            scene.ground = partial(replace(self, session=session)._ground, edit, scene, opened)
-        name, size = remembered(session, edit, scene.edit)
-        hits = session.ground(thing, name, _MOST_OBJECTS)
-        return [
-            h.model_copy(update={"box": scaled_box(h.box, size, scene.edit.size)}) for h in hits
-        ]
+    def _changed(self, scene: Scene) -> Location:
+        if not scene.has_input:
+            return Location()
+        device = self.session.perceiver.device if self.session else None
+        return scene.located(changed_regions(scene, device))
 
     def _judged(
-        self, placed: Placed, scene: Scene, items: list[Outcome], changed: Located
-    ) -> tuple[list[Outcome], list[str]]:
-        open_items = [at for at, item in enumerate(placed.task.rubric) if item.check is None]
-        if self.judge is None or not open_items:
+        self, loaded: LoadedTask, scene: Scene, items: list[ItemResult], changed: Location
+    ) -> tuple[list[ItemResult], list[str]]:
+        """`items` with the judge's answers to those that have no check, and the prompts sent."""
+        unchecked = [at for at, item in enumerate(loaded.task.rubric) if item.check is None]
+        if self.judge is None or not unchecked:
             return items, []
-        case = _case(placed, scene, [items[at].question for at in open_items], changed.boxes)
+        questions = [items[at].question for at in unchecked]
+        request = _judge_request(loaded, scene, questions, changed.boxes)
+        judged = list(items)
         try:
-            updates = [
-                {
-                    "answer": a.answer,
-                    "reason": a.reason,
+            answers = self.judge.answer(request)
+        except JudgeFailed as fault:
+            for at in unchecked:
+                judged[at] = items[at].model_copy(update={"reason": str(fault)})
+        else:
+            for at, answer in zip(unchecked, answers, strict=True):
+                update = {
+                    "answer": answer.answer,
+                    "reason": answer.reason,
                     "decided_by": f"judge:{self.judge.name}",
                     "evidence": changed,
                 }
-                for a in self.judge.answer(case)
-            ]
-        except JudgeFailed as fault:
-            updates = [{"reason": str(fault)}] * len(open_items)
-        by_place = dict(zip(open_items, updates, strict=True))
-        items = [item.model_copy(update=by_place.get(at)) for at, item in enumerate(items)]
-        return items, [INSTRUCTIONS, case.prompt()]
+                judged[at] = items[at].model_copy(update=update)
+        return judged, [INSTRUCTIONS, request.prompt()]
 
 
-def _case(placed: Placed, scene: Scene, questions: list[str], boxes: Sequence[Box]) -> JudgeRequest:
-    reference = _raster(placed, "reference", placed.task.reference, scene.source)
-    rasters = {"INPUT": scene.source, "REFERENCE": reference, "EDIT": scene.edit}
-    pictures = {caption: reduced(r.picture, 1024) for caption, r in rasters.items() if r}
+@dataclass
+class _EditGrounder:
+    """Finds things in an edit. Without a memory, it opens a temporary one when first asked."""
+
+    edit: Source
+    raster: Raster
+    session: Session | None
+    opened: ExitStack
+
+    def ground(self, thing: str) -> list[Evidence]:
+        if self.session is None:
+            folder = self.opened.enter_context(tempfile.TemporaryDirectory())
+            memory = self.opened.enter_context(VisualMemory(folder))
+            self.session = session_of(memory)
+        name, size = remember_edit(self.session, self.edit, self.raster)
+        hits = self.session.ground(thing, name, _MAX_OBJECTS)
+        return [
+            hit.model_copy(update={"box": scaled_box(hit.box, size, self.raster.size)})
+            for hit in hits
+        ]
+
+
+def _judge_request(
+    loaded: LoadedTask, scene: Scene, questions: list[str], boxes: Sequence[Box]
+) -> JudgeRequest:
+    rasters = {
+        "INPUT": scene.source,
+        "REFERENCE": reference_of(loaded, scene.source),
+        "EDIT": scene.edit,
+    }
+    pictures = {
+        caption: reduced(raster.picture, _JUDGED_SIDE)
+        for caption, raster in rasters.items()
+        if raster is not None
+    }
     changes = "Nothing measurable changed." if scene.has_input else "There is no input picture."
     if boxes:
         numbered = [(box, str(number)) for number, box in enumerate(boxes, start=1)]
-        pictures["CHANGED REGIONS, marked on the edit"] = with_boxes(
-            scene.as_drawn.image, scene.size, numbered
-        )
+        marked = with_boxes(scene.as_drawn.image, scene.size, numbered)
+        pictures["CHANGED REGIONS, marked on the edit"] = marked
         corners = [[round(value) for value in box] for box in boxes]
         changes = f"Measured changes, as x0, y0, x1, y1 in a picture of {scene.size}: {corners}"
-    return JudgeRequest(placed.task.instruction, questions, pictures, changes)
+    return JudgeRequest(loaded.task.instruction, questions, pictures, changes)
 
 
-def _measured(item: Item, scene: Scene) -> Outcome:
-    unknown = Outcome(
+def _reply(holds: bool | None) -> Reply:
+    if holds is None:
+        return "unknown"
+    return "yes" if holds else "no"
+
+
+def _measured(item: RubricItem, scene: Scene) -> ItemResult:
+    unknown = ItemResult(
         question=item.question,
         answer="unknown",
         weight=item.weight,
@@ -224,9 +202,9 @@ def _measured(item: Item, scene: Scene) -> Outcome:
         found = item.check.measure(scene)
     except Undecidable as why:
         return unknown.model_copy(update={"reason": str(why)})
-    return Outcome(
+    return ItemResult(
         question=item.question,
-        answer=_REPLIES[None if found.holds is None else bool(found.holds)],
+        answer=_reply(found.holds),
         weight=item.weight,
         decided_by=None if found.holds is None else f"check:{item.check.name}",
         value=found.value,
@@ -237,19 +215,46 @@ def _measured(item: Item, scene: Scene) -> Outcome:
     )
 
 
-def _outcome(found: Grade, kind: str, scene: Scene) -> Outcome:
-    holds = None if found.score is None else found.score >= PASS_MARK
-    return Outcome(
-        question=found.question,
-        answer=_REPLIES[holds],
+def _graded(grade: Grade, kind: str, scene: Scene) -> ItemResult:
+    holds = None if grade.score is None else grade.score >= PASS_MARK
+    return ItemResult(
+        question=grade.question,
+        answer=_reply(holds),
         decided_by=None if holds is None else f"check:{kind}",
-        value=found.value,
-        unit=found.unit,
-        reason=found.reason,
-        advice=found.advice,
-        evidence=scene.located(None if holds else found.mask),
+        value=grade.value,
+        unit=grade.unit,
+        reason=grade.reason,
+        advice=grade.advice,
+        evidence=scene.located(None if holds else grade.mask),
     )
 
 
+def _reasoning(items: Sequence[ItemResult]) -> tuple[float | None, tuple[float, float]]:
+    """The score of the decided items, and its bounds with the unknown ones as no and as yes."""
+    yes = sum(item.weight for item in items if item.answer == "yes")
+    no = sum(item.weight for item in items if item.answer == "no")
+    unknown = sum(item.weight for item in items if item.answer == "unknown")
+    decided = yes + no
+    total = decided + unknown
+    score = 100 * yes / decided if decided else None
+    return score, (100 * yes / total, 100 * (yes + unknown) / total)
+
+
 def _lowest(grades: Sequence[Grade]) -> float | None:
-    return min((found.score for found in grades if found.score is not None), default=None)
+    return min((grade.score for grade in grades if grade.score is not None), default=None)
+
+
+def _passed(results: Sequence[ItemResult]) -> bool | None:
+    answers = {result.answer for result in results}
+    if "no" in answers:
+        return False
+    return None if "unknown" in answers else True
+
+
+def _thresholds(task: Task) -> dict[str, Any]:
+    return {
+        "pass_mark": PASS_MARK,
+        **asdict(consistency.LIMITS),
+        **asdict(quality.LIMITS),
+        "checks": [item.model_dump(mode="json")["check"] for item in task.rubric],
+    }

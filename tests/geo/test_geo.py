@@ -22,6 +22,7 @@ from rover_agent import (
     write_task_pack,
 )
 from rover_agent.cli.app import app
+from rover_agent.geo import regions
 from rover_agent.geo.pack.writing import TASK_TYPES
 from tests.browser import rendered
 from tests.fakes import LEFT, RIGHT, picture
@@ -37,7 +38,7 @@ def pack(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def pixels_only(request, monkeypatch):
     if not request.node.get_closest_marker("weights"):
-        monkeypatch.setattr("rover_agent.geo.regions._REDRAWN_NOISE", 9)
+        monkeypatch.setattr(regions, "SETTINGS", regions.ChangedRegionSettings(redrawn_noise=9))
 
 
 def files(pack, name, editor="correct"):
@@ -228,14 +229,10 @@ def test_the_verify_command(pack, tmp_path):
 
 
 def test_real_storms_lakes_and_terrain(data):
-    storm, northern = (
-        load_image(data / "geo/cyclones/irma_ir.png"),
-        task({"type": "rotation", "sense": "anti-clockwise"}),
-    )
-    assert [verify_edit(northern, edit).passed for edit in (storm, ImageOps.mirror(storm))] == [
-        True,
-        False,
-    ]
+    storm = load_image(data / "geo/cyclones/irma_ir.png")
+    northern = task({"type": "rotation", "sense": "anti-clockwise"})
+    assert verify_edit(northern, storm).passed is True
+    assert verify_edit(northern, ImageOps.mirror(storm)).passed is False
     for case, given, edit, must_fail in geo_cases.lake_cases(data / "geo", "lake_powell"):
         verdict = verify_edit(given, edit)
         assert getattr(verdict, must_fail) < 60 if must_fail else verdict.passed, case

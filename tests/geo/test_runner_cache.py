@@ -192,7 +192,7 @@ def test_the_judges_settings_count(bench):
 
 def test_thresholds_and_the_packages_own_code_count(bench, monkeypatch):
     assert bench.verifies()
-    monkeypatch.setitem(quality.LIMITS, "noise", 0.02)
+    monkeypatch.setattr(quality, "LIMITS", quality.QualityLimits(noise=0.02))
     assert bench.verifies()
     monkeypatch.setattr("rover_agent.geo.evaluation.verdicts._package_digest", lambda: "other")
     assert bench.verifies()

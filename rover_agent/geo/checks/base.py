@@ -16,7 +16,11 @@ _REGISTER: dict[str, "type[Check]"] = {}
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """`holds` is None where the check cannot tell. `mask` has the scene's shape."""
+    """What a check found.
+
+    `holds` is None where the check cannot tell. `mask` has the scene's shape, and `boxes` are in
+    the input's pixels.
+    """
 
     holds: bool | None
     value: float | None = None
@@ -45,20 +49,24 @@ class Check(BaseModel):
         "direction", "sense", "motion", "down", "operation", mode="before", check_fields=False
     )
     @classmethod
-    def _any_spelling(cls, value: Any) -> Any:
+    def _any_spelling(cls, value: object) -> object:
+        """The built-in checks take "Anti-clockwise" and "north east" too."""
         if not isinstance(value, str) or not cls.__module__.startswith(__package__):
             return value
-        return "".join(value.lower().replace("anti", "counter").replace("-", "").split())
+        words = value.lower().replace("anti", "counter").replace("-", "")
+        return "".join(words.split())
 
     def measure(self, scene: Scene) -> Measurement:
+        """Return whether the edit in `scene` satisfies the check, with the evidence."""
         raise NotImplementedError
 
     def advice(self) -> str:
-        """The steps by which an editor would satisfy it."""
+        """Return the steps by which an editor would satisfy it."""
         return ""
 
 
 def known_checks() -> dict[str, type[Check]]:
+    """Return every check's class by its name, the built-in ones and the user's."""
     for module in _BUILT_IN:
         import_module(f"{__package__}.{module}")
     return _REGISTER

@@ -1,5 +1,6 @@
 """Objects in the edit, and its agreement with the reference."""
 
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,15 +12,27 @@ from rover_agent.geo.checks.base import Check, Measurement
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.media.alignment import correlation, detail
 
-_NO_CHANGE, _SAME_PICTURE = 0.001, 0.8
+
+@dataclass(frozen=True)
+class ReferenceCheckSettings:
+    """How an edit is compared with its reference. Set by `benchmarks/geo.py --vary`."""
+
+    # Changes to less than this share of the picture are no change.
+    no_change: float = 0.001
+    # With no input, the correlation from which the edit is the reference.
+    same_picture: float = 0.8
+    # Two changes agree where they differ by less than this share of the stronger one.
+    agreement: float = 0.6
+
+
+SETTINGS = ReferenceCheckSettings()
 
 
 def _counted(scene: Scene, thing: str, least: int, most: float) -> Measurement:
     boxes = tuple(scaled_box(hit.box, scene.edit.size, scene.size) for hit in scene.ground(thing))
-    reason = f"The memory finds {len(boxes)} of {thing!r} in the edit."
-    return Measurement(
-        least <= len(boxes) <= most, float(len(boxes)), "objects", reason, boxes=boxes
-    )
+    count = len(boxes)
+    reason = f"The memory finds {count} of {thing!r} in the edit."
+    return Measurement(least <= count <= most, float(count), "objects", reason, boxes=boxes)
 
 
 class Presence(Check):
@@ -28,10 +41,13 @@ class Presence(Check):
     expected: bool = True
 
     def measure(self, scene: Scene) -> Measurement:
-        return _counted(scene, self.object, *((1, np.inf) if self.expected else (0, 0)))
+        if self.expected:
+            return _counted(scene, self.object, least=1, most=np.inf)
+        return _counted(scene, self.object, least=0, most=0)
 
     def advice(self) -> str:
-        return f"{'Show clearly' if self.expected else 'Remove every trace of'}: {self.object}."
+        action = "Show clearly" if self.expected else "Remove every trace of"
+        return f"{action}: {self.object}."
 
 
 class Count(Check):
@@ -43,22 +59,31 @@ class Count(Check):
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if (self.equals is None) == (self.min is None and self.max is None):
+        is_exact = self.equals is not None
+        is_bounded = self.min is not None or self.max is not None
+        if is_exact == is_bounded:
             raise ValueError("give `equals`, or else `min` or `max`")
         return self
 
     def _range(self) -> tuple[int, float]:
         if self.equals is not None:
             return self.equals, self.equals
-        return self.min or 0, np.inf if self.max is None else self.max
+        most = np.inf if self.max is None else self.max
+        return self.min or 0, most
 
     def measure(self, scene: Scene) -> Measurement:
-        return _counted(scene, self.object, *self._range())
+        least, most = self._range()
+        return _counted(scene, self.object, least, most)
 
     def advice(self) -> str:
         least, most = self._range()
-        amount = f"at least {least}" if most == np.inf else f"{least} to {most}"
-        return f"Show {least if least == most else amount} of these, each apart: {self.object}."
+        if least == most:
+            amount = str(least)
+        elif most == np.inf:
+            amount = f"at least {least}"
+        else:
+            amount = f"{least} to {most}"
+        return f"Show {amount} of these, each apart: {self.object}."
 
 
 class Reference(Check):
@@ -68,16 +93,19 @@ class Reference(Check):
     min_agreement: float = Field(default=0.5, ge=0, le=1)
 
     def measure(self, scene: Scene) -> Measurement:
-        truth, edit = scene.reference.pixels, scene.after.pixels
+        truth = scene.reference.pixels
+        edit = scene.after.pixels
         if not scene.has_input:
             alike = correlation(detail(truth.mean(axis=2)), detail(edit.mean(axis=2)))
-            if alike < _SAME_PICTURE:
+            if alike < SETTINGS.same_picture:
                 raise Undecidable("With no input, a right picture need not match pixel for pixel.")
             return Measurement(True, alike, "correlation", "It is the reference.", scene.valid)
         wanted = find_change(scene.before.pixels, truth, scene.valid)
-        if (either := wanted.mask | scene.change.mask).mean() < _NO_CHANGE:
+        either = wanted.mask | scene.change.mask
+        if either.mean() < SETTINGS.no_change:
             return Measurement(True, 1.0, "share", "Neither it nor the reference changes anything.")
-        agrees = difference(truth, edit) < 0.6 * np.maximum(wanted.strength, scene.change.strength)
+        stronger = np.maximum(wanted.strength, scene.change.strength)
+        agrees = difference(truth, edit) < SETTINGS.agreement * stronger
         share = float(agrees[either].mean())
         reason = f"The edit agrees with the reference on {share:.0%} of what either changed."
         return Measurement(share >= self.min_agreement, share, "share", reason, either & ~agrees)

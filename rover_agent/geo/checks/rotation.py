@@ -1,5 +1,6 @@
-"""Which way a spiral turns. The constants are tuned with benchmarks/geo.py."""
+"""Which way a spiral turns."""
 
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -11,31 +12,30 @@ from rover_agent.geo.checks.base import Check, Measurement
 from rover_agent.geo.scene import Scene
 from rover_agent.media.alignment import levels
 
+# A spiral is sought in a picture with the area of a square of this side.
 _SIDE = 256
-# An eye is circled at every distance, which a logo or a lone cloud is not.
-_EYE_RINGS, _BAND_RING = ((3, 20), (20, 50), (50, 95)), (8, 95)
-_SCALES = (1.0, 2.0)
-_MIN_ROUNDNESS, _MIN_TWIST, _AGREEING_SECTORS = 0.135, 0.035, 5
+_SECTORS = 8
 
 
-def _orientations(picture: Image.Image) -> np.ndarray:
-    """Squared complex gradients, so that both sides of a band agree. Strong edges count less."""
-    pixels, total = levels(picture), np.zeros(picture.size[::-1], complex)
-    for scale in _SCALES:
-        down, across = (
-            ndimage.gaussian_filter(pixels, (scale, scale, 0), order=order)
-            for order in ((1, 0, 0), (0, 1, 0))
-        )
-        energy = ndimage.gaussian_filter((across**2 + down**2).sum(axis=2), 2 * scale)
-        total += ((across + 1j * down) ** 2).sum(axis=2) / (energy + 0.3 * energy.mean() + 1e-7)
-    return total / len(_SCALES)
+@dataclass(frozen=True)
+class SpiralSettings:
+    """What counts as a spiral. Radii are in pixels. Set by `benchmarks/geo.py --vary`."""
+
+    # The blurs at which the direction of the bands is measured.
+    scales: tuple[float, ...] = (1.0, 2.0)
+    # An eye is circled in each of these rings, which a logo or a lone cloud is not.
+    eye_rings: tuple[tuple[int, int], ...] = ((3, 20), (20, 50), (50, 95))
+    # The ring in which the bands' twist is measured.
+    band_ring: tuple[int, int] = (8, 95)
+    # How well the bands must circle the eye.
+    min_roundness: float = 0.135
+    # How far they must lean away from circles.
+    min_twist: float = 0.035
+    # In how many of eight sectors they must lean the same way.
+    min_agreeing_sectors: int = 5
 
 
-def _ring(offsets: np.ndarray, radii: tuple[int, int]) -> np.ndarray:
-    """Weights that turn an orientation into one relative to the direction from the centre."""
-    radius = np.maximum(np.abs(offsets), 1)
-    weights = ((radius >= radii[0]) & (radius <= radii[1])) / radius**0.7
-    return np.asarray(weights * (np.conj(offsets) / radius) ** 2 / max(weights.sum(), 1e-9))
+SETTINGS = SpiralSettings()
 
 
 class Rotation(Check):
@@ -45,42 +45,85 @@ class Rotation(Check):
     sense: Literal["clockwise", "counterclockwise"]
 
     def measure(self, scene: Scene) -> Measurement:
-        reach = _BAND_RING[1]
-        zoom = _SIDE / (scene.shape[0] * scene.shape[1]) ** 0.5
-        size = round(scene.shape[1] * zoom), round(scene.shape[0] * zoom)
-        field = _orientations(scene.as_drawn.image.resize(size, Image.Resampling.LANCZOS))
-        down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
-        fits = np.array(
-            [signal.fftconvolve(field, _ring(across + 1j * down, r), "same") for r in _EYE_RINGS]
-        )
-        roundness = np.cbrt((fits.real + 0.5 * np.abs(fits.imag)).clip(min=0).prod(axis=0))
+        height, width = scene.shape
+        zoom = _SIDE / (height * width) ** 0.5
+        size = (round(width * zoom), round(height * zoom))
+        orientations = _orientations(scene.as_drawn.image.resize(size, Image.Resampling.LANCZOS))
+        roundness = _roundness(orientations)
         if scene.region is not None:
             roundness *= np.asarray(Image.fromarray(scene.region).resize(size))
-        y, x = np.unravel_index(roundness.argmax(), roundness.shape)
-        down, across = np.indices(field.shape)
-        offsets = (across - x) + 1j * (down - y)
-        twists = (field * _ring(offsets, _BAND_RING)).imag
-        twist = float(twists.sum())
-        corners = np.clip([x - reach, y - reach, x + reach, y + reach], 0, size * 2).tolist()
-        boxes = (scaled_box(Box(*corners), size, scene.size),)
-        # Straight edges twist one way on one side of any point, and the other way on the next.
-        sectors = (np.angle(offsets) // (np.pi / 4)).astype(int) % 8
-        agreeing = (np.bincount(sectors.ravel(), twists.ravel(), 8) * twist > 0).sum()
-        if (
-            roundness[y, x] < _MIN_ROUNDNESS
-            or abs(twist) < _MIN_TWIST
-            or agreeing < _AGREEING_SECTORS
-        ):
+        eye_row, eye_column = map(int, np.unravel_index(roundness.argmax(), roundness.shape))
+        twist, agreeing_sectors = _twist_around(orientations, eye_row, eye_column)
+        boxes = (scaled_box(_box_around(eye_row, eye_column, size), size, scene.size),)
+
+        has_eye = roundness[eye_row, eye_column] >= SETTINGS.min_roundness
+        is_twisted = abs(twist) >= SETTINGS.min_twist
+        if not (has_eye and is_twisted and agreeing_sectors >= SETTINGS.min_agreeing_sectors):
             is_untouched = scene.has_input and not scene.change.mask.any()
-            holds = False if is_untouched and roundness[y, x] < _MIN_ROUNDNESS else None
+            holds = False if is_untouched and not has_eye else None
             return Measurement(holds, twist, "twist", "No clear spiral was found.", boxes=boxes)
         sense = "clockwise" if twist > 0 else "counterclockwise"
-        return Measurement(
-            sense == self.sense, twist, "twist", f"The spiral turns {sense}.", boxes=boxes
-        )
+        reason = f"The spiral turns {sense}."
+        return Measurement(sense == self.sense, twist, "twist", reason, boxes=boxes)
 
     def advice(self) -> str:
-        path = (
-            "top, right, bottom, left" if self.sense == "clockwise" else "top, left, bottom, right"
-        )
+        path = {
+            "clockwise": "top, right, bottom, left",
+            "counterclockwise": "top, left, bottom, right",
+        }[self.sense]
         return f"Draw each band winding {self.sense} as it closes in on the centre: {path}."
+
+
+def _orientations(picture: Image.Image) -> np.ndarray:
+    """Squared complex gradients, so that both sides of a band agree. Strong edges count less."""
+    pixels = levels(picture)  # (height, width, 3)
+    total = np.zeros(pixels.shape[:2], complex)
+    for scale in SETTINGS.scales:
+        down = ndimage.gaussian_filter(pixels, (scale, scale, 0), order=(1, 0, 0))
+        across = ndimage.gaussian_filter(pixels, (scale, scale, 0), order=(0, 1, 0))
+        energy = ndimage.gaussian_filter((across**2 + down**2).sum(axis=2), 2 * scale)
+        squared = ((across + 1j * down) ** 2).sum(axis=2)
+        total += squared / (energy + 0.3 * energy.mean() + 1e-7)
+    return total / len(SETTINGS.scales)
+
+
+def _ring(offsets: np.ndarray, radii: tuple[int, int]) -> np.ndarray:
+    """Weights that turn an orientation into one relative to the direction from the centre."""
+    inner, outer = radii
+    radius = np.maximum(np.abs(offsets), 1)
+    weights = ((radius >= inner) & (radius <= outer)) / radius**0.7
+    return np.asarray(weights * (np.conj(offsets) / radius) ** 2 / max(weights.sum(), 1e-9))
+
+
+def _roundness(orientations: np.ndarray) -> np.ndarray:
+    """How well the bands circle each pixel: the geometric mean over the three rings."""
+    reach = SETTINGS.band_ring[1]
+    down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    kernels = [_ring(across + 1j * down, radii) for radii in SETTINGS.eye_rings]
+    fits = np.array([signal.fftconvolve(orientations, kernel, "same") for kernel in kernels])
+    # The real part measures circles, and the imaginary part spirals of either sense.
+    by_ring = (fits.real + 0.5 * np.abs(fits.imag)).clip(min=0)  # (rings, height, width)
+    return np.asarray(np.cbrt(by_ring.prod(axis=0)))
+
+
+def _twist_around(orientations: np.ndarray, row: int, column: int) -> tuple[float, int]:
+    """The twist, which is positive if clockwise, and the number of sectors that share its sign."""
+    down, across = np.indices(orientations.shape)
+    offsets = (across - column) + 1j * (down - row)
+    twists = (orientations * _ring(offsets, SETTINGS.band_ring)).imag
+    twist = float(twists.sum())
+    # Straight edges twist one way on one side of any point, and the other way on the next.
+    sectors = (np.angle(offsets) // (2 * np.pi / _SECTORS)).astype(int) % _SECTORS
+    by_sector = np.bincount(sectors.ravel(), twists.ravel(), _SECTORS)
+    return twist, int((by_sector * twist > 0).sum())
+
+
+def _box_around(row: int, column: int, size: tuple[int, int]) -> Box:
+    reach = SETTINGS.band_ring[1]
+    width, height = size
+    return Box(
+        max(column - reach, 0),
+        max(row - reach, 0),
+        min(column + reach, width),
+        min(row + reach, height),
+    )

@@ -1,17 +1,19 @@
 """Connections, buffers and overlays."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 from scipy import ndimage
 
+from rover_agent.geo.changes import EIGHT_NEIGHBOURS
 from rover_agent.geo.checks.base import Check, Measurement
-from rover_agent.geo.covers import Cover, cover_in, spoken
+from rover_agent.geo.covers import Cover, cover_in, cover_name
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.media.alignment import Mask
 
 Side = Literal["north", "east", "south", "west"]
+# How near a cover must come to a place, in grid pixels.
 _REACH = 6
 
 
@@ -26,52 +28,49 @@ class Connected(Check):
     min_share: float = Field(default=0.9, ge=0, le=1)
 
     def measure(self, scene: Scene) -> Measurement:
-        found, cover = cover_in(scene, scene.after, self.cover), spoken(self.cover)
+        found = cover_in(scene, scene.after, self.cover)
         if not found.any():
-            raise Undecidable(f"No {cover} is recognised in the edit.")
-        parts, count = ndimage.label(ndimage.maximum_filter(found, 3), np.ones((3, 3)))
+            raise Undecidable(f"No {cover_name(self.cover)} is recognised in the edit.")
+        # Widened, so that a gap of a pixel or two parts nothing.
+        parts, count = ndimage.label(ndimage.maximum_filter(found, 3), EIGHT_NEIGHBOURS)
+        if self.between:
+            return self._joins_places(scene, found, parts, count)
+        return self._is_one_piece(found, parts, count)
+
+    def _is_one_piece(self, found: Mask, parts: np.ndarray, count: int) -> Measurement:
         sizes = np.bincount(parts[found], minlength=count + 1)
-        if not self.between:
-            share = float(sizes.max() / sizes.sum())
-            reason = f"The largest of {count} pieces holds {share:.0%} of the {cover}."
-            is_whole = share >= self.min_share
-            stray = found & (parts != sizes.argmax())
-            return Measurement(
-                is_whole == self.expected, share, "share", reason, found if is_whole else stray
-            )
-        reached = [
-            set(np.unique(parts[self._window(place, scene)])) - {0} for place in self.between
-        ]
-        joined = set.intersection(*reached)
-        reason = f"The {cover} {'joins' if joined else 'does not join'} {self._places()}."
+        share = float(sizes.max() / sizes.sum())
+        reason = f"The largest of {count} pieces holds {share:.0%} of the {cover_name(self.cover)}."
+        is_whole = share >= self.min_share
+        shown = found if is_whole else found & (parts != sizes.argmax())
+        return Measurement(is_whole == self.expected, share, "share", reason, shown)
+
+    def _joins_places(
+        self, scene: Scene, found: Mask, parts: np.ndarray, count: int
+    ) -> Measurement:
+        cover = cover_name(self.cover)
+        reached = [set(np.unique(parts[_window(place, scene)])) - {0} for place in self.between]
+        joining = set.intersection(*reached)
         if not all(reached):
             reason = f"There is no {cover} at one of {self._places()}."
-        holds = all(reached) and bool(joined) == self.expected
-        shown = found & np.isin(parts, list(joined or set.union(*reached)))
+        elif joining:
+            reason = f"The {cover} joins {self._places()}."
+        else:
+            reason = f"The {cover} does not join {self._places()}."
+        holds = all(reached) and bool(joining) == self.expected
+        shown_parts = joining or set.union(*reached)
+        shown = found & np.isin(parts, list(shown_parts))
         return Measurement(holds, float(count), "pieces", reason, shown)
 
-    @staticmethod
-    def _window(place: Side | tuple[float, float], scene: Scene) -> Any:
-        if isinstance(place, str):
-            # Aligning may have left a margin without pixels.
-            rows, columns = (np.flatnonzero(scene.valid.any(axis=axis)) for axis in (1, 0))
-            return {
-                "north": np.s_[: rows[0] + _REACH],
-                "south": np.s_[max(rows[-1] - _REACH, 0) :],
-                "west": np.s_[:, : columns[0] + _REACH],
-                "east": np.s_[:, max(columns[-1] - _REACH, 0) :],
-            }[place]
-        if not (0 <= place[0] <= scene.size[0] and 0 <= place[1] <= scene.size[1]):
-            raise Undecidable(f"The point {list(place)} lies outside the picture.")
-        x, y = (round(value * scene.zoom) for value in place)
-        return np.s_[max(y - _REACH, 0) : y + _REACH, max(x - _REACH, 0) : x + _REACH]
-
     def _places(self) -> str:
-        names = (p if isinstance(p, str) else f"({p[0]:.0f}, {p[1]:.0f})" for p in self.between)
+        names = [
+            place if isinstance(place, str) else f"({place[0]:.0f}, {place[1]:.0f})"
+            for place in self.between
+        ]
         return " and ".join(names) or "all its parts"
 
     def advice(self) -> str:
-        cover = spoken(self.cover)
+        cover = cover_name(self.cover)
         if self.expected:
             return f"Draw the {cover} as one unbroken line that joins {self._places()}."
         return (
@@ -79,25 +78,46 @@ class Connected(Check):
         )
 
 
-def _agreement(drawn: Mask, expected: Mask, judged: Mask, needed: float, what: str) -> Measurement:
+def _window(place: Side | tuple[float, float], scene: Scene) -> tuple[slice, slice]:
+    """The rows and columns of the grid that count as being at `place`."""
+    if isinstance(place, str):
+        # Aligning may have left a margin without pixels.
+        rows = np.flatnonzero(scene.valid.any(axis=1))
+        columns = np.flatnonzero(scene.valid.any(axis=0))
+        sides: dict[str, tuple[slice, slice]] = {
+            "north": np.s_[: rows[0] + _REACH, :],
+            "south": np.s_[max(rows[-1] - _REACH, 0) :, :],
+            "west": np.s_[:, : columns[0] + _REACH],
+            "east": np.s_[:, max(columns[-1] - _REACH, 0) :],
+        }
+        return sides[place]
+    x, y = place
+    width, height = scene.size
+    if not (0 <= x <= width and 0 <= y <= height):
+        raise Undecidable(f"The point {list(place)} lies outside the picture.")
+    row = round(y * scene.zoom)
+    column = round(x * scene.zoom)
+    return np.s_[max(row - _REACH, 0) : row + _REACH, max(column - _REACH, 0) : column + _REACH]
+
+
+def _agreement(drawn: Mask, expected: Mask, judged: Mask, min_iou: float, what: str) -> Measurement:
     # An outline is allowed to miss by a pixel or two.
-    judged = judged & (ndimage.maximum_filter(expected, 5) == ndimage.minimum_filter(expected, 5))
-    if not (either := int(((drawn | expected) & judged).sum())):
+    on_outline = ndimage.maximum_filter(expected, 5) != ndimage.minimum_filter(expected, 5)
+    judged = judged & ~on_outline
+    union = int(((drawn | expected) & judged).sum())
+    if not union:
         raise Undecidable(f"The {what} would be empty, or too thin to measure.")
-    share = int((drawn & expected & judged).sum()) / either
-    reason = f"What is drawn overlaps the true {what} at IoU {share:.2f}."
-    return Measurement(
-        share >= needed,
-        share,
-        "IoU",
-        reason,
-        drawn if share >= needed else (drawn ^ expected) & judged,
-    )
+    iou = int((drawn & expected & judged).sum()) / union
+    holds = iou >= min_iou
+    shown = drawn if holds else (drawn ^ expected) & judged
+    reason = f"What is drawn overlaps the true {what} at IoU {iou:.2f}."
+    return Measurement(holds, iou, "IoU", reason, shown)
 
 
 def _layer(scene: Scene, cover: Cover) -> Mask:
-    if not (found := cover_in(scene, scene.before, cover)).any():
-        raise Undecidable(f"No {spoken(cover)} is recognised in the input.")
+    found = cover_in(scene, scene.before, cover)
+    if not found.any():
+        raise Undecidable(f"No {cover_name(cover)} is recognised in the input.")
     return found
 
 
@@ -110,20 +130,25 @@ class Buffer(Check):
     min_iou: float = Field(default=0.85, ge=0, le=1)
 
     def measure(self, scene: Scene) -> Measurement:
-        feature, spacing = _layer(scene, self.around), np.ones(2) / scene.zoom
+        feature = _layer(scene, self.around)
+        # A grid pixel's height and width, in the unit of `distance`.
+        spacing = np.ones(2) / scene.zoom
         if self.unit != "px":
             if scene.pixel is None:
                 raise Undecidable(f"A distance in {self.unit} needs a projection or `pixel_size`.")
-            spacing *= np.array(scene.pixel[::-1]) / (1000 if self.unit == "km" else 1)
+            metres_per_unit = 1000 if self.unit == "km" else 1
+            spacing *= np.array(scene.pixel[::-1]) / metres_per_unit
         expected = ndimage.distance_transform_edt(~feature, spacing) <= self.distance
         judged = scene.valid & ~ndimage.maximum_filter(feature, 5)
         drawn = cover_in(scene, scene.after, self.cover)
         return _agreement(drawn, expected, judged, self.min_iou, "buffer")
 
     def advice(self) -> str:
+        cover = cover_name(self.cover)
+        around = cover_name(self.around)
         return (
-            f"Fill with {spoken(self.cover)} all ground within {self.distance:g} {self.unit} of "
-            f"every {spoken(self.around)} feature, equally on all sides, and nothing further away."
+            f"Fill with {cover} all ground within {self.distance:g} {self.unit} of "
+            f"every {around} feature, equally on all sides, and nothing further away."
         )
 
 
@@ -137,8 +162,13 @@ class Overlay(Check):
 
     def measure(self, scene: Scene) -> Measurement:
         # Closed, since the colours of one layer meet in a line that has neither.
-        a, b = (ndimage.grey_closing(_layer(scene, one), 5) for one in (self.first, self.second))
-        expected = {"intersection": a & b, "union": a | b, "difference": a & ~b}[self.operation]
+        first = ndimage.grey_closing(_layer(scene, self.first), 5)
+        second = ndimage.grey_closing(_layer(scene, self.second), 5)
+        expected = {
+            "intersection": first & second,
+            "union": first | second,
+            "difference": first & ~second,
+        }[self.operation]
         drawn = cover_in(scene, scene.after, self.cover)
         return _agreement(drawn, expected, scene.valid, self.min_iou, self.operation)
 
@@ -148,4 +178,4 @@ class Overlay(Check):
             "union": "in either layer",
             "difference": "in the first layer and not in the second",
         }[self.operation]
-        return f"Fill with {spoken(self.cover)} exactly the ground that lies {where}."
+        return f"Fill with {cover_name(self.cover)} exactly the ground that lies {where}."

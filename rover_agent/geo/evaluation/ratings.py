@@ -117,14 +117,20 @@ def _rating(cell: str, score: str, place: str) -> float:
 
 
 def errors_against(ratings: Ratings, attempts: Sequence[Attempt]) -> dict[str, Any]:
-    found = {}
+    """Return, by score, the mean absolute error as a fraction and the number of rated edits."""
+    errors = {}
     for name in SCORES:
-        gaps = [
-            abs(score - fmean(rated) / 100)
-            for one in attempts
-            if one.verdict
-            and (score := one.score(name)) is not None
-            and (rated := ratings.values.get((one.editor, one.task.id, name)))
-        ]
-        found[name] = {"mae": fmean(gaps) if gaps else None, "rated": len(gaps)}
-    return found
+        gaps = _gaps(ratings, attempts, name)
+        errors[name] = {"mae": fmean(gaps) if gaps else None, "rated": len(gaps)}
+    return errors
+
+
+def _gaps(ratings: Ratings, attempts: Sequence[Attempt], name: str) -> list[float]:
+    """How far the score called `name` is from the mean rating, for each edit that has both."""
+    gaps = []
+    for attempt in attempts:
+        score = attempt.score(name)
+        rated = ratings.values.get((attempt.editor, attempt.task.id, name))
+        if attempt.verdict is not None and score is not None and rated:
+            gaps.append(abs(score - fmean(rated) / 100))
+    return gaps

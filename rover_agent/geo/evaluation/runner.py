@@ -13,22 +13,26 @@ from rover_agent.evidence import Progress
 from rover_agent.geo.evaluation import reporting, statistics
 from rover_agent.geo.evaluation.ratings import errors_against, read_ratings
 from rover_agent.geo.evaluation.statistics import Attempt
-from rover_agent.geo.evaluation.verdicts import Verdicts
+from rover_agent.geo.evaluation.verdicts import VerdictCache
 from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.quality import Scorer
-from rover_agent.geo.task_files import Placed, read_tasks
+from rover_agent.geo.task_files import LoadedTask, read_tasks
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.decode import SUFFIXES
 from rover_agent.media.sources import Source
 
 Folder = str | os.PathLike[str]
+_MAX_WORKERS = 4
 
 
 def _editors(given: Mapping[str, Folder] | Iterable[Folder] | Folder) -> dict[str, Path]:
     if isinstance(given, str | os.PathLike):
         given = [given]
-    named = given.items() if isinstance(given, Mapping) else [(real_path(f).name, f) for f in given]
+    if isinstance(given, Mapping):
+        named = list(given.items())
+    else:
+        named = [(real_path(folder).name, folder) for folder in given]
     folders = {name: real_path(folder) for name, folder in named}
     if not folders or len(folders) < len(named):
         raise RoverError("Give one folder of outputs for each editor, each with a name of its own.")
@@ -39,6 +43,7 @@ def _editors(given: Mapping[str, Folder] | Iterable[Folder] | Folder) -> dict[st
 
 
 def _outputs_in(folder: Path) -> dict[str, list[Path]]:
+    """The pictures anywhere in `folder`, by their case-folded names without the suffix."""
     found: dict[str, list[Path]] = {}
     for path in sorted(folder.rglob("*")):
         if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
@@ -47,18 +52,18 @@ def _outputs_in(folder: Path) -> dict[str, list[Path]]:
 
 
 def _attempt(
-    verdicts: Verdicts, editor: str, placed: Placed, outputs: dict[str, list[Path]]
+    cache: VerdictCache, editor: str, loaded: LoadedTask, outputs: dict[str, list[Path]]
 ) -> Attempt:
-    task = placed.task
-    files = outputs.get(task.id.casefold()) or outputs.get(
-        PureWindowsPath(task.output or "").stem.casefold()
-    )
+    task = loaded.task
+    other_name = PureWindowsPath(task.output or "").stem
+    files = outputs.get(task.id.casefold()) or outputs.get(other_name.casefold())
     if not files:
         return Attempt(editor, task, None, f"There is no output called {task.id}.")
     if len(files) > 1:
         raise RoverError(f"{files[0]} and {files[1]} could each be the output. Remove one.")
     try:
-        return Attempt(editor, task, verdicts.of(placed, Source.of_file(files[0], Access())))
+        edit = Source.of_file(files[0], Access())
+        return Attempt(editor, task, cache.verdict(loaded, edit))
     except BadImage as fault:
         return Attempt(editor, task, None, str(fault))
 
@@ -77,48 +82,79 @@ def evaluate_edits(
     """Score each editor's folder of `{id}.png` files, and write the reports into `output`.
 
     Verdicts are kept there too, so a second run does only what is new or has changed: a task, a
-    file, a check, the judge or the scorer. Results are fractions. `encoding` is that of `ratings`.
+    file, a check, the judge or the scorer. `ratings` is a table of people's scores to compare
+    with, and `encoding` is its encoding.
+
+    Returns the editors' scores as fractions, the best editor first, and the path of the report.
     """
     listed = read_tasks(tasks, Access())
     folders = _editors(editors)
     target = real_path(output)
-    task_ids = {placed.task.id for placed in listed}
+    task_ids = {loaded.task.id for loaded in listed}
     rated = read_ratings(Path(ratings), folders, task_ids, encoding) if ratings else None
     verifier = Verifier(as_judge(judge), None, scorer)
-    verdicts = Verdicts(verifier, listed, target / "verdicts")
-    outputs = {name: _outputs_in(folder) for name, folder in folders.items()}
-    jobs = [(name, placed, outputs[name]) for placed in listed for name in folders]
+    attempts = _verify_all(verifier, listed, folders, target / "verdicts", progress)
+
+    results: dict[str, Any] = {"judge": verifier.judge.name if verifier.judge else None}
+    results |= _ranked(attempts)
+    if rated:
+        results["against_ratings"] = errors_against(rated, attempts)
+    results["warnings"] = rated.warnings if rated else []
+
+    report = reporting.report_of(results, attempts)
+    report.save(target / "edits.csv")
+    reporting.summary_csv(results).save(target / "summary.csv")
+    results["report"] = str(report.save(target / "report.html"))
+    return results
+
+
+def _verify_all(
+    verifier: Verifier,
+    tasks: list[LoadedTask],
+    editors: dict[str, Path],
+    cache_folder: Path,
+    progress: Progress | None,
+) -> list[Attempt]:
+    cache = VerdictCache(verifier, tasks, cache_folder)
+    outputs = {editor: _outputs_in(folder) for editor, folder in editors.items()}
+    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
+    if verifier.judge is not None:
+        workers = verifier.judge.concurrency
     attempts: list[Attempt] = []
-    pool = ThreadPoolExecutor(
-        verifier.judge.concurrency if verifier.judge else min(os.cpu_count() or 1, 4)
-    )
+    pool = ThreadPoolExecutor(workers)
     try:
-        for attempt in pool.map(lambda job: _attempt(verdicts, *job), jobs):
+        jobs = [
+            pool.submit(_attempt, cache, editor, loaded, outputs[editor])
+            for loaded in tasks
+            for editor in editors
+        ]
+        for job in jobs:
+            attempt = job.result()
             attempts.append(attempt)
             if progress is not None:
                 progress(len(attempts), len(jobs), attempt.task.id)
     finally:
         pool.shutdown(cancel_futures=True)
-        verdicts.finish()
+        cache.finish()
+    return attempts
+
+
+def _ranked(attempts: list[Attempt]) -> dict[str, Any]:
+    """Each editor's summaries, the best editor first, and the comparison of each pair."""
     by_editor = statistics.grouped(attempts, lambda attempt: attempt.editor)
     summaries = {name: _summaries(own) for name, own in by_editor.items()}
     ranking = sorted(summaries, key=lambda name: statistics.rank_key(summaries[name]), reverse=True)
-    results = {
-        "judge": verifier.judge and verifier.judge.name,
+    return {
         "editors": {name: summaries[name] for name in ranking},
         "pairs": statistics.pairwise({name: by_editor[name] for name in ranking}),
-        **({"against_ratings": errors_against(rated, attempts)} if rated else {}),
-        "warnings": rated.warnings if rated else [],
     }
-    report = reporting.report_of(results, attempts)
-    report.save(target / "edits.csv")
-    reporting.summary_csv(results).save(target / "summary.csv")
-    return results | {"report": str(report.save(target / "report.html"))}
 
 
 def _summaries(attempts: list[Attempt]) -> dict[str, Any]:
-    by_category = statistics.grouped(attempts, lambda one: one.task.category)
-    by_type = statistics.grouped(attempts, lambda one: one.task.task_type or one.task.id)
+    by_category = statistics.grouped(attempts, lambda attempt: attempt.task.category)
+    by_type = statistics.grouped(
+        attempts, lambda attempt: attempt.task.task_type or attempt.task.id
+    )
     return statistics.summary(attempts) | {
         "by_category": {name: statistics.summary(own) for name, own in by_category.items()},
         "by_task_type": {name: statistics.summary(own) for name, own in by_type.items()},

@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -14,8 +14,8 @@ from rover_agent.errors import RoverError
 from rover_agent.files import replace_atomically
 from rover_agent.geo import consistency, grading, quality
 from rover_agent.geo.fingerprints import Aliases, digest_of, fingerprint
-from rover_agent.geo.results import Verdict
-from rover_agent.geo.task_files import Placed
+from rover_agent.geo.results import Verdict, preview_of, set_preview
+from rover_agent.geo.task_files import LoadedTask
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.sources import Source
 
@@ -31,12 +31,12 @@ def _package_digest() -> str:
     return digest.hexdigest()
 
 
-def _content(data: bytes) -> str:
+def _hash_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
 @dataclass(frozen=True)
-class _Watched(Placed):
+class _WatchedTask(LoadedTask):
     """Notes each file that is read for the task, since a check may work out a mask's name."""
 
     contents: dict[str, str] = field(default_factory=dict)
@@ -44,47 +44,52 @@ class _Watched(Placed):
     def file(self, name: str, field: str) -> Source:
         source = super().file(name, field)
         data = source.read()
-        self.contents[name] = _content(data)
+        self.contents[name] = _hash_of(data)
         return replace(source, data=data)
 
 
 def _texts_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _texts_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from _texts_in(item)
 
 
-def _task_digest(placed: Placed) -> str:
+def _task_digest(loaded: LoadedTask) -> str:
     """Of a task and the files that it names. Raises if one of its pictures is missing."""
-    task = placed.task
+    task = loaded.task
     parts = [task.model_dump_json()]
     for role in ("input", "reference", "elevation", "region"):
-        if isinstance(name := getattr(task, role), str):
-            parts.append(_content(placed.file(name, role).read()))
+        name = getattr(task, role)
+        if isinstance(name, str):
+            parts.append(_hash_of(loaded.file(name, role).read()))
     checks = [item.check.model_dump(mode="json") for item in task.rubric if item.check]
     for text in _texts_in(checks):
         # A custom check may open a file by itself. Most of these texts name none.
         with suppress(RoverError):
-            parts.append(_content(placed.file(text, "check").read()))
+            parts.append(_hash_of(loaded.file(text, "check").read()))
         with suppress(RoverError, ValueError):
-            parts.append(_content(placed.access.read(Path(text))))
+            parts.append(_hash_of(loaded.access.read(Path(text))))
     return digest_of(repr(parts))
 
 
-class Verdicts:
+class VerdictCache:
     """Verifies edits for `tasks`, and keeps the verdicts in `folder`. Call `finish` after use."""
 
-    def __init__(self, verifier: Verifier, tasks: Sequence[Placed], folder: Path) -> None:
+    def __init__(self, verifier: Verifier, tasks: Sequence[LoadedTask], folder: Path) -> None:
         self._verifier = verifier
         self._folder = folder
         self._aliases = Aliases(folder)
-        self._checks = {type(i.check) for placed in tasks for i in placed.task.rubric if i.check}
+        items = [item for loaded in tasks for item in loaded.task.rubric]
+        self._checks = {type(item.check) for item in items if item.check}
+        # The fingerprints of the judge, the scorer and each class of check, as they were unused.
         self._methods = {
             role: self._aliases.original(found) for role, found in self._fingerprints().items()
         }
-        self._task_keys = {placed.task.id: self._task_key(placed) for placed in tasks}
+        self._task_keys = {loaded.task.id: self._task_key(loaded) for loaded in tasks}
 
     def _fingerprints(self) -> dict[str | type, str]:
         judge = self._verifier.judge
@@ -94,54 +99,60 @@ class Verdicts:
             **{kind: fingerprint(kind) for kind in self._checks},
         }
 
-    def _task_key(self, placed: Placed) -> str:
-        rubric = placed.task.rubric
+    def _task_key(self, loaded: LoadedTask) -> str:
+        rubric = loaded.task.rubric
         parts = [
             _package_digest(),
-            [grading.PASS_MARK, consistency.LIMITS, quality.LIMITS],
-            _task_digest(placed),
+            [grading.PASS_MARK, asdict(consistency.LIMITS), asdict(quality.LIMITS)],
+            _task_digest(loaded),
             self._methods["scorer"],
             [self._methods[type(item.check) if item.check else "judge"] for item in rubric],
         ]
         return digest_of(repr(parts))
 
     def finish(self) -> None:
+        """Note how use has changed the judge, scorer and checks, so that they are known again."""
         for role, found in self._fingerprints().items():
             self._aliases.note(found, self._methods[role])
 
-    def of(self, placed: Placed, edit: Source) -> Verdict:
+    def verdict(self, loaded: LoadedTask, edit: Source) -> Verdict:
+        """Return the kept verdict on `edit` if it still holds, and otherwise verify it."""
         edit = replace(edit, data=edit.read())
-        key = [self._task_keys[placed.task.id], edit.name, _content(edit.read())]
+        key = [self._task_keys[loaded.task.id], edit.name, _hash_of(edit.read())]
         file = self._folder / digest_of(repr(key))
-        if (verdict := _stored(file, placed)) is not None:
+        verdict = _stored(file, loaded)
+        if verdict is not None:
             return verdict
-        watched = _Watched(**vars(placed))
+        watched = _WatchedTask(loaded.task, loaded.folder, loaded.origin, loaded.access)
         verdict = self._verifier.verify(watched, edit)
-        if self._is_settled(verdict, placed):
-            stored = verdict.model_dump(mode="json") | {
-                "preview": base64.b64encode(verdict._preview).decode(),
-                "files": watched.contents,
-            }
-            with suppress(OSError):  # writing the report will explain it
-                replace_atomically(file, json.dumps(stored).encode())
+        if self._is_settled(verdict, loaded):
+            _store(file, verdict, watched.contents)
         return verdict
 
-    def _is_settled(self, verdict: Verdict, placed: Placed) -> bool:
+    def _is_settled(self, verdict: Verdict, loaded: LoadedTask) -> bool:
         """What a judge or a scorer failed to answer is asked again next time."""
-        pairs = zip(verdict.items, placed.task.rubric, strict=True)
-        unanswered = any(not item.check and not outcome.decided_by for outcome, item in pairs)
+        pairs = zip(verdict.items, loaded.task.rubric, strict=True)
+        unanswered = any(not item.check and not result.decided_by for result, item in pairs)
         if self._verifier.judge is not None and unanswered:
             return False
         # The scorer's grade comes last.
         return self._verifier.scorer is None or verdict.measures[-1].answer != "unknown"
 
 
-def _stored(file: Path, placed: Placed) -> Verdict | None:
+def _store(file: Path, verdict: Verdict, file_hashes: dict[str, str]) -> None:
+    stored = verdict.model_dump(mode="json")
+    stored["preview"] = base64.b64encode(preview_of(verdict)).decode()
+    stored["files"] = file_hashes
+    with suppress(OSError):  # writing the report will explain it
+        replace_atomically(file, json.dumps(stored).encode())
+
+
+def _stored(file: Path, loaded: LoadedTask) -> Verdict | None:
     with suppress(OSError, ValueError, KeyError, RoverError):
         stored = json.loads(file.read_bytes())
         verdict = Verdict.model_validate(stored)
-        verdict._preview = base64.b64decode(stored["preview"])
+        set_preview(verdict, base64.b64decode(stored["preview"]))
         files = stored["files"].items()
-        if all(_content(placed.file(name, "check").read()) == known for name, known in files):
+        if all(_hash_of(loaded.file(name, "check").read()) == known for name, known in files):
             return verdict
     return None
