@@ -70,7 +70,8 @@ def test_without_evidence_the_model_is_not_asked(filled, question):
 def test_invented_foreign_and_unrouted_citations_are_rejected(filled, tmp_path):
     with open_memory(tmp_path / "memory", "other") as other:
         (foreign,) = other.ground("cup", picture(cup=LEFT))
-    cup, banana = filled.find("cup")[0], filled.find("banana")[0]
+    cup = filled.find("cup")[0]
+    banana = filled.find("banana")[0]
     replies = [
         f"Tea [#999999, #{cup.id}], milk [#{foreign.id}] and sugar (#{banana.id}).",
         "Tea [#999999].",
@@ -83,7 +84,8 @@ def test_invented_foreign_and_unrouted_citations_are_rejected(filled, tmp_path):
 
 
 def test_the_prompt_does_not_grow_with_the_memory(memory):
-    model, sizes = ScriptedModel(), []
+    model = ScriptedModel()
+    sizes = []
     for count in (6, 60):
         memory.remember(picture(cup=[LEFT, RIGHT], serial=serial) for serial in range(count))
         ask(memory, OPEN_QUESTION, model=model)

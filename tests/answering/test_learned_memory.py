@@ -14,7 +14,8 @@ from tests.fakes import LEFT, RIGHT, open_memory, picture
 
 @pytest.fixture
 def passes(monkeypatch):
-    calls, encode = [], SmolVlm.encode_image
+    calls = []
+    encode = SmolVlm.encode_image
     monkeypatch.setattr(SmolVlm, "encode_image", lambda *given: calls.append(1) or encode(*given))
     return calls
 
@@ -46,8 +47,10 @@ def test_after_a_restart_a_remembered_object_costs_three_tokens_and_no_pixels(
 
 def test_stored_sifts_are_the_plug_ins_own_and_go_when_forgotten(filled, tiny_plugin):
     answer, reply = reply_to(filled, "What is in the cup?", tiny_plugin)
-    event, hit = reply.generation.transcript.events[-1], answer.evidence[0]
-    sifts, fresh = sifts_of(filled, tiny_plugin), reply.policy.plugin.sift([event])[0][0]
+    event = reply.generation.transcript.events[-1]
+    hit = answer.evidence[0]
+    sifts = sifts_of(filled, tiny_plugin)
+    fresh = reply.policy.plugin.sift([event])[0][0]
     assert np.allclose(sifts.of([hit.id])[hit.id], fresh.cpu(), atol=0.02, rtol=0.02)
     assert session_of(filled).sifts("another plug-in").of([hit.id]) == {}
     filled.forget(hit.source)

@@ -104,12 +104,13 @@ def test_many_bands_give_areas_in_real_units(tmp_path, crs, step, km2):
     land = np.random.default_rng(0).integers(2000, 3000, (6, 120, 120), np.uint16)
     land[3:] += 1500
     land[:, :10] = 0
-    before, after = land.copy(), land.copy()
-    before[3:, 30:90, 20:100], after[3:, 30:90, 20:60] = 200, 200
-    paths = [
-        write_tiff(tmp_path / f"{n}.tif", b, crs, step, 0) for n, b in enumerate((before, after))
-    ]
-    (item,) = verify_edit(TASK | {"input": paths[0]}, paths[1]).items
+    before = land.copy()
+    before[3:, 30:90, 20:100] = 200
+    after = land.copy()
+    after[3:, 30:90, 20:60] = 200
+    source = write_tiff(tmp_path / "before.tif", before, crs, step, 0)
+    edit = write_tiff(tmp_path / "after.tif", after, crs, step, 0)
+    (item,) = verify_edit(TASK | {"input": source}, edit).items
     assert (item.answer, item.unit, item.value) == ("yes", "km2", pytest.approx(-km2, rel=0.06))
     assert item.evidence.boxes[0] == pytest.approx((60, 30, 100, 90), abs=1.5)
 

@@ -91,7 +91,8 @@ def test_answers_are_cached_across_judges_but_not_across_edits(task, tmp_path):
 
 
 def test_calls_keep_to_the_concurrency_limit(task):
-    slots, crowded = threading.Semaphore(2), []
+    slots = threading.Semaphore(2)
+    crowded = []
 
     def on_call():
         crowded.append(not slots.acquire(blocking=False))
