@@ -109,7 +109,7 @@ def _roundness(orientations: np.ndarray) -> np.ndarray:
 def _twist_around(orientations: np.ndarray, row: int, column: int) -> tuple[float, int]:
     """The twist, which is positive if clockwise, and the number of sectors that share its sign."""
     down, across = np.indices(orientations.shape)
-    offsets = (across - column) + 1j * (down - row)
+    offsets = np.asarray((across - column) + 1j * (down - row))
     twists = (orientations * _ring(offsets, SETTINGS.band_ring)).imag
     twist = float(twists.sum())
     # Straight edges twist one way on one side of any point, and the other way on the next.
