@@ -21,9 +21,10 @@ _EPOCHS = tuple(
     datetime(*day, tzinfo=UTC) for day in ((1899, 12, 30), (1900, 1, 1), (1904, 1, 1), (1970, 1, 1))
 )
 _DATE_AND_TIME = re.compile(
-    r"""(?P<year>\d{4}) [-:/.] (?P<month>\d\d?) [-:/.] (?P<day>\d\d?)
-    (?: [T\s:]+ (?P<hour>\d\d?) [-:.] (?P<minute>\d\d?)
-        (?: [-:.] (?P<second>\d\d?) (?: [.,] (?P<fraction>\d+) )? )?
+    r"""(?P<year>\d{4}) [-:/.]\ ? (?P<month>\d\d?) [-:/.]\ ? (?P<day>\d\d?)
+    (?: [T\s:]+ (?P<hour>\d\d?) [-:.]\ ? (?P<minute>\d\d?)
+        (?: [-:.]\ ? (?P<second>\d\d?) (?: [.,] (?P<fraction>\d+) )? )?
+        (?: \ ? (?P<half>[AaPp])[Mm] )?
     )?""",
     re.VERBOSE | re.ASCII,
 )
@@ -55,6 +56,13 @@ def parse_zone(text: str) -> timezone | None:
     return timezone(-offset if match["sign"] == "-" else offset)
 
 
+def _hour(match: re.Match[str]) -> int:
+    hour = int(match["hour"] or 0)
+    if match["half"]:
+        return hour % 12 + (12 if match["half"] in "Pp" else 0)
+    return 0 if hour == 24 else hour  # as some phones call the hour after midnight
+
+
 def parse_moment(text: str, fraction: str = "") -> datetime | None:
     """A date in the form of EXIF, ISO 8601 or e-mail. `fraction` is the digits of its seconds."""
     with suppress(ValueError, OverflowError):
@@ -65,8 +73,7 @@ def parse_moment(text: str, fraction: str = "") -> datetime | None:
             int(match["year"]),
             int(match["month"]),
             int(match["day"]),
-            # Some phones call the hour after midnight 24.
-            0 if match["hour"] in (None, "24") else int(match["hour"]),
+            _hour(match),
             int(match["minute"] or 0),
             int(match["second"] or 0),
             int(digits[:6].ljust(6, "0")),
