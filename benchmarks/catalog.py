@@ -29,7 +29,8 @@ def labelled(file: Path, column: str) -> Labelled:
 
 
 def simple_methods(folder: Path, key: str, name: str) -> dict[str, float]:
-    peer, listed = WholeImage(), rows_of(folder / "catalog.csv")
+    peer = WholeImage()
+    listed = rows_of(folder / "catalog.csv")
     photos = [photo for photo in labelled(folder / "queries.csv", key) if photo[1]]
     for path, _ in labelled(folder / "catalog.csv", key) + photos:
         peer.remember(str(path))
@@ -57,11 +58,14 @@ def answers(catalog: Catalog, photos: Labelled) -> dict[str, float]:
 
 
 def grocery(memory: VisualMemory, folder: Path, scratch: Path) -> dict[str, Any]:
-    catalog, photos = Catalog(memory, "grocery"), labelled(folder / "queries.csv", "sku")
+    catalog = Catalog(memory, "grocery")
+    photos = labelled(folder / "queries.csv", "sku")
     catalog.load(folder / "catalog.csv")
     results: dict[str, Any] = {"catalog_alone": answers(catalog, photos)}
 
-    counts, lessons, others = Counter[str](), [], []
+    counts = Counter[str]()
+    lessons = []
+    others = []
     for path, sku in photos:
         counts[sku] += 1
         if counts[sku] <= CONFIRMED_EACH:
@@ -91,10 +95,14 @@ def grocery(memory: VisualMemory, folder: Path, scratch: Path) -> dict[str, Any]
 
 
 def logos(memory: VisualMemory, folder: Path) -> dict[str, float]:
-    catalog, labels = Catalog(memory, "logos"), json.loads((folder / "labels.json").read_bytes())
+    catalog = Catalog(memory, "logos")
+    labels = json.loads((folder / "labels.json").read_bytes())
     catalog.load(folder / "catalog.csv")
     ids = {folder / image["file_name"]: image["id"] for image in labels["images"]}
-    right, found, flagged, shares = [], [], [], []
+    right = []
+    found = []
+    flagged = []
+    shares = []
     for path, brand in labelled(folder / "queries.csv", "brand"):
         match = catalog.match(path, 1, min_score=0)[0]
         if not brand:
@@ -120,7 +128,8 @@ def main() -> None:
     parser.add_argument(
         "--sets", nargs="+", choices=["grocery", "logos"], default=["grocery", "logos"]
     )
-    options, results = parser.parse_args(), {}
+    options = parser.parse_args()
+    results = {}
     encoder = Reusing(SiglipEncoder(DEFAULT_ENCODER), "encode", 1200)
     detector = Reusing(open_detector(DEFAULT_DETECTOR), "propose", 1200)
     with (
@@ -128,7 +137,8 @@ def main() -> None:
         VisualMemory(scratch / "catalogs", encoder=encoder, detector=detector) as memory,
     ):
         for name in options.sets:
-            folder, is_logos = options.data / name, name == "logos"
+            folder = options.data / name
+            is_logos = name == "logos"
             results[name] = {
                 "rover": logos(memory, folder) if is_logos else grocery(memory, folder, scratch),
                 "whole_image": simple_methods(

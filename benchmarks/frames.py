@@ -23,9 +23,12 @@ from rover_agent.perception.detectors import DetrDetector
 from rover_agent.perception.hub import DEFAULT_DETECTOR
 from rover_agent.video import pixel_cues
 
-PETS, PETS_FPS, DAVIS_FPS = "pets09-s3mf1", 7, 24
+PETS = "pets09-s3mf1"
+PETS_FPS = 7
+DAVIS_FPS = 24
 # In the car video: a stretch of empty road, and one in which cars pass.
-EMPTY_ROAD, TRAFFIC = range(0, 45), range(175, 250)
+EMPTY_ROAD = range(0, 45)
+TRAFFIC = range(175, 250)
 IDLE_FPS = 2
 
 
@@ -47,7 +50,9 @@ def remember(folder: Path, source: Path, fps: float | None = None) -> dict[str, 
 
 
 def detr_with_bytetrack(path: Path) -> Boxes:
-    detector, tracker, found = DetrDetector(DEFAULT_DETECTOR), ByteTrackTracker(), defaultdict(dict)
+    detector = DetrDetector(DEFAULT_DETECTOR)
+    tracker = ByteTrackTracker()
+    found = defaultdict(dict)
     for frame in VideoFile(path.name, path).frames():
         image = frame.load()
         proposals = detector.propose(image)
@@ -78,7 +83,8 @@ def davis(data: Path, folder: Path) -> dict[str, Any]:
         ("davis-car-shadow", "car", 0.5),
         ("davis-bmx-trees", "person", 0.25),
     ):
-        truth, frames = true_boxes(data, name), data / "frames" / name
+        truth = true_boxes(data, name)
+        frames = data / "frames" / name
         with VisualMemory(folder / name) as memory:
             memory.remember(frames, frame_rate=DAVIS_FPS)
             own = [
@@ -95,7 +101,8 @@ def davis(data: Path, folder: Path) -> dict[str, Any]:
 
 
 def linking(data: Path, folder: Path, cut: int = 50, run: Any = in_new_process) -> dict[str, int]:
-    truth, location = true_boxes(data, PETS), folder / f"clips-{cut}"
+    truth = true_boxes(data, PETS)
+    location = folder / f"clips-{cut}"
     spans = range(cut), range(cut + PETS_FPS, len(truth))
     clips = [
         write_clip(video(data, PETS), span, folder / f"{span[0]}-{span[-1]}.mp4") for span in spans
@@ -131,7 +138,9 @@ def idle_road(data: Path, target: Path, repeats: int) -> Path:
 
 
 def idle(data: Path, folder: Path) -> dict[str, Any]:
-    clip, seconds, tracks = idle_road(data, folder / "idle.mp4", 1), {}, {}
+    clip = idle_road(data, folder / "idle.mp4", 1)
+    seconds = {}
+    tracks = {}
     with VisualMemory(folder / "warm") as memory:
         memory.remember(np.zeros((432, 768, 3), np.uint8))  # loading is not timed
     for name in ("gated", "every_frame"):
@@ -142,7 +151,8 @@ def idle(data: Path, folder: Path) -> dict[str, Any]:
         ):
             start = time.perf_counter()
             memory.remember(clip, fps=IDLE_FPS)
-            seconds[name], tracks[name] = time.perf_counter() - start, memory.tracks(clip)
+            seconds[name] = time.perf_counter() - start
+            tracks[name] = memory.tracks(clip)
     fast = boxes_of(tracks["gated"])
     missed = [
         track.label

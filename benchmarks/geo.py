@@ -90,7 +90,8 @@ def levir(geo: Path, scratch: Path) -> Results:
 
 def editors(geo: Path, scratch: Path) -> Results:
     """The data has no rubrics, so each task asks for agreement with the real later picture."""
-    tasks, folders = [], {}
+    tasks = []
+    folders = {}
     for scene in sorted(path for path in (geo / "ai_edits").iterdir() if path.is_dir()):
         files = {name: str(scene / f"{name}.png") for name in ("input", "reference")}
         tasks.append(task({"type": "reference"}, id=scene.name, **files))
@@ -132,7 +133,10 @@ def _accuracy(cases: list[tuple[Path, Path, bool]], said: list[bool | None]) -> 
 
 def pack(scratch: Path, seeds: list[int]) -> Results:
     """Edits come as an editor delivers them, so that none is the reference pixel for pixel."""
-    cases, said, likeness, wrong = _pack(scratch, seeds), [], [], []
+    cases = _pack(scratch, seeds)
+    said = []
+    likeness = []
+    wrong = []
     for file, path, is_correct in cases:
         edit = geo_cases.compressed(load_image(path).resize((512, 512), Image.Resampling.LANCZOS))
         said.append((verdict := verify_edit(file, edit)).passed)
@@ -157,7 +161,8 @@ def local_judge(scratch: Path, seeds: list[int]) -> Results:
     cases = [
         case for case in _pack(scratch, seeds[:1]) if case[1].parent.name in (CORRECT, "misguided")
     ]
-    judge, said = Judge("local"), []
+    judge = Judge("local")
+    said = []
     for file, edit, _ in cases:
         given = yaml.safe_load(file.read_text())
         unmeasured = task({}, input=file.with_name("input.png"), instruction=given["instruction"])

@@ -63,7 +63,8 @@ def from_good_images(
     memory: VisualMemory, folder: Path, counts: list[int], peers: list[str]
 ) -> dict[str, Any]:
     enrolled, good, bad = split(folder)
-    model, results = Reusing(Dino(DEFAULT_SURFACE_MODEL), "patches", 200), {}
+    model = Reusing(Dino(DEFAULT_SURFACE_MODEL), "patches", 200)
+    results = {}
     for shots in counts:
         inspector = Inspector(memory, f"{folder.name} {shots}", model=model)
         inspector.enroll(enrolled[:shots])
@@ -89,11 +90,10 @@ def from_good_images(
 
 def from_templates(memory: VisualMemory, folder: Path, disturbed: bool) -> dict[str, float]:
     """`disturbed` turns and shifts the template, as a camera would."""
-    labels, inspector = (
-        json.loads((folder / "labels.json").read_bytes()),
-        Inspector(memory, "board"),
-    )
-    found, false_boxes = [], []
+    labels = json.loads((folder / "labels.json").read_bytes())
+    inspector = Inspector(memory, "board")
+    found = []
+    false_boxes = []
     for image in (image for image in labels["images"] if image.get("template_file")):
         template = load_image(folder / image["template_file"])
         if disturbed:

@@ -21,7 +21,8 @@ ABSENT = (
     *("telescope", "chess board", "aquarium", "treadmill", "wheelchair", "toilet", "bathtub"),
     *("birthday cake",),
 )
-FEW_PHOTOS, SAMPLES = 10, 12
+FEW_PHOTOS = 10
+SAMPLES = 12
 
 
 def refusals(memory: VisualMemory, within: Sequence[str] | None = None) -> dict[str, Any]:
@@ -44,7 +45,8 @@ def main() -> None:
     parser = command.parser(__doc__)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    scenes, chance = load_scenes(options.data, "indoor"), random.Random(options.seed)
+    scenes = load_scenes(options.data, "indoor")
+    chance = random.Random(options.seed)
     with command.workspace(options.keep) as folder:
         with VisualMemory(folder / "indoor") as memory:
             memory.remember(scenes.images)

@@ -1,9 +1,11 @@
-"""Search in a large memory, beside an exact FAISS scan. See common/synthetic.py for its vectors."""
+"""Search in a large memory, beside stock FAISS indexes. common/synthetic.py makes its vectors."""
 
+import math
 import multiprocessing
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -19,7 +21,13 @@ from rover_agent.search.merging import Hit, merge_duplicates
 from rover_agent.search.queries import TEXT_SCORING
 from rover_agent.store.store import Store
 
-K, SHORTLIST, FLAT_ROWS = 10, 200, 1_000_000
+K = 10
+SHORTLIST = 200
+# The peers hold their vectors in memory, at 3 GB a million.
+MAX_PEER_ROWS = 1_000_000
+# The IVF index probes more lists until it has this recall.
+PEER_RECALL = 0.99
+TRAINING_ROWS_PER_LIST = 50
 FILTERS = {"none": ({}, 1), "tenth": ({"tenth": 1}, 10), "thousandth": ({"thousandth": 1}, 1000)}
 Lists = dict[str, list[list[int]]]
 
@@ -37,13 +45,15 @@ def fill(location: str, real: Path, count: int, seed: int) -> Lists:
     perceiver = session.perceiver
     is_filled = bool(memory.sources())
     store = Store.open(location)
-    names, asked = perceiver.name_vectors, np.array([perceiver.embed_query(q) for q in queries])
+    names = perceiver.name_vectors
+    asked = np.array([perceiver.embed_query(query) for query in queries])
     rivals = np.float32(names @ asked.T < TEXT_SCORING.synonym_cosine)
     best = {name: (np.zeros((0, len(asked))), np.zeros((0, len(asked)), int)) for name in FILTERS}
     for chunk in synthetic.generated(real, names, count, seed):
         if not is_filled:
             synthetic.write_chunk(store, chunk, perceiver.background(chunk.vectors))
-        own, others = (np.exp(LOGIT_SCALE * chunk.vectors @ side.T) for side in (asked, names))
+        own = np.exp(LOGIT_SCALE * chunk.vectors @ asked.T)
+        others = np.exp(LOGIT_SCALE * chunk.vectors @ names.T)
         scores = own / (own + others @ rivals) * chunk.qualities[:, None]
         for name, (_, one_in) in FILTERS.items():
             kept = synthetic.photo_of(chunk.ids) % one_in == 1 % one_in
@@ -76,7 +86,7 @@ def search(location: str, real: Path, truth: Lists) -> dict[str, Any]:
     results: dict[str, Any] = {"open_seconds": timed(lambda: memory.find(queries[0]))[1]}
     for name, (where, _) in FILTERS.items():
         runs = [
-            timed(lambda q=q, w=where: memory.find(q, K, min_score=0, where=w)) for q in queries
+            timed(partial(memory.find, query, K, min_score=0, where=where)) for query in queries
         ]
         pairs = zip(runs, truth[name], strict=True)
         results[name] = {
@@ -88,17 +98,60 @@ def search(location: str, real: Path, truth: Lists) -> dict[str, Any]:
     return results | {"memory_gb": command.peak_gigabytes()}
 
 
-def flat_milliseconds(real: Path, count: int) -> float:
-    """A scan's time does not depend on the values. Past a million rows it is scaled up."""
-    queries, rows = np.load(real)["query_vectors"], min(count, FLAT_ROWS)
-    index = faiss.IndexFlatIP(queries.shape[1])
-    index.add(np.random.default_rng(0).random((rows, index.d), "f"))
-    return (
-        1000
-        * count
-        / rows
-        * median(timed(lambda q=q: index.search(q[None], K))[1] for q in queries[:12])
-    )
+def search_each(index: faiss.Index, queries: np.ndarray) -> tuple[list[set[int]], float]:
+    """Each query's nearest rows, and the median milliseconds."""
+    runs = [timed(partial(index.search, query[None], K)) for query in queries]
+    rows = [set(found[0].tolist()) for (_, found), _ in runs]
+    return rows, 1000 * median(seconds for _, seconds in runs)
+
+
+def peer_rows(location: str, real: Path, count: int, seed: int) -> np.ndarray:
+    memory, _ = opened(location, real)
+    names = session_of(memory).perceiver.name_vectors
+    chunks = synthetic.generated(real, names, min(count, MAX_PEER_ROWS), seed)
+    return np.vstack([chunk.vectors for chunk in chunks])
+
+
+def tuned_ivf(rows: np.ndarray, queries: np.ndarray, exact: list[set[int]]) -> dict[str, float]:
+    """IVF-Flat with the square root of the rows as its lists, and the fewest probes that do."""
+    lists = round(len(rows) ** 0.5)
+    index = faiss.index_factory(rows.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    step = max(1, lists // TRAINING_ROWS_PER_LIST)
+    start = time.perf_counter()
+    index.train(rows[::step])
+    index.add(rows)
+    build_seconds = time.perf_counter() - start
+    while True:
+        found, milliseconds = search_each(index, queries)
+        recall = fmean(len(own & true) / K for own, true in zip(found, exact, strict=True))
+        if recall >= PEER_RECALL or index.nprobe >= lists:
+            break
+        index.nprobe = math.ceil(1.3 * index.nprobe)
+    return {
+        "milliseconds": milliseconds,
+        "recall": recall,
+        "lists": lists,
+        "probes": index.nprobe,
+        "build_seconds": build_seconds,
+        "index_gb": rows.nbytes / 1e9,
+    }
+
+
+def stock_indexes(location: str, real: Path, count: int, seed: int) -> dict[str, Any]:
+    """They rank the same vectors by cosine alone, and return bare ids.
+
+    Past MAX_PEER_ROWS the scan's time is scaled up, and the IVF index is left out.
+    """
+    queries = np.load(real)["query_vectors"]
+    rows = peer_rows(location, real, count, seed)
+    flat = faiss.IndexFlatIP(rows.shape[1])
+    flat.add(rows)
+    exact, milliseconds = search_each(flat, queries)
+    del flat
+    results = {"flat": {"milliseconds": milliseconds * count / len(rows)}}
+    if count == len(rows):
+        results["ivf"] = tuned_ivf(rows, queries, exact)
+    return results
 
 
 def main() -> None:
@@ -121,16 +174,20 @@ def main() -> None:
         truth = pool.submit(fill, location, real, options.objects, options.seed).result()
         building = pool.submit(first_search, location, real).result()
         found = pool.submit(search, location, real, truth).result()
-        flat = pool.submit(flat_milliseconds, real, options.objects).result()
+        peers = pool.submit(stock_indexes, location, real, options.objects, options.seed).result()
+    milliseconds = found["none"]["milliseconds"]
+    speedups = {
+        f"speedup_over_{name}": peer["milliseconds"] / milliseconds for name, peer in peers.items()
+    }
     results = {
         "objects": options.objects,
-        "speedup_over_flat": flat / found["none"]["milliseconds"],
+        **speedups,
         "recall_at_10": found["none"]["recall"],
         "filtered_recall_at_10": min(found[name]["recall"] for name in ("tenth", "thousandth")),
-        "flat_milliseconds": flat,
+        "flat_milliseconds": peers["flat"]["milliseconds"],
         "first_search": building,
     }
-    command.report(results | found, options.json)
+    command.report(results | found | peers, options.json)
 
 
 if __name__ == "__main__":

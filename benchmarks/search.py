@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from common import command
-from common.metrics import MATCH_IOU, Hit, box_ap, image_ap, overlaps
+from common.metrics import MATCH_IOU, BoxHit, box_ap, image_ap, overlaps
 from common.peers import Crops, WholeImage
 from common.scenes import LABEL_FILES, Scenes, beside, load_scenes
 from rover_agent import VisualMemory
@@ -31,17 +31,19 @@ class Rover:
 
     def find(
         self, query: str, k: int, within: Sequence[str] | None = None, near: str | None = None
-    ) -> list[Hit]:
+    ) -> list[BoxHit]:
         hits = self.memory.find(query, k, min_score=0, source=within, near=near)
-        return [Hit(hit.source, hit.box) for hit in hits]
+        return [BoxHit(hit.source, hit.box) for hit in hits]
 
 
 def remember_all(pipeline: Rover | WholeImage, images: Sequence[str]) -> dict[str, float]:
     pipeline.remember(images[0])  # loads the models, so it is not timed
-    start, early_peak = time.perf_counter(), 0.0
+    early_peak = 0.0
+    start = time.perf_counter()
     for done, path in enumerate(images[1:], start=2):
         pipeline.remember(path)
-        early_peak = command.peak_gigabytes() if done <= SETTLED_AFTER else early_peak
+        if done <= SETTLED_AFTER:
+            early_peak = command.peak_gigabytes()
     if isinstance(pipeline, Rover) and pipeline.reused:
         return {}
     return {
@@ -52,7 +54,8 @@ def remember_all(pipeline: Rover | WholeImage, images: Sequence[str]) -> dict[st
 
 
 def score_classes(pipeline: Rover | WholeImage, scenes: Scenes) -> dict[str, float]:
-    boxes, images = [], []
+    boxes = []
+    images = []
     for name, truth in scenes.classes.items():
         hits = [hit for hit in pipeline.find(name, K) if hit.source not in scenes.unchecked[name]]
         boxes.append(box_ap(hits, truth, scenes.partly_boxed[name]))
@@ -86,6 +89,8 @@ def measure(kind: str, scenes: Scenes, folder: Path, with_near: bool) -> dict[st
     pipeline = Rover(folder) if kind == "rover" else peers[kind]()
     results: dict[str, Any] = remember_all(pipeline, scenes.images)
     results |= (score_phrases if scenes.phrases else score_classes)(pipeline, scenes)
+    if isinstance(pipeline, WholeImage):
+        results["precisions"] = pipeline.precisions
     if with_near and isinstance(pipeline, Rover):
         results["near"] = score_near(pipeline, scenes)
     return results | {"peak_gb_with_queries": command.peak_gigabytes()}
@@ -105,10 +110,16 @@ def main() -> None:
         ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
     ):
         for name in options.sets:
-            job = load_scenes(options.data, name), folder / name, name in ("indoor", "coco")
-            found = {kind: pool.submit(measure, kind, *job).result() for kind in options.pipelines}
-            own, peer = (found.get(k, {}).get("seconds_per_image") for k in ("rover", "crops"))
-            results[name] = found | ({"speedup_over_crops": peer / own} if own and peer else {})
+            scenes = load_scenes(options.data, name)
+            with_near = name in ("indoor", "coco")
+            results[name] = {
+                kind: pool.submit(measure, kind, scenes, folder / name, with_near).result()
+                for kind in options.pipelines
+            }
+            own = results[name].get("rover", {}).get("seconds_per_image")
+            peer = results[name].get("crops", {}).get("seconds_per_image")
+            if own and peer:
+                results[name]["speedup_over_crops"] = peer / own
     command.report(results, options.json)
 
 

@@ -11,6 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import DetrForObjectDetection, SiglipVisionModel
 
 from common import command
+from common.precision import fastest_float, product_rate
 from common.scenes import load_scenes
 from rover_agent import VisualMemory
 from rover_agent.perception.detectors import DetrDetector
@@ -29,28 +30,22 @@ def operations(kind: Any, name: str, height: int, width: int) -> int:
     return counter.get_total_flops()
 
 
-def product_rate(side: int = 2048) -> float:
-    matrix, seconds = torch.rand(side, side), []
-    for _ in range(8):
-        start = time.perf_counter()
-        matrix @ matrix
-        seconds.append(time.perf_counter() - start)
-    return 2 * side**3 / min(seconds)
-
-
 def main() -> None:
-    options, spent = command.parser(__doc__).parse_args(), Counter[str]()
+    options = command.parser(__doc__).parse_args()
+    spent = Counter[str]()
 
     def clocked(name: str, work: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
-            start, result = time.perf_counter(), work(*arguments)
+            start = time.perf_counter()
+            result = work(*arguments)
             spent[name] += (time.perf_counter() - start) / PHOTOS
             return result
 
         return call
 
     first, *photos = load_scenes(options.data, "indoor").images[: PHOTOS + 1]
-    encoder, detector = SiglipEncoder(DEFAULT_ENCODER, "cpu"), DetrDetector(DEFAULT_DETECTOR, "cpu")
+    encoder = SiglipEncoder(DEFAULT_ENCODER, "cpu")
+    detector = DetrDetector(DEFAULT_DETECTOR, "cpu")
     with (
         command.workspace(None) as folder,
         VisualMemory(folder, encoder=encoder, detector=detector) as memory,
@@ -63,10 +58,13 @@ def main() -> None:
         "encoder": operations(SiglipVisionModel, DEFAULT_ENCODER, 384, 384),
         "detector": operations(DetrForObjectDetection, DEFAULT_DETECTOR, 480, 640),
     }
-    rate = product_rate()
+    cpu = torch.device("cpu")
+    dtype = fastest_float(cpu)
+    rate = product_rate(dtype, cpu)
     results: dict[str, Any] = {
         "seconds_per_image": spent["all"],
-        "float32_product_gflops": rate / 1e9,
+        "product_precision": str(dtype),
+        "product_gflops": rate / 1e9,
     }
     for name, count in work.items():
         own = count / spent[name]

@@ -14,7 +14,10 @@ from common.metrics import MATCH_IOU, overlaps
 from common.scenes import Scenes, load_scenes
 from rover_agent import Evidence, RoverTool, VisualMemory
 
-THREADS, STEPS, CLASSES, LINKS = 20, 20, 12, 3
+THREADS = 20
+STEPS = 20
+CLASSES = 12
+LINKS = 3
 WORDINGS = ("{}", "{} in view", "visible {}", "single {}", "ordinary {}", "real {}")
 
 
@@ -27,8 +30,11 @@ def true_class(hit: Evidence, scenes: Scenes) -> str | None:
 
 
 def measure(memory: VisualMemory, scenes: Scenes, seed: int, reworded: bool) -> dict[str, float]:
-    chance, tool = random.Random(seed), RoverTool(memory=memory)
-    brought_back, by_recency, link_right = [], [], []
+    chance = random.Random(seed)
+    tool = RoverTool(memory=memory)
+    brought_back = []
+    by_recency = []
+    link_right = []
     for _ in range(THREADS):
         thread = uuid.uuid4().hex
         names = chance.choices(chance.sample(sorted(scenes.classes), CLASSES), k=STEPS)

@@ -59,7 +59,8 @@ def add_catalog(memory: VisualMemory, folder: Path) -> list[dict[str, Any]]:
 
 def add_defect(memory: VisualMemory) -> int | None:
     """Against a template, since a good image's patches would take megabytes."""
-    inspector, dented = Inspector(memory, "lamp"), traffic_light(100)
+    inspector = Inspector(memory, "lamp")
+    dented = traffic_light(100)
     ImageDraw.Draw(dented).ellipse((250, 200, 270, 220), "brown")
     (defect,) = inspector.inspect(dented, traffic_light(100)).defects
     return inspector.label(defect, "dent").id

@@ -37,9 +37,11 @@ def boxes_of(tracks: Iterable[Track]) -> Boxes:
 
 
 def identity_scores(found: Boxes, truth: Boxes) -> dict[str, float]:
-    accumulator, numbers = motmetrics.MOTAccumulator(auto_id=True), {}
+    accumulator = motmetrics.MOTAccumulator(auto_id=True)
+    numbers = {}
     for frame in sorted(truth):
-        true, own = truth[frame], found.get(frame, {})
+        true = truth[frame]
+        own = found.get(frame, {})
         shares = np.reshape(
             [overlaps(box, list(own.values())) for box in true.values()], (len(true), len(own))
         )
@@ -75,7 +77,9 @@ def write_clip(source: Path, positions: Sequence[int], target: Path, quality: in
         stream = clip.add_stream("h264", rate, options, width=first.width, height=first.height)
         for number, position in enumerate(positions):
             frame = frames[position]
-            frame.pts, frame.time_base, frame.pict_type = number, 1 / Fraction(rate), 0
+            frame.pts = number
+            frame.time_base = 1 / Fraction(rate)
+            frame.pict_type = 0
             clip.mux(stream.encode(frame))
         clip.mux(stream.encode())
     return target

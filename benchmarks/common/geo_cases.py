@@ -44,9 +44,11 @@ def lake_cases(
 ) -> Iterator[tuple[str, dict[str, Any], Image.Image, str | None]]:
     """Each case's name, task and edit, and the score that it must fail."""
     early, late = (geo / "pairs" / lake / f"{year}.png" for year in (1991, 2021))
-    before, after = load_image(early), load_image(late)
+    before = load_image(early)
+    after = load_image(late)
     check = {"type": "area_change", "cover": "water", "direction": LAKES[lake]}
-    forward, (width, height) = task(check, input=early), before.size
+    forward = task(check, input=early)
+    width, height = before.size
     yield "true", forward, after, None
     yield "reversed", task(check, input=late), before, "reasoning"
     yield "unchanged", forward, before, "reasoning"
@@ -73,7 +75,8 @@ def lake_cases(
 def terrain_cases(dem: Path) -> Iterator[tuple[str, dict[str, Any], Image.Image, bool]]:
     """Water is painted on the model's shaded relief. The last value says whether it is right."""
     raster = read_raster(Source.of_file(dem, Access()), {})
-    heights, valid = raster.values, raster.valid
+    heights = raster.values
+    valid = raster.valid
     base = np.repeat((hillshade(heights) * valid * 255).astype(np.uint8)[..., None], 3, axis=2)
     areas = catchments(heights, valid)
     streams = areas > max(40, valid.sum() / 400)

@@ -12,7 +12,7 @@ from rover_agent.geometry import iou
 MATCH_IOU = 0.5
 
 
-class Hit(NamedTuple):
+class BoxHit(NamedTuple):
     source: str
     box: Box
 
@@ -26,7 +26,7 @@ def average_precision(outcomes: Iterable[bool], wanted: int) -> float:
     return sum(found / rank for found, rank in enumerate(ranks, start=1)) / wanted
 
 
-def box_ap(hits: Sequence[Hit], truth: Truth, partly_boxed: Collection[str] = ()) -> float:
+def box_ap(hits: Sequence[BoxHit], truth: Truth, partly_boxed: Collection[str] = ()) -> float:
     unclaimed = {source: list(boxes) for source, boxes in truth.items()}
     outcomes = []
     for hit in hits:
@@ -40,7 +40,7 @@ def box_ap(hits: Sequence[Hit], truth: Truth, partly_boxed: Collection[str] = ()
     return average_precision(outcomes, sum(map(len, truth.values())))
 
 
-def image_ap(hits: Sequence[Hit], truth: Truth) -> float:
+def image_ap(hits: Sequence[BoxHit], truth: Truth) -> float:
     ranked = dict.fromkeys(hit.source for hit in hits)
     return average_precision((source in truth for source in ranked), len(truth))
 

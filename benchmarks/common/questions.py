@@ -19,9 +19,13 @@ _PEOPLE = r"person|people|man|woman|men|women|boy|girl|child"
 class Question(NamedTuple):
     kind: str
     text: str
-    # What a retrieval pipeline should look for.
-    subject: str
+    things: tuple[str, ...]
     answer: bool | int | frozenset[str]
+
+    @property
+    def subject(self) -> str:
+        """What a retrieval pipeline should look for."""
+        return " and a ".join(self.things)
 
 
 def _plural(name: str) -> str:
@@ -48,36 +52,25 @@ def questions_about(photos: Sequence[str], scenes: Scenes, chance: random.Random
         return chance.sample(options, min(count, len(options)))
 
     half = PER_KIND // 2
-    there = some([n for n in truths if truths[n]], half) + some(
-        [n for n in truths if not truths[n]], half
-    )
-    return [
-        *(
-            Question("is_there", f"Is there a {n} in any of the images?", n, bool(truths[n]))
-            for n in there
-        ),
-        *(
-            Question("how_many", f"How many {_plural(n)} are there in total?", n, counts[n])
-            for n in some([n for n in counts if counts[n] < len(_NUMBERS)])
-        ),
-        *(
-            Question("which_images", f"Which images show a {n}?", n, frozenset(few[n]))
-            for n in some(list(few), half)
-        ),
-        *(
-            Question(
-                "which_images",
-                f"Which images show both a {a} and a {b}?",
-                f"{a} and a {b}",
-                pairs[a, b],
-            )
-            for a, b in some([pair for pair in pairs if pairs[pair]], half)
-        ),
-        *(
-            Question("next_to", f"What is next to the {n}?", n, neighbours[n])
-            for n in some([n for n in neighbours if neighbours[n]])
-        ),
-    ]
+    present = [name for name in truths if truths[name]]
+    absent = [name for name in truths if not truths[name]]
+    questions = []
+    for name in some(present, half) + some(absent, half):
+        text = f"Is there a {name} in any of the images?"
+        questions.append(Question("is_there", text, (name,), name in present))
+    for name in some([name for name in counts if counts[name] < len(_NUMBERS)]):
+        text = f"How many {_plural(name)} are there in total?"
+        questions.append(Question("how_many", text, (name,), counts[name]))
+    for name in some(list(few), half):
+        text = f"Which images show a {name}?"
+        questions.append(Question("which_images", text, (name,), frozenset(few[name])))
+    for pair in some([pair for pair in pairs if pairs[pair]], half):
+        text = f"Which images show both a {pair[0]} and a {pair[1]}?"
+        questions.append(Question("which_images", text, pair, pairs[pair]))
+    for name in some([name for name in neighbours if neighbours[name]]):
+        text = f"What is next to the {name}?"
+        questions.append(Question("next_to", text, (name,), neighbours[name]))
+    return questions
 
 
 def reply_is_right(question: Question, reply: str, shown: Sequence[str]) -> bool:

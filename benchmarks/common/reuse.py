@@ -12,7 +12,9 @@ class Reusing:
     """`model`, with one method cached by the image's pixels."""
 
     def __init__(self, model: Any, method: str, kept: int) -> None:
-        self._model, self._kept, self._held = model, kept, OrderedDict[bytes, Any]()
+        self._model = model
+        self._kept = kept
+        self._held = OrderedDict[bytes, Any]()
         setattr(self, method, self._cached(getattr(model, method)))
 
     def _cached(self, compute: Callable[[Image.Image], Any]) -> Callable[[Image.Image], Any]:

@@ -36,7 +36,8 @@ def beside(subject: Truth, anchor: Truth) -> Truth:
     """The subject's boxes within half the larger box's size of an anchor's box."""
     close = {}
     for image in subject.keys() & anchor.keys():
-        own, others = np.float32(subject[image]), np.float32(anchor[image])
+        own = np.float32(subject[image])
+        others = np.float32(anchor[image])
         sizes = np.sqrt(np.maximum.outer(areas(own), areas(others)))
         if len(rows := np.flatnonzero((gaps(own, others) <= sizes / 2).any(axis=1))):
             close[image] = [subject[image][row] for row in rows]
@@ -54,14 +55,16 @@ def load_scenes(data: Path, name: str) -> Scenes:
             truths[note["category_id"]].setdefault(paths[note["image_id"]], []).append(box)
     scenes = Scenes(list(paths.values()), {}, defaultdict(set), defaultdict(set), [])
     for category in labels["categories"]:
-        class_name, truth = category["name"], truths[category["id"]]
+        class_name = category["name"]
+        truth = truths[category["id"]]
         if "image_id" in category:
             path = paths[category["image_id"]]
             scenes.phrases.append((class_name, path, truth.get(path, [])))
         elif truth:
             scenes.classes[class_name] = truth
             for image in labels["images"]:
-                path, absent = paths[image["id"]], image.get("neg_category_ids")
+                path = paths[image["id"]]
+                absent = image.get("neg_category_ids")
                 if absent is not None and category["id"] not in absent and path not in truth:
                     scenes.unchecked[class_name].add(path)
                 if category["id"] in image.get("not_exhaustive_category_ids", ()):

@@ -21,8 +21,12 @@ from rover_agent.store import tables
 from rover_agent.store.records import Embedding
 from rover_agent.store.store import Store
 
-OBJECTS_PER_PHOTO, PHOTOS_PER_CHUNK = 50, 400
-_PHOTO_SHARE, _OWN_SHARE, _EVERYWHERE, _NAME_LEAN = 0.4, 0.45, 0.15, 0.12
+OBJECTS_PER_PHOTO = 50
+PHOTOS_PER_CHUNK = 400
+_PHOTO_SHARE = 0.4
+_OWN_SHARE = 0.45
+_EVERYWHERE = 0.15
+_NAME_LEAN = 0.12
 # Half of the queries are everyday names. These, the others, are not.
 PHRASES = (
     *("red kettle", "forklift with a pallet", "yellow raincoat", "wooden spoon", "white van"),
@@ -78,8 +82,10 @@ class Chunk:
 
 
 def generated(file: Path, names: np.ndarray, count: int, seed: int) -> Iterator[Chunk]:
-    real, random = np.load(file), np.random.default_rng(seed)
-    mean, width = real["vectors"].mean(axis=0), real["vectors"].shape[1]
+    real = np.load(file)
+    random = np.random.default_rng(seed)
+    mean = real["vectors"].mean(axis=0)
+    width = real["vectors"].shape[1]
     _, spread, axes = np.linalg.svd(real["vectors"] - mean, full_matrices=False)
     factors = (axes * spread[:, None] / len(real["vectors"]) ** 0.5)[:256]
     everywhere = float(_EVERYWHERE * np.square(factors).sum() / width) ** 0.5

@@ -29,7 +29,8 @@ class Photo:
 
 def perceived(perceiver: Perceiver, photos: Sequence[Photo]) -> list[Perceived]:
     jobs = [(photo.image, photo.record.boxes, photo.record.tiling) for photo in photos]
-    name, classes = perceiver.detector.name, tuple(perceiver.detector.classes)
+    name = perceiver.detector.name
+    classes = tuple(perceiver.detector.classes)
     return [
         Perceived(photo.image.size, photo.preview, percepts, name, classes)
         for photo, percepts in zip(photos, perceiver.perceive_many(jobs), strict=True)

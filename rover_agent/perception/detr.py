@@ -49,15 +49,14 @@ DETR_INPUT = DetrInputSettings()
 
 
 class DetrDetector(Detector):
-    """A DETR checkpoint. With `may_quantise=False`, all of it stays in torch."""
+    """A DETR checkpoint, by its hub name or folder."""
 
-    def __init__(self, name: str, device: str | None = None, *, may_quantise: bool = True) -> None:
+    def __init__(self, name: str, device: str | None = None) -> None:
         self.name = name
         labels = {int(key): label for key, label in read_config(name)["id2label"].items()}
         self._label_ids = used_label_ids(labels)
         self.classes = [labels[index] for index in self._label_ids]
         self._device = pick_device(device)
-        self._may_quantise = may_quantise
         self._lock = threading.Lock()
         self._last_shape = torch.Size()
         self.batches = Batches(self._device)
@@ -75,10 +74,9 @@ class DetrDetector(Detector):
         loaded = load_weights(DetrForObjectDetection, self.name, self._device)
         model: DetrForObjectDetection = loaded.to(memory_format=torch.channels_last)
         backbone = model.model.backbone
-        if self._may_quantise:
-            runner = int8_runner(self._exportable(backbone.model), self._device)
-            if runner is not None:
-                backbone.model = _LastFeatures(runner)
+        runner = int8_runner(self._exportable(backbone.model), self._device)
+        if runner is not None:
+            backbone.model = _LastFeatures(runner)
         return model
 
     def _exportable(self, resnet: "ResNet") -> Exportable:
@@ -102,7 +100,7 @@ class DetrDetector(Detector):
     def propose_many(self, images: Sequence[Image.Image]) -> list[Proposals]:
         with self._lock:
             detect = partial(self._detect, self._model)
-            found = list(self.batches.run(images, _pixels, detect))
+            found = list(self.batches.run(images, detr_pixels, detect))
             self.batch_size = self.batches.size  # less, once memory has run out
             return found
 
@@ -121,7 +119,8 @@ class DetrDetector(Detector):
         ]
 
 
-def _pixels(image: Image.Image) -> Tensor:
+def detr_pixels(image: Image.Image) -> Tensor:
+    """Return an image as DETR is given it, with the shape (1, 3, height, width)."""
     scale = min(DETR_INPUT.short_side / min(image.size), DETR_INPUT.long_side / max(image.size))
     width = max(_MIN_SIDE, round(image.width * scale))
     height = max(_MIN_SIDE, round(image.height * scale))
