@@ -26,9 +26,11 @@ if TYPE_CHECKING:
     from rover_agent.media.sources import load_image
     from rover_agent.memory import VisualMemory
     from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
+    from rover_agent.tools.actions import action
     from rover_agent.tools.catalog_tool import CatalogTool
     from rover_agent.tools.geo_tool import GeoTool
     from rover_agent.tools.inspection_tool import InspectionTool
+    from rover_agent.tools.memory_view import MemoryView
     from rover_agent.tools.middleware import RoverMiddleware
     from rover_agent.tools.retriever import RoverRetriever
     from rover_agent.tools.tool import RoverTool
@@ -49,6 +51,7 @@ __all__ = [
     "Judge",
     "Match",
     "Measurement",
+    "MemoryView",
     "PatchGrid",
     "Proposals",
     "RoverError",
@@ -58,6 +61,7 @@ __all__ = [
     "Track",
     "Verdict",
     "VisualMemory",
+    "action",
     "ask",
     "ask_graph",
     "catalog_graph",
@@ -87,6 +91,7 @@ _HOMES = {
     "Judge": "geo.judges",
     "Match": "catalog.results",
     "Measurement": "geo.checks.base",
+    "MemoryView": "tools.memory_view",
     "PatchGrid": "perception.protocols",
     "Proposals": "perception.protocols",
     "RoverMiddleware": "tools.middleware",
@@ -95,6 +100,7 @@ _HOMES = {
     "Track": "evidence",
     "Verdict": "geo.results",
     "VisualMemory": "memory",
+    "action": "tools.actions",
     "ask": "answering.answerer",
     "ask_graph": "graphs.answering",
     "catalog_graph": "graphs.catalog",

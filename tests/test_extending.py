@@ -56,3 +56,22 @@ def test_the_coin_example_prints_what_the_guide_says():
 
 def test_the_cloud_example_prints_what_the_guide_says():
     assert printed_by("cloud_check.py") == shown_for("cloud_check.py")
+
+
+def test_the_guide_shows_the_examples_own_action():
+    source = (EXAMPLES / "colour_action.py").read_text(encoding="utf-8")
+    (definition,) = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+    assert ast.get_source_segment(source, definition) in GUIDE
+
+
+def test_the_colour_action_names_the_colour_of_what_is_found(filled):
+    colour = runpy.run_path(str(EXAMPLES / "colour_action.py"))["colour"]
+    tool = rover_agent.RoverTool(memory=filled, actions=[colour])
+    assert tool.invoke({"action": "colour", "query": "cup"}) == "It is mostly blue."
+    assert tool.invoke({"action": "colour", "query": "banana"}) == "It is mostly yellow."
+    assert tool.invoke({"action": "colour", "query": "cup", "source": "shelf.png"}) == "Not seen."
+
+
+@pytest.mark.weights
+def test_the_colour_example_prints_what_the_guide_says():
+    assert printed_by("colour_action.py") == shown_for("colour_action.py")

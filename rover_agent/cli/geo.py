@@ -9,9 +9,6 @@ import typer
 from rover_agent.cli import options, output
 
 app = typer.Typer(help="Verify edits of earth-science pictures.", no_args_is_help=True)
-JudgeName = Annotated[
-    str | None, typer.Option("--judge", help='PROVIDER:MODEL, "local", or a local model.')
-]
 
 
 def _judge(name: str | None, **settings: Any) -> Any:
@@ -26,7 +23,7 @@ def _judge(name: str | None, **settings: Any) -> Any:
 def verify(
     task: Annotated[str, typer.Argument(help="A .yaml, .json or .jsonl file.")],
     edit: Annotated[str, typer.Argument(help="The edited picture.")],
-    judge: JudgeName = None,
+    judge: options.JudgeName = None,
     picture: Annotated[
         Path | None, typer.Option("--output", "-o", help="Draw the evidence in this file.")
     ] = None,
@@ -60,7 +57,7 @@ def evaluate(
     folder: Annotated[
         Path, typer.Option("--output", "-o", help="Where the verdicts and reports go.")
     ] = Path("rover-evaluation"),
-    judge: JudgeName = None,
+    judge: options.JudgeName = None,
     concurrency: Annotated[int, typer.Option(help="Calls to the judge at one time.")] = 4,
     ratings: Annotated[Path | None, typer.Option(help="A table of people's ratings.")] = None,
     encoding: Annotated[str | None, typer.Option(help="That table's, such as cp1254.")] = None,

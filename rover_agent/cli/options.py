@@ -27,6 +27,9 @@ Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. Picked if le
 Report = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write a report to this .html or .csv file.")
 ]
+JudgeName = Annotated[
+    str | None, typer.Option("--judge", help='PROVIDER:MODEL, "local", or a local model.')
+]
 Encoder = Annotated[str | None, typer.Option(help="A SigLIP model's hub name or folder.")]
 Detector = Annotated[str | None, typer.Option(help="A detector's hub name or folder.")]
 

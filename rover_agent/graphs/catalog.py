@@ -80,7 +80,7 @@ def catalog_graph(
     def review(state: JobState, runtime: Runtime[Any]) -> dict[str, Any]:
         changed = []
         for result in fresh_results(state, "match"):
-            catalog = Catalog(tool._session(runtime), tool.catalog)
+            catalog = Catalog(tool.session_for(runtime), tool.catalog)
             outcomes = [
                 _reviewed(catalog, match) if match["doubtful"] else ("", match)
                 for match in result.artifact["evidence"]

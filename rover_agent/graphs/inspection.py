@@ -78,7 +78,7 @@ def inspection_graph(
     def recall(state: JobState, runtime: Runtime[Any]) -> dict[str, Any]:
         changed = []
         for result in fresh_results(state, "inspect"):
-            inspector = tool._inspector(tool._session(runtime))
+            inspector = tool.inspector_in(tool.session_for(runtime))
             ids = [defect["id"] for defect in result.artifact["evidence"] if defect["id"]]
             lines = [
                 f"#{id_}: {quoted(recurrence_in_words(inspector.history(id_)))}" for id_ in ids
@@ -89,7 +89,7 @@ def inspection_graph(
     def review(state: JobState, runtime: Runtime[Any]) -> dict[str, Any]:
         changed = []
         for result in fresh_results(state, "inspect"):
-            inspector = tool._inspector(tool._session(runtime))
+            inspector = tool.inspector_in(tool.session_for(runtime))
             outcomes = [
                 _reviewed(inspector, one) if one["doubtful"] else ("", one)
                 for one in result.artifact["inspections"]
@@ -102,11 +102,11 @@ def inspection_graph(
     def report(state: JobState, runtime: Runtime[Any]) -> dict[str, Any]:
         if not (results := fresh_results(state, "inspect")):
             return {}
-        session = tool._session(runtime)
+        session = tool.session_for(runtime)
         found = [restored(one, session) for r in results for one in r.artifact["inspections"]]
         name = Path(reports, f"{datetime.now():%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:6]}")
         page, _ = (
-            tool._inspector(session).report(found, f"{name}.{kind}") for kind in ("html", "csv")
+            tool.inspector_in(session).report(found, f"{name}.{kind}") for kind in ("html", "csv")
         )
         return {
             "messages": [amended(results[-1], [f"The report is in {page}"])],

@@ -61,7 +61,7 @@ def job_graph(
         # What came before the model's last reply has been sent, and must stay as it was.
         unsent = takewhile(lambda m: not isinstance(m, AIMessage), reversed(state["messages"]))
         swapped = [
-            with_handles(message, tool._session(runtime))
+            with_handles(message, tool.session_for(runtime))
             for message in unsent
             if isinstance(message, HumanMessage) and any(map(is_image_block, message.content))
         ]

@@ -1,143 +1,133 @@
-"""What each of the tool's actions does."""
+"""An action is one function. Its name, docstring and parameters are what the model is shown."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, get_type_hints, overload
 
-from rover_agent.answering.answerer import Answerer
-from rover_agent.answering.inquiry import Inquiry
+from pydantic import create_model
+
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence, Progress, RememberReport
-from rover_agent.media.sources import HANDLE_PREFIX
-from rover_agent.memory import WorkingSpace, checked_text, phrase_of
+from rover_agent.evidence import Evidence
 from rover_agent.tools import wording
-from rover_agent.tools.call import Result, as_json
-from rover_agent.tools.video_actions import VideoActions
+from rover_agent.tools.call import Result, ToolCall
+from rover_agent.tools.memory_view import MemoryView
+from rover_agent.tools.parameters import ActionParameter, is_empty
 
-# Artifacts are kept in every checkpoint, so a large folder's names are counted, not listed.
-_ARTIFACT_NAMES = 200
+ActionFunction = Callable[..., str | list[Evidence] | Result]
 
 
-@dataclass(frozen=True)
-class Actions(VideoActions):
-    progress: Progress
-    answerer: Answerer
-    fps: float | None
+class Action:
+    """One thing that a tool can do. The `action` decorator makes it."""
 
-    def run(self) -> Result:
-        actions: dict[str, Callable[[], Result]] = {
-            "remember": self._remember,
-            "find": self._find,
-            "ground": self._ground,
-            "ask": self._ask,
-            "history": self._history,
-            "timeline": self._timeline,
-            "changes": self._changes,
-            "name": self._name,
-            "merge": self._merge,
-            "split": self._split,
-            "forget": self._forget,
-            "sync": self._sync,
+    def __init__(
+        self, function: ActionFunction, *, read_only: bool, destructive: bool, grounds: bool
+    ) -> None:
+        _check_function(function)
+        self.name = function.__name__
+        self.description = " ".join(str(function.__doc__).split())
+        self.read_only = read_only
+        self.destructive = destructive
+        self.grounds = grounds
+        if read_only and destructive:
+            raise RoverError(f"The action {self.name} is read-only or destructive, but not both.")
+
+        hints = get_type_hints(function, include_extras=True)
+        first, *rest = inspect.signature(function).parameters.values()
+        self.parameters = {
+            declared.name: ActionParameter.of(self.name, declared, hints.get(declared.name))
+            for declared in rest
         }
-        timed = self.request.since.strip() or self.request.until.strip()
-        if timed and self.request.action not in ("find", "timeline", "changes"):
-            raise RoverError("`since` and `until` work with find, timeline and changes.")
-        text, artifact = actions[self.request.action]()
-        return text, {"action": self.request.action, "evidence": [], **artifact}
+        fields: dict[str, Any] = {
+            name: (parameter.annotation, None) for name, parameter in self.parameters.items()
+        }
+        self._validator = create_model(self.name, **fields)
+        self._function = function
+        # The package's own actions take the whole call. Any other gets the memory's public face.
+        receiver = hints.get(first.name)
+        self._takes_call = inspect.isclass(receiver) and issubclass(receiver, ToolCall)
 
-    def _remember(self) -> Result:
-        session, source = self._session, self._required("source")
-        if (known := session.remembered(source)) and known.record.name.startswith(HANDLE_PREFIX):
-            return f"{wording.quoted(source)} is already remembered.", {"unchanged": [source]}
-        return _reported(session.remember(source, self.progress, fps=self.fps))
+    def __repr__(self) -> str:
+        return f"<action {self.name}>"
 
-    def _sync(self) -> Result:
-        return _reported(self._session.sync(self._required("source"), self.progress, fps=self.fps))
+    def run(self, call: ToolCall, values: Mapping[str, object]) -> Result:
+        """Call the function with those of the tool's `values` that it takes."""
+        arguments = self._arguments(values)
+        receiver = call if self._takes_call else MemoryView(call.session, call.progress)
+        returned = self._function(receiver, **arguments)
+        if isinstance(returned, tuple) and self._takes_call:
+            return returned
+        if isinstance(returned, str):
+            return returned, {}
+        if self.grounds and isinstance(returned, list) and _is_evidence(returned):
+            return self._grounded(call, arguments, returned)
+        raise RoverError(
+            f"The action {self.name} returned a {type(returned).__name__}. It must return text, "
+            "or a list of Evidence if it is declared with grounds=True."
+        )
 
-    def _find(self) -> Result:
-        session, request = self._session, self.request
-        near = request.near.strip() or None
-        if request.query.strip() or not request.source.strip():
-            question = checked_text(self._required("query"), "query")
-            if request.box:
-                raise RoverError("`box` is for finding by example. Leave out `query` or `box`.")
-            hits = session.find(question, request.k, near=near, filters=self._window())
-        else:
-            question = f"things like {request.source[:200]}"
-            if (cited := self._cited()) is not None and not request.box:
-                query = session.like(cited)
-            else:
-                query = session.example(self._source(), request.box or None)
-            hits = session.find(
-                query, request.k, near=near, filters=self._window(within_source=False)
-            )
-        question += f" near {near}" if near else ""
-        if not hits and not session.sources():
-            return "Not seen: the memory is empty. Use the remember action first.", {}
-        return self._grounded(question, hits, "the remembered images")
+    def _arguments(self, values: Mapping[str, object]) -> dict[str, object]:
+        given = {}
+        for name, parameter in self.parameters.items():
+            if not is_empty(values[name]):
+                given[name] = values[name]
+            elif parameter.is_required:
+                raise RoverError(f"The action {self.name} needs `{name}`. Give it.")
+        # This action's limits may be narrower than those of the argument that it shares.
+        checked = self._validator(**given)
+        return {name: getattr(checked, name) for name in given}
 
-    def _ground(self) -> Result:
-        question = checked_text(self._required("query"), "query")
-        if self.request.near.strip() or self.request.box:
-            raise RoverError("`near` and `box` work with the find action. Use that instead.")
-        hits = self._session.ground(question, self._source(), self.request.k)
-        return self._grounded(question, hits, wording.quoted(self.request.source))
-
-    def _grounded(self, question: str, hits: Sequence[Evidence], where: str) -> Result:
-        entries, artifact = self._record(question, hits)
+    def _grounded(
+        self, call: ToolCall, arguments: Mapping[str, object], hits: list[Evidence]
+    ) -> Result:
+        words = [value for value in arguments.values() if isinstance(value, str)]
+        question = " ".join([self.name, *words])
+        distinct = {hit.id: hit for hit in hits}
+        entries, artifact = call.record(question, list(distinct.values()))
         if not entries:
-            return f"Not seen: nothing in {where} matches {wording.quoted(question)}.", {}
-        return wording.found(entries, self.request.k), artifact
-
-    def _ask(self) -> Result:
-        source = self._source() if self.request.source.strip() else None
-        inquiry = Inquiry.of(self._session, self._required("query"), source)
-        if self.request.near.strip() or self.request.box:
-            raise RoverError("`near` and `box` work with the find action. Put it in the question.")
-        answer = self.answerer.answer(inquiry, self.conversation.groundings())
-        entries, recorded = self._record(inquiry.question, answer.evidence)
-        artifact = answer.model_dump(mode="json")
-        if isinstance(answer.value, list):
-            artifact["value"] = answer.value[:_ARTIFACT_NAMES]
-        return wording.answered(answer, entries[: self.request.k]), artifact | recorded
-
-    def _history(self) -> Result:
-        groundings = self.conversation.groundings()
-        objects = self._session.objects({grounding.object_id for grounding in groundings})
-        listed = [grounding for grounding in groundings if grounding.object_id in objects]
-        note = ""
-        if listed and (query := self.request.query.strip()):
-            phrase = phrase_of(query)
-            about = [
-                grounding
-                for grounding in listed
-                if phrase in grounding.question.lower()
-                or phrase in objects[grounding.object_id].percept.label.lower()
-            ]
-            if about:
-                listed = about
-            else:
-                note = f"No entry is about {wording.quoted(query)}. These are the others.\n"
-        entries = WorkingSpace(groundings, objects).entries(listed[-wording.MOST_LINES :])
-        left_out = len(listed) - len(entries)
-        artifact = {"evidence": list(map(as_json, entries)), "left_out": left_out}
-        return note + wording.history(entries, left_out), artifact
-
-    def _forget(self) -> Result:
-        if not (names := self._session.forget([self._source()])):
-            raise RoverError(
-                f"No image of your own matches {wording.quoted(self.request.source)}, so nothing "
-                "was forgotten. Give the source as a result shows it."
-            )
-        text = f"Forgot {wording.counted(len(names), 'image')}: {wording.listed(names)}."
-        return text, {"forgotten": names[:_ARTIFACT_NAMES]}
+            return f"Not seen: nothing matches {wording.quoted(question)}.", {}
+        return wording.bounded(wording.found(entries, None).split("\n")), artifact
 
 
-def _reported(report: RememberReport) -> Result:
-    lists = report.model_dump(mode="json")
-    if not any(lists.get(outcome) for outcome in ("added", "unchanged", "moved", "forgotten")):
-        reasons = [failure.reason for failure in report.failed]
-        raise RoverError(f"Nothing was remembered: {wording.listed(reasons)}")
-    return wording.remembered(report), {
-        **{outcome: names[:_ARTIFACT_NAMES] for outcome, names in lists.items()},
-        "counts": {outcome: len(names) for outcome, names in lists.items()},
-    }
+def _is_evidence(items: list[Evidence]) -> bool:
+    return all(isinstance(item, Evidence) for item in items)
+
+
+def _check_function(function: ActionFunction) -> None:
+    if not inspect.isfunction(function) or inspect.iscoroutinefunction(function):
+        raise RoverError(f"An action is a plain function, made with `def`; got {function!r}.")
+    if not (function.__doc__ or "").strip():
+        raise RoverError(f"The action {function.__name__} needs a docstring: the model reads it.")
+    if not inspect.signature(function).parameters:
+        raise RoverError(f"The action {function.__name__} needs a first parameter, the memory.")
+
+
+@overload
+def action(function: ActionFunction, /) -> Action: ...
+
+
+@overload
+def action(
+    *, read_only: bool = False, destructive: bool = False, grounds: bool = False
+) -> Callable[[ActionFunction], Action]: ...
+
+
+def action(
+    function: ActionFunction | None = None,
+    /,
+    *,
+    read_only: bool = False,
+    destructive: bool = False,
+    grounds: bool = False,
+) -> Action | Callable[[ActionFunction], Action]:
+    """Make a function an action, which a tool offers when it is listed in `actions=[...]`.
+
+    The function takes a `MemoryView`, and then typed arguments that the model gives. It returns
+    text. With `grounds` it may return a list of `Evidence`, which joins the working space and is
+    drawn for the model. `read_only` and `destructive` are told to MCP clients, and `RoverTool`
+    offers a destructive action only with `allow_forget`.
+    """
+
+    def decorate(function: ActionFunction) -> Action:
+        return Action(function, read_only=read_only, destructive=destructive, grounds=grounds)
+
+    return decorate if function is None else decorate(function)

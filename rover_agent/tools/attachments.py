@@ -12,6 +12,11 @@ ATTACHED = "rover_attached"
 _SCENES = "rover_scenes"
 
 
+def has_images(message: BaseMessage) -> bool:
+    """Whether the message still holds pixels."""
+    return any(is_image_block(block) for block in message.content)
+
+
 def with_handles(message: HumanMessage, session: Session) -> HumanMessage:
     """The same message, so that it replaces the one in the state, with handles for pixels."""
     content = []
@@ -27,7 +32,11 @@ def with_handles(message: HumanMessage, session: Session) -> HumanMessage:
                 note = f"[An attached image could not be read: {quoted(str(fault))}]"
             block = {"type": "text", "text": note}
         content.append(block)
-    scenes = {name: scene.id for name in names if (scene := session.scene(name))}
+    scenes = {}
+    for name in names:
+        scene = session.scene(name)
+        if scene is not None:
+            scenes[name] = scene.id
     metadata = {**message.response_metadata, ATTACHED: names, _SCENES: scenes}
     return message.model_copy(update={"content": content, "response_metadata": metadata})
 

@@ -2,31 +2,37 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from langgraph.runtime import get_runtime
+from langgraph.prebuilt import ToolRuntime
+from langgraph.runtime import Runtime, get_runtime
 
 from rover_agent.errors import RoverError
 from rover_agent.media.access import Access, real_path
 from rover_agent.memory import Session, VisualMemory, checked_namespace, session_of
 
-T = TypeVar("T")
+Value = TypeVar("Value")
 Location: TypeAlias = str | os.PathLike[str]
 # A value, or a function of the graph's runtime.
-Setting: TypeAlias = T | Callable[[Any], T]
+Setting: TypeAlias = Value | Callable[[Any], Value]
+# A node's or a tool's runtime, or None outside a graph.
+GraphRuntime: TypeAlias = Runtime[Any] | ToolRuntime[Any, Any] | None
+Names: TypeAlias = Setting[str | Sequence[str]]
+Folders: TypeAlias = Setting[Location | Sequence[Location]]
 
 
-def current_runtime() -> Any:
+def current_runtime() -> GraphRuntime:
+    """The runtime of the graph that is running, if one is."""
     try:
         return get_runtime()
     except (RuntimeError, KeyError):  # outside a graph
         return None
 
 
-def _resolve(setting: Any, runtime: Any, what: str) -> Any:
+def _resolve(setting: Setting[Value], runtime: GraphRuntime, what: str) -> Value:
     if not callable(setting):
         return setting
     refusal = RoverError(
@@ -34,7 +40,7 @@ def _resolve(setting: Any, runtime: Any, what: str) -> Any:
         "stored. Sign in, or run the graph with the context that it expects."
     )
     try:
-        value = setting(runtime)
+        value: Value = setting(runtime)
     except (AttributeError, LookupError, TypeError) as fault:
         raise refusal from fault
     if value is None or value == "":
@@ -42,16 +48,22 @@ def _resolve(setting: Any, runtime: Any, what: str) -> Any:
     return value
 
 
-def _many(value: Any) -> Iterable[Any]:
-    return [value] if isinstance(value, str | os.PathLike) else value
+def resolved_roots(roots: Folders, runtime: GraphRuntime) -> tuple[Path, ...]:
+    """The real paths of the folders that this caller may read."""
+    folders: Location | Sequence[Location] = _resolve(roots, runtime, "roots")
+    if isinstance(folders, str | os.PathLike):
+        return (real_path(folders),)
+    return tuple(real_path(folder) for folder in folders)
 
 
-def resolved_roots(roots: Any, runtime: Any) -> tuple[Path, ...]:
-    return tuple(map(real_path, _many(_resolve(roots, runtime, "roots"))))
+def resolved_hosts(hosts: Names, runtime: GraphRuntime) -> tuple[str, ...]:
+    """The hosts that this caller may fetch from, in lower case."""
+    return tuple(host.lower() for host in _resolved_names(hosts, runtime, "hosts"))
 
 
-def resolved_hosts(hosts: Any, runtime: Any) -> tuple[str, ...]:
-    return tuple(host.lower() for host in _many(_resolve(hosts, runtime, "hosts")))
+def _resolved_names(setting: Names, runtime: GraphRuntime, what: str) -> Iterable[str]:
+    names = _resolve(setting, runtime, what)
+    return [names] if isinstance(names, str) else names
 
 
 class Binding:
@@ -65,10 +77,16 @@ class Binding:
         return self
 
     def session(
-        self, runtime: Any, namespace: Any, shared: Any, roots: Any = (), hosts: Any = ()
+        self,
+        runtime: GraphRuntime,
+        namespace: Setting[str] | None,
+        shared: Names,
+        roots: Folders = (),
+        hosts: Names = (),
     ) -> Session:
+        """The memory as this runtime's caller may use it. A missing identity is refused."""
         own = None if namespace is None else _resolve(namespace, runtime, "namespace")
-        others = tuple(map(checked_namespace, _many(_resolve(shared, runtime, "shared"))))
+        others = tuple(map(checked_namespace, _resolved_names(shared, runtime, "shared")))
         access = Access(resolved_roots(roots, runtime), resolved_hosts(hosts, runtime))
         with self._lock:
             if not isinstance(self._memory, VisualMemory):

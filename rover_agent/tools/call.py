@@ -1,4 +1,4 @@
-"""One call of the tool: its arguments, and the conversation that it is part of."""
+"""One call of a tool: what an action is given besides its arguments."""
 
 import os
 import re
@@ -7,16 +7,22 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence, WorkingEntry
+from rover_agent.evidence import Evidence, Progress, WorkingEntry
 from rover_agent.memory import Filters, Session, StoredObject
 from rover_agent.tools.conversation import Conversation
-from rover_agent.tools.schema import Request
 
-Result: TypeAlias = tuple[str, dict[str, Any]]
+# Plain JSON, which the application gets and the model does not.
+Artifact: TypeAlias = dict[str, Any]
+# The text for the model, and the artifact.
+Result: TypeAlias = tuple[str, Artifact]
 
 
-def as_json(entry: WorkingEntry) -> dict[str, Any]:
-    related = [{"id": r.evidence.id, "step": r.step, "relation": r.relation} for r in entry.related]
+def as_json(entry: WorkingEntry) -> Artifact:
+    """An entry as an artifact lists it: its evidence, with the working space's fields."""
+    related = [
+        {"id": link.evidence.id, "step": link.step, "relation": link.relation}
+        for link in entry.related
+    ]
     return {
         **entry.evidence.model_dump(mode="json"),
         **entry.model_dump(mode="json", include={"step", "question", "surroundings"}),
@@ -25,55 +31,58 @@ def as_json(entry: WorkingEntry) -> dict[str, Any]:
 
 
 def evidence_id(text: str) -> int | None:
+    """The number in a text such as "#12", or None for any other text."""
     cited = re.fullmatch(r"#([0-9]{1,18})", text.strip())
     return int(cited[1]) if cited else None
 
 
+def cited_object(session: Session, text: str) -> StoredObject | None:
+    """The evidence that `text` names by id, if it does."""
+    cited = evidence_id(text)
+    if cited is None:
+        return None
+    objects = session.objects([cited])
+    if not objects:
+        raise RoverError(f"There is no evidence #{cited}. Use an id from an earlier result.")
+    return objects[cited]
+
+
+def source_name(session: Session, text: str) -> str:
+    """A model often gives an evidence id, or just a file's name, for a remembered image."""
+    cited = cited_object(session, text)
+    if cited is not None:
+        return cited.source
+    if session.remembered(text):
+        return text
+    if any(os.path.exists(path) for path in session.access.candidates(text)):
+        return text
+    return session.source_ending_in(text) or text
+
+
 @dataclass(frozen=True)
 class ToolCall:
-    request: Request
+    """Each tool has a subclass, which adds what its own actions need."""
+
     conversation: Conversation
+    progress: Progress
 
     @property
-    def _session(self) -> Session:
+    def session(self) -> Session:
         return self.conversation.session
 
-    def _required(self, name: str) -> str:
-        return self.request.required(name)
+    def window(self, source: str, since: str, until: str) -> Filters:
+        """Filters for a source and two times as a model gives them. Blank text puts no limit."""
+        name = source_name(self.session, source) if source else None
+        return self.session.window(name, since.strip() or None, until.strip() or None)
 
-    def _cited(self) -> StoredObject | None:
-        """The evidence that `source` names by id, if it does."""
-        if (cited := evidence_id(self.request.source)) is None:
-            return None
-        if not (objects := self._session.objects([cited])):
-            raise RoverError(f"There is no evidence #{cited}. Use an id from an earlier result.")
-        return objects[cited]
-
-    def _source(self) -> str:
-        """A model often gives an evidence id, or just a file's name, for a remembered image."""
-        text = self._required("source")
-        if (cited := self._cited()) is not None:
-            return cited.source
-        session = self._session
-        if session.remembered(text) or any(
-            os.path.exists(path) for path in session.access.candidates(text)
-        ):
-            return text
-        return session.source_ending_in(text) or text
-
-    def _window(self, *, within_source: bool = True) -> Filters:
-        request = self.request
-        source = self._source() if within_source and request.source.strip() else None
-        return self._session.window(
-            source, request.since.strip() or None, request.until.strip() or None
-        )
-
-    def _record(
+    def record(
         self, question: str, hits: Sequence[Evidence]
-    ) -> tuple[list[WorkingEntry], dict[str, Any]]:
-        """Adds the hits to the working space. Returns their entries, and those as an artifact."""
-        entries, turn_start = self.conversation.add(question, hits)
+    ) -> tuple[list[WorkingEntry], Artifact]:
+        """Add the hits to the working space. Returns their entries, and those as an artifact."""
+        stored, turn_start = self.conversation.add(question, hits)
         # An entry holds a stored view, but a hit may be a sighting of that track at another time.
         given = {hit.id: hit for hit in hits}
-        entries = [e.model_copy(update={"evidence": given[e.evidence.id]}) for e in entries]
+        entries = [
+            entry.model_copy(update={"evidence": given[entry.evidence.id]}) for entry in stored
+        ]
         return entries, {"evidence": list(map(as_json, entries)), "turn_start": turn_start}

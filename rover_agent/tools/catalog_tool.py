@@ -1,9 +1,9 @@
 """CatalogTool: a product catalog as one LangChain tool."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
-
-from pydantic import Field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, ClassVar, TypeVar
 
 from rover_agent.answering.quoting import as_data
 from rover_agent.catalog.catalog import Catalog
@@ -12,152 +12,181 @@ from rover_agent.catalog.results import Likeness, Match
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Progress
 from rover_agent.media.discovery import image_names
-from rover_agent.memory import Session
-from rover_agent.tools.base import MemoryTool
-from rover_agent.tools.call import Result
+from rover_agent.tools.actions import action
+from rover_agent.tools.base import MemoryTool, ToolDefinition
+from rover_agent.tools.call import Result, ToolCall
 from rover_agent.tools.conversation import Conversation
-from rover_agent.tools.schema import Arguments
-from rover_agent.tools.wording import bounded, quoted
+from rover_agent.tools.wording import bounded, quoted, rounded
 
 UNKNOWN = "unknown"
-_LISTED, _MOST_PHOTOS, _ATTRIBUTE_CHARACTERS = 20, 200, 120
-_DESCRIPTION = """\
-A catalog of products or logos, matched to photos. Actions:
-- load: read or update the catalog from the file or folder `source`.
-- match: which products the photo `source`, or each photo in that folder, shows, with boxes, \
-prices and stock. "Unknown" means that it shows nothing from the catalog: say so rather than guess.
-- confirm: record that a person says `source` (or `box` in it) shows the one product in `skus`, \
-or "unknown". Later matches learn from it. Never confirm on your own judgement.
-- undo: take back the latest confirmation.
-- compare: the products in `skus`, side by side.
-- duplicates: listings that look like one product.
-- audit: where each logo appears in the folder `source` or in all remembered images, which lack \
-one of `required_brands`, and which show one of `forbidden_brands`.\
-"""
+_LISTED = 20
+_LISTED_FAILURES = 5
+_MOST_PHOTOS = 200
+_ATTRIBUTE_CHARACTERS = 120
+
+Value = TypeVar("Value")
+SourceText = Annotated[str, "A path, folder or image handle (image:...)."]
+Skus = Annotated[list[str], "For confirm and compare."]
+ProductBox = Annotated[list[float], "For confirm: x0, y0, x1, y1, as match gave it, or []."]
+Brands = Annotated[list[str], "For audit."]
 
 
-class CatalogRequest(Arguments):
-    action: Literal["load", "match", "confirm", "undo", "compare", "duplicates", "audit"]
-    source: str = Field("", description="A path, folder or image handle (image:...).")
-    skus: list[str] = Field([], description="For confirm and compare.")
-    box: list[float] = Field(
-        [], description="For confirm: x0, y0, x1, y1, as match gave it, or []."
+@dataclass(frozen=True)
+class CatalogCall(ToolCall):
+    catalog: Catalog
+
+
+@action(destructive=True)
+def load(call: CatalogCall, source: SourceText) -> Result:
+    """Read or update the catalog from the file or folder `source`."""
+    report = call.catalog.load(source, progress=call.progress)
+    counts = {outcome: len(held) for outcome, held in report if outcome != "warnings"}
+    lines = [", ".join(f"{count} {outcome}" for outcome, count in counts.items())]
+    lines += [quoted(warning) for warning in report.warnings]
+    lines += [quoted(failure.reason) for failure in report.failed[:_LISTED_FAILURES]]
+    return "\n".join(lines), {"counts": counts, "warnings": report.warnings}
+
+
+@action(read_only=True)
+def match(call: CatalogCall, source: SourceText) -> Result:
+    """Which products the photo `source`, or each photo in that folder, shows, with boxes, prices
+    and stock. "Unknown" means that it shows nothing from the catalog: say so rather than guess.
+    """
+    names, _ = image_names([source], call.session.access)
+    photos = names or [source]
+    if len(photos) > _MOST_PHOTOS:
+        raise RoverError(
+            f"{quoted(source)} holds over {_MOST_PHOTOS} photos. Give its parts one by one."
+        )
+    lines = []
+    evidence = []
+    unknown = []
+    for done, photo in enumerate(photos, start=1):
+        try:
+            matches = call.catalog.match(photo, _LISTED)
+        except BadImage as fault:
+            if len(photos) == 1:
+                raise
+            lines.append(f"{quoted(photo)}: unreadable, {quoted(str(fault))}")
+        else:
+            lines += [_match_line(found) for found in matches]
+            evidence += [found.model_dump(mode="json") for found in matches]
+            if not matches:
+                lines.append(f"{quoted(photo)}: unknown, not in the catalog.")
+                unknown.append(photo)
+        call.progress(done, len(photos), photo)
+    return bounded(lines), {"evidence": evidence, "unknown": unknown}
+
+
+@action
+def confirm(
+    call: CatalogCall, source: SourceText, skus: Skus | None = None, box: ProductBox | None = None
+) -> Result:
+    """Record that a person says `source` (or `box` in it) shows the one product in `skus`, or
+    "unknown". Later matches learn from it. Never confirm on your own judgement.
+    """
+    if not skus or len(skus) != 1:
+        raise RoverError(f'Give one SKU, or "{UNKNOWN}", in `skus`.')
+    sku = None if skus[0].lower() == UNKNOWN else skus[0]
+    number = call.catalog.confirm(source, sku, box=box)
+    return f"Learned: {quoted(skus[0])}.", {"feedback": number}
+
+
+@action(destructive=True)
+def undo(call: CatalogCall) -> str:
+    """Take back the latest confirmation."""
+    call.catalog.undo()
+    return "The latest confirmation is undone."
+
+
+@action(read_only=True)
+def compare(call: CatalogCall, skus: Skus) -> Result:
+    """The products in `skus`, side by side."""
+    compared = call.catalog.compare(*skus)
+    lines = [_pair_line(pair) for pair in compared.likeness[:_LISTED]]
+    for attribute, values in _first(compared.differences, _LISTED).items():
+        lines.append(f"{quoted(attribute)}: {_brief(values)}")
+    return "\n".join(lines), compared.model_dump(mode="json")
+
+
+@action(read_only=True)
+def duplicates(call: CatalogCall) -> Result:
+    """Listings that look like one product."""
+    pairs = call.catalog.duplicates()
+    lines = [f"Likely duplicates: {len(pairs)}."]
+    lines += [_pair_line(pair) for pair in pairs[:_LISTED]]
+    listed = [pair.model_dump(mode="json") for pair in pairs[:_MOST_PHOTOS]]
+    return "\n".join(lines), {"pairs": listed}
+
+
+@action
+def audit(
+    call: CatalogCall,
+    source: SourceText = "",
+    required_brands: Brands | None = None,
+    forbidden_brands: Brands | None = None,
+) -> Result:
+    """Where each logo appears in the folder `source` or in all remembered images, which lack one
+    of `required_brands`, and which show one of `forbidden_brands`.
+    """
+    source = source.strip()
+    if source:
+        call.session.remember(source, call.progress)
+    result = call.catalog.audit(
+        source or None,
+        required=required_brands or [],
+        forbidden=forbidden_brands or [],
+        thorough=False,
+        progress=call.progress,
     )
-    required_brands: list[str] = Field([], description="For audit.")
-    forbidden_brands: list[str] = Field([], description="For audit.")
+    matches = [found for of_brand in result.found.values() for found in of_brand]
+    lines = [audit_in_words(result)]
+    lines += [f"{quoted(name)} lacks {_brief(skus)}" for name, skus in result.missing.items()]
+    lines += [f"{quoted(name)} shows {_brief(skus)}" for name, skus in result.forbidden.items()]
+    lines += [_match_line(found) for found in matches]
+    artifact = {
+        "evidence": [found.model_dump(mode="json") for found in matches[:_MOST_PHOTOS]],
+        "missing": _first(result.missing, _MOST_PHOTOS),
+        "forbidden": _first(result.forbidden, _MOST_PHOTOS),
+    }
+    return bounded(lines), artifact
 
 
 class CatalogTool(MemoryTool):
     """Lets an agent match photos to the catalog called `catalog`."""
 
+    definition: ClassVar[ToolDefinition] = ToolDefinition(
+        title="Product catalog",
+        summary="A catalog of products or logos, matched to photos.",
+        actions=(load, match, confirm, undo, compare, duplicates, audit),
+    )
+
     catalog: str = "shop"
     name: str = "catalog"
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.args_schema = CatalogRequest
-        self.description = self.description or _DESCRIPTION + self._folders_note()
+    def _call(self, conversation: Conversation, progress: Progress) -> CatalogCall:
+        return CatalogCall(conversation, progress, Catalog(conversation.session, self.catalog))
 
-    def _perform(
-        self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
-    ) -> Result:
-        request, session = CatalogRequest(**arguments), conversation.session
-        catalog, artifact = Catalog(session, self.catalog), dict[str, Any]()
-        match request.action:
-            case "load":
-                report = catalog.load(request.required("source"), progress=progress)
-                counts = {outcome: len(held) for outcome, held in report if outcome != "warnings"}
-                artifact = {"counts": counts, "warnings": report.warnings}
-                text = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-                notes = [*report.warnings, *(failure.reason for failure in report.failed[:5])]
-                text += "".join(f"\n{quoted(note)}" for note in notes)
-            case "match":
-                text, artifact = _match(catalog, session, request.required("source"), progress)
-            case "confirm":
-                if len(request.skus) != 1:
-                    raise RoverError(f'Give one SKU, or "{UNKNOWN}", in `skus`.')
-                sku = None if request.skus[0].lower() == UNKNOWN else request.skus[0]
-                number = catalog.confirm(request.required("source"), sku, box=request.box or None)
-                text, artifact = f"Learned: {quoted(request.skus[0])}.", {"feedback": number}
-            case "undo":
-                catalog.undo()
-                text = "The latest confirmation is undone."
-            case "compare":
-                artifact = (compared := catalog.compare(*request.skus)).model_dump(mode="json")
-                lines = [
-                    f"{quoted(n)}: {_brief(values)}" for n, values in compared.differences.items()
-                ]
-                text = "\n".join([*map(_pair, compared.likeness[:_LISTED]), *lines[:_LISTED]])
-            case "duplicates":
-                pairs = catalog.duplicates()
-                artifact = {
-                    "pairs": [pair.model_dump(mode="json") for pair in pairs[:_MOST_PHOTOS]]
-                }
-                text = "\n".join(
-                    [f"Likely duplicates: {len(pairs)}.", *map(_pair, pairs[:_LISTED])]
-                )
-            case "audit":
-                text, artifact = _audit(catalog, session, request, progress)
-        return text, {"action": request.action, "evidence": [], **artifact}
+
+def _first(mapping: Mapping[str, Value], count: int) -> dict[str, Value]:
+    return dict(islice(mapping.items(), count))
 
 
 def _brief(values: Sequence[object]) -> str:
     return ", ".join(quoted(str(value or "")[:_ATTRIBUTE_CHARACTERS]) for value in values)
 
 
-def _pair(pair: Likeness) -> str:
+def _pair_line(pair: Likeness) -> str:
     shares = {"photos": pair.picture, "names": pair.words}
     alike = ", ".join(f"{what} {value:.2f}" for what, value in shares.items() if value is not None)
     return f"{quoted(pair.first)} and {quoted(pair.second)}: likeness of {alike or 'nothing'}"
 
 
-def _line(match: Match) -> str:
-    facts = {n: str(v)[:_ATTRIBUTE_CHARACTERS] for n, v in [*match.attributes.items()][:_LISTED]}
-    doubt = f", doubtful: it may be {_brief(match.alternatives)}" if match.doubtful else ""
+def _match_line(found: Match) -> str:
+    attributes = _first(found.attributes, _LISTED)
+    facts = {name: str(value)[:_ATTRIBUTE_CHARACTERS] for name, value in attributes.items()}
+    doubt = f", doubtful: it may be {_brief(found.alternatives)}" if found.doubtful else ""
     return (
-        f"{quoted(match.source)}: {quoted(match.sku)} {quoted(match.name)} box "
-        f"{[round(value) for value in match.box]} score {match.score:.2f}{doubt} " + as_data(facts)
+        f"{quoted(found.source)}: {quoted(found.sku)} {quoted(found.name)} "
+        f"box {rounded(found.box)} score {found.score:.2f}{doubt} {as_data(facts)}"
     )
-
-
-def _match(catalog: Catalog, session: Session, source: str, progress: Progress) -> Result:
-    photos = image_names([source], session.access)[0] or [source]
-    if len(photos) > _MOST_PHOTOS:
-        raise RoverError(
-            f"{quoted(source)} holds over {_MOST_PHOTOS} photos. Give its parts one by one."
-        )
-    lines, matches, unknown = list[str](), list[Match](), list[str]()
-    for done, photo in enumerate(photos, start=1):
-        try:
-            own = catalog.match(photo, _LISTED)
-            lines += map(_line, own) if own else [f"{quoted(photo)}: unknown, not in the catalog."]
-            unknown += [] if own else [photo]
-            matches += own
-        except BadImage as fault:
-            if len(photos) == 1:
-                raise
-            lines.append(f"{quoted(photo)}: unreadable, {quoted(str(fault))}")
-        progress(done, len(photos), photo)
-    evidence = [match.model_dump(mode="json") for match in matches]
-    return bounded(lines), {"evidence": evidence, "unknown": unknown}
-
-
-def _audit(
-    catalog: Catalog, session: Session, request: CatalogRequest, progress: Progress
-) -> Result:
-    source = request.source.strip() or None
-    if source is not None:
-        session.remember(source, progress)
-    rules = {"required": request.required_brands, "forbidden": request.forbidden_brands}
-    result = catalog.audit(source, progress=progress, thorough=False, **rules)
-    matches = [match for found in result.found.values() for match in found]
-    lines = [audit_in_words(result)]
-    lines += [f"{quoted(name)} lacks {_brief(skus)}" for name, skus in result.missing.items()]
-    lines += [f"{quoted(name)} shows {_brief(skus)}" for name, skus in result.forbidden.items()]
-    return bounded([*lines, *map(_line, matches)]), {
-        "evidence": [match.model_dump(mode="json") for match in matches[:_MOST_PHOTOS]],
-        **{
-            rule: dict([*getattr(result, rule).items()][:_MOST_PHOTOS])
-            for rule in ("missing", "forbidden")
-        },
-    }

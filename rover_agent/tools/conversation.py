@@ -10,26 +10,29 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from rover_agent.evidence import Evidence, WorkingEntry
 from rover_agent.memory import Call, Grounding, Session
 
-GROUNDING_ACTIONS = ("find", "ground", "ask", "timeline", "changes")
-
 
 def thread_of(config: Mapping[str, Any] | None) -> str | None:
+    """The id of the thread that a run's `config` names, if it names one."""
     thread = (config or {}).get("configurable", {}).get("thread_id")
     return None if thread is None else str(thread)
 
 
-def messages_of(state: Any) -> list[BaseMessage]:
-    held = (
-        state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
-    )
-    return [m for m in held if isinstance(m, BaseMessage)] if isinstance(held, list) else []
+def messages_of(state: object) -> list[BaseMessage]:
+    """The messages of a graph's state, which may be a mapping, an object or a list."""
+    if isinstance(state, Mapping):
+        held = state.get("messages")
+    else:
+        held = getattr(state, "messages", state)
+    if not isinstance(held, list):
+        return []
+    return [message for message in held if isinstance(message, BaseMessage)]
 
 
 def artifact_of(message: BaseMessage, tool_name: str) -> Mapping[str, Any]:
     """Empty unless the message is a result of this tool."""
-    ours = isinstance(message, ToolMessage) and message.name == tool_name
-    artifact = getattr(message, "artifact", None)
-    return artifact if ours and isinstance(artifact, Mapping) else {}
+    if not isinstance(message, ToolMessage) or message.name != tool_name:
+        return {}
+    return message.artifact if isinstance(message.artifact, Mapping) else {}
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class Conversation:
     tool_name: str
     thread: str | None
     call_id: str | None
-    messages: Sequence[BaseMessage]
+    messages: Sequence[BaseMessage] = ()
+    # The tool's actions whose results join the working space.
+    grounding_actions: frozenset[str] = frozenset()
 
     @property
     def _stored_thread(self) -> str | None:
@@ -58,21 +63,28 @@ class Conversation:
         return Call(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.call_id} {question}").hex)
 
     def groundings(self) -> list[Grounding]:
-        if (thread := self._stored_thread) is not None:
-            return self.session.groundings(thread)
+        """What the conversation has grounded so far, in order."""
+        if self._stored_thread is not None:
+            return self.session.groundings(self._stored_thread)
         # With no thread nothing is stored: the run's own messages hold its working space.
-        artifacts = [artifact_of(message, self.tool_name) for message in self.messages]
-        return [
-            Grounding(hit["id"], hit["score"], hit["question"], hit["step"], made["turn_start"])
-            for made in artifacts
-            if made.get("action") in GROUNDING_ACTIONS
-            for hit in made["evidence"]
-        ]
+        groundings = []
+        for message in self.messages:
+            artifact = artifact_of(message, self.tool_name)
+            if artifact.get("action") not in self.grounding_actions:
+                continue
+            for hit in artifact["evidence"]:
+                grounding = Grounding(
+                    hit["id"], hit["score"], hit["question"], hit["step"], artifact["turn_start"]
+                )
+                groundings.append(grounding)
+        return groundings
 
     def add(self, question: str, hits: Sequence[Evidence]) -> tuple[list[WorkingEntry], int]:
         """The entries for this call's hits, and the first step of its turn."""
-        call, earlier = self._call(question), self.groundings()
-        if (thread := self._stored_thread) is None:
+        call = self._call(question)
+        earlier = self.groundings()
+        thread = self._stored_thread
+        if thread is None:
             turn_start = max((grounding.step for grounding in earlier), default=0) + 1
             step = turn_start + call.index
         else:

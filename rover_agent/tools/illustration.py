@@ -18,6 +18,7 @@ from rover_agent.errors import RoverError
 from rover_agent.media.sources import is_image_block
 from rover_agent.memory import Session
 from rover_agent.tools.attachments import ATTACHED, attached_scene
+from rover_agent.tools.base import MemoryTool
 from rover_agent.tools.conversation import artifact_of
 from rover_agent.tools.pictures import CAPTION, Pictures, best_evidence
 from rover_agent.tools.wording import counted
@@ -33,12 +34,12 @@ class Illustration:
     """The `messages` of one request."""
 
     def __init__(
-        self, session: Callable[[], Session], pictures: Pictures, tool_name: str, max_images: int
+        self, session: Callable[[], Session], pictures: Pictures, tool: MemoryTool, max_images: int
     ) -> None:
         self.messages: list[AnyMessage] = []
         self._session = session
         self._pictures = pictures
-        self._tool_name = tool_name
+        self._tool = tool
         self._max_images = max_images
         # A forgotten picture keeps its place, or a later one would appear in its stead.
         self._places_taken = 0
@@ -69,7 +70,8 @@ class Illustration:
         self.messages.append(message)
 
     def _with_attachments(self, message: HumanMessage) -> HumanMessage:
-        if not (names := message.response_metadata.get(ATTACHED)):
+        names = message.response_metadata.get(ATTACHED)
+        if not names:
             return message
         room = max(0, self._max_images - self._places_taken)
         shown = names[: min(room, _ATTACHMENTS_PER_MESSAGE)]
@@ -78,9 +80,11 @@ class Illustration:
         for name in shown:
             with suppress(RoverError):  # forgotten meanwhile; the text still stands
                 session = self._session()
-                if (scene := attached_scene(message, name, session)) is not None:
+                scene = attached_scene(message, name, session)
+                if scene is not None:
                     blocks.append(self._pictures.whole(session, scene))
-        if left_out := len(names) - len(shown):
+        left_out = len(names) - len(shown)
+        if left_out:
             note = f"[Not shown: the last {counted(left_out, 'image')}. The tool can still look.]"
             blocks.append({"type": "text", "text": note})
         self._note(blocks)
@@ -90,12 +94,14 @@ class Illustration:
     def _add_sheet(self, results: Sequence[BaseMessage]) -> None:
         if self._places_taken >= self._max_images * _EVIDENCE_SHARE:
             return
-        evidence = best_evidence(artifact_of(result, self._tool_name) for result in results)
+        artifacts = [artifact_of(result, self._tool.name) for result in results]
+        evidence = best_evidence(artifacts, self._tool.grounding_actions)
         if not evidence:
             return
         self._places_taken += 1
         with suppress(RoverError):  # forgotten meanwhile; the text still stands
-            if (sheet := self._pictures.sheet(self._session(), evidence)) is not None:
+            sheet = self._pictures.sheet(self._session(), evidence)
+            if sheet is not None:
                 self._note([sheet])
                 # A user message, because OpenAI rejects images in tool messages.
                 self.messages.append(HumanMessage([{"type": "text", "text": CAPTION}, sheet]))

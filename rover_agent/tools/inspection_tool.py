@@ -1,6 +1,7 @@
 """InspectionTool: an inspector as one LangChain tool."""
 
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -10,97 +11,116 @@ from rover_agent.inspection.reporting import recurrence_in_words, tally
 from rover_agent.inspection.results import Inspection
 from rover_agent.memory import Session
 from rover_agent.perception.hub import DEFAULT_SURFACE_MODEL
-from rover_agent.tools.base import MemoryTool
-from rover_agent.tools.call import Result
+from rover_agent.tools.actions import action
+from rover_agent.tools.base import MemoryTool, ToolDefinition
+from rover_agent.tools.call import Result, ToolCall
 from rover_agent.tools.conversation import Conversation
-from rover_agent.tools.schema import Arguments
-from rover_agent.tools.wording import bounded, quoted
+from rover_agent.tools.wording import bounded, quoted, rounded
 
 _ARTIFACT_RESULTS = 500
-_DESCRIPTION = """\
-Finds defects in a manufactured part. Actions:
-- enroll: add the good images in `source` to the part. Only images that a person calls good.
-- inspect: judge the image, folder or video `source`, against the good images or a `template`. \
-A score of 0.5 or more is defective. "Retake" means that the shot is unfit, not the part.
-- history: earlier defects like `defect`, where they were, and whether it is growing.
-- label: record a person's name for `defect`, or "false alarm". Later inspections learn from it. \
-Never label on your own judgement.\
-"""
+_DEFECTS_PER_LINE = 8
+
+SourceText = Annotated[str, "A path, folder, video or image handle (image:...)."]
+DefectText = Annotated[str, "A defect's id, such as #12."]
 
 
-class InspectionRequest(Arguments):
-    action: Literal["enroll", "inspect", "history", "label"]
-    source: str = Field("", description="A path, folder, video or image handle (image:...).")
-    template: str = Field("", description="For inspect: a flawless image of the same view.")
-    unit: str = Field("", description="For inspect: the piece's serial number, if known.")
-    defect: str = Field("", description="A defect's id, such as #12.")
-    label: str = Field("", description="For label: such as 'scratch', or 'false alarm'.")
+@dataclass(frozen=True)
+class InspectionCall(ToolCall):
+    inspector: Inspector
+
+
+@action
+def enroll(call: InspectionCall, source: SourceText) -> Result:
+    """Add the good images in `source` to the part. Only images that a person calls good."""
+    enrolled = call.inspector.enroll(source, progress=call.progress)
+    lines = [f"Good images: {enrolled.images}, of which {len(enrolled.added)} are new."]
+    lines += [f"{quoted(name)} is unlike the rest." for name in enrolled.unusual]
+    lines += [quoted(failure.reason) for failure in enrolled.failed]
+    return bounded(lines), enrolled.model_dump(mode="json")
+
+
+@action
+def inspect(
+    call: InspectionCall,
+    source: SourceText,
+    template: Annotated[str, "For inspect: a flawless image of the same view."] = "",
+    unit: Annotated[str, "For inspect: the piece's serial number, if known."] = "",
+) -> Result:
+    """Judge the image, folder or video `source`, against the good images or a `template`. A score
+    of 0.5 or more is defective. "Retake" means that the shot is unfit, not the part.
+    """
+    results = call.inspector.inspect_all(
+        source, template.strip() or None, unit=unit.strip() or None, progress=call.progress
+    )
+    results.sort(key=lambda result: (result.verdict == "good", -result.score))
+    lines = [f"{tally(results)}."]
+    lines += [_result_line(result) for result in results]
+    listed = [result.model_dump(mode="json") for result in results[:_ARTIFACT_RESULTS]]
+    evidence = [found for result in listed for found in result["defects"]]
+    return bounded(lines), {"evidence": evidence, "inspections": listed, "inspected": len(results)}
+
+
+@action(read_only=True)
+def history(call: InspectionCall, defect: DefectText) -> Result:
+    """Earlier defects like `defect`, where they were, and whether it is growing."""
+    past = call.inspector.history(_defect_id(defect))
+    lines = [f"#{past.defect.id}: {quoted(recurrence_in_words(past))}"]
+    for seen in past.earlier:
+        lines.append(f"#{seen.id} {quoted(seen.label)} in {quoted(seen.source)}, {seen.seen_at}")
+    artifact = past.model_dump(mode="json")
+    artifact["evidence"] = artifact.pop("earlier")
+    return bounded(lines), artifact
+
+
+@action
+def label(
+    call: InspectionCall,
+    defect: DefectText,
+    label: Annotated[str, "For label: such as 'scratch', or 'false alarm'."],
+) -> Result:
+    """Record a person's name for `defect`, or "false alarm". Later inspections learn from it.
+    Never label on your own judgement.
+    """
+    named = call.inspector.label(_defect_id(defect), label)
+    text = f"Learned: #{named.id} is {quoted(named.label)}."
+    return text, {"evidence": [named.model_dump(mode="json")]}
 
 
 class InspectionTool(MemoryTool):
     """Lets an agent inspect the part called `part`."""
 
+    definition: ClassVar[ToolDefinition] = ToolDefinition(
+        title="Part inspection",
+        summary="Finds defects in a manufactured part.",
+        actions=(enroll, inspect, history, label),
+    )
+
     part: str = "part"
     false_alarm_rate: float = Field(DEFAULT_FALSE_ALARM_RATE, gt=0, le=0.5)
     model: Any = DEFAULT_SURFACE_MODEL
-    """A DINOv2 model's hub name or folder."""
+    """A DINOv2 model's hub name or folder, or an object that stands in for one."""
     name: str = "inspection"
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.args_schema = InspectionRequest
-        self.description = self.description or _DESCRIPTION + self._folders_note()
-
-    def _inspector(self, session: Session) -> Inspector:
+    def inspector_in(self, session: Session) -> Inspector:
+        """Return the inspector of the tool's part, for one caller."""
         return Inspector(
             session, self.part, false_alarm_rate=self.false_alarm_rate, model=self.model
         )
 
-    def _perform(
-        self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
-    ) -> Result:
-        request, inspector = InspectionRequest(**arguments), self._inspector(conversation.session)
-        defect: Any = request.defect.strip()
-        match request.action:
-            case "enroll":
-                enrolled = inspector.enroll(request.required("source"), progress=progress)
-                artifact = enrolled.model_dump(mode="json")
-                lines = [f"Good images: {enrolled.images}, of which {len(enrolled.added)} are new."]
-                lines += [f"{quoted(name)} is unlike the rest." for name in enrolled.unusual]
-                lines += [quoted(failure.reason) for failure in enrolled.failed]
-            case "inspect":
-                template, unit = request.template.strip() or None, request.unit.strip() or None
-                results = inspector.inspect_all(
-                    request.required("source"), template, unit=unit, progress=progress
-                )
-                results.sort(key=lambda result: (result.verdict == "good", -result.score))
-                listed = [result.model_dump(mode="json") for result in results[:_ARTIFACT_RESULTS]]
-                evidence = [found for result in listed for found in result["defects"]]
-                artifact = {"evidence": evidence, "inspections": listed, "inspected": len(results)}
-                lines = [f"{tally(results)}.", *map(_line, results)]
-            case "history":
-                request.required("defect")
-                artifact = (history := inspector.history(defect)).model_dump(mode="json")
-                artifact["evidence"] = artifact.pop("earlier")
-                lines = [f"#{history.defect.id}: {quoted(recurrence_in_words(history))}"]
-                lines += [
-                    f"#{seen.id} {quoted(seen.label)} in {quoted(seen.source)}, {seen.seen_at}"
-                    for seen in history.earlier
-                ]
-            case "label":
-                request.required("defect")
-                named = inspector.label(defect, request.required("label"))
-                artifact = {"evidence": [named.model_dump(mode="json")]}
-                lines = [f"Learned: #{named.id} is {quoted(named.label)}."]
-        return bounded(lines), {"action": request.action, "evidence": [], **artifact}
+    def _call(self, conversation: Conversation, progress: Progress) -> InspectionCall:
+        return InspectionCall(conversation, progress, self.inspector_in(conversation.session))
 
 
-def _line(result: Inspection) -> str:
+def _defect_id(text: str) -> Any:
+    """An inspector also reads an id from text such as "#12", and explains any other text."""
+    return text.strip()
+
+
+def _result_line(result: Inspection) -> str:
     moment = "" if result.time is None else f" at {result.time:.1f} s"
-    verdict = f"{result.verdict}{' (doubtful)' if result.doubtful else ''}"
+    doubt = " (doubtful)" if result.doubtful else ""
     details = quoted(result.reason) if result.reason else f"score {result.score:.2f}"
-    defects = "".join(
-        f"; #{defect.id} {quoted(defect.label)} box {[round(value) for value in defect.box]}"
-        for defect in result.defects[:8]
-    )
-    return f"{quoted(result.source)}{moment}: {verdict}, {details}{defects}"
+    parts = [f"{quoted(result.source)}{moment}: {result.verdict}{doubt}, {details}"]
+    for defect in result.defects[:_DEFECTS_PER_LINE]:
+        parts.append(f"#{defect.id} {quoted(defect.label)} box {rounded(defect.box)}")
+    return "; ".join(parts)

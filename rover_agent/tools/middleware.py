@@ -8,10 +8,10 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import HumanMessage
+from langgraph.runtime import Runtime
 
 from rover_agent.errors import RoverError
-from rover_agent.media.sources import is_image_block
-from rover_agent.tools.attachments import with_handles
+from rover_agent.tools.attachments import has_images, with_handles
 from rover_agent.tools.conversation import messages_of
 from rover_agent.tools.illustration import Illustration
 from rover_agent.tools.pictures import Pictures
@@ -35,15 +35,15 @@ class RoverMiddleware(AgentMiddleware):
         self._max_images = max_images
         self._pictures = Pictures()
 
-    def before_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+    def before_model(self, state: object, runtime: Runtime[Any]) -> dict[str, Any] | None:
         swapped = [
-            with_handles(message, self._tool._session(runtime))
+            with_handles(message, self._tool.session_for(runtime))
             for message in messages_of(state)
-            if isinstance(message, HumanMessage) and any(map(is_image_block, message.content))
+            if isinstance(message, HumanMessage) and has_images(message)
         ]
         return {"messages": swapped} if swapped else None
 
-    async def abefore_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+    async def abefore_model(self, state: object, runtime: Runtime[Any]) -> dict[str, Any] | None:
         return await asyncio.to_thread(self.before_model, state, runtime)
 
     def wrap_model_call(
@@ -52,7 +52,8 @@ class RoverMiddleware(AgentMiddleware):
         if not self._can_see(request):
             return handler(request)
         shown = self._illustrated(request)
-        return _stamped(handler(request.override(messages=shown.messages)), shown)
+        response = handler(request.override(messages=shown.messages))
+        return _stamped(response, shown)
 
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
@@ -60,7 +61,8 @@ class RoverMiddleware(AgentMiddleware):
         if not self._can_see(request):
             return await handler(request)
         shown = await asyncio.to_thread(self._illustrated, request)
-        return _stamped(await handler(request.override(messages=shown.messages)), shown)
+        response = await handler(request.override(messages=shown.messages))
+        return _stamped(response, shown)
 
     def _can_see(self, request: ModelRequest) -> bool:
         profile = getattr(request.model, "profile", None) or {}
@@ -69,8 +71,8 @@ class RoverMiddleware(AgentMiddleware):
     def _illustrated(self, request: ModelRequest) -> Illustration:
         """Pictures travel in requests alone: `override` never reaches the state."""
         # A chat without pictures needs neither the memory nor an identity.
-        session = cache(lambda: self._tool._session(request.runtime))
-        shown = Illustration(session, self._pictures, self._tool.name, self._max_images)
+        session = cache(lambda: self._tool.session_for(request.runtime))
+        shown = Illustration(session, self._pictures, self._tool, self._max_images)
         shown.extend(request.messages)
         return shown
 

@@ -4,8 +4,7 @@ Their words and boxes come from the messages, and their pixels from the memory's
 So naming an entity, relabelling a defect, or moving or deleting a file changes none of them.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -16,43 +15,39 @@ from rover_agent.evidence import Evidence
 from rover_agent.media.decode import reduced
 from rover_agent.media.drawing import Panel, contact_sheet, image_block
 from rover_agent.memory import Session, StoredObject
-from rover_agent.tools.conversation import GROUNDING_ACTIONS
 
 CAPTION = "The evidence from the tool, with each box marked by its id."
 ImageBlock = dict[str, str]
 
-
-@dataclass(frozen=True)
-class PictureSettings:
-    evidence_per_sheet: int = 9
-    # In base64, so that fifty pictures make a request of under 20 MB.
-    most_characters: int = 380_000
-    shrink: float = 0.85
-    cached: int = 128
+_EVIDENCE_PER_SHEET = 9
+# In base64, so that fifty pictures make a request of under 20 MB.
+_MOST_CHARACTERS = 380_000
+# A picture that is too large has its sides multiplied by this, until it fits.
+_SHRINK = 0.85
+_CACHED_PICTURES = 128
 
 
-_SETTINGS = PictureSettings()
-
-
-def best_evidence(artifacts: Iterable[Mapping[str, Any]]) -> list[Evidence]:
+def best_evidence(
+    artifacts: Iterable[Mapping[str, Any]], grounding_actions: Collection[str]
+) -> list[Evidence]:
     """For one sheet, on which each of the parallel calls gets its best hits."""
     ranked = [
         (rank, hit)
         for artifact in artifacts
-        if artifact.get("action") in GROUNDING_ACTIONS
+        if artifact.get("action") in grounding_actions
         for rank, hit in enumerate(artifact["evidence"])
     ]
     ranked.sort(key=lambda pair: pair[0])
     distinct = list({hit["id"]: hit for _, hit in ranked}.values())
-    return [Evidence.model_validate(hit) for hit in distinct[: _SETTINGS.evidence_per_sheet]]
+    return [Evidence.model_validate(hit) for hit in distinct[:_EVIDENCE_PER_SHEET]]
 
 
 class Pictures:
     """Drawings are cached, but the memory is asked each time, so nothing forgotten is shown."""
 
     def __init__(self) -> None:
-        self._sheet = lru_cache(_SETTINGS.cached)(_draw_sheet)
-        self._whole = lru_cache(_SETTINGS.cached)(_draw_whole)
+        self._sheet = lru_cache(_CACHED_PICTURES)(_draw_sheet)
+        self._whole = lru_cache(_CACHED_PICTURES)(_draw_whole)
 
     def sheet(self, session: Session, evidence: Sequence[Evidence]) -> ImageBlock | None:
         """None if all of the evidence has been forgotten."""
@@ -65,7 +60,8 @@ class Pictures:
 
 
 def _held(session: Session, object_id: int) -> StoredObject:
-    if (found := session.objects([object_id]).get(object_id)) is None:
+    found = session.objects([object_id]).get(object_id)
+    if found is None:
         raise RoverError(f"Evidence #{object_id} has just been forgotten. Search again.")
     return found
 
@@ -84,7 +80,8 @@ def _draw_sheet(session: Session, evidence: tuple[Evidence, ...]) -> ImageBlock:
             view = {"box": found.percept.box, "frame": found.frame, "time": found.time}
             hit = hit.model_copy(update=view)
         if found.frame_id not in panels:
-            panels[found.frame_id] = Panel(*session.preview(found), evidence=[])
+            preview, size = session.preview(found)
+            panels[found.frame_id] = Panel(preview, size, evidence=[])
         panels[found.frame_id].evidence.append(hit)
     return _bounded_block(contact_sheet(list(panels.values())))
 
@@ -92,7 +89,7 @@ def _draw_sheet(session: Session, evidence: tuple[Evidence, ...]) -> ImageBlock:
 def _bounded_block(picture: Image.Image) -> ImageBlock:
     side = max(picture.size)
     block = image_block(picture)
-    while len(block["base64"]) > _SETTINGS.most_characters:
-        side = int(side * _SETTINGS.shrink)
+    while len(block["base64"]) > _MOST_CHARACTERS:
+        side = int(side * _SHRINK)
         block = image_block(reduced(picture, side))
     return block

@@ -1,59 +1,33 @@
-"""What the language model may ask. Flat and free of unions, which some providers mangle."""
+"""One flat schema for all of a tool's actions, and what counts as not given."""
 
-from functools import cache
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from langchain_core.tools import InjectedToolArg
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
-from pydantic.json_schema import SkipJsonSchema
+from pydantic.json_schema import SkipJsonSchema, WithJsonSchema
 
 from rover_agent.errors import RoverError
 from rover_agent.files import explain_invalid
+from rover_agent.tools.actions import Action
+from rover_agent.tools.parameters import ActionParameter
 
-_ACTIONS = (
-    *("remember", "find", "ground", "ask", "history"),
-    *("timeline", "changes", "name", "merge", "split"),
-)
-_MAX_HITS = 50
+# The argument that limits how many results are listed.
+RESULT_LIMIT = "k"
 _BOX_FILLERS = (0, "0", -1)
 _WORDS_FOR_NONE = ("none", "null", "n/a")
 # A query, a label, a SKU or a folder may really be called "none". These may not.
 _NEVER_CALLED_NONE = ("near", "since", "until", "template", "unit")
-
-DESCRIPTION = """\
-A lasting visual memory of the objects in images and videos. Actions:
-- remember: store the image, video, folder or pattern in `source`.
-- find: search everything remembered for `query`, optionally `near` another object or only \
-within `source`. With `source` and no `query`, finds things that look like that image or evidence.
-- ground: locate `query` in the one image `source`.
-- ask: answer the whole question in `query` from the memory, or only from `source`. Use it to \
-count, for "which images show both A and B", and for what a thing looks like or is doing.
-- history: list the evidence found earlier in this conversation.
-- timeline: when `query` (or every tracked object) was in view, where it went, and how many \
-distinct ones there were. One entity id means one object, across videos too.
-- changes: what appeared and disappeared in the video `source` between `since` and `until`.
-- name: call the evidence or entity in `source` by the name in `query`, which is then searchable.
-- merge: the evidence or entities in `source` and `query` are one object.
-- split: the evidence in `source` is not the entity that it was linked to.\
-"""
-FORGET_DESCRIPTION = """
-- forget: erase the image or folder `source` from the memory, for good.
-- sync: remember the folder `source`, and erase the images whose files are gone from it.\
-"""
-RESULTS_DESCRIPTION = """
-Results give an evidence id, the image, a box [x0, y0, x1, y1] in pixels and a score from 0 to 1. \
-"Not seen" means that no remembered image shows it: say so rather than guess.\
-"""
 
 
 def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def _is_placeholder(name: str, value: object) -> bool:
+def _is_filler(name: str, value: object) -> bool:
     if _is_blank(value):
         return True
-    if name == "k":
+    if name == RESULT_LIMIT:
         return value in (0, "0")
     if name == "box" and isinstance(value, list):
         return any(all(corner == filler for corner in value) for filler in _BOX_FILLERS)
@@ -69,7 +43,7 @@ class Arguments(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_placeholders(cls, values: Any) -> Any:
+    def _without_fillers(cls, values: object) -> object:
         """In strict mode a model must send every argument, so it fills in those it does not use."""
         if not isinstance(values, dict):
             return values
@@ -77,41 +51,72 @@ class Arguments(BaseModel):
         for name, value in values.items():
             if isinstance(value, list):
                 value = [item for item in value if not _is_blank(item)]
-            is_unused = name in cls.model_fields and _is_placeholder(name, value)
-            if value is not None and not is_unused:
+            is_filler = name in cls.model_fields and _is_filler(name, value)
+            if value is not None and not is_filler:
                 given[name] = value
         return given
 
-    def required(self, name: str) -> str:
-        if not (value := str(getattr(self, name))).strip():
-            raise RoverError(f"The action {getattr(self, 'action', '')} needs `{name}`. Give it.")
-        return value
+
+def request_schema(actions: Sequence[Action], implied: Action | None) -> type[Arguments]:
+    """The arguments of all `actions`. `implied` is the one that a call need not name."""
+    fields: dict[str, Any] = {}
+    is_unnamed = list(actions) == [implied]
+    if not is_unnamed:
+        fields["action"] = _action_field(actions, implied)
+    for name, takers in _takers(actions).items():
+        parameter = _shared(name, takers)
+        description = _description(name, takers) or None
+        if is_unnamed and parameter.is_required:
+            field = Field(description=description)
+        elif parameter.default is None:
+            # A factory keeps "default: null" out of the schema of what is not nullable.
+            field = Field(default_factory=lambda: None, description=description)
+        else:
+            field = Field(parameter.default, description=description)
+        fields[name] = (parameter.annotation, field)
+    return create_model("Request", __base__=Arguments, **fields)
 
 
-class Request(Arguments):
-    action: str
-    query: str = Field("", description="One thing, such as 'red kettle'; for ask, a question.")
-    source: str = Field(
-        "", description="A path, folder, image handle (image:...), evidence id (#12) or entity."
-    )
-    near: str = Field("", description="For find: another object that must be close by.")
-    box: list[float] = Field(
-        [], description="For find by example: x0, y0, x1, y1 of the object in `source`, or []."
-    )
-    since: str = Field("", description="From this ISO date or time, or seconds into a video.")
-    until: str = Field("", description="Up to this ISO date or time, or seconds into a video.")
-    k: int = Field(5, ge=1, le=_MAX_HITS, description="The most results to return.")
+def _action_field(actions: Sequence[Action], implied: Action | None) -> tuple[object, object]:
+    names = [action.name for action in actions]
+    choice: Any = Literal[tuple(names)]
+    # For a single name pydantic would write "const", which not every provider knows.
+    as_enum = WithJsonSchema({"enum": names, "type": "string"})
+    default: Any = ... if implied is None else implied.name
+    return Annotated[choice, as_enum], Field(default, description="What to do.")
 
 
-@cache
-def request_schema(allow_forget: bool) -> type[Request]:
-    """Shows the model only the actions that it may take."""
-    actions: Any = Literal[(*_ACTIONS, "forget", "sync") if allow_forget else _ACTIONS]
-    return create_model(
-        "Request", __base__=Request, action=(actions, Field(description="What to do."))
-    )
+def _takers(actions: Sequence[Action]) -> dict[str, list[Action]]:
+    """By argument, the actions that take it. Those with the most arguments set the order."""
+    fullest_first = sorted(actions, key=lambda action: -len(action.parameters))
+    names = [name for action in fullest_first for name in action.parameters]
+    return {name: [action for action in actions if name in action.parameters] for name in names}
 
 
-def invalid_arguments(error: Any) -> str:
+def _shared(name: str, takers: Sequence[Action]) -> ActionParameter:
+    first, *others = takers
+    shared = first.parameters[name]
+    for other in others:
+        parameter = other.parameters[name]
+        if parameter.json_type != shared.json_type or parameter.default != shared.default:
+            raise RoverError(
+                f"The actions {first.name} and {other.name} give `{name}` different types or "
+                "defaults, but a tool has one schema. Make them agree, or rename one."
+            )
+    return shared
+
+
+def _description(name: str, takers: Sequence[Action]) -> str:
+    """The first description, and then any other with the name of its action."""
+    sentences: dict[str, str] = {}
+    for action in takers:
+        text = action.parameters[name].description
+        if text and text not in sentences:
+            sentences[text] = f"For {action.name}: {text}" if sentences else text
+    return " ".join(sentences.values())
+
+
+def invalid_arguments(error: Exception) -> str:
+    """What the model is told when its arguments do not fit the schema."""
     details = explain_invalid(error) if isinstance(error, ValidationError) else error
     return f"Invalid arguments. {details}. Correct them and call the tool again."

@@ -1,18 +1,17 @@
 """RoverTool: the memory as one LangChain tool."""
 
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 from langchain_core.language_models import BaseChatModel
 from pydantic import PositiveFloat
 
 from rover_agent.answering.answerer import Answerer
 from rover_agent.evidence import Progress
-from rover_agent.tools import schema
-from rover_agent.tools.actions import Actions
-from rover_agent.tools.base import MemoryTool
-from rover_agent.tools.call import Result
+from rover_agent.tools import memory_actions, video_actions
+from rover_agent.tools.base import MemoryTool, ToolDefinition
 from rover_agent.tools.conversation import Conversation
+from rover_agent.tools.memory_actions import RoverCall
 
 
 class RoverTool(MemoryTool):
@@ -22,7 +21,32 @@ class RoverTool(MemoryTool):
     language model can set none of them.
     """
 
+    definition: ClassVar[ToolDefinition] = ToolDefinition(
+        title="Visual memory",
+        summary="A lasting visual memory of the objects in images and videos.",
+        actions=(
+            memory_actions.remember,
+            memory_actions.find,
+            memory_actions.ground,
+            memory_actions.ask,
+            memory_actions.history,
+            video_actions.timeline,
+            video_actions.changes,
+            video_actions.name,
+            video_actions.merge,
+            video_actions.split,
+            memory_actions.forget,
+            memory_actions.sync,
+        ),
+        closing=(
+            "Results give an evidence id, the image, a box [x0, y0, x1, y1] in pixels and a score "
+            'from 0 to 1. "Not seen" means that no remembered image shows it: say so rather than '
+            "guess."
+        ),
+    )
+
     allow_forget: bool = False
+    """Whether the actions that erase are offered."""
     fps: PositiveFloat | None = None
     """How many frames a second of video are sampled."""
     answer_model: BaseChatModel | str | None = None
@@ -32,17 +56,9 @@ class RoverTool(MemoryTool):
 
     name: str = "rover"
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.args_schema = schema.request_schema(self.allow_forget)
-        forget = schema.FORGET_DESCRIPTION if self.allow_forget else ""
-        self.description = self.description or (
-            schema.DESCRIPTION + forget + schema.RESULTS_DESCRIPTION + self._folders_note()
-        )
+    def _allows_destructive(self) -> bool:
+        return self.allow_forget
 
-    def _perform(
-        self, arguments: dict[str, Any], conversation: Conversation, progress: Progress
-    ) -> Result:
-        request = schema.request_schema(self.allow_forget)(**arguments)
+    def _call(self, conversation: Conversation, progress: Progress) -> RoverCall:
         answerer = Answerer(conversation.session, self.answer_model, self.plugin)
-        return Actions(request, conversation, progress, answerer, self.fps).run()
+        return RoverCall(conversation, progress, answerer, self.fps)

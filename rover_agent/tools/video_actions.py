@@ -1,85 +1,137 @@
-"""The tool's actions on time and entities."""
-
-from collections.abc import Sequence
+"""RoverTool's actions on time and entities."""
 
 from rover_agent.evidence import Appearance, Box, count_distinct
-from rover_agent.memory import checked_text
+from rover_agent.memory import Session, checked_text
 from rover_agent.tools import wording
+from rover_agent.tools.actions import action
 from rover_agent.tools.call import Result, ToolCall, evidence_id
+from rover_agent.tools.memory_arguments import (
+    DEFAULT_HITS,
+    HitLimit,
+    QueryText,
+    SinceText,
+    SourceText,
+    UntilText,
+)
 
-_ACROSS, _DOWN = ("left", "centre", "right"), ("top", "middle", "bottom")
+_COLUMNS = ("left", "centre", "right")
+_ROWS = ("top", "middle", "bottom")
 
 
-def _place(box: Box, size: Sequence[int]) -> str:
-    across, down = (min(2, int(1.5 * (box[at] + box[at + 2]) / size[at])) for at in (0, 1))
-    return f"{_DOWN[down]} {_ACROSS[across]}"
+@action(read_only=True, grounds=True)
+def timeline(
+    call: ToolCall,
+    query: QueryText = "",
+    source: SourceText = "",
+    since: SinceText = "",
+    until: UntilText = "",
+    k: HitLimit = DEFAULT_HITS,
+) -> Result:
+    """When `query` (or every tracked object) was in view, where it went, and how many distinct
+    ones there were. One entity id means one object, across videos too.
+    """
+    query = query.strip()
+    found = call.session.timeline(query or None, call.window(source, since, until))
+    if not found:
+        subject = wording.quoted(query or "a tracked object")
+        return f"Not seen: nothing matches {subject}.", {"count": 0}
+    shown = _first_and_latest(found, k)
+    count = count_distinct(found)
+    first_seen = found[0].first_seen
+    last_seen = max(seen.last_seen for seen in found)
+    lines = [
+        f"{wording.counted(count, 'distinct object')} "
+        f"in {wording.counted(len(found), 'appearance')}. "
+        f"First seen {wording.clock(first_seen)}, last seen {wording.clock(last_seen)}."
+    ]
+    lines += [wording.appearance(seen, _route(call.session, seen)) for seen in shown]
+    if len(found) > k:
+        lines.append(f"({len(found) - k} more are left out: raise k.)")
+    _, artifact = call.record(query or "everything tracked", [seen.evidence for seen in shown])
+    artifact |= {
+        "count": count,
+        "first_seen": first_seen.isoformat(),
+        "last_seen": last_seen.isoformat(),
+        "appearances": [seen.model_dump(mode="json", exclude={"evidence"}) for seen in shown],
+    }
+    return "\n".join(lines), artifact
 
 
-class VideoActions(ToolCall):
-    def _route(self, seen: Appearance) -> str:
-        """Where in the picture a track begins and ends."""
-        if (route := self._session.route(seen.evidence)) is None:
-            return ""
-        first, last, size = route
-        places = dict.fromkeys([_place(first, size), _place(last, size)])
-        return f", {' to '.join(places)} of the picture"
+@action(read_only=True, grounds=True)
+def changes(
+    call: ToolCall,
+    since: SinceText,
+    until: UntilText,
+    source: SourceText = "",
+    k: HitLimit = DEFAULT_HITS,
+) -> Result:
+    """What appeared and disappeared in the video `source` between `since` and `until`."""
+    lines = []
+    evidence = []
+    entities = {}
+    for kind, found in call.session.changes(call.window(source, since, until)):
+        shown = found[:k]
+        lines.append(f"{kind.capitalize()}: {len(found)}.")
+        lines += [wording.appearance(seen) for seen in shown]
+        evidence += [seen.evidence for seen in shown]
+        entities[kind] = [seen.entity for seen in shown]
+    _, artifact = call.record(f"changes from {since} to {until}", evidence)
+    return "\n".join(lines), artifact | entities
 
-    def _timeline(self) -> Result:
-        k, query = self.request.k, self.request.query.strip()
-        found = self._session.timeline(query or None, self._window())
-        if not found:
-            return f"Not seen: nothing matches {wording.quoted(query or 'a tracked object')}.", {
-                "count": 0
-            }
-        # The first and the latest are what "when?" usually means.
-        shown = (
-            found if len(found) <= k else [*found[: (k + 1) // 2], *found[len(found) - k // 2 :]]
-        )
-        count, first, last = (
-            count_distinct(found),
-            found[0].first_seen,
-            max(s.last_seen for s in found),
-        )
-        lines = [
-            f"{wording.counted(count, 'distinct object')} "
-            f"in {wording.counted(len(found), 'appearance')}. "
-            f"First seen {wording.clock(first)}, last seen {wording.clock(last)}.",
-            *(wording.appearance(seen, self._route(seen)) for seen in shown),
-            *([f"({len(found) - k} more are left out: raise k.)"] if len(found) > k else []),
-        ]
-        artifact = self._record(query or "everything tracked", [seen.evidence for seen in shown])[1]
-        return "\n".join(lines), artifact | {
-            "count": count,
-            "first_seen": first.isoformat(),
-            "last_seen": last.isoformat(),
-            "appearances": [seen.model_dump(mode="json", exclude={"evidence"}) for seen in shown],
-        }
 
-    def _changes(self) -> Result:
-        question = f"changes from {self._required('since')} to {self._required('until')}"
-        groups: dict[str, list[Appearance]] = dict(self._session.changes(self._window()))
-        lines, shown = [], {kind: found[: self.request.k] for kind, found in groups.items()}
-        for kind, found in groups.items():
-            lines += [f"{kind.capitalize()}: {len(found)}.", *map(wording.appearance, shown[kind])]
-        artifact = self._record(question, [s.evidence for found in shown.values() for s in found])[
-            1
-        ]
-        entities = {kind: [seen.entity for seen in found] for kind, found in shown.items()}
-        return "\n".join(lines), artifact | entities
+@action
+def name(call: ToolCall, query: QueryText, source: SourceText) -> Result:
+    """Call the evidence or entity in `source` by the name in `query`, which is then searchable."""
+    new_name = checked_text(query, "query").strip()
+    entity = call.session.name(_thing(source, "source"), new_name)
+    return f"{entity} is now called {wording.quoted(new_name)}.", {"entity": entity}
 
-    def _thing(self, argument: str) -> int | str:
-        text = checked_text(self._required(argument), argument)
-        return evidence_id(text) or text
 
-    def _name(self) -> Result:
-        name = checked_text(self._required("query"), "query").strip()
-        entity = self._session.name(self._thing("source"), name)
-        return f"{entity} is now called {wording.quoted(name)}.", {"entity": entity}
+@action
+def merge(call: ToolCall, source: SourceText, query: QueryText) -> Result:
+    """The evidence or entities in `source` and `query` are one object."""
+    entity = call.session.merge(_thing(source, "source"), _thing(query, "query"))
+    return f"Both are now {entity}.", {"entity": entity}
 
-    def _merge(self) -> Result:
-        entity = self._session.merge(self._thing("source"), self._thing("query"))
-        return f"Both are now {entity}.", {"entity": entity}
 
-    def _split(self) -> Result:
-        entity = self._session.split(self._thing("source"))
-        return f"That track is now {entity}, on its own.", {"entity": entity}
+@action
+def split(call: ToolCall, source: SourceText) -> Result:
+    """The evidence in `source` is not the entity that it was linked to."""
+    entity = call.session.split(_thing(source, "source"))
+    return f"That track is now {entity}, on its own.", {"entity": entity}
+
+
+def _thing(value: str, argument: str) -> int | str:
+    """An evidence id as a number, or else an entity's id or name."""
+    text = checked_text(value, argument)
+    return evidence_id(text) or text
+
+
+def _first_and_latest(found: list[Appearance], k: int) -> list[Appearance]:
+    """The two ends are what "when?" usually means."""
+    if len(found) <= k:
+        return found
+    latest = k // 2
+    return found[: k - latest] + found[len(found) - latest :]
+
+
+def _route(session: Session, seen: Appearance) -> str:
+    """Where in the picture a track begins and ends."""
+    route = session.route(seen.evidence)
+    if route is None:
+        return ""
+    first, last, size = route
+    places = dict.fromkeys([_place(first, size), _place(last, size)])
+    return f", {' to '.join(places)} of the picture"
+
+
+def _place(box: Box, size: tuple[int, int]) -> str:
+    left, top, right, bottom = box
+    width, height = size
+    column = _third((left + right) / 2, width)
+    row = _third((top + bottom) / 2, height)
+    return f"{_ROWS[row]} {_COLUMNS[column]}"
+
+
+def _third(position: float, extent: int) -> int:
+    return min(2, int(3 * position / extent))

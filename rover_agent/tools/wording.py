@@ -1,6 +1,6 @@
 """The short text that the model reads. Names are quoted, so that they stay data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from rover_agent.answering.quoting import as_data, on_one_line
@@ -15,16 +15,33 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def enumerated(words: Sequence[str]) -> str:
+    """Such as "find, timeline and changes"."""
+    if len(words) == 1:
+        return words[0]
+    return f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def rounded(box: Iterable[float]) -> list[int]:
+    return [round(value) for value in box]
+
+
 def sighting(hit: Evidence) -> str:
-    box = [round(value) for value in hit.box]
+    box = rounded(hit.box)
     moment = "" if hit.time is None else f" at {hit.time:.1f} s"
     text = f"#{hit.id} in {quoted(hit.source)}{moment} box {box} score {hit.score:.2f}"
     return f"{text}, looks like {quoted(hit.label)}{_identity(hit)}"
 
 
 def _identity(hit: Evidence) -> str:
-    parts = [hit.entity, hit.name and f"named {quoted(hit.name)}", hit.gps and f"GPS {hit.gps}"]
-    return "".join(f", {part}" for part in parts if part)
+    text = ""
+    if hit.entity:
+        text += f", {hit.entity}"
+    if hit.name:
+        text += f", named {quoted(hit.name)}"
+    if hit.gps:
+        text += f", GPS {hit.gps}"
+    return text
 
 
 def clock(moment: datetime) -> str:
@@ -54,7 +71,8 @@ def _record(entry: WorkingEntry) -> str:
     return "; ".join(parts)
 
 
-def found(entries: Sequence[WorkingEntry], k: int) -> str:
+def found(entries: Sequence[WorkingEntry], k: int | None) -> str:
+    """A heading and a line for each entry. `k` is the limit that the search had, if any."""
     more = " (there may be more: raise k)" if len(entries) == k else ""
     heading = f"Step {entries[0].step}, {quoted(entries[0].question)}: {len(entries)} found{more}."
     return "\n".join([heading, *map(_record, entries)])
@@ -70,7 +88,10 @@ def answered(answer: Answer, entries: Sequence[WorkingEntry]) -> str:
 def history(entries: Sequence[WorkingEntry], left_out: int) -> str:
     if not entries:
         return "No evidence has been found in this conversation yet."
-    lines = [f"Step {e.step}, {quoted(e.question)}: {sighting(e.evidence)}" for e in entries]
+    lines = [
+        f"Step {entry.step}, {quoted(entry.question)}: {sighting(entry.evidence)}"
+        for entry in entries
+    ]
     if left_out:
         lines.insert(0, f"({left_out} earlier entries are left out; give `query` to narrow.)")
     return "\n".join(lines)
@@ -86,15 +107,20 @@ def remembered(report: RememberReport) -> str:
         f"Remembered {counted(len(report.added), 'new image')}; "
         f"{len(report.unchanged):,} unchanged; {len(report.failed):,} failed."
     ]
-    if names := report.added + report.unchanged:
+    names = report.added + report.unchanged
+    if names:
         lines.append(f"Images: {listed(names)}.")
     for outcome in ("moved", "missing", "forgotten"):
-        if names := dict(report).get(outcome, []):
+        names = dict(report).get(outcome, [])
+        if names:
             lines.append(f"{outcome.capitalize()}, {len(names):,}: {listed(names)}.")
     lines += [f"Failed: {quoted(failure.reason)}" for failure in report.failed[:_LISTED]]
     return "\n".join(lines)
 
 
 def bounded(lines: Sequence[str]) -> str:
-    more = [f"... and {len(lines) - MOST_LINES} more."] if len(lines) > MOST_LINES else []
-    return "\n".join([*lines[:MOST_LINES], *more])
+    """The lines as one text, with those beyond MOST_LINES counted instead."""
+    shown = list(lines[:MOST_LINES])
+    if len(lines) > MOST_LINES:
+        shown.append(f"... and {len(lines) - MOST_LINES} more.")
+    return "\n".join(shown)

@@ -1,11 +1,7 @@
-"""Ray and MCP, each through its own real client."""
+"""Ray, through its real client."""
 
-import os
-import shutil
-import sys
 
 import pytest
-from mcp import Client, StdioServerParameters
 
 from rover_agent import VisualMemory
 from tests.clips import walk, write_video
@@ -56,31 +52,3 @@ def test_a_worker_loads_the_real_models(cluster, sample_memory, tmp_path):
         cat = alone.find("cat")[0]
         assert memory.remember(cat.source, workers=1).added == [cat.source]
         assert memory.find("cat")[0].box == pytest.approx(cat.box, abs=1)
-
-
-@pytest.mark.weights
-async def test_the_mcp_server_has_the_tools_actions_and_roots(sample_memory, photos, tmp_path):
-    folder = shutil.copytree(sample_memory, tmp_path / "memory")
-    words = ["-m", "rover_agent", "mcp", "--memory", str(folder), "--root", str(photos)]
-    async with Client(
-        StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
-    ) as client:
-        (tool,) = (await client.list_tools()).tools
-        actions = tool.input_schema["properties"]["action"]["enum"]
-        assert (
-            "find" in actions
-            and "forget" not in actions
-            and "runtime" not in tool.input_schema["properties"]
-        )
-        requests = [
-            {"action": "find", "query": "cat", "k": 1},
-            {"action": "history"},
-            {"action": "remember", "source": "desk.png"},
-            {"action": "remember", "source": str(ROOT / "docs" / "demo.jpg")},
-            {"action": "forget", "source": "desk.png"},
-        ]
-        results = [await client.call_tool("rover", request) for request in requests]
-    assert [result.is_error for result in results] == [False, False, False, True, True]
-    found, history = (result.structured_content["evidence"] for result in results[:2])
-    assert [hit["id"] for hit in found] == [hit["id"] for hit in history] != []
-    assert "outside the allowed folders" in results[3].content[0].text

@@ -1,13 +1,17 @@
-"""The MCP server with fake models, through the real client."""
+"""The MCP server, through the real client."""
 
 import base64
 import io
+import json
 import os
+import shutil
 import sys
 
+import pytest
 from mcp import Client, StdioServerParameters
 from PIL import Image
 
+from tests.fakes import LEFT, RIGHT, picture
 from tests.helpers import ROOT
 
 SERVER = """
@@ -20,14 +24,38 @@ folder, allow_forget = sys.argv[1], sys.argv[2] == "True"
 memory = open_memory(folder + "/memory")
 asyncio.run(serve(RoverTool(memory=memory, roots=[folder + "/photos"], allow_forget=allow_forget)))
 """
+COMMAND = """
+import rover_agent.perception.dino as dino
+import rover_agent.perception.perceiver as perceiver
+from rover_agent.cli.app import main
+from tests.fakes import BlobDetector, ColourEncoder, ColourSurface
+
+perceiver._shared_encoder = lambda *_: ColourEncoder()
+perceiver._shared_detector = lambda *_: BlobDetector()
+dino.shared_surface_model = lambda *_: ColourSurface()
+main()
+"""
+READ_ONLY_SERVER = """
+import asyncio
+from rover_agent import CatalogTool, RoverTool
+from rover_agent.tools.mcp_server import serve
+
+rover = RoverTool(actions=["find", "history"])
+catalog = CatalogTool(actions=["match", "confirm"])
+asyncio.run(serve(rover, catalog))
+"""
+
+
+def running(code, *words):
+    arguments = ["-c", code, *map(str, words)]
+    server = StdioServerParameters(
+        command=sys.executable, args=arguments, env=dict(os.environ), cwd=ROOT
+    )
+    return Client(server)
 
 
 def connected(folder, allow_forget=False):
-    words = ["-c", SERVER, str(folder), str(allow_forget)]
-    server = StdioServerParameters(
-        command=sys.executable, args=words, env=dict(os.environ), cwd=ROOT
-    )
-    return Client(server)
+    return running(SERVER, folder, allow_forget)
 
 
 async def test_the_structured_result_says_all_that_the_text_says(photos, tmp_path):
@@ -72,3 +100,72 @@ async def test_annotations_progress_and_the_marked_up_picture(photos, tmp_path):
     assert Image.open(io.BytesIO(base64.b64decode(found.content[1].data))).format == "JPEG"
     assert len(found.structured_content["evidence"]) == 2
     assert [block.type for block in absent.content] == ["text"]
+
+
+async def test_the_command_serves_the_tools_that_its_flags_name(shop, tmp_path):
+    (shop / "good").mkdir()
+    for serial in range(3):
+        picture(cup=RIGHT, serial=serial).save(shop / "good" / f"{serial}.png")
+    picture(apple=LEFT).save(shop / "before.png")
+    picture(apple=LEFT, cactus=RIGHT).save(shop / "after.png")
+    rubric = [{"question": "A cactus?", "check": {"type": "presence", "object": "cactus"}}]
+    task = {"instruction": "Add a cactus.", "input": "before.png", "rubric": rubric}
+    (shop / "task.json").write_text(json.dumps(task))
+    requests = [
+        ("catalog", {"action": "load", "source": "catalog.csv"}, "3 added"),
+        ("catalog", {"action": "match", "source": "cup.png"}, '"C-1"'),
+        ("inspection", {"action": "enroll", "source": "good"}, "Good images: 3"),
+        ("inspection", {"action": "inspect", "source": "good/0.png"}, ": good"),
+        ("verify_edit", {"task": "task.json", "edit": "after.png"}, 'yes: "A cactus?"'),
+        ("catalog", {"action": "match", "source": str(tmp_path / "a.png")}, "outside the allowed"),
+        ("other", {}, "The tools are rover, catalog, inspection and verify_edit."),
+    ]
+    flags = ["--root", shop, "--catalog", "fruit", "--part", "mug", "--geo"]
+    async with running(COMMAND, "mcp", "--memory", tmp_path / "memory", *flags) as client:
+        tools = (await client.list_tools()).tools
+        for name, request, words in requests:
+            result = await client.call_tool(name, request)
+            assert words in result.content[0].text
+            assert result.structured_content["message"] == result.content[0].text
+    assert [tool.annotations.destructive_hint for tool in tools] == [False, True, False, False]
+    assert tools[-1].input_schema["required"] == ["task", "edit"]
+
+
+async def test_the_command_serves_only_the_memory_by_default(tmp_path):
+    async with running(COMMAND, "mcp", "--memory", tmp_path / "memory") as client:
+        tools = (await client.list_tools()).tools
+    assert [tool.name for tool in tools] == ["rover"]
+
+
+async def test_the_annotations_follow_the_actions_that_are_offered():
+    async with running(READ_ONLY_SERVER) as client:
+        rover, catalog = (await client.list_tools()).tools
+    assert rover.annotations.read_only_hint is True
+    assert catalog.annotations.read_only_hint is False
+    assert catalog.annotations.destructive_hint is False
+
+
+@pytest.mark.weights
+async def test_the_mcp_server_has_the_tools_actions_and_roots(sample_memory, photos, tmp_path):
+    folder = shutil.copytree(sample_memory, tmp_path / "memory")
+    words = ["-m", "rover_agent", "mcp", "--memory", str(folder), "--root", str(photos)]
+    async with Client(
+        StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
+    ) as client:
+        (tool,) = (await client.list_tools()).tools
+        actions = tool.input_schema["properties"]["action"]["enum"]
+        assert "find" in actions
+        assert "forget" not in actions
+        assert "runtime" not in tool.input_schema["properties"]
+        requests = [
+            {"action": "find", "query": "cat", "k": 1},
+            {"action": "history"},
+            {"action": "remember", "source": "desk.png"},
+            {"action": "remember", "source": str(ROOT / "docs" / "demo.jpg")},
+            {"action": "forget", "source": "desk.png"},
+        ]
+        results = [await client.call_tool("rover", request) for request in requests]
+    assert [result.is_error for result in results] == [False, False, False, True, True]
+    found, history = (result.structured_content["evidence"] for result in results[:2])
+    assert [hit["id"] for hit in found] == [hit["id"] for hit in history] != []
+    assert "outside the allowed folders" in results[3].content[0].text

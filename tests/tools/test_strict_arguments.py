@@ -3,11 +3,10 @@
 import json
 
 import pytest
-from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from rover_agent import CatalogTool, GeoTool, InspectionTool, RoverTool
 from tests.fakes import RIGHT, ColourSurface, picture
-from tests.tools.calls import call
+from tests.tools.calls import call, parameters_of
 
 FILLERS = [
     {"string": "", "array": [], "integer": 0},
@@ -16,12 +15,8 @@ FILLERS = [
 ]
 
 
-def parameters_of(tool):
-    return convert_to_openai_tool(tool, strict=True)["function"]["parameters"]
-
-
 def strictly(tool, fillers, **meant):
-    properties = parameters_of(tool)["properties"]
+    properties = parameters_of(tool, strict=True)["properties"]
     filled_in = {name: fillers[about["type"]] for name, about in properties.items()}
     result = call(tool, **filled_in | meant)
     assert result.status == "success", result.text
@@ -30,7 +25,7 @@ def strictly(tool, fillers, **meant):
 
 @pytest.mark.parametrize("kind", [RoverTool, CatalogTool, InspectionTool, GeoTool])
 def test_every_schema_is_fit_for_strict_mode(kind):
-    parameters = parameters_of(kind())
+    parameters = parameters_of(kind(), strict=True)
     assert parameters["required"] == list(parameters["properties"])
     assert parameters["additionalProperties"] is False
     assert "runtime" not in parameters["properties"]

@@ -9,13 +9,9 @@ from rover_agent import RoverRetriever, RoverTool
 from rover_agent.media.decode import encode
 from tests.fakes import LEFT, RIGHT, ScriptedModel, calling, open_memory, picture
 from tests.helpers import names, run_python, serving
+from tests.tools.calls import call
 
 pytestmark = pytest.mark.contract
-
-
-def call(tool, thread=None, **request):
-    tool_call = {"type": "tool_call", "name": "rover", "id": "call", "args": request}
-    return tool.invoke(tool_call, {"configurable": {"thread_id": thread}})
 
 
 def test_importing_and_constructing_touch_neither_torch_nor_the_disk(tmp_path):
@@ -52,7 +48,8 @@ def test_remember_then_find_gives_short_text_and_a_json_artifact(memory, photos)
     assert "3 new images" in call(tool, action="remember", source="photos").text
     result = call(tool, action="find", query="cup", near="apple")
     (hit,) = json.loads(json.dumps(result.artifact))["evidence"]
-    assert (hit["source"], hit["box"]) == (str(photos / "desk.png"), [100, 60, 160, 140])
+    assert hit["source"] == str(photos / "desk.png")
+    assert hit["box"] == [100, 60, 160, 140]
     assert f"#{hit['id']}" in result.text
     assert "apple" in hit["surroundings"]
     absent = call(tool, action="find", query="cactus")

@@ -43,7 +43,8 @@ def results(state):
 
 
 def pictures_in(messages):
-    return [b for message in messages for b in message.content_blocks if b["type"] == "image"]
+    blocks = [block for message in messages for block in message.content_blocks]
+    return [block for block in blocks if block["type"] == "image"]
 
 
 def test_a_thread_and_its_working_space_survive_a_restart(tmp_path, photos):
@@ -101,9 +102,10 @@ def test_without_a_thread_the_working_space_lasts_for_the_run(filled):
         replies=[calling(find("cup")), calling(history), "done", calling(history)]
     )
     agent = create_agent(model, [RoverTool(memory=filled)])
-    counts = [
-        len(results(agent.invoke({"messages": ["go"]}))[-1].artifact["evidence"]) for _ in "12"
-    ]
+    counts = []
+    for _ in range(2):
+        state = agent.invoke({"messages": ["go"]})
+        counts.append(len(results(state)[-1].artifact["evidence"]))
     assert counts == [2, 0]
 
 
@@ -119,8 +121,16 @@ async def test_progress_is_streamed(memory, photos, is_async):
 
 
 def test_a_cancelled_call_stops_after_the_current_image(memory, encoder, photos):
-    started, cancelled, encode = threading.Event(), threading.Event(), encoder.encode
-    encoder.encode = lambda image: (started.set(), cancelled.wait(30), encode(image))[-1]
+    started = threading.Event()
+    cancelled = threading.Event()
+    encode = encoder.encode
+
+    def encode_once_cancelled(image):
+        started.set()
+        cancelled.wait(30)
+        return encode(image)
+
+    encoder.encode = encode_once_cancelled
 
     async def cancel_midway():
         tool = RoverTool(memory=memory, roots=[photos])

@@ -104,6 +104,7 @@ class TestWithFakeModels:
             (["forget"], "--all"),
             (["forget", "other.png"], "No remembered image"),
             (["demo", "missing"], "not found"),
+            (["mcp", "--judge", "local"], "Give --geo too"),
         ],
     )
     def test_mistakes_are_explained(self, cli, arguments, complaint):

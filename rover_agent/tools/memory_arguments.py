@@ -1,0 +1,20 @@
+"""The arguments that RoverTool's actions share."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+DEFAULT_HITS = 5
+_MAX_HITS = 50
+
+QueryText = Annotated[str, "One thing, such as 'red kettle'; for ask, a question."]
+SourceText = Annotated[
+    str, "A path, folder, image handle (image:...), evidence id (#12) or entity."
+]
+NearText = Annotated[str, "For find: another object that must be close by."]
+ExampleBox = Annotated[
+    list[float], "For find by example: x0, y0, x1, y1 of the object in `source`, or []."
+]
+SinceText = Annotated[str, "From this ISO date or time, or seconds into a video."]
+UntilText = Annotated[str, "Up to this ISO date or time, or seconds into a video."]
+HitLimit = Annotated[int, Field(ge=1, le=_MAX_HITS), "The most results to return."]

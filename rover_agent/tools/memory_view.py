@@ -1,0 +1,70 @@
+"""What an action of a user's own may do with the memory."""
+
+from PIL import Image
+
+from rover_agent.evidence import Appearance, Evidence, Progress, RememberReport
+from rover_agent.memory import Session, check_limits
+from rover_agent.tools.call import source_name
+
+
+class MemoryView:
+    """The memory as the tool's caller may use it.
+
+    It writes to the caller's namespace, also searches the shared ones, and reads only under the
+    tool's roots and from its hosts. It cannot erase. A `source` may be given as a model gives it:
+    a path, a remembered file's bare name, a handle or an evidence id. Blank text means not given.
+    """
+
+    def __init__(self, session: Session, progress: Progress) -> None:
+        self._session = session
+        self._progress = progress
+
+    def sources(self) -> list[str]:
+        """Return the remembered paths, URLs and handles, sorted."""
+        return self._session.sources()
+
+    def remember(self, source: str) -> RememberReport:
+        """Remember an image, video, folder or pattern, and return what was added or failed."""
+        return self._session.remember(source, self._progress)
+
+    def find(
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        min_score: float | None = None,
+        near: str | None = None,
+        source: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> list[Evidence]:
+        """Return the best `k` objects for the words, as `VisualMemory.find` does."""
+        check_limits(k, min_score)
+        filters = self._session.window(self._name(source), since or None, until or None)
+        return self._session.find(query, k, min_score, near or None, filters)
+
+    def ground(
+        self, query: str, source: str, k: int = 20, *, min_score: float | None = None
+    ) -> list[Evidence]:
+        """Return where `query` is within one image. An image that is new is remembered first."""
+        return self._session.ground(query, source_name(self._session, source), k, min_score)
+
+    def timeline(
+        self,
+        query: str | None = None,
+        *,
+        source: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> list[Appearance]:
+        """Return when `query`, or every tracked object, was in view."""
+        filters = self._session.window(self._name(source), since or None, until or None)
+        return self._session.timeline(query or None, filters)
+
+    def image(self, source: str) -> Image.Image:
+        """Return an image at its full size, so that the boxes of its evidence fit it."""
+        pixels, size = self._session.pixels_of(source_name(self._session, source))
+        return pixels.resize(size)
+
+    def _name(self, source: str | None) -> str | None:
+        return source_name(self._session, source) if source else None

@@ -1,0 +1,160 @@
+"""Which arguments an action takes, and which actions a tool offers."""
+
+import json
+
+import pytest
+
+from rover_agent import CatalogTool, GeoTool, InspectionTool, RoverError, RoverTool
+from tests.fakes import ColourSurface
+from tests.tools.calls import call, parameters_of
+
+VALUES = {
+    "query": "cup",
+    "source": "desk.png",
+    "near": "apple",
+    "box": [1, 2, 30, 40],
+    "since": "1",
+    "until": "2",
+    "skus": ["C-1"],
+    "required_brands": ["C-1"],
+    "forbidden_brands": ["B"],
+    "template": "desk.png",
+    "unit": "7",
+    "defect": "#1",
+    "label": "scratch",
+}
+TAKEN = {
+    "rover": {
+        "remember": "source",
+        "find": "query source near box since until",
+        "ground": "query source",
+        "ask": "query source",
+        "history": "query",
+        "timeline": "query source since until",
+        "changes": "source since until",
+        "name": "query source",
+        "merge": "query source",
+        "split": "source",
+        "forget": "source",
+        "sync": "source",
+    },
+    "catalog": {
+        "load": "source",
+        "match": "source",
+        "confirm": "source skus box",
+        "undo": "",
+        "compare": "skus",
+        "duplicates": "",
+        "audit": "source required_brands forbidden_brands",
+    },
+    "inspection": {
+        "enroll": "source",
+        "inspect": "source template unit",
+        "history": "defect",
+        "label": "defect label",
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        (RoverTool, "action query source near box since until k"),
+        (CatalogTool, "action source skus box required_brands forbidden_brands"),
+        (InspectionTool, "action source template unit defect label"),
+        (GeoTool, "task edit"),
+    ],
+)
+def test_the_released_arguments_keep_their_order_and_defaults(kind, names):
+    parameters = parameters_of(kind())
+    assert list(parameters["properties"]) == names.split()
+    assert parameters["required"] == (["task", "edit"] if kind is GeoTool else ["action"])
+    defaults = {"string": "", "array": [], "integer": 5}
+    for name, about in parameters["properties"].items():
+        assert about["description"]
+        if name not in parameters["required"]:
+            assert about["default"] == defaults[about["type"]]
+
+
+def test_every_unused_argument_is_refused_with_the_actions_that_take_it(filled):
+    tools = [
+        RoverTool(memory=filled, allow_forget=True),
+        CatalogTool(memory=filled),
+        InspectionTool(memory=filled, model=ColourSurface()),
+    ]
+    for tool in tools:
+        taken = {action: names.split() for action, names in TAKEN[tool.name].items()}
+        assert tool.args["action"]["enum"] == list(taken)
+        for action, names in taken.items():
+            for unused in set(tool.args) - {"action", "k", *names}:
+                request = {name: VALUES[name] for name in [*names, unused]}
+                result = call(tool, action=action, **request)
+                assert result.status == "error"
+                advice, refused = result.text.split(", not with ")
+                assert advice.startswith(f"`{unused}` works with")
+                assert refused.startswith(action)
+                assert all(other in advice for other in taken if unused in taken[other])
+    assert len(filled.sources()) == 3
+
+
+def test_a_refusal_names_each_argument_and_what_a_strict_model_should_send(filled):
+    result = call(RoverTool(memory=filled), action="ask", query="Cup?", box=[1, 2, 3, 4], until="9")
+    assert result.text == (
+        "`box` works with find, not with ask. Leave it out, or send []. "
+        '`until` works with find, timeline and changes, not with ask. Leave it out, or send "".'
+    )
+
+
+@pytest.mark.parametrize("k", [0, 1, 5, 50])
+def test_an_action_that_lists_nothing_keeps_to_any_limit(memory, photos, k):
+    tool = RoverTool(memory=memory, roots=[photos])
+    assert "3 new images" in call(tool, action="remember", source="photos", k=k).text
+
+
+@pytest.mark.parametrize(("k", "listed"), [(0, 8), (5, 8), (3, 3), (7, 7)])
+def test_history_keeps_to_a_limit_other_than_the_default(filled, k, listed):
+    tool = RoverTool(memory=filled)
+    for number in range(4):
+        call(tool, "t", f"call-{number}", action="find", query="cup")
+    artifact = call(tool, "t", action="history", k=k).artifact
+    assert len(artifact["evidence"]) == listed
+    assert artifact["left_out"] == 8 - listed
+    assert artifact["evidence"][-1]["step"] == 4
+
+
+def test_a_subset_shrinks_the_schema_the_description_and_the_dispatch(filled):
+    tool = RoverTool(memory=filled, actions=["history", "ground"])
+    assert list(tool.args) == ["action", "query", "source", "k"]
+    assert tool.args["action"]["enum"] == ["ground", "history"]
+    listed = [line.split(":")[0] for line in tool.description.splitlines() if line[0] == "-"]
+    assert listed == ["- ground", "- history"]
+    assert call(tool, action="ground", query="cup", source="desk.png").artifact["evidence"]
+    assert "Invalid arguments" in call(tool, action="find", query="cup").text
+    assert "works with ground, not" in call(tool, action="history", source="desk.png").text
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(RoverTool, "find"), (CatalogTool, "undo"), (InspectionTool, "inspect")]
+)
+def test_a_single_action_is_still_named_by_an_enum(kind, name):
+    parameters = parameters_of(kind(actions=[name]))
+    assert parameters["properties"]["action"]["enum"] == [name]
+    assert "const" not in json.dumps(parameters)
+
+
+@pytest.mark.parametrize("kind", [RoverTool, CatalogTool, InspectionTool, GeoTool])
+@pytest.mark.parametrize("actions", [["dance"], [], "find", [print], [["find"]]])
+def test_a_wrong_list_of_actions_is_refused(kind, actions):
+    with pytest.raises(RoverError, match="action"):
+        kind(actions=actions)
+
+
+@pytest.mark.parametrize("name", ["forget", "sync"])
+def test_listing_an_action_does_not_allow_erasing(filled, name):
+    with pytest.raises(RoverError, match="allow_forget=True"):
+        RoverTool(actions=["find", name])
+    assert name not in RoverTool(actions=["*"]).args["action"]["enum"]
+    tool = RoverTool(memory=filled, actions=[name], allow_forget=True)
+    tool.allow_forget = False
+    assert "allow_forget=True" in call(tool, action=name, source="desk.png").text
+    assert len(filled.sources()) == 3
