@@ -23,13 +23,17 @@ def test_the_python_examples_run(page, fake_models, photos, shop, monkeypatch):
         exec(compile(code, page.name, "exec"), {"model": ScriptedModel()})
 
 
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 def test_links_lead_somewhere():
     for page, text in TEXTS.items():
         for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", text):
             file = (page.parent / target).resolve() if target else page
             assert file.exists(), (page.name, target)
             headings = re.findall(r"(?m)^#+ (.*)", TEXTS.get(file, ""))
-            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings]
+            assert not anchor or anchor in map(anchor_of, headings), (page.name, anchor)
 
 
 def test_the_public_surface_is_listed():

@@ -19,7 +19,6 @@ from rover_agent.geo.regions import changed_regions
 from rover_agent.geo.results import ItemResult, Location, Reply, Verdict, set_preview
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task
-from rover_agent.geo.task_scenes import input_of as input_of
 from rover_agent.geo.task_scenes import reference_of, scene_of
 from rover_agent.geo.tasks import RubricItem, Task
 from rover_agent.media.access import Access

@@ -52,7 +52,8 @@ def ask_graph(
         return {"attached": [source.name for source in sources], "messages": [without_pixels]}
 
     def answer(state: AskState, runtime: Runtime[Any]) -> dict[str, Any]:
-        message, attached = state["messages"][-1], state.get("attached")
+        message = state["messages"][-1]
+        attached = state.get("attached")
         if attached and not message.text.strip():
             return {"messages": [AIMessage("Remembered.")], "answer": None}
         session = binding.session(runtime, namespace, shared)

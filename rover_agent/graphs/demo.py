@@ -61,7 +61,8 @@ def _questions_for(memory: VisualMemory) -> list[str]:
     clearest = sorted(objects, key=lambda found: -found.percept.quality)
     names = dict.fromkeys(found.percept.label for found in clearest)
     labels = [name for name in names if name != SCENE_LABEL]
-    return [*labels[:_QUESTIONS], next((n for n in _UNLIKELY if n not in labels), _UNLIKELY[0])]
+    absent = next((name for name in _UNLIKELY if name not in labels), _UNLIKELY[0])
+    return [*labels[:_QUESTIONS], absent]
 
 
 def _calling(requests: Callable[[], Sequence[dict[str, Any]]]) -> Any:
@@ -100,22 +101,21 @@ def run_demo(folder: str | None, location: Path, progress: Progress) -> Demonstr
             ("find", ToolNode([RoverTool(memory=location)])),
         ]
     )
-    stream = (
-        graph.add_edge(START, "choose_photos")
-        .compile()
-        .stream(
-            {"messages": []},
-            {"configurable": {"thread_id": "demo"}, "max_concurrency": 2},
-            stream_mode=["custom", "values"],
-        )
+    graph.add_edge(START, "choose_photos")
+    stream = graph.compile().stream(
+        {"messages": []},
+        {"configurable": {"thread_id": "demo"}, "max_concurrency": 2},
+        stream_mode=["custom", "values"],
     )
-    done, state = 0, {}
+    done = 0
+    state = {}
     event: Any
     for mode, event in stream:
         if mode == "values":
             state = event
         else:
-            progress(done := done + 1, len(photos), event["source"])
+            done += 1
+            progress(done, len(photos), event["source"])
     results = [message for message in state["messages"] if isinstance(message, ToolMessage)]
     with VisualMemory(location) as memory:
         return _summary(memory, photos, len(available), questions, results)
@@ -140,7 +140,8 @@ def _summary(
         if result.status == "error":
             raise RoverError(result.text)
         answers[question] = [Evidence.model_validate(hit) for hit in result.artifact["evidence"]]
-    session, panels = session_of(memory), []
+    session = session_of(memory)
+    panels = []
     for question, hits in answers.items():
         if hits:
             best = session.objects([hits[0].id])[hits[0].id]

@@ -17,7 +17,8 @@ from rover_agent.errors import RoverError
 from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.results import Verdict
 from rover_agent.geo.task_files import read_task
-from rover_agent.geo.verifier import Verifier, input_of
+from rover_agent.geo.task_scenes import input_of
+from rover_agent.geo.verifier import Verifier
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.decode import decode
 from rover_agent.media.sources import ImageLike, Source, load_image, one_source
@@ -42,6 +43,13 @@ def _steps(verdict: Verdict) -> list[str]:
     return [
         f"{outcome.advice} (In an earlier try: {outcome.reason})" for outcome in verdict.failures
     ]
+
+
+def _with_steps(instruction: str, steps: Sequence[str]) -> str:
+    if not steps:
+        return instruction
+    numbered = [f"{number}. {step}" for number, step in enumerate(steps, start=1)]
+    return "\n".join([instruction, "Follow these steps:", *numbered])
 
 
 def _picture_of(returned: ImageLike, access: Access) -> Image.Image:
@@ -86,10 +94,7 @@ def edit_graph(
     def edit(state: EditState, runtime: Runtime[Any]) -> dict[str, Any]:
         access = access_for(runtime)
         placed = read_task(state["task"], access)
-        steps = [f"{number}. {step}" for number, step in enumerate(state["steps"], start=1)]
-        instruction = "\n".join(
-            [placed.task.instruction, *["Follow these steps:"] * bool(steps), *steps]
-        )
+        instruction = _with_steps(placed.task.instruction, state["steps"])
         source = input_of(placed)
         picture = _picture_of(editor(source.picture if source else None, instruction), access)
         path = real_path(Path(edits, f"{uuid.uuid4().hex[:12]}.png"))
@@ -118,11 +123,8 @@ def edit_graph(
         return {"attempts": attempts, "steps": list(steps.values()), **outcome}
 
     def go_on(state: EditState) -> str:
-        return (
-            "call_editor"
-            if state["passed"] is False and len(state["attempts"]) < max_attempts
-            else END
-        )
+        may_try_again = len(state["attempts"]) < max_attempts
+        return "call_editor" if state["passed"] is False and may_try_again else END
 
     graph = StateGraph(EditState).add_node("begin", lambda state: {"attempts": [], "steps": []})
     graph.add_node("call_editor", edit).add_node("verify", verify).add_edge("call_editor", "verify")

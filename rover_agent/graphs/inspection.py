@@ -50,11 +50,15 @@ def _reviewed(inspector: Inspector, result: dict[str, Any]) -> tuple[str, dict[s
     if word in ("skip", ""):
         return "", result
     is_good = word in ("good", "ok", "no", FALSE_ALARM)
-    name = FALSE_ALARM if is_good else "defect" if word in ("yes", "defective") else word
+    if is_good:
+        name = FALSE_ALARM
+    else:
+        name = "defect" if word in ("yes", "defective") else word
     for defect in result["defects"]:
         if defect["id"] is not None:
             inspector.label(defect["id"], name)
-    return f"Reviewed: {quoted(result['source'])} is {quoted('good' if is_good else name)}.", {
+    line = f"Reviewed: {quoted(result['source'])} is {quoted('good' if is_good else name)}."
+    return line, {
         **result,
         "verdict": "good" if is_good else "defective",
         "defective": not is_good,
@@ -94,7 +98,8 @@ def inspection_graph(
                 _reviewed(inspector, one) if one["doubtful"] else ("", one)
                 for one in result.artifact["inspections"]
             ]
-            lines, settled = [line for line, _ in outcomes if line], [one for _, one in outcomes]
+            lines = [line for line, _ in outcomes if line]
+            settled = [one for _, one in outcomes]
             evidence = [defect for one in settled for defect in one["defects"]]
             changed.append(amended(result, lines, inspections=settled, evidence=evidence))
         return {"messages": changed}
@@ -103,11 +108,12 @@ def inspection_graph(
         if not (results := fresh_results(state, "inspect")):
             return {}
         session = tool.session_for(runtime)
-        found = [restored(one, session) for r in results for one in r.artifact["inspections"]]
+        inspections = [one for result in results for one in result.artifact["inspections"]]
+        found = [restored(one, session) for one in inspections]
         name = Path(reports, f"{datetime.now():%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:6]}")
-        page, _ = (
-            tool.inspector_in(session).report(found, f"{name}.{kind}") for kind in ("html", "csv")
-        )
+        inspector = tool.inspector_in(session)
+        page = inspector.report(found, f"{name}.html")
+        inspector.report(found, f"{name}.csv")
         return {
             "messages": [amended(results[-1], [f"The report is in {page}"])],
             "report": str(page),

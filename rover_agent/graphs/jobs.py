@@ -29,9 +29,14 @@ class JobState(MessagesState):
 
 
 def fresh_results(state: JobState, action: str | None = None) -> list[ToolMessage]:
-    latest = takewhile(lambda m: isinstance(m, ToolMessage), reversed(state["messages"]))
-    results = [message for message in latest if isinstance(message, ToolMessage)][::-1]
-    return [m for m in results if action in (None, (m.artifact or {}).get("action"))]
+    """The tool's results since the last other message, in order; perhaps only one action's."""
+    results: list[ToolMessage] = []
+    for message in reversed(state["messages"]):
+        if not isinstance(message, ToolMessage):
+            break
+        if action is None or action == (message.artifact or {}).get("action"):
+            results.insert(0, message)
+    return results
 
 
 def amended(result: ToolMessage, lines: Sequence[str], **artifact: Any) -> ToolMessage:

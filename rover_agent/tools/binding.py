@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import Runtime, get_runtime
@@ -50,7 +50,7 @@ def _resolve(setting: Setting[Value], runtime: GraphRuntime, what: str) -> Value
 
 def resolved_roots(roots: Folders, runtime: GraphRuntime) -> tuple[Path, ...]:
     """The real paths of the folders that this caller may read."""
-    folders: Location | Sequence[Location] = _resolve(roots, runtime, "roots")
+    folders = cast(Location | Sequence[Location], _resolve(roots, runtime, "roots"))
     if isinstance(folders, str | os.PathLike):
         return (real_path(folders),)
     return tuple(real_path(folder) for folder in folders)

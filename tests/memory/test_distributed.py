@@ -1,6 +1,5 @@
 """Ray, through its real client."""
 
-
 import pytest
 
 from rover_agent import VisualMemory
