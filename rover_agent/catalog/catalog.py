@@ -6,11 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rover_agent.catalog import audit, likeness
-from rover_agent.catalog.lessons import NOT_LISTED, Lessons
-from rover_agent.catalog.lineup import Lineup
+from rover_agent.catalog.audit import audit_sources
+from rover_agent.catalog.candidates import Candidates
+from rover_agent.catalog.crops import CropReader, feedback_window
+from rover_agent.catalog.feedback import NOT_LISTED, Feedback
+from rover_agent.catalog.likeness import compare_products, find_duplicates
 from rover_agent.catalog.loading import Loader, kept_copy
-from rover_agent.catalog.matching import Matcher, teaching_window
+from rover_agent.catalog.matching import match_photo
 from rover_agent.catalog.products import CATALOG, FEEDBACK
 from rover_agent.catalog.reading.columns import checked_mapping
 from rover_agent.catalog.reading.listings import read_listings
@@ -37,20 +39,26 @@ class Catalog:
     """The products, or logos, kept in `memory` under `name`."""
 
     def __init__(self, memory: VisualMemory | Session, name: str) -> None:
-        self._session = session = memory if isinstance(memory, Session) else session_of(memory)
-        self._own = session.collection(CATALOG, checked_text(name, "name"))
-        self._feedback = replace(self._own, kind=FEEDBACK)
+        self._session = memory if isinstance(memory, Session) else session_of(memory)
+        self._own_catalog = self._session.collection(CATALOG, checked_text(name, "name"))
+        self._own_feedback = replace(self._own_catalog, kind=FEEDBACK)
 
-    def _held(self) -> Collection:
+    def _readable(self, own: Collection) -> list[Collection]:
+        """The caller's own collection first, then those of its name in the shared namespaces."""
+        return [replace(own, namespace=namespace) for namespace in self._session.readable]
+
+    def _catalog(self) -> Collection:
         """The caller's own catalog, or else a shared one."""
-        held = (replace(self._own, namespace=namespace) for namespace in self._session.readable)
-        if (found := next((catalog for catalog in held if catalog.revision()), None)) is None:
-            raise RoverError(f"There is no catalog called {self._own.name}. Load it first.")
-        return found
+        for catalog in self._readable(self._own_catalog):
+            if catalog.revision():
+                return catalog
+        raise RoverError(f"There is no catalog called {self._own_catalog.name}. Load it first.")
 
-    def _lessons(self) -> Lessons:
-        feedback = [replace(self._feedback, namespace=name) for name in self._session.readable]
-        return Lessons.of(Lineup.of(self._held()), feedback)
+    def _candidates(self) -> Candidates:
+        return Candidates.of(self._catalog())
+
+    def _feedback(self) -> Feedback:
+        return Feedback.of(self._candidates(), self._readable(self._own_feedback))
 
     def load(
         self,
@@ -62,7 +70,7 @@ class Catalog:
         encoding: str | None = None,
         progress: Progress | None = None,
     ) -> LoadReport:
-        """Load or update from a table, a feed, or a folder per product.
+        """Load or update from a table, a feed or a folder per product, and return what changed.
 
         `columns` maps roles to headings, as in `{"sku": "Article", "image": ["Front", "Back"]}`.
         `retire` stops matching the products that are no longer listed. `logos` says that the
@@ -70,90 +78,99 @@ class Catalog:
         `encoding` is that of a file which is not Unicode; the report's `warnings` say if one had
         to be assumed.
         """
-        if (text := path_text(source)) is None:
+        path = path_text(source)
+        if path is None:
             raise RoverError(f"A catalog is a file or a folder; got {describe(source)}.")
         access = self._session.access
-        found = read_listings(locate(text, access), access, checked_mapping(columns), encoding)
-        for listing in found.products if logos else ():
-            listing.is_logo = True
-            listing.phrase = f"{listing.name} logo"
-        return Loader(self._own, self._session.perceiver, access).run(found, retire, progress)
+        listings = read_listings(locate(path, access), access, checked_mapping(columns), encoding)
+        if logos:
+            for listing in listings.products:
+                listing.is_logo = True
+                listing.phrase = f"{listing.name} logo"
+        loader = Loader(self._own_catalog, self._session.perceiver, access)
+        return loader.run(listings, retire, progress)
 
     def products(self) -> list[Product]:
-        """Those that are not retired."""
-        return [product.product() for product in Lineup.of(self._held()).products]
+        """Return the products that are not retired."""
+        return [product.product() for product in self._candidates().products]
 
     def product(self, sku: str) -> Product:
-        """By its SKU, a variant's SKU, its handle or its name."""
-        lineup = Lineup.of(self._held())
-        return lineup.products[lineup.row_of(sku)].product()
+        """Return the product with this SKU. A variant's SKU, a handle or a name finds it too."""
+        return self._candidates().find(sku).product()
 
     def match(self, photo: ImageLike, k: int = 5, *, min_score: float | None = None) -> list[Match]:
-        """The products in a photo, best first. `[]` means that it shows nothing listed.
+        """Return up to `k` products in a photo, best first, or `[]` if it shows nothing listed.
 
         With `min_score`, runners-up for the same box are given too; 0 gives the best `k`.
         """
         check_limits(k, min_score)
-        lessons = self._lessons()
-        source, image, size = self._session.opened(photo)
-        matcher = Matcher(self._session.perceiver, lessons, image)
+        feedback = self._feedback()
+        source, image, full_size = self._session.opened(photo)
+        reader = CropReader(self._session.perceiver, feedback, image)
         return [
-            match.model_copy(update={"box": scaled_box(match.box, image.size, size)})
-            for match in matcher.match(source.name, int(k), min_score)
+            match.model_copy(update={"box": scaled_box(match.box, image.size, full_size)})
+            for match in match_photo(reader, source.name, int(k), min_score)
         ]
 
     def confirm(
         self, photo: ImageLike, sku: str | None, *, box: Iterable[float] | None = None
     ) -> int:
-        """Say what a photo, or a box in it, shows. None means nothing listed. Returns an id."""
-        lineup = Lineup.of(self._held())
-        key = NOT_LISTED if sku is None else lineup.products[lineup.row_of(sku)].key
-        source, image, size = self._session.opened(photo)
+        """Say which product a photo, or a `box` in it, shows. Return an id for `undo`.
+
+        A `sku` of None says that it shows nothing listed.
+        """
+        candidates = self._candidates()
+        key = NOT_LISTED if sku is None else candidates.find(sku).key
+        source, image, full_size = self._session.opened(photo)
         window = None
         if box is not None:
-            window = teaching_window(
-                scaled_box(checked_box(box, size), size, image.size), image.size
-            )
-        picture, digest = image.crop(window), hashlib.sha256(image.tobytes()).hexdigest()
-        lesson = Exemplar(key, source.name, digest, box=window and Box(*window))
-        if (said := self._already_said(lesson)) is not None:
-            return said
+            in_image = scaled_box(checked_box(box, full_size), full_size, image.size)
+            window = feedback_window(in_image, image.size)
+        digest = hashlib.sha256(image.tobytes()).hexdigest()
+        exemplar = Exemplar(key, source.name, digest, box=Box(*window) if window else None)
+        if (earlier_id := self._id_if_repeated(exemplar)) is not None:
+            return earlier_id
+        picture = image.crop(window)
         vector = self._session.perceiver.read_scene(picture)
         copy = kept_copy(picture)
-        space = self._feedback.space()
-        with self._feedback.writing():
-            if (said := self._already_said(lesson)) is not None:
-                return said
-            return self._feedback.add(lesson, copy, space, vector)
+        space = self._own_feedback.space()
+        with self._own_feedback.writing():
+            if (earlier_id := self._id_if_repeated(exemplar)) is not None:
+                return earlier_id
+            return self._own_feedback.add(exemplar, copy, space, vector)
 
-    def _already_said(self, lesson: Exemplar) -> int | None:
+    def _id_if_repeated(self, exemplar: Exemplar) -> int | None:
         """The id of the same feedback, from a replayed graph step or a parallel call."""
-        for earlier in reversed(self._feedback.exemplars()):
-            if earlier.digest == lesson.digest and earlier.box == lesson.box:
-                return earlier.id if earlier.key == lesson.key else None
+        for earlier in reversed(self._own_feedback.exemplars()):
+            if earlier.digest == exemplar.digest and earlier.box == exemplar.box:
+                return earlier.id if earlier.key == exemplar.key else None
         return None
 
     def undo(self, feedback: int | None = None) -> None:
-        """Take back what `confirm` returned this id for, or else its latest word."""
+        """Take back the feedback with this id from `confirm`, or else the latest."""
         with self._session.writing():
-            ids = [exemplar.id for exemplar in self._feedback.exemplars()]
+            ids = [exemplar.id for exemplar in self._own_feedback.exemplars()]
             if not ids or feedback not in (None, *ids):
                 which = "feedback" if feedback is None else f"feedback {feedback!r:.40}"
                 raise RoverError(f"There is no {which} to undo. Give an id from `confirm`.")
-            self._feedback.remove([ids[-1] if feedback is None else feedback])
+            self._own_feedback.remove([ids[-1] if feedback is None else feedback])
 
     def compare(self, *skus: str) -> Comparison:
-        """Where products differ, and how alike their photos and names are."""
-        lineup = Lineup.of(self._held())
-        rows = list(dict.fromkeys(lineup.row_of(sku) for item in skus for sku in as_items(item)))
+        """Return where these products differ, and how alike their photos and names are."""
+        candidates = self._candidates()
+        given = [candidates.row_of(sku) for item in skus for sku in as_items(item)]
+        rows = list(dict.fromkeys(given))
         if not 2 <= len(rows) <= _MOST_COMPARED:
             raise RoverError(f"Give from 2 to {_MOST_COMPARED} different products to compare.")
-        return likeness.compare(lineup, rows)
+        return compare_products(candidates, rows)
 
     def duplicates(self, min_likeness: float = 0.95) -> list[Likeness]:
-        """Pairs of listings that look like one product, closest first."""
+        """Return the pairs of listings that look like one product, closest first.
+
+        `min_likeness` is the cosine from which two photos count as alike.
+        """
         check_limits(1, min_likeness)
-        return likeness.duplicates(Lineup.of(self._held()), min_likeness)
+        return find_duplicates(self._candidates(), min_likeness)
 
     def audit(
         self,
@@ -164,19 +181,33 @@ class Catalog:
         thorough: bool = False,
         progress: Progress | None = None,
     ) -> Audit:
-        """Where each entry appears in the remembered images, or in those under `source`.
+        """Return where each entry appears in the remembered images, or in those under `source`.
 
-        Images whose stored objects show no trace of any are passed over, unless `thorough`.
+        The result also lists the images that lack a `required` entry or show a `forbidden` one.
+        Images whose stored objects show no trace of any entry are passed over, unless `thorough`.
         """
-        session, lessons = self._session, self._lessons()
-        wanted, barred = ([*map(lessons.lineup.row_of, as_items(r))] for r in (required, forbidden))
-        names = session.sources() if source is None else sorted({*session.named(as_items(source))})
-        return audit.audit(session, lessons, names, (wanted, barred), thorough, progress)
+        feedback = self._feedback()
+        required_skus = [feedback.candidates.find(sku).sku for sku in as_items(required)]
+        forbidden_skus = [feedback.candidates.find(sku).sku for sku in as_items(forbidden)]
+        if source is None:
+            sources = self._session.sources()
+        else:
+            sources = sorted(set(self._session.named(as_items(source))))
+        return audit_sources(
+            self._session,
+            feedback,
+            sources,
+            required=required_skus,
+            forbidden=forbidden_skus,
+            thorough=thorough,
+            progress=progress,
+        )
 
     def report(self, result: Result, path: str | os.PathLike[str]) -> Path:
-        """Write one self-contained .html file, or a .csv file.
+        """Write one self-contained .html file, or a .csv file, and return its path.
 
         `result` comes from `match`, `compare`, `duplicates` or `audit`, or maps photos to matches.
         """
-        held = self._held()
-        return Reporter(self._session, held, Lineup.of(held)).report(result).save(path)
+        catalog = self._catalog()
+        reporter = Reporter(self._session, catalog, Candidates.of(catalog))
+        return reporter.report(result).save(path)

@@ -1,68 +1,107 @@
 """Products beside each other: comparisons and near-duplicate listings."""
 
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from rover_agent.catalog.lineup import Lineup
+from rover_agent.catalog.candidates import Candidates
 from rover_agent.catalog.results import Comparison, Likeness
 from rover_agent.geometry import Floats
 
-_BLOCK = 1024
-# Listings whose photos are this close are duplicates whatever their names. The same goes for names.
-_SAME_PHOTO, _SAME_NAME = 0.985, 0.995
-_CLOSE_NAME, _NEIGHBOURS = 0.93, 20
+# Cosines are computed for this many vectors at a time, which bounds the memory used.
+_BLOCK_ROWS = 1024
 
 
-def likeness(lineup: Lineup, first: int, second: int) -> Likeness:
-    own, other = lineup.span(first), lineup.span(second)
-    cosines, photos = lineup.pictures[own] @ lineup.pictures[other].T, None
-    if cosines.size:
-        at, beside = np.unravel_index(cosines.argmax(), cosines.shape)
-        photos = lineup.photos[own][at].source, lineup.photos[other][beside].source
-    named = lineup.has_words[first] and lineup.has_words[second]
-    return Likeness(
-        first=lineup.products[first].sku,
-        second=lineup.products[second].sku,
-        picture=min(float(cosines.max()), 1.0) if cosines.size else None,
-        words=min(float(lineup.words[first] @ lineup.words[second]), 1.0) if named else None,
-        photos=photos,
-    )
+@dataclass(frozen=True)
+class DuplicateListingSettings:
+    """Which listings are taken for one product. No benchmark looks for duplicates yet."""
+
+    # Listings whose photos are this close are duplicates whatever their names.
+    same_photo_cosine: float = 0.985
+    # Listings whose names are this close are duplicates whatever their photos.
+    same_name_cosine: float = 0.995
+    # Photos that are merely alike need names this close, since flavours of a range share a design.
+    close_name_cosine: float = 0.93
+    # The most pairs for one photo or name, since a placeholder may stand for thousands of listings.
+    max_neighbours: int = 20
 
 
-def compare(lineup: Lineup, rows: list[int]) -> Comparison:
-    products = [lineup.products[row].product() for row in rows]
-    columns = dict.fromkeys(name for product in products for name in product.attributes)
-    values = {name: [product.attributes.get(name) for product in products] for name in columns}
-    return Comparison(
-        products=products,
-        differences={
-            name: held for name, held in values.items() if held.count(held[0]) < len(held)
-        },
-        likeness=[likeness(lineup, *pair) for pair in combinations(rows, 2)],
-    )
+DUPLICATE_LISTINGS = DuplicateListingSettings()
 
 
-def _close_pairs(vectors: Floats, cosine: float) -> set[tuple[int, int]]:
-    """With a bound for each row, since a placeholder photo may stand for thousands of listings."""
-    pairs = set()
-    for start in range(0, len(vectors), _BLOCK):
-        close = vectors[start : start + _BLOCK] @ vectors[start:].T >= cosine
-        for at, row in enumerate(close):
-            later = np.flatnonzero(row[at + 1 :])[:_NEIGHBOURS] + start + at + 1
-            pairs |= {(start + at, int(other)) for other in later}
-    return pairs
+def compare_products(candidates: Candidates, rows: list[int]) -> Comparison:
+    """Return the columns in which the products in `rows` differ, and each pair's likeness."""
+    products = [candidates.products[row].product() for row in rows]
+    columns = dict.fromkeys(column for product in products for column in product.attributes)
+    differences = {}
+    for column in columns:
+        values = [product.attributes.get(column) for product in products]
+        if any(value != values[0] for value in values):
+            differences[column] = values
+    pairs = [_likeness(candidates, first, second) for first, second in combinations(rows, 2)]
+    return Comparison(products=products, differences=differences, likeness=pairs)
 
 
-def duplicates(lineup: Lineup, min_likeness: float) -> list[Likeness]:
-    owners = lineup.owners.tolist()
-    pairs = {(owners[a], owners[b]) for a, b in _close_pairs(lineup.pictures, min_likeness)}
-    pairs |= _close_pairs(lineup.words, _SAME_NAME)
-    found = [likeness(lineup, first, second) for first, second in sorted(pairs) if first != second]
-    # Flavours of one range share a design, and only their names tell them apart.
-    found = [
-        pair
-        for pair in found
-        if pair.words is None or pair.words >= _CLOSE_NAME or (pair.picture or 0) >= _SAME_PHOTO
+def find_duplicates(candidates: Candidates, min_likeness: float) -> list[Likeness]:
+    """Return the pairs of products that look like one, closest first.
+
+    Their names are nearly equal, or their photos have a cosine of at least `min_likeness`.
+    """
+    photo_rows = candidates.photo_rows.tolist()
+    like_photos = _close_pairs(candidates.photo_vectors, min_likeness)
+    pairs = {(photo_rows[first], photo_rows[second]) for first, second in like_photos}
+    pairs |= _close_pairs(candidates.name_vectors, DUPLICATE_LISTINGS.same_name_cosine)
+    alike = [
+        _likeness(candidates, first, second) for first, second in sorted(pairs) if first != second
     ]
-    return sorted(found, key=lambda pair: -((pair.picture or 0) + (pair.words or 0)))
+    return sorted(filter(_is_duplicate, alike), key=_summed_cosines, reverse=True)
+
+
+def _is_duplicate(pair: Likeness) -> bool:
+    names_agree = pair.words is None or pair.words >= DUPLICATE_LISTINGS.close_name_cosine
+    return names_agree or (pair.picture or 0) >= DUPLICATE_LISTINGS.same_photo_cosine
+
+
+def _summed_cosines(pair: Likeness) -> float:
+    return (pair.picture or 0) + (pair.words or 0)
+
+
+def _likeness(candidates: Candidates, first: int, second: int) -> Likeness:
+    first_span = candidates.photo_span(first)
+    second_span = candidates.photo_span(second)
+    cosines = candidates.photo_vectors[first_span] @ candidates.photo_vectors[second_span].T
+    photo_cosine = None
+    closest_photos = None
+    if cosines.size:
+        photo_cosine = min(float(cosines.max()), 1.0)
+        in_first, in_second = np.unravel_index(cosines.argmax(), cosines.shape)
+        closest_photos = (
+            candidates.photos[first_span][in_first].source,
+            candidates.photos[second_span][in_second].source,
+        )
+    name_cosine = None
+    if candidates.has_name[first] and candidates.has_name[second]:
+        cosine = candidates.name_vectors[first] @ candidates.name_vectors[second]
+        name_cosine = min(float(cosine), 1.0)
+    return Likeness(
+        first=candidates.products[first].sku,
+        second=candidates.products[second].sku,
+        picture=photo_cosine,
+        words=name_cosine,
+        photos=closest_photos,
+    )
+
+
+def _close_pairs(vectors: Floats, min_cosine: float) -> set[tuple[int, int]]:
+    """The indices of vectors with at least this cosine, the lower index first."""
+    pairs = set()
+    for start in range(0, len(vectors), _BLOCK_ROWS):
+        block = vectors[start : start + _BLOCK_ROWS]
+        is_close = block @ vectors[start:].T >= min_cosine  # both axes count from `start`
+        for offset, neighbours in enumerate(is_close):
+            first = start + offset
+            later = first + 1 + np.flatnonzero(neighbours[offset + 1 :])
+            for second in later[: DUPLICATE_LISTINGS.max_neighbours]:
+                pairs.add((first, int(second)))
+    return pairs

@@ -12,6 +12,7 @@ from PIL import Image
 from rover_agent.catalog.keys import superseded_keys, under_stored_keys
 from rover_agent.catalog.products import (
     StoredProduct,
+    is_photo,
     put_product,
     retire_products,
     stored_products,
@@ -28,13 +29,17 @@ from rover_agent.media.sources import describe, one_source
 from rover_agent.memory import Collection, Exemplar
 from rover_agent.perception.perceiver import Perceiver
 
+# This many threads read and fetch photos, at most this many products ahead of the encoder.
 _READERS = 4
 _READ_AHEAD = 8
+# The longer side, in pixels, and the JPEG quality of the copies in the store.
 _KEPT_SIDE = 512
+_KEPT_QUALITY = 88
 
 
 def kept_copy(picture: Image.Image) -> bytes:
-    return encode(reduced(picture, _KEPT_SIDE), "JPEG", quality=88)
+    """Return the small JPEG that is stored for reports, and for embedding with another encoder."""
+    return encode(reduced(picture, _KEPT_SIDE), "JPEG", quality=_KEPT_QUALITY)
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class _Photo:
 
 
 class _Embedded(NamedTuple):
+    """A new exemplar that is ready to be written."""
+
     exemplar: Exemplar
     # None for a phrase.
     picture: bytes | None
@@ -62,31 +69,41 @@ class _Change:
 
 
 class Loader:
+    """One load of listings into a catalog. Other loads may write to it at the same time."""
+
     def __init__(self, catalog: Collection, perceiver: Perceiver, access: Access) -> None:
         self._catalog = catalog
         self._access = access
         self._perceiver = perceiver
         self._report = LoadReport()
-        self._held: dict[str, list[Exemplar]] = defaultdict(list)
+        # What the store held when it was last read, by key.
+        self._exemplars: dict[str, list[Exemplar]] = defaultdict(list)
         with self._catalog.reading():
-            self._stored = stored_products(catalog)
+            self._products = stored_products(catalog)
             for exemplar in catalog.exemplars():
-                self._held[exemplar.key].append(exemplar)
+                self._exemplars[exemplar.key].append(exemplar)
 
     def run(self, found: Listings, retire: bool, progress: Progress | None) -> LoadReport:
+        """Store the `found` listings, and return what became of each.
+
+        With `retire`, the stored products that are not among them are no longer matched.
+        """
         self._report.failed.extend(found.failed)
         self._report.warnings.extend(found.warnings)
-        listings = under_stored_keys(found.products, self._stored)
+        listings = under_stored_keys(found.products, self._products)
         listed = {listing.key for listing in listings}
-        unlisted = {key: product for key, product in self._stored.items() if key not in listed}
+        unlisted = {key: product for key, product in self._products.items() if key not in listed}
         for done, (listing, photos) in enumerate(self._with_photos(listings), start=1):
-            superseded = [unlisted.pop(key) for key in {*superseded_keys(listing, unlisted)}]
+            former_keys = set(superseded_keys(listing, unlisted))
+            superseded = [unlisted.pop(key) for key in former_keys]
             while not self._load(listing, photos, superseded):
+                # Another load came first, so other photos may be new now.
                 photos = self._photos_of(listing)
             if progress is not None:
                 progress(done, len(listings), listing.sku)
         if retire:
-            self._retire([product for product in unlisted.values() if not product.retired], found)
+            gone = [product for product in unlisted.values() if not product.retired]
+            self._retire(gone, found)
         return self._report
 
     def _retire(self, gone: list[StoredProduct], found: Listings) -> None:
@@ -114,22 +131,26 @@ class Loader:
 
     def _photos_of(self, listing: Listing) -> list[_Photo | Failure]:
         photos: list[_Photo | Failure] = []
-        held = {(e.source, e.box): e for e in self._held.get(listing.key, ()) if e.digest}
+        exemplars = self._exemplars.get(listing.key, [])
+        stored = {(photo.source, photo.box): photo for photo in filter(is_photo, exemplars)}
         for place, box in listing.photos:
             try:
-                photos.append(self._photo(listing.key, place, box, held))
+                photos.append(self._photo(listing.key, place, box, stored))
             except BadImage as fault:
                 photos.append(_failure(listing, describe(place), fault))
         return photos
 
     def _photo(
-        self, key: str, place: str, box: Box | None, held: dict[tuple[str, Box | None], Exemplar]
+        self, key: str, place: str, box: Box | None, stored: dict[tuple[str, Box | None], Exemplar]
     ) -> _Photo:
-        if "://" in place and (old := held.get((place, box))):
-            return _Photo(old)
+        """A URL is fetched only once, and a file is read only if its size or times have changed."""
+        is_url = "://" in place
+        if is_url and (place, box) in stored:
+            return _Photo(stored[place, box])
         source = one_source(place, self._access)
         state = file_state(source.path)[0]
-        if (old := held.get((source.name, box))) and is_same_state(old.file_state, state):
+        old = stored.get((source.name, box))
+        if old and is_same_state(old.file_state, state):
             return _Photo(old)
         data = source.read()
         digest = hashlib.sha256(data).hexdigest()
@@ -141,23 +162,25 @@ class Loader:
         self, listing: Listing, photos: list[_Photo | Failure], superseded: list[StoredProduct]
     ) -> bool:
         """False if another load has changed the product meanwhile, so that nothing was written."""
-        held = self._held.get(listing.key, [])
-        old = self._stored.get(listing.key)
-        change = self._change(listing, photos, held)
+        exemplars = self._exemplars.get(listing.key, [])
+        old = self._products.get(listing.key)
+        change = self._change(listing, photos, exemplars)
         product = _product(listing, old, superseded)
-        rivals = [other.key for other in superseded if not other.retired]
-        if change.new or len(change.kept) != len(held) or product != old or rivals:
-            if not self._commit(product, change, rivals):
-                return False
-            outcome = self._report.updated if old or superseded else self._report.added
+        to_retire = [other.key for other in superseded if not other.retired]
+        has_same_exemplars = not change.new and len(change.kept) == len(exemplars)
+        if has_same_exemplars and product == old and not to_retire:
+            self._report.unchanged.append(listing.sku)
+        elif not self._commit(product, change, to_retire):
+            return False
+        elif old or superseded:
+            self._report.updated.append(listing.sku)
         else:
-            outcome = self._report.unchanged
-        outcome.append(listing.sku)
+            self._report.added.append(listing.sku)
         self._report.failed.extend(change.failed)
         return True
 
     def _change(
-        self, listing: Listing, photos: list[_Photo | Failure], held: list[Exemplar]
+        self, listing: Listing, photos: list[_Photo | Failure], stored: list[Exemplar]
     ) -> _Change:
         change = _Change()
         for photo in photos:
@@ -172,8 +195,10 @@ class Loader:
                     change.failed.append(_failure(listing, photo.exemplar.source, fault))
         if change.failed:  # an old photo is better than none
             replaced = {new.exemplar.source for new in change.new}
-            change.kept |= {e.id for e in held if e.digest and e.source not in replaced}
-        phrases = {e.id for e in held if not e.digest and e.source == listing.phrase}
+            change.kept |= {
+                old.id for old in stored if is_photo(old) and old.source not in replaced
+            }
+        phrases = {old.id for old in stored if not is_photo(old) and old.source == listing.phrase}
         change.kept |= phrases
         if listing.phrase and not phrases:
             vector = self._perceiver.encoder.embed_text([listing.phrase])[0]
@@ -183,33 +208,37 @@ class Loader:
             change.failed.append(Failure(source=listing.sku, reason=reason))
         return change
 
-    def _commit(self, product: StoredProduct, change: _Change, rivals: list[str]) -> bool:
+    def _commit(self, product: StoredProduct, change: _Change, to_retire: list[str]) -> bool:
+        """Write one product, unless another load has changed it. Say whether it was written."""
         catalog = self._catalog
-        space = self._catalog.space()
-        with self._catalog.writing():
+        space = catalog.space()
+        with catalog.writing():
             if self._catch_up(product.key):
                 return False
             put_product(catalog, product)
-            catalog.remove(e.id for e in self._held[product.key] if e.id not in change.kept)
+            stored = self._exemplars[product.key]
+            catalog.remove(old.id for old in stored if old.id not in change.kept)
             for new in change.new:
                 catalog.add(new.exemplar, new.picture, space, new.vector)
-            if rivals:
-                retire_products(catalog, rivals)
+            if to_retire:
+                retire_products(catalog, to_retire)
         return True
 
     def _catch_up(self, key: str) -> bool:
         """Read a product again, and say whether it has changed since it was last read."""
-        held = self._catalog.exemplars(key)
+        exemplars = self._catalog.exemplars(key)
         stored = stored_products(self._catalog, only=key)
-        has_changed = held != self._held[key] or stored.get(key) != self._stored.get(key)
-        self._held[key] = held
-        self._stored.pop(key, None)
-        self._stored.update(stored)
-        return has_changed
+        has_other_exemplars = exemplars != self._exemplars[key]
+        has_other_details = stored.get(key) != self._products.get(key)
+        self._exemplars[key] = exemplars
+        self._products.pop(key, None)
+        self._products.update(stored)
+        return has_other_exemplars or has_other_details
 
     def _embedded(self, exemplar: Exemplar, data: bytes) -> _Embedded:
-        if (done := self._catalog.work_on(exemplar, self._catalog.space())) is not None:
-            return _Embedded(exemplar, *done)
+        earlier_work = self._catalog.work_on(exemplar, self._catalog.space())
+        if earlier_work is not None:
+            return _Embedded(exemplar, *earlier_work)
         picture = decode(data, exemplar.source)
         if exemplar.box is not None:
             x0, y0, x1, y1 = checked_box(exemplar.box, picture.size)
@@ -224,7 +253,12 @@ def _product(
     for other in superseded:
         former.update([other.key, *other.former_keys])
     return StoredProduct(
-        listing.key, listing.sku, listing.name, listing.attributes, listing.is_logo, sorted(former)
+        key=listing.key,
+        sku=listing.sku,
+        name=listing.name,
+        attributes=listing.attributes,
+        is_logo=listing.is_logo,
+        former_keys=sorted(former),
     )
 
 

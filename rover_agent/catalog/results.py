@@ -8,18 +8,22 @@ from rover_agent.evidence import Box, Failure, Value
 
 
 class Product(Value):
+    """An entry of a catalog: a product or a brand."""
+
     sku: str
     name: str
-    # The catalog's other columns, as text.
+    # The catalog's other columns, as text. Under "variants" is a list of each variant's.
     attributes: dict[str, Any] = Field(default_factory=dict)
 
 
 class Match(Product):
     """A product in a photo. `alternatives` are the SKUs that came next for the same box."""
 
+    # From 0.5 upwards, the product is taken to be there.
     score: float = Field(ge=0, le=1)
     box: Box
     source: str
+    # Whether a person should check it, because another product is close or the fit is weak.
     doubtful: bool
     alternatives: list[str] = Field(default_factory=list)
     # In an audit, the seconds into a video.
@@ -41,6 +45,7 @@ class LoadReport(Value):
 class Likeness(Value):
     """Cosines of two products' closest photos and of their names. None where one has none."""
 
+    # The two SKUs.
     first: str
     second: str
     picture: float | None
@@ -50,6 +55,8 @@ class Likeness(Value):
 
 
 class Comparison(Value):
+    """Some products side by side, with the likeness of each pair of them."""
+
     products: list[Product]
     # Each column in which they differ, with a value for each product.
     differences: dict[str, list[Any]]

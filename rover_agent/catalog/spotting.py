@@ -1,138 +1,182 @@
-"""Where in a photo products and logos may be. Tuned with benchmarks/catalog.py."""
+"""Where in a photo products may be: the boxes of the things in it, and the gaps between them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 
-from rover_agent.catalog.lineup import Lineup
+from rover_agent.catalog.candidates import Candidates
+from rover_agent.catalog.crops import EncodedCrop
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats, areas, inside, iou, suppress
+from rover_agent.geometry import Floats, areas, inside, suppress
 from rover_agent.media.alignment import grey
 from rover_agent.perception.protocols import Detector
-from rover_agent.perception.regions import Regions
-from rover_agent.perception.tiling import Window
 
-_MIN_OBJECTNESS, _MAX_IOU, _MIN_AREA, _MAX_AREA = 0.15, 0.6, 0.004, 0.8
-_TRACED, _TRACED_WEIGHT = 16, 0.25
-_SAME_KIND_COSINE, _SAME_PRODUCT_COSINE, _PILE, _COMPACT = 0.88, 0.97, 5, 0.35
-_GAP_CELLS, _MIN_GAP = 12, 0.15
-_LOGOS, _OUTLINE_LEVEL, _SAME_LOGO_IOU = 12, 0.6, 0.3
-# The encoder keeps notes on the whole image in plain patches, which then pass for the logo.
-_EDGE_STRENGTH, _PEAK_PATCHES = 0.05, 4
+# A gap's contrast is measured on a thumbnail with this many pixels along each cell.
+_CELL_PIXELS = 8
+
+
+@dataclass(frozen=True)
+class SpottingSettings:
+    """Which boxes may hold a product. Tuned with benchmarks/catalog.py."""
+
+    # A box that the detector believes in less is dropped.
+    min_objectness: float = 0.15
+    # Of two boxes that overlap by more than this, the weaker is dropped.
+    max_iou: float = 0.6
+    # A box covers between these shares of the picture.
+    min_area: float = 0.004
+    max_area: float = 0.8
+    # How many boxes are traced around like patches, besides the detector's.
+    traced: int = 16
+    # The objectness with which a traced box is weighed.
+    traced_objectness: float = 0.25
+
+
+@dataclass(frozen=True)
+class PileSettings:
+    """Which boxes are looked at together. Tuned with benchmarks/catalog.py."""
+
+    # From this cosine, two boxes hold the same kind of thing.
+    same_kind_cosine: float = 0.88
+    # A pile has at least this many boxes of one kind, each with more than this objectness.
+    min_members: int = 5
+    member_objectness: float = 0.5
+    # A pile gets one box only if its members' areas add up to more than this share of it.
+    min_density: float = 0.35
+    # Outside a pile, a like box joins another if more than this share of it lies inside...
+    min_overlap: float = 0.5
+    # ...or from this cosine.
+    same_product_cosine: float = 0.97
+
+
+@dataclass(frozen=True)
+class GapSettings:
+    """Which area between the products found is worth a look. Tuned with benchmarks/catalog.py."""
+
+    # Gaps are sought on a grid with this many cells along each side.
+    cells: int = 12
+    # A gap has at least this many cells along each side, and covers this share of the photo.
+    min_cells: int = 3
+    min_area: float = 0.15
+    # Its width over its height lies between these.
+    min_aspect: float = 0.45
+    max_aspect: float = 2.2
+    # With a lower standard deviation of brightness, it is plain background.
+    min_contrast: float = 0.05
+
+
+SPOTTING = SpottingSettings()
+PILES = PileSettings()
+GAPS = GapSettings()
 
 
 @dataclass(frozen=True, eq=False)
 class Spot:
-    # One thing, and it together with its like.
+    """A place that may hold a product."""
+
     box: Box
+    # The box around the pile that it belongs to, or else its own.
     group: Box
-    # How well the place fits each product.
+    # (products,): how well it fits each, as read from the patch grid.
     fits: Floats
+    # How much of the picture it takes up, together with its like, weighted by objectness.
     weight: float
-    # The product that it most likely is.
-    row: int
 
 
-def _placed(corners: Sequence[float] | Floats, window: Window) -> Box:
-    """From fractions of a window to pixels of its image."""
-    origin, extent = np.array(window[:2] * 2), np.subtract(window[2:], window[:2])
-    return Box(*np.round(origin + np.tile(extent, 2) * corners, 1).tolist())
-
-
-def things(
-    picture: Image.Image, window: Window, regions: Regions, detector: Detector, lineup: Lineup
-) -> list[Spot]:
-    """One spot for each kind of thing, so that a pile or a row of facings is looked at once."""
-    found, traced = detector.propose(picture), regions.trace(_TRACED)
-    boxes = np.vstack([found.boxes.clip(0, 1), traced])
-    trust = np.append(found.objectness, np.full(len(traced), _MIN_OBJECTNESS, np.float32))
-    rows = suppress(boxes, trust, _MAX_IOU)
-    size = areas(boxes[rows])
-    rows = rows[(trust[rows] >= _MIN_OBJECTNESS) & (size > _MIN_AREA) & (size < _MAX_AREA)]
-    if not len(rows):
+def find_spots(crop: EncodedCrop, detector: Detector, candidates: Candidates) -> list[Spot]:
+    """Return one spot for each kind of thing in `crop`, so that a pile is looked at only once."""
+    boxes, objectness, weights = _proposals(crop, detector)
+    if not len(boxes):
         return []
-    boxes, vectors = boxes[rows], regions.read(boxes[rows])
-    weights = np.where(rows < len(found.boxes), trust[rows], _TRACED_WEIGHT) ** 2 * areas(boxes)
-    fits, free, spots = lineup.fits(vectors), np.ones(len(rows), bool), []
-    for row in np.argsort(-weights):
-        if free[row]:
-            alike = free & (vectors @ vectors[row] >= _SAME_KIND_COSINE)
-            members = alike & (trust[rows] > 0.5)
-            union = np.append(boxes[row, :2], boxes[row, 2:])
-            if members.sum() >= _PILE:
-                spread = np.append(boxes[members, :2].min(axis=0), boxes[members, 2:].max(axis=0))
-                is_compact = areas(boxes[members]).sum() > _COMPACT * areas(spread[None])[0]
-                union = spread if is_compact else union
-            else:  # a few similar things side by side may well be different products
-                overlapping = inside(boxes, boxes[row : row + 1])[:, 0] > 0.5
-                alike &= overlapping | (vectors @ vectors[row] >= _SAME_PRODUCT_COSINE)
-            free &= ~alike
-            box, group = _placed(boxes[row], window), _placed(union, window)
-            spots.append(
-                Spot(box, group, fits[row], float(weights[alike].sum()), int(fits[row].argmax()))
-            )
+    vectors = crop.regions.read(boxes)  # (boxes, width)
+    fits = candidates.fits(vectors)  # (boxes, products)
+    is_free = np.ones(len(boxes), bool)
+    spots = []
+    for index in np.argsort(-weights):
+        if not is_free[index]:
+            continue
+        cosines = vectors @ vectors[index]
+        is_alike = is_free & (cosines >= PILES.same_kind_cosine)
+        members = boxes[is_alike & (objectness > PILES.member_objectness)]
+        group = boxes[index]
+        if len(members) >= PILES.min_members:
+            group = _pile_box(members, otherwise=boxes[index])
+        else:
+            # A few similar things side by side may well be different products.
+            overlaps = inside(boxes, boxes[index][None])[:, 0] > PILES.min_overlap
+            is_alike &= overlaps | (cosines >= PILES.same_product_cosine)
+        is_free &= ~is_alike
+        spot = Spot(
+            box=crop.in_photo(boxes[index]),
+            group=crop.in_photo(group),
+            fits=fits[index],
+            weight=float(weights[is_alike].sum()),
+        )
+        spots.append(spot)
     return spots
 
 
-class LogoMap:
-    """How well each patch of a window fits each brand."""
-
-    def __init__(
-        self, picture: Image.Image, window: Window, regions: Regions, lineup: Lineup
-    ) -> None:
-        self._window, patches = window, regions.patch_vectors
-        rows, columns = patches.shape[:2]
-        self._heat = np.where(lineup.is_logo, np.stack([lineup.fits(row) for row in patches]), -1)
-        self.peaks: Floats = np.sort(self._heat.reshape(rows * columns, -1), axis=0)[
-            -_PEAK_PATCHES:
-        ].mean(axis=0)
-        values = grey(picture.resize((columns * 16, rows * 16), Image.Resampling.BILINEAR))
-        edges = ndimage.gaussian_gradient_magnitude(values / max(float(np.ptp(values)), 0.1), 1.0)
-        strength = edges.reshape(rows, 16, columns, 16).max(axis=(1, 3))
-        self._drawn_on = (strength / _EDGE_STRENGTH).clip(0.01, 1)
-
-    def box_of(self, row: int) -> Box:
-        heat = self._heat[..., row]
-        lift = ndimage.gaussian_filter((heat - np.quantile(heat, 0.3)) * self._drawn_on, 0.7)
-        lift = ndimage.zoom(lift, 3, order=1, grid_mode=True, mode="nearest")
-        above = (lift / max(lift.max(), 1e-6) - _OUTLINE_LEVEL).clip(min=0)
-        parts, count = ndimage.label(above > 0)
-        if not count:
-            return _placed([0, 0, 1, 1], self._window)
-        heaviest = np.argmax(ndimage.sum(above**2, parts, range(1, count + 1)))
-        down, across = ndimage.find_objects(parts)[heaviest]
-        corners = np.array([across.start, down.start, across.stop, down.stop])
-        return _placed(corners / (lift.shape[::-1] * 2), self._window)
-
-    def spots(self) -> list[Spot]:
-        """One for each likely brand, best first, so that one logo is not taken for several."""
-        spots: list[Spot] = []
-        for row in np.argsort(-self.peaks)[:_LOGOS]:
-            box = self.box_of(row)
-            taken = np.array([spot.box for spot in spots], np.float32).reshape(-1, 4)
-            if not (iou(np.array([box], np.float32), taken) > _SAME_LOGO_IOU).any():
-                spots.append(Spot(box, box, self.peaks, float(self.peaks[row]), int(row)))
-        return spots
+def _proposals(crop: EncodedCrop, detector: Detector) -> tuple[Floats, Floats, Floats]:
+    """Detected and traced boxes (n, 4) in fractions of the crop, their objectness and weights."""
+    detected = detector.propose(crop.picture)
+    traced = crop.regions.trace(SPOTTING.traced)
+    boxes = np.vstack([detected.boxes.clip(0, 1), traced])
+    # Traced boxes only just pass, so that they give way to any detected box in the same place.
+    just_passing = np.full(len(traced), SPOTTING.min_objectness, np.float32)
+    objectness = np.append(detected.objectness, just_passing)
+    kept = suppress(boxes, objectness, SPOTTING.max_iou)
+    sizes = areas(boxes[kept])
+    has_usable_size = (sizes > SPOTTING.min_area) & (sizes < SPOTTING.max_area)
+    kept = kept[has_usable_size & (objectness[kept] >= SPOTTING.min_objectness)]
+    is_detected = kept < len(detected.boxes)
+    belief = np.where(is_detected, objectness[kept], SPOTTING.traced_objectness)
+    return boxes[kept], objectness[kept], belief**2 * areas(boxes[kept])
 
 
-def largest_gap(picture: Image.Image, taken: Sequence[Box]) -> Box | None:
-    """The largest area outside these boxes that is neither a sliver nor plain."""
-    values = grey(picture.resize((_GAP_CELLS * 8,) * 2))
-    cell = np.array(picture.size * 2) / _GAP_CELLS
-    used = np.zeros((_GAP_CELLS, _GAP_CELLS), bool)
+def _pile_box(members: Floats, otherwise: Floats) -> Floats:
+    """The box around all of `members`, unless they are scattered."""
+    around = np.append(members[:, :2].min(axis=0), members[:, 2:].max(axis=0))
+    is_dense = areas(members).sum() > PILES.min_density * areas(around[None])[0]
+    return around if is_dense else otherwise
+
+
+def largest_gap(photo: Image.Image, taken: Sequence[Box]) -> Box | None:
+    """Return the largest area outside the `taken` boxes, or None if that is small or plain."""
+    cell_width = photo.width / GAPS.cells
+    cell_height = photo.height / GAPS.cells
+    cell = np.array([cell_width, cell_height, cell_width, cell_height])
+    is_taken = np.zeros((GAPS.cells, GAPS.cells), bool)
     for x0, y0, x1, y1 in np.rint(np.reshape(taken, (-1, 4)) / cell).astype(int):
-        used[y0:y1, x0:x1] = True
-    spans = [(a, b) for a in range(_GAP_CELLS) for b in range(a + 3, _GAP_CELLS + 1)]
-    open_areas = [
-        ((y1 - y0) * (x1 - x0), x0, y0, x1, y1)
-        for (x0, x1), (y0, y1) in product(spans, spans)
-        if 0.45 < (x1 - x0) * cell[0] / ((y1 - y0) * cell[1]) < 2.2 and not used[y0:y1, x0:x1].any()
-    ]
-    area, x0, y0, x1, y1 = max(open_areas, default=(0, 0, 0, 0, 0))
-    if area < _MIN_GAP * used.size or values[8 * y0 : 8 * y1, 8 * x0 : 8 * x1].std() < 0.05:
+        is_taken[y0:y1, x0:x1] = True
+    area, x0, y0, x1, y1 = _largest_free_rectangle(is_taken, cell_width, cell_height)
+    if area < GAPS.min_area * is_taken.size:
+        return None
+    side = GAPS.cells * _CELL_PIXELS
+    thumbnail = grey(photo.resize((side, side)))
+    down = slice(y0 * _CELL_PIXELS, y1 * _CELL_PIXELS)
+    across = slice(x0 * _CELL_PIXELS, x1 * _CELL_PIXELS)
+    if thumbnail[down, across].std() < GAPS.min_contrast:
         return None
     return Box(*np.round(cell * (x0, y0, x1, y1), 1).tolist())
+
+
+def _largest_free_rectangle(
+    is_taken: NDArray[np.bool_], cell_width: float, cell_height: float
+) -> tuple[int, int, int, int, int]:
+    """Its area and corners, in cells. Slivers do not count. All are 0 if there is none."""
+    spans = [
+        (start, stop)
+        for start in range(GAPS.cells)
+        for stop in range(start + GAPS.min_cells, GAPS.cells + 1)
+    ]
+    largest = (0, 0, 0, 0, 0)
+    for (x0, x1), (y0, y1) in product(spans, spans):
+        aspect = (x1 - x0) * cell_width / ((y1 - y0) * cell_height)
+        if GAPS.min_aspect < aspect < GAPS.max_aspect and not is_taken[y0:y1, x0:x1].any():
+            area = (y1 - y0) * (x1 - x0)
+            largest = max(largest, (area, x0, y0, x1, y1))
+    return largest

@@ -117,11 +117,12 @@ def test_a_folder_per_product(memory, shop, tmp_path):
 @pytest.mark.parametrize("with_box", [False, True])
 def test_feedback_is_learned_at_once_and_undone(catalog, with_box):
     place = LEFT if with_box else WHOLE
-    photo, later = picture(cactus=place), picture(cactus=place, serial=3)
-    lesson = catalog.confirm(photo, "B", box=LEFT if with_box else None)
+    photo = picture(cactus=place)
+    later = picture(cactus=place, serial=3)
+    feedback = catalog.confirm(photo, "B", box=LEFT if with_box else None)
     assert skus(catalog.match(later)) == ["B"]
     assert skus(catalog.match(picture(apple=place))) == ["007"]
-    catalog.undo(lesson)
+    catalog.undo(feedback)
     assert catalog.match(later) == []
     (wrong,) = catalog.match(photo := picture(apple=place))
     for said, then in (("C-1", ["C-1"]), (None, [])):
@@ -174,7 +175,8 @@ def test_an_audit_lists_what_is_missing_and_forbidden(filled, shop, photos, tmp_
         brands.audit(required="Acme")
     things = Catalog(filled, "things")
     things.load(shop / "catalog.csv")
-    audit, shelf = things.audit(required="007", forbidden="B"), str(photos / "shelf.png")
+    audit = things.audit(required="007", forbidden="B")
+    shelf = str(photos / "shelf.png")
     assert (audit.missing, audit.forbidden) == ({shelf: ["007"]}, {shelf: ["B"]})
     assert len(audit.found["007"]) == 2
 

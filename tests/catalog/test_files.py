@@ -88,7 +88,8 @@ def test_a_workbook_keeps_the_zeros_that_it_shows(read, tmp_path):
     sheet = book.create_sheet("Products")
     for row in (["Spring range"], [], *ROWS):
         sheet.append(row)
-    sheet["A4"], sheet["A4"].number_format = 7, "000"
+    sheet["A4"] = 7
+    sheet["A4"].number_format = "000"
     book.save(tmp_path / "shop.xlsx")
     assert summary(read(None, name="shop.xlsx"), tmp_path) == list(map(tuple, ROWS[1:]))
 
