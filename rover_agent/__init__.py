@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from rover_agent.inspection.results import Inspection
     from rover_agent.media.sources import load_image
     from rover_agent.memory import VisualMemory
-    from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
+    from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals, Signal
     from rover_agent.tools.actions import action
     from rover_agent.tools.catalog_tool import CatalogTool
     from rover_agent.tools.geo_tool import GeoTool
@@ -58,6 +58,7 @@ __all__ = [
     "RoverMiddleware",
     "RoverRetriever",
     "RoverTool",
+    "Signal",
     "Track",
     "Verdict",
     "VisualMemory",
@@ -97,6 +98,7 @@ _HOMES = {
     "RoverMiddleware": "tools.middleware",
     "RoverRetriever": "tools.retriever",
     "RoverTool": "tools.tool",
+    "Signal": "perception.protocols",
     "Track": "evidence",
     "Verdict": "geo.results",
     "VisualMemory": "memory",

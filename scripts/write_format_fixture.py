@@ -1,4 +1,7 @@
-"""Write tests/fixtures/format_N for the current format. Once committed, it is never rewritten."""
+"""Write tests/fixtures/format_N for the current format. Once committed, it is never rewritten.
+
+PYTHONPATH=. python scripts/write_format_fixture.py
+"""
 
 import json
 import tempfile
@@ -13,6 +16,7 @@ from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
 from rover_agent.store.migrations import FORMAT_VERSION
 from rover_agent.store.store import Store
 from rover_agent.store.tables import exemplars, sources
+from tests.fakes import BoxWidth
 
 TARGET = Path(__file__).parents[1] / "tests" / "fixtures" / f"format_{FORMAT_VERSION}"
 
@@ -87,6 +91,7 @@ def main() -> None:
             [t.entity, t.name, [h.frame for h in t.sightings]] for t in memory.tracks("stream:gate")
         ]
         expected["catalog"] = add_catalog(memory, Path(folder))
+        expected["signals"] = {"clock": memory.measure(BoxWidth(), memory.find("clock", 1))}
         expected["defect"] = add_defect(memory)
         expected["sources"] = memory.sources()
         expected["tracks"] = {"stream:gate": paths}

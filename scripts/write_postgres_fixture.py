@@ -2,7 +2,7 @@
 
     PYTHONPATH=. python scripts/write_postgres_fixture.py postgresql://.../an_empty_database
 
-It needs pg_dump on PATH. To record a release, put that release's checkout in PYTHONPATH instead.
+It needs pg_dump on PATH.
 """
 
 import gzip
@@ -20,7 +20,7 @@ from pydantic_core import to_jsonable_python
 
 from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
 from tests.clips import walk, write_video
-from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, ColourSurface, open_memory, picture
+from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, BoxWidth, ColourSurface, open_memory, picture
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 # Where the files seem to have been, in place of the temporary folder.
@@ -146,6 +146,7 @@ def main(url: str) -> None:
             add_thread(memory)
             add_catalog(memory, folder)
             defect = add_part(memory)
+            signals = {"apple": memory.measure(BoxWidth(), memory.find("apple"))}
             forgotten = add_and_forget(memory)
     hide_folder(url, folder)
     statements = dump(url)
@@ -155,6 +156,7 @@ def main(url: str) -> None:
     expected = {
         "defect": defect,
         "merged": merged,
+        "signals": signals,
         "forgotten": forgotten,
         "answers": answers(url, defect),
     }

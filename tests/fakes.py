@@ -165,3 +165,12 @@ class DyingEncoder(ColourEncoder):
             self._marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
         return super().encode(image)
+
+
+class BoxWidth:
+    """A signal."""
+
+    name = "box width"
+
+    def measure(self, image, boxes):
+        return [round(box.x1 - box.x0) for box in boxes]

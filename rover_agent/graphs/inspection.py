@@ -50,10 +50,9 @@ def _reviewed(inspector: Inspector, result: dict[str, Any]) -> tuple[str, dict[s
     if word in ("skip", ""):
         return "", result
     is_good = word in ("good", "ok", "no", FALSE_ALARM)
-    if is_good:
-        name = FALSE_ALARM
-    else:
-        name = "defect" if word in ("yes", "defective") else word
+    name = FALSE_ALARM if is_good else word
+    if word in ("yes", "defective"):
+        name = "defect"
     for defect in result["defects"]:
         if defect["id"] is not None:
             inspector.label(defect["id"], name)

@@ -14,7 +14,7 @@ from rover_agent.media.drawing import Panel, contact_sheet
 from rover_agent.media.filenames import path_of
 from rover_agent.media.signatures import video_format
 from rover_agent.search.finder import Finder
-from rover_agent.store.records import SourceRecord, StoredObject
+from rover_agent.store.records import Filters, SourceRecord, StoredObject
 from rover_agent.store.store import Store
 from rover_agent.video.footage import unchanged_footage
 
@@ -66,8 +66,18 @@ class Gallery:
             raise RoverError(f"{found.source} has just been forgotten. Search again.")
         return decode(pixels.preview, found.source), pixels.size
 
+    def best(self, found: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
+        """The original of an object's photo if it can still be had, else its preview."""
+        if found.frame is None:
+            for namespace in self._finder.namespaces:
+                record = self._store.sources.get(namespace, found.source)
+                in_frame = Filters(frame_ids=(found.frame_id,))
+                if record and len(self._store.objects.ids(namespace, in_frame)):
+                    return best_pixels(self._store, found.frame_id, record, self._access)
+        return self.preview(found)
+
     def crop(self, hit: Evidence) -> Image.Image:
-        found = self._held(hit)
+        found = self.held(hit)
         preview, size = self.preview(found)
         x0, y0, x1, y1 = scaled_box(found.percept.box, size, preview.size)
         return preview.crop((x0, y0, x1 + 1, y1 + 1))
@@ -75,7 +85,7 @@ class Gallery:
     def sheet(self, evidence: Sequence[Evidence]) -> Image.Image:
         panels: dict[tuple[str, int | None], Panel] = {}
         for hit in evidence:
-            found = self._held(hit)
+            found = self.held(hit)
             from_file = None
             if hit.frame != found.frame and (hit.source, hit.frame) not in panels:
                 from_file = self._frame_from_file(hit)
@@ -91,7 +101,8 @@ class Gallery:
             panels[key].evidence.append(hit)
         return contact_sheet(list(panels.values()))
 
-    def _held(self, hit: Evidence) -> StoredObject:
+    def held(self, hit: Evidence) -> StoredObject:
+        """The stored object behind a hit, which must still be there."""
         found = self._finder.objects([hit.id]).get(hit.id)
         if found is None or found.source != hit.source:
             raise RoverError(

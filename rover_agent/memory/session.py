@@ -7,6 +7,7 @@ from datetime import time
 from typing import Any, NamedTuple
 
 from PIL import Image
+from pydantic import JsonValue
 
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import (
@@ -27,7 +28,7 @@ from rover_agent.media.access import Access
 from rover_agent.media.decode import decode
 from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import Source, describe, one_source, path_text
-from rover_agent.memory import forgetting, naming
+from rover_agent.memory import forgetting, naming, signals
 from rover_agent.memory.arguments import Moment, check_limits, checked_text, timestamp
 from rover_agent.memory.collection import Collection
 from rover_agent.memory.ingest import RememberOptions
@@ -37,6 +38,7 @@ from rover_agent.memory.pictures import Gallery, best_pixels, original_bytes
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.working_space import weave
 from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.protocols import Signal
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder, SearchOptions
 from rover_agent.search.queries import ExampleQuery, Query, TextQuery
@@ -360,6 +362,11 @@ class Session:
     def show(self, evidence: Sequence[Evidence]) -> Image.Image:
         """A contact sheet with the boxes drawn."""
         return Gallery(self._finder, self.access).sheet(evidence)
+
+    def measure(self, signal: Signal, hits: Sequence[Evidence]) -> list[JsonValue]:
+        """A signal's value for each hit. Those of the caller's own objects are stored."""
+        gallery = Gallery(self._finder, self.access)
+        return signals.measure(signal, hits, gallery, self._backend.store, self.namespace)
 
     # What jobs keep
 

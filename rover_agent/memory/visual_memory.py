@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from PIL import Image
+from pydantic import JsonValue
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, Progress, RememberReport, SyncReport, WorkingEntry
@@ -24,7 +25,7 @@ from rover_agent.memory.forgetting import forget_namespace, forget_thread
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
 from rover_agent.memory.video_methods import VideoMethods
-from rover_agent.perception.protocols import Detector, Encoder
+from rover_agent.perception.protocols import Detector, Encoder, Signal
 from rover_agent.search.backend import Backend
 from rover_agent.store.store import Store
 
@@ -139,13 +140,11 @@ class VisualMemory(VideoMethods):
 
     def show(self, evidence: Evidence | Iterable[Evidence]) -> Image.Image:
         """A contact sheet with the boxes drawn. A notebook displays it as it is."""
-        hits = [evidence] if isinstance(evidence, Evidence) else as_items(evidence)
-        checked = []
-        for hit in hits:
-            if not isinstance(hit, Evidence):
-                raise RoverError(f"`show` draws what `find` returns; got {type(hit).__name__}.")
-            checked.append(hit)
-        return self._session.show(checked)
+        return self._session.show(_checked_hits(evidence, "`show` draws"))
+
+    def measure(self, signal: Signal, evidence: Evidence | Iterable[Evidence]) -> list[JsonValue]:
+        """Return a signal's value for each hit. An object is measured once, and its value kept."""
+        return self._session.measure(signal, _checked_hits(evidence, "`measure` takes"))
 
     def working_space(self, thread: str) -> list[WorkingEntry]:
         """The objects that a LangGraph thread has grounded, in order."""
@@ -186,6 +185,16 @@ class VisualMemory(VideoMethods):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _checked_hits(evidence: object, use: str) -> list[Evidence]:
+    hits = [evidence] if isinstance(evidence, Evidence) else as_items(evidence)
+    checked = []
+    for hit in hits:
+        if not isinstance(hit, Evidence):
+            raise RoverError(f"{use} what `find` returns; got {type(hit).__name__}.")
+        checked.append(hit)
+    return checked
 
 
 def _checked_options(

@@ -1,4 +1,4 @@
-"""What perception asks of an encoder, a detector and a surface model. Nothing here loads torch."""
+"""What is asked of an encoder, a detector, a signal and a surface model. None loads torch."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -7,8 +7,10 @@ from typing import Protocol
 
 import numpy as np
 from PIL import Image
+from pydantic import JsonValue
 
 from rover_agent.errors import RoverError
+from rover_agent.evidence import Box
 from rover_agent.geometry import Floats
 
 # A box may overshoot the image, but not to twice its width and height.
@@ -113,6 +115,17 @@ class Detector(Protocol):
     def propose_many(self, images: Sequence[Image.Image]) -> Sequence[Proposals]:
         """Return each image's proposals, in order. There may be more than `batch_size` images."""
         return [self.propose(image) for image in images]
+
+
+class Signal(Protocol):
+    """Something further to know about an object, such as its colour or the text on it."""
+
+    # Values are stored under this name, so change it when the method changes.
+    name: str
+
+    @abstractmethod
+    def measure(self, image: Image.Image, boxes: Sequence[Box]) -> Sequence[JsonValue]:
+        """Return a value that JSON can hold for each box, which is in pixels of this RGB image."""
 
 
 class SurfaceModel(Protocol):

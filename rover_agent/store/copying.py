@@ -2,7 +2,17 @@
 
 from contextlib import closing
 
-from sqlalchemy import Connection, Table, TypeDecorator, column, insert, literal, select, table
+from sqlalchemy import (
+    Connection,
+    Table,
+    TypeDecorator,
+    column,
+    insert,
+    literal,
+    literal_column,
+    select,
+    table,
+)
 from sqlalchemy.sql.expression import TableClause
 
 from rover_agent.errors import RoverError
@@ -47,19 +57,23 @@ def copy_memory(
     return counts
 
 
-def _as_stored(original: Table) -> TableClause:
+def _as_stored(original: Table, reading: Connection) -> TableClause:
     """The table without its conversions, so that values go over byte for byte."""
-    columns = [
-        column(
-            one.name, one.type.impl_instance if isinstance(one.type, TypeDecorator) else one.type
+    # A server that could not be migrated lacks the newer columns.
+    no_rows = select(literal_column("*")).select_from(original).limit(0)
+    with reading.execute(no_rows) as result:
+        names = list(result.keys())
+    columns = []
+    for name in names:
+        kind = original.c[name].type
+        columns.append(
+            column(name, kind.impl_instance if isinstance(kind, TypeDecorator) else kind)
         )
-        for one in original.c
-    ]
     return table(original.name, *columns)
 
 
 def _copy_rows(original: Table, reading: Connection, target: Store) -> int:
-    stored = _as_stored(original)
+    stored = _as_stored(original, reading)
     query = select(stored)
     if original is tables.entities:  # a merged entity refers to another
         query = query.order_by(stored.c.merged_into.is_not(None))

@@ -27,6 +27,10 @@ class Database(Protocol):
     @property
     def is_read_only(self) -> bool: ...
 
+    @property
+    def format_version(self) -> int:
+        """The current format, unless this is a server on which the role may not migrate."""
+
     def reading(self) -> AbstractContextManager[Connection]:
         """One consistent view, whatever others commit meanwhile."""
 

@@ -47,6 +47,9 @@ _IS_READ_ONLY = """
 SELECT current_setting('transaction_read_only') = 'on'
     OR NOT has_table_privilege('rover.sources', 'INSERT')
 """
+_OWNS_TABLES = """
+SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'rover.objects'::regclass
+"""
 _FORMAT_TABLE = """
 CREATE TABLE rover.format (version BIGINT NOT NULL);
 INSERT INTO rover.format VALUES (0)
@@ -76,6 +79,7 @@ class PostgresDatabase:
         self._url = parse_url(url)
         self.location = self._url.location
         self.is_read_only = False
+        self.format_version = FORMAT_VERSION
         self._closed = False
         self._has_connected = False
         self._thread = _ThreadState()
@@ -108,6 +112,9 @@ class PostgresDatabase:
             version = self._version(connection)
             if version is not None:
                 self.is_read_only = bool(connection.scalar(text(_IS_READ_ONLY)))
+                if self.is_read_only or not connection.scalar(text(_OWNS_TABLES)):
+                    self.format_version = version  # until the owner opens it
+                    return
         if version is None and not create:
             raise no_memory(self.location)
         if version == FORMAT_VERSION:

@@ -24,6 +24,8 @@ _RETRY_SECONDS = 0.02
 class SqliteDatabase:
     """One connection, on which threads take turns. Its lock also guards the FAISS indexes."""
 
+    format_version = FORMAT_VERSION
+
     def __init__(self, folder: Path) -> None:
         _check_sqlite_version()
         self.folder = folder

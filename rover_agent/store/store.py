@@ -17,6 +17,7 @@ from rover_agent.store.objects import Objects
 from rover_agent.store.recordings import Recordings
 from rover_agent.store.records import NewFrame, NewObject, Perceived, SourceRecord, Space
 from rover_agent.store.retention import Retention
+from rover_agent.store.signals import SignalValues
 from rover_agent.store.sources import Sources
 from rover_agent.store.spaces import Spaces
 from rover_agent.store.threads import Threads
@@ -34,6 +35,7 @@ class Store:
         self.sources = Sources(database, self.log)
         self.vectors = Vectors(database)
         self.objects = Objects(database, self.log, self.vectors)
+        self.signals = SignalValues(database)
         self.threads = Threads(database)
         self.recordings = Recordings(database)
         self.tracks = Tracks(database)

@@ -76,6 +76,7 @@ objects = Table(
     Column("best_guess_probability", Double),
     Column("surroundings", Names),
     _reference("track_id", "tracks"),
+    Column("signals", Json),
 )
 vectors = Table(
     "vectors",

@@ -10,8 +10,8 @@ import pytest
 
 from rover_agent import Catalog, Inspector, VisualMemory
 from rover_agent.store.migrations import FORMAT_VERSION
-from tests.fakes import picture
-from tests.helpers import ROOT
+from tests.fakes import BoxWidth, picture
+from tests.helpers import ROOT, store_of
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -58,6 +58,9 @@ def test_sources_working_space_and_pixels_are_there(old):
                 [t.entity, t.name, [h.frame for h in t.sightings]] for t in memory.tracks(source)
             ]
             assert found == paths
+        for question, values in expected.get("signals", {}).items():
+            (id_,) = (entry.evidence.id for entry in entries if entry.question == question)
+            assert store_of(memory).signals.get(BoxWidth.name, [id_]) == {id_: values[0]}
         if "defect" in expected:
             assert Inspector(memory, "lamp").history(expected["defect"]).defect.label == "dent"
         assert memory.show([entry.evidence for entry in entries]).width > 900

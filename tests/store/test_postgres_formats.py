@@ -5,6 +5,7 @@ scripts/write_postgres_fixture.py made each fixture. Format 3 was written by rel
 
 import gzip
 import json
+import uuid
 from contextlib import closing
 
 import pytest
@@ -12,11 +13,13 @@ from typer.testing import CliRunner
 
 from rover_agent import Catalog, Inspector, RoverTool
 from rover_agent.cli.app import app
+from rover_agent.memory import copy_memory
+from rover_agent.store.migrations import FORMAT_VERSION
 from scripts.write_postgres_fixture import THINGS, answers
 from tests.clips import walk
-from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, ColourSurface, open_memory, picture
-from tests.helpers import ROOT
-from tests.postgres import Pooler, run_sql
+from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, BoxWidth, ColourSurface, open_memory, picture
+from tests.helpers import ROOT, store_of
+from tests.postgres import PASSWORD, Pooler, run_sql
 
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("postgres_*"))
 
@@ -75,6 +78,16 @@ def test_it_answers_as_the_release_did(url, expected):
     assert_answers_as_recorded(url, expected)
     # The first opening may have migrated it.
     assert_answers_as_recorded(url, expected)
+
+
+def test_measured_signals_are_kept(url, expected):
+    with open_memory(url) as memory:
+        for thing, values in expected.get("signals", {}).items():
+            hits = memory.find(thing, len(values))
+            assert store_of(memory).signals.get(BoxWidth.name, [hit.id for hit in hits]) == {
+                hit.id: value for hit, value in zip(hits, values, strict=True)
+            }
+        assert memory.measure(BoxWidth(), memory.find("cup", 1))[0] > 0
 
 
 def test_it_opens_behind_a_pooler(postgres, fixture, expected):
@@ -146,3 +159,30 @@ def test_one_namespace_is_forgotten_and_the_other_stays(url, expected):
         assert sorted(memory.forget(namespace="default")) == expected["answers"]["sources"]
         assert memory.find("cup") == []
         assert [hit.source for hit in other.find("cup")] == expected["answers"]["other_sources"]
+
+
+@pytest.mark.parametrize("rights", ["SELECT", "ALL"])
+def test_a_role_that_may_not_migrate_uses_it_as_it_is(url, expected, rights, tmp_path):
+    role = f"r{uuid.uuid4().hex}"
+    run_sql(
+        url,
+        f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'; GRANT USAGE ON SCHEMA rover TO {role};"
+        f"GRANT {rights} ON ALL TABLES IN SCHEMA rover TO {role};"
+        f"GRANT {rights} ON ALL SEQUENCES IN SCHEMA rover TO {role}",
+    )
+    guest = url.replace("//rover:", f"//{role}:")
+    stored_format = run_sql(url, "SELECT version FROM rover.format")
+    assert copy_memory(guest, tmp_path / "copy")["objects"] > 0
+    assert_answers_as_recorded(str(tmp_path / "copy"), expected)
+    with open_memory(guest) as memory:
+        assert memory.sources() == expected["answers"]["sources"]
+        (width,) = memory.measure(BoxWidth(), memory.find("apple", 1))
+        assert width > 0
+        if rights == "ALL":
+            assert memory.remember(picture(cup=MIDDLE, serial=10)).added
+    assert run_sql(url, "SELECT version FROM rover.format") == stored_format
+
+    open_memory(url).close()
+    with open_memory(guest) as memory:
+        assert memory.measure(BoxWidth(), memory.find("apple", 1)) == [width]
+    assert run_sql(url, "SELECT version FROM rover.format") == [(FORMAT_VERSION,)]
