@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, NullPool, Table, create_engine, exc, text
+from sqlalchemy import Connection, NullPool, Table, create_engine, event, exc, text
+from sqlalchemy.engine import ExceptionContext
 
 from rover_agent import memory_files
 from rover_agent.errors import RoverError
@@ -47,6 +48,7 @@ class SqliteDatabase:
             poolclass=NullPool,
             isolation_level="AUTOCOMMIT",  # transactions are begun here: writers need IMMEDIATE
         )
+        event.listen(self._engine, "handle_error", _keep_connection)
         with self._explaining():
             self._connect()
 
@@ -167,16 +169,12 @@ class SqliteDatabase:
                 yield self._connection
                 self._driver.commit()
             except BaseException:
-                if not self._connection.invalidated:
-                    self._driver.rollback()
+                self._driver.rollback()
                 raise
             finally:
                 self._is_in_transaction = False
 
     def _must_reconnect(self) -> bool:
-        # SQLAlchemy closes a connection if Ctrl-C interrupts one of its statements.
-        if self._connection.invalidated:
-            return True
         # A read-only connection takes no locks, and would not notice its owner's writes.
         return self.is_read_only and self._files_state() != self._opened_state
 
@@ -231,6 +229,11 @@ class SqliteDatabase:
             self._closed = True
             memory_files.release(self)
             self._connection.close()
+
+
+def _keep_connection(context: ExceptionContext) -> None:
+    """SQLAlchemy would close it at Ctrl-C, and its locks would last as long as its cursors."""
+    context.is_disconnect = False
 
 
 def _check_sqlite_version() -> None:

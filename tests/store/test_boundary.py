@@ -16,9 +16,11 @@ RELEASED_MIGRATIONS = {
     "postgresql/1.sql": "0a683b4483f450fe",
     "postgresql/2.sql": "eaf804cbd8bf1b4e",
     "postgresql/3.sql": "5f12a0e57c07058a",
+    "postgresql/4.sql": "c3deaa7d61d2b887",
     "sqlite/1.sql": "bfda1ee0273665fc",
     "sqlite/2.sql": "eb05c9089f99f96b",
     "sqlite/3.sql": "190c56fded5adf11",
+    "sqlite/4.sql": "d3d0e199965392eb",
 }
 
 
@@ -46,9 +48,13 @@ def test_text_in_a_statement_stays_as_it_is(memory, text):
 
 
 @pytest.mark.contract
-def test_ctrl_c_within_a_statement_leaves_the_memory_usable(filled):
+@pytest.mark.parametrize("start", ["INSERT INTO vectors", "INSERT INTO objects", "SELECT"])
+def test_ctrl_c_within_a_statement_leaves_the_memory_usable(filled, start):
+    cursors = []  # as a notebook keeps them, in its last traceback
+
     def interrupt(connection, cursor, statement, *_):
-        if statement.startswith("INSERT INTO vectors"):
+        cursors.append(cursor)
+        if statement.startswith(start):
             raise KeyboardInterrupt
 
     engine = store_of(filled).database._engine
