@@ -19,7 +19,7 @@ gpu: .venv/installed
 	$(BIN)/rover-agent doctor
 
 test: .venv/dev-installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

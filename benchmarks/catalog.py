@@ -64,17 +64,17 @@ def grocery(memory: VisualMemory, folder: Path, scratch: Path) -> dict[str, Any]
     results: dict[str, Any] = {"catalog_alone": answers(catalog, photos)}
 
     counts = Counter[str]()
-    lessons = []
+    confirmations = []
     others = []
     for path, sku in photos:
         counts[sku] += 1
         if counts[sku] <= CONFIRMED_EACH:
-            lessons.append(catalog.confirm(path, sku))
+            confirmations.append(catalog.confirm(path, sku))
         else:
             others.append((path, sku))
     results["after_two_confirmed"] = answers(catalog, others)
-    for lesson in lessons:
-        catalog.undo(lesson)
+    for confirmation in confirmations:
+        catalog.undo(confirmation)
 
     kept = [row for at, row in enumerate(rows_of(folder / "catalog.csv")) if at % 4]
     with (scratch / "fewer.csv").open("w", encoding="utf-8", newline="") as file:

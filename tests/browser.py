@@ -14,7 +14,10 @@ _QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 class Page(HTMLParser):
     def __init__(self, markup):
         super().__init__()
-        self.title, self.text, self.scripts, self.pictures = "", "", 0, 0
+        self.title = ""
+        self.text = ""
+        self.scripts = 0
+        self.pictures = 0
         self.feed(markup)
 
     def handle_starttag(self, tag, attributes):

@@ -40,7 +40,8 @@ def write_video(path, images, rate=8, times=None, rotation=0, tags=None, options
         for at, image in enumerate(images):
             frame = av.VideoFrame.from_image(image)
             if times:
-                frame.pts, frame.time_base = round(times[at] * 1000), Fraction(1, 1000)
+                frame.pts = round(times[at] * 1000)
+                frame.time_base = Fraction(1, 1000)
             video.mux(stream.encode(frame))
         video.mux(stream.encode())
     return path

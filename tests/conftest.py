@@ -25,6 +25,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Ray then listens on loopback alone
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
+    os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1," + os.environ.get("no_proxy", "")
 
 

@@ -23,7 +23,9 @@ COLOURS = {
     "cactus": (20, 200, 20),
 }
 THINGS = list(COLOURS)[1:]
-LEFT, MIDDLE, RIGHT = (20, 60, 80, 140), (100, 60, 160, 140), (240, 60, 300, 140)
+LEFT = (20, 60, 80, 140)
+MIDDLE = (100, 60, 160, 140)
+RIGHT = (240, 60, 300, 140)
 WHOLE = (0, 0, 320, 240)
 
 
@@ -52,7 +54,8 @@ class Grid:
 
 class ColourEncoder:
     def __init__(self, version=1):
-        self.name, self.fingerprint = f"colours-{version}", f"colours-print-{version}"
+        self.name = f"colours-{version}"
+        self.fingerprint = f"colours-print-{version}"
         self.passes = 0
         self._width = 56 + 8 * version
 
@@ -67,7 +70,8 @@ class ColourEncoder:
 
 
 class BlobDetector:
-    name, classes = "blobs", ()
+    name = "blobs"
+    classes = ()
 
     def propose(self, image):
         kinds = _kinds(image.resize((160, 120), Image.Resampling.NEAREST))

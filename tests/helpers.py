@@ -66,7 +66,8 @@ def serving(respond):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, headers, body = respond(self.path, json.loads(sent) if sent else None)
             if not isinstance(body, bytes):
-                headers, body = {"Content-Type": "application/json"}, json.dumps(body).encode()
+                headers = {"Content-Type": "application/json"}
+                body = json.dumps(body).encode()
             self.send_response(status)
             for name, value in {"Content-Length": len(body), **headers}.items():
                 self.send_header(name, str(value))

@@ -73,7 +73,8 @@ class Server:
         self._run("pg_ctl", action, "-w", "-m", mode, "-l", "log", "-o", settings)
 
     def new_url(self):
-        base, name = f"postgresql://rover:{PASSWORD}@127.0.0.1:{self.port}", f"m{uuid.uuid4().hex}"
+        base = f"postgresql://rover:{PASSWORD}@127.0.0.1:{self.port}"
+        name = f"m{uuid.uuid4().hex}"
         with psycopg.connect(f"{base}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{base}/{name}"

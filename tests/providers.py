@@ -44,7 +44,8 @@ def client(provider, host, **settings):
 @contextmanager
 def hosted_model(provider, replies):
     """Yields the client and the bodies that it sends. A dict reply is a call of the tool."""
-    sent, wrap = [], openai_reply if provider == "openai" else anthropic_reply
+    sent = []
+    wrap = openai_reply if provider == "openai" else anthropic_reply
 
     def respond(path, body):
         sent.append(body)

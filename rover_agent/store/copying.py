@@ -9,9 +9,9 @@ from sqlalchemy import (
     column,
     insert,
     literal,
-    literal_column,
     select,
     table,
+    text,
 )
 from sqlalchemy.sql.expression import TableClause
 
@@ -60,7 +60,7 @@ def copy_memory(
 def _as_stored(original: Table, reading: Connection) -> TableClause:
     """The table without its conversions, so that values go over byte for byte."""
     # A server that could not be migrated lacks the newer columns.
-    no_rows = select(literal_column("*")).select_from(original).limit(0)
+    no_rows = select(text("*")).select_from(original).limit(0)
     with reading.execute(no_rows) as result:
         names = list(result.keys())
     columns = []

@@ -33,7 +33,8 @@ def test_a_killed_worker_loses_and_doubles_nothing(cluster, photos, tmp_path):
         open_memory(tmp_path / "ray", encoder=DyingEncoder(tmp_path / "died")) as memory,
         open_memory(tmp_path / "alone") as alone,
     ):
-        report, expected = memory.remember(photos, workers=2), alone.remember(photos)
+        report = memory.remember(photos, workers=2)
+        expected = alone.remember(photos)
         assert (tmp_path / "died").exists()
         assert (sorted(report.added), report.failed) == (sorted(expected.added), expected.failed)
         for thing in ("cup", "banana", "cactus"):

@@ -164,7 +164,8 @@ def test_a_file_that_is_no_memory_is_refused(tmp_path):
 
 
 def test_another_encoder_is_refused_until_a_resumable_reembedding(filled, tmp_path, photos):
-    before, newer = {(hit.id, hit.box) for hit in filled.find("cup")}, ColourEncoder(2)
+    before = {(hit.id, hit.box) for hit in filled.find("cup")}
+    newer = ColourEncoder(2)
     (photos / "hall.png").unlink()
 
     def interrupt(done, total, source):

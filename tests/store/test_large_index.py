@@ -52,7 +52,8 @@ def test_a_gpu_copy_follows_adds_deletes_and_filters(monkeypatch, fits):
 
     monkeypatch.setattr(tables, "gpu_count", lambda: 1)
     monkeypatch.setattr(tables, "_gpu_flat", stand_in)
-    table, rows = tables.ExactTable.empty(8), np.eye(8, dtype="f")
+    table = tables.ExactTable.empty(8)
+    rows = np.eye(8, dtype="f")
     query = np.arange(8, dtype="f")
     table.add(rows[:5], np.arange(10, 15))
     assert table.search(query, 2, None).tolist() == [14, 13]

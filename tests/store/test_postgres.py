@@ -36,7 +36,8 @@ with open_memory(url) as memory:
 
 
 def test_eight_clients_lose_no_acknowledged_write_across_restarts(postgres, tmp_path):
-    url, acknowledged = postgres.new_url(), [[] for _ in range(8)]
+    url = postgres.new_url()
+    acknowledged = [[] for _ in range(8)]
     clients = [start_python(CLIENT, url, number, tmp_path / "stop") for number in range(8)]
     readers = [
         threading.Thread(target=own.extend, args=(map(str.strip, c.stdout),))
@@ -46,7 +47,8 @@ def test_eight_clients_lose_no_acknowledged_write_across_restarts(postgres, tmp_
         reader.start()
     try:
         for mode in ("fast", "immediate", None):  # the second is a crash
-            wanted, deadline = [len(own) + 2 for own in acknowledged], time.monotonic() + 240
+            wanted = [len(own) + 2 for own in acknowledged]
+            deadline = time.monotonic() + 240
             while any(len(own) < count for own, count in zip(acknowledged, wanted, strict=True)):
                 assert time.monotonic() < deadline and all(c.poll() is None for c in clients)
                 time.sleep(0.05)
@@ -80,7 +82,8 @@ def test_a_copy_there_and_back_is_whole(postgres, memory, photos, shop, tmp_path
     memory.forget(last)
     copy_memory(tmp_path / "memory", url := postgres.new_url())
     copy_memory(url, tmp_path / "back")
-    (_, before), (_, after) = rows_of(tmp_path / "memory"), rows_of(tmp_path / "back")
+    (_, before) = rows_of(tmp_path / "memory")
+    (_, after) = rows_of(tmp_path / "back")
     assert after == before and all(before.values())
     with open_memory(url) as shared:
         assert shared.find("cup") == memory.find("cup")

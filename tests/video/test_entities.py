@@ -76,7 +76,8 @@ def test_look_alikes_stay_separate_unless_their_paths_run_on(memory, tmp_path):
 
 
 def test_naming_merging_and_splitting(memory, days):
-    (apple,), (cup, again) = memory.timeline("apple"), memory.timeline("cup")
+    (apple,) = memory.timeline("apple")
+    (cup, again) = memory.timeline("cup")
     assert memory.name(again, "Old Faithful") == cup.entity
     assert [hit.name for hit in memory.find("old faithful")] == ["Old Faithful"] * 2
     with pytest.raises(RoverError, match="already means"):

@@ -103,7 +103,8 @@ def test_an_interrupted_ingest_resumes_with_the_same_identity(memory, encoder, t
     clip = write_video(tmp_path / "long.mp4", walk(frames=40, step=6))
     with pytest.raises(KeyboardInterrupt):
         memory.remember(clip, progress=interrupt)
-    (before,), encoder.passes = memory.tracks(clip), 0
+    (before,) = memory.tracks(clip)
+    encoder.passes = 0
     assert memory.remember(clip).added
     (after,) = memory.tracks(clip)
     assert (after.entity, encoder.passes) == (before.entity, 40 - len(before.sightings))
@@ -133,7 +134,8 @@ memory.remember(sys.argv[2], progress=lambda done, *_: done > 0.5 and print(flus
 
 
 def test_unchanged_frames_cost_no_model_pass_and_no_storage(memory, encoder, tmp_path):
-    idle, counts = [picture(apple=STILL)], []
+    idle = [picture(apple=STILL)]
+    counts = []
     for length in (10, 100):
         clip = write_video(
             tmp_path / f"{length}.mp4", idle * length + walk(frames=6, apple=STILL) + idle * length
