@@ -16,11 +16,15 @@ from rover_agent import InspectionTool, VisualMemory, inspection_graph
 
 
 def sample_parts(folder: Path) -> tuple[Path, Path]:
-    good, today, wall = folder / "good", folder / "today", Image.fromarray(data.brick())
+    """Write good crops of a wall into one folder, and four shots to inspect into another."""
+    good = folder / "good"
+    today = folder / "today"
+    wall = Image.fromarray(data.brick())
     good.mkdir(parents=True, exist_ok=True)
     today.mkdir(exist_ok=True)
-    for number, (x, y) in enumerate([(0, 0), (250, 0), (0, 250), (250, 250), (120, 60), (60, 190)]):
-        wall.crop((x, y, x + 256, y + 256)).save(good / f"{number}.png")
+    corners = [(0, 0), (250, 0), (0, 250), (250, 250), (120, 60), (60, 190)]
+    for number, (left, top) in enumerate(corners):
+        wall.crop((left, top, left + 256, top + 256)).save(good / f"{number}.png")
     piece = wall.crop((170, 130, 426, 386))
     piece.save(today / "1-sound.png")
     piece.filter(ImageFilter.GaussianBlur(4)).save(today / "4-blurred.png")
@@ -38,9 +42,11 @@ def main() -> None:
     options = parser.parse_args()
     if options.good and not options.parts:
         parser.error("give the parts to inspect too")
-    good, parts = (
-        (options.good, options.parts) if options.good else sample_parts(Path("rover-samples/wall"))
-    )
+    if options.good:
+        good = options.good
+        parts = options.parts
+    else:
+        good, parts = sample_parts(Path("rover-samples/wall"))
     with VisualMemory("rover-memory") as memory:
         tool = InspectionTool(memory=memory, part=str(good.resolve()), roots=[good, parts])
         agent = inspection_graph(tool, options.model, checkpointer=InMemorySaver())

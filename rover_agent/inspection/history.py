@@ -1,4 +1,4 @@
-"""A defect's earlier likenesses, found without reading all of the part's defects each time."""
+"""The earlier defects that are like a given one, found without reading them all each time."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -38,12 +38,14 @@ class Histories:
 
     def __init__(self, defects: Defects) -> None:
         self._defects = defects
-        self._kept: tuple[tuple[str, str], _Table] | None = None
+        # The revision and model that a table is for, and the table. Threads replace both at once.
+        self._cached: tuple[tuple[str, str], _Table] | None = None
 
     def of(self, defect: object) -> History:
+        """The history of a `Defect` or an id: those in its place first, then the most alike."""
         with self._defects.marks.reading():
             found, mark = self._defects.one(defect)
-            now = as_defect(mark, found.source, found)
+            current = as_defect(mark, found.source, found)
             table = self._table(mark.details["model"])
             row = int(np.searchsorted(table.ids, found.id))
 
@@ -56,28 +58,33 @@ class Histories:
             recurrences = self._recurrences(table, closest, likeness, in_place, _MOST_EARLIER)
             earlier = list(islice(recurrences, _MOST_EARLIER))
 
-            own = similar[in_place[similar] & (table.units[similar] == now.unit)]
-            oldest = own[np.argsort(table.times[own], kind="stable")]
-            first = next(self._recurrences(table, oldest, likeness, in_place, 1), None)
-        return History(defect=now, earlier=earlier, growth=now.area / first.area if first else None)
+            on_same_unit = table.units[similar] == current.unit
+            sightings = similar[in_place[similar] & on_same_unit]
+            oldest_first = sightings[np.argsort(table.times[sightings], kind="stable")]
+            first = next(self._recurrences(table, oldest_first, likeness, in_place, 1), None)
+        growth = current.area / first.area if first else None
+        return History(defect=current, earlier=earlier, growth=growth)
 
     def _table(self, model: str) -> _Table:
         marks = self._defects.marks
-        key = marks.revision(), model
-        if self._kept is None or self._kept[0] != key:
-            comparable = [mark for mark in marks.summaries() if mark.details["model"] == model]
-            self._kept = key, _Table(comparable)
-        return self._kept[1]
+        key = (marks.revision(), model)
+        if self._cached is not None:
+            cached_key, table = self._cached
+            if cached_key == key:
+                return table
+        table = _Table([mark for mark in marks.summaries() if mark.details["model"] == model])
+        self._cached = (key, table)
+        return table
 
     def _recurrences(
         self, table: _Table, rows: Ints, likeness: Floats, in_place: NDArray[np.bool_], batch: int
     ) -> Iterator[Recurrence]:
         """These rows' defects in order, as they are labelled at present, less the false alarms."""
         for start in range(0, len(rows), batch):
-            some = rows[start : start + batch]
-            stored = self._defects.marks.with_ids(table.ids[some].tolist())
+            batch_rows = rows[start : start + batch]
+            stored = self._defects.marks.with_ids(table.ids[batch_rows].tolist())
             by_id = {found.id: (found, mark) for found, mark in stored}
-            for row in some:
+            for row in batch_rows:
                 found, mark = by_id[table.ids[row]]
                 if mark.kind == DEFECT:
                     yield Recurrence(

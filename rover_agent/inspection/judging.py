@@ -1,129 +1,184 @@
 """One shot to one verdict."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from rover_agent.geometry import Floats
-from rover_agent.inspection import masks, shots
-from rover_agent.inspection.bank import Bank, threshold, worst
-from rover_agent.inspection.defects import Defects, as_defect, described, outline
-from rover_agent.inspection.feeds import Taken
-from rover_agent.inspection.part import Part, kept_copy
+from rover_agent.inspection.bank import PatchBank, image_score, threshold
+from rover_agent.inspection.defects import Defects, as_defect, as_mark
+from rover_agent.inspection.masks import ignored, mask_of_boxes
+from rover_agent.inspection.part import EnrolledPart, kept_copy
+from rover_agent.inspection.quality import measure_quality, reason_to_retake
 from rover_agent.inspection.results import Defect, Inspection, as_score
+from rover_agent.inspection.shots import Shot
+from rover_agent.inspection.spots import SPOT_SETTINGS, hot_spots
 from rover_agent.inspection.template import compare
 from rover_agent.media.decode import encode, reduced
 from rover_agent.media.sources import Source
 from rover_agent.memory import Mark, Session
 
-# In multiples of the threshold.
-_DOUBTFUL_FROM, _DOUBTFUL_TO = 0.92, 1.12
-_REVIEWED_PER_ALARM = 4
-_JOINED_PIXELS, _JOINED_PATCHES, _SHOWN_SIDE = 6, 1, 640
+HIGHEST_FALSE_ALARM_RATE = 0.5
+_JUST_UNDER_THRESHOLD = 0.99
+_SHOWN_SIDE = 640
+_NOT_ALIGNED = "The shot cannot be aligned with the template. Check the part and the view."
 
 
 @dataclass(frozen=True)
-class Judge:
+class DoubtfulBand:
+    """The scores at which a person should look. Set by `benchmarks/inspection.py --vary`."""
+
+    # The band's ends, in multiples of the threshold.
+    lowest: float = 0.92
+    highest: float = 1.12
+    # It reaches lower if that is where this many times the false-alarm rate puts the threshold.
+    reviewed_per_alarm: float = 4
+
+
+DOUBTFUL_BAND = DoubtfulBand()
+
+
+@dataclass(frozen=True)
+class ShotGrader:
+    """Gives verdicts on the shots of one call, and remembers the defective ones."""
+
     session: Session
-    part: Part
+    part: EnrolledPart
     # Holds the caller's own false alarms, if `part` is in a shared namespace.
-    own_part: Part
+    own_part: EnrolledPart
     defects: Defects
     false_alarm_rate: float
     unit: str | None
     remember: bool
 
-    def inspect(self, taken: Taken, template: Taken | None) -> Inspection:
-        shared = self.part.sample_range()
+    def inspect(self, shot: Shot, template: Shot | None) -> Inspection:
+        """Judge a shot against the template, or without one against the part's good images."""
+        sample_range = self.part.sample_range()
         if template is None:
-            return self._verdict(taken.in_range(shared), None)
-        shared = shared or template.range_to_share()
-        return self._verdict(taken.in_range(shared), template.in_range(shared).image)
-
-    def _verdict(self, taken: Taken, template: Image.Image | None) -> Inspection:
-        usual = self.part.standard().shots if template is None else [shots.measure(template)]
-        if (fault := shots.fault_of(taken.image, usual)) is not None:
-            return _result(taken, None, verdict="retake", reason=fault)
-        mask = self.part.collection.settings().get("mask", {})
-        if template is None:
-            heat, reach = self._against_good_parts(taken), _JOINED_PATCHES
-        elif (compared := compare(taken.image, template)).fits:
-            heat, reach = compared.heat, _JOINED_PIXELS
-        else:
-            reason = "The shot cannot be aligned with the template. Check the part and the view."
-            return _result(taken, None, verdict="retake", reason=reason)
-        heat = heat * ~masks.ignored(mask, taken.size, heat.shape)
-
-        def level() -> float:
-            return worst(heat) if template is None else float(heat.max())
-
-        spots = outline(heat, taken.size, reach) if level() >= 1 else []
-        found = [described(s, taken.image, taken.size, self.part.model, self.unit) for s in spots]
-        standing, dismissed = self.defects.apply_labels(found) if found else ([], [])
-        if dismissed:
-            heat *= ~masks.ignored({"boxes": [m.box for m in dismissed]}, taken.size, heat.shape)
-        # What is left around a dismissed spot must not bring the verdict back.
-        strength = max(level(), 1.0) if standing else min(level(), 0.99)
-        return _result(
-            taken,
-            heat,
-            verdict="defective" if standing else "good",
-            score=float(as_score(strength)),
-            doubtful=self._doubtful_from(template) <= strength <= _DOUBTFUL_TO
-            and bool(standing or not dismissed),
-            defects=self._recorded(taken, standing),
+            return self._against_good_images(shot.in_range(sample_range))
+        sample_range = sample_range or template.range_to_share()
+        return self._against_template(
+            shot.in_range(sample_range), template.in_range(sample_range).image
         )
 
-    def _doubtful_from(self, template: Image.Image | None) -> float:
-        """Where good parts vary widely, defects hide well below the threshold."""
-        if template is not None:
-            return _DOUBTFUL_FROM
-        held_out, rate = self.part.standard().held_out, self.false_alarm_rate
-        lenient = threshold(held_out, min(_REVIEWED_PER_ALARM * rate, 0.5))
-        return min(lenient / threshold(held_out, rate), _DOUBTFUL_FROM)
-
-    def _against_good_parts(self, taken: Taken) -> Floats:
-        standard = self.part.standard()
-        bank = standard.bank
+    def _against_good_images(self, shot: Shot) -> Inspection:
+        baseline = self.part.baseline()
+        if reason := reason_to_retake(shot.image, baseline.qualities):
+            return _retake(shot, reason)
+        bank = baseline.bank
         if self.own_part.collection != self.part.collection:
-            own = self.own_part.standard(required=False).bank.harmless
-            bank = Bank(bank.good, [*bank.harmless, *own])
-        heat = bank.heat(self.part.model.patches(kept_copy(taken.image)))
-        return heat / np.float32(threshold(standard.held_out, self.false_alarm_rate))
+            own_bank = self.own_part.baseline(required=False).bank
+            bank = PatchBank(bank.good, [*bank.harmless, *own_bank.harmless])
+        distances = bank.heat(self.part.model.patches(kept_copy(shot.image)))
+        limit = threshold(baseline.held_out, self.false_alarm_rate)
 
-    def _recorded(self, taken: Taken, marks: list[Mark]) -> list[Defect]:
-        source, session = taken.source, self.session
-        is_own = session.own_record(source.name) is not None
-        if not self.remember or not marks or (source.is_remembered and not is_own):
+        # Where good parts vary widely, defects hide well below the threshold.
+        reviewed_rate = DOUBTFUL_BAND.reviewed_per_alarm * self.false_alarm_rate
+        review_limit = threshold(baseline.held_out, min(reviewed_rate, HIGHEST_FALSE_ALARM_RATE))
+        return self._verdict(
+            shot,
+            distances / np.float32(limit),
+            level_of=image_score,
+            reach=SPOT_SETTINGS.joined_patches,
+            doubtful_from=min(review_limit / limit, DOUBTFUL_BAND.lowest),
+        )
+
+    def _against_template(self, shot: Shot, template: Image.Image) -> Inspection:
+        if reason := reason_to_retake(shot.image, [measure_quality(template)]):
+            return _retake(shot, reason)
+        difference = compare(shot.image, template)
+        if not difference.is_aligned:
+            return _retake(shot, _NOT_ALIGNED)
+        return self._verdict(
+            shot,
+            difference.heat,
+            level_of=_peak,
+            reach=SPOT_SETTINGS.joined_pixels,
+            doubtful_from=DOUBTFUL_BAND.lowest,
+        )
+
+    def _verdict(
+        self,
+        shot: Shot,
+        heat: Floats,
+        *,
+        level_of: Callable[[Floats], float],
+        reach: int,
+        doubtful_from: float,
+    ) -> Inspection:
+        """`heat` is in multiples of the threshold, and `level_of` sums it up in one number."""
+        heat = heat * ~ignored(self.part.mask(), shot.size, heat.shape)
+        spots = hot_spots(heat, shot.size, reach) if level_of(heat) >= 1 else []
+        marks = [as_mark(spot, shot, self.part.model, self.unit) for spot in spots]
+        standing, dismissed = self.defects.apply_labels(marks)
+        if dismissed:
+            heat *= ~ignored(mask_of_boxes(mark.box for mark in dismissed), shot.size, heat.shape)
+
+        # What is left around a dismissed spot must not bring the verdict back.
+        level = level_of(heat)
+        level = max(level, 1.0) if standing else min(level, _JUST_UNDER_THRESHOLD)
+        is_all_dismissed = bool(dismissed) and not standing
+        result = Inspection(
+            source=shot.source.name,
+            verdict="defective" if standing else "good",
+            score=float(as_score(level)),
+            doubtful=doubtful_from <= level <= DOUBTFUL_BAND.highest and not is_all_dismissed,
+            defects=self._recorded(shot, standing),
+            frame=shot.frame,
+            time=shot.time,
+            size=shot.size,
+        )
+        result._preview = _preview(shot)
+        heat_levels = (as_score(heat) * 255).round().astype(np.uint8)
+        result._heat = encode(Image.fromarray(heat_levels), "PNG", compress_level=3)
+        return result
+
+    def _recorded(self, shot: Shot, marks: list[Mark]) -> list[Defect]:
+        """The marks as defects, which have ids if the shot is to be remembered and may be."""
+        source = shot.source
+        is_shared = source.is_remembered and self.session.own_record(source.name) is None
+        if not self.remember or not marks or is_shared:
             return [as_defect(mark, source.name) for mark in marks]
-        where = None
-        if taken.frame is not None:  # a frame is kept as a photo that says where it is from
-            where = {"video": source.name, "frame": taken.frame, "time": taken.time}
-            source = self._frame_as_photo(taken)
+        metadata = None
+        if shot.frame is not None:  # a frame is kept as a photo that says where it is from
+            metadata = {"video": source.name, "frame": shot.frame, "time": shot.time}
+            source = self._frame_as_photo(shot)
         if not source.is_remembered:
-            session.remember_photo(source, where, tiling=False)
-        ids = self.defects.marks.put(source.name, taken.image, taken.size, marks)
-        stored = map(self.defects.one, ids)
-        return [as_defect(mark, source.name, found) for found, mark in stored]
+            self.session.remember_photo(source, metadata, tiling=False)
+        defects = []
+        for defect_id in self.defects.marks.put(source.name, shot.image, shot.size, marks):
+            stored, mark = self.defects.one(defect_id)
+            defects.append(as_defect(mark, source.name, stored))
+        return defects
 
-    def _frame_as_photo(self, taken: Taken) -> Source:
-        """The same pixels from another place get another handle, to be forgotten by themselves."""
-        source = Source.of_image(taken.image)
+    def _frame_as_photo(self, shot: Shot) -> Source:
+        """The same pixels from another video get another handle, to be forgotten by themselves."""
+        source = Source.of_image(shot.image)
         held = self.session.own_record(source.name)
-        if held is None or held.metadata.get("video") == taken.source.name:
+        if held is None or held.metadata.get("video") == shot.source.name:
             return source
-        distinct = Source.of_bytes(f"{taken.source.name} {source.name}".encode()).name
-        return replace(source, name=distinct)
+        distinct_name = Source.of_bytes(f"{shot.source.name} {source.name}".encode()).name
+        return replace(source, name=distinct_name)
 
 
-def _result(taken: Taken, heat: Floats | None, **fields: Any) -> Inspection:
+def _peak(heat: Floats) -> float:
+    return float(heat.max())
+
+
+def _retake(shot: Shot, reason: str) -> Inspection:
     result = Inspection(
-        source=taken.source.name, size=taken.size, frame=taken.frame, time=taken.time, **fields
+        source=shot.source.name,
+        verdict="retake",
+        reason=reason,
+        frame=shot.frame,
+        time=shot.time,
+        size=shot.size,
     )
-    result._preview = encode(reduced(taken.image, _SHOWN_SIDE), "JPEG", quality=80)
-    if heat is not None:
-        levels = Image.fromarray((as_score(heat) * 255).round().astype(np.uint8))
-        result._heat = encode(levels, "PNG", compress_level=3)
+    result._preview = _preview(shot)
     return result
+
+
+def _preview(shot: Shot) -> bytes:
+    return encode(reduced(shot.image, _SHOWN_SIDE), "JPEG", quality=80)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from PIL import Image
@@ -12,42 +12,38 @@ from scipy import ndimage
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats
-from rover_agent.inspection import masks, shots
-from rover_agent.inspection.bank import Bank, worst
-from rover_agent.inspection.feeds import Taken
+from rover_agent.inspection.bank import PatchBank, flattened
+from rover_agent.inspection.calibration import Baseline, held_out_score
+from rover_agent.inspection.masks import StoredMask, ignored, mask_of_boxes
+from rover_agent.inspection.quality import ShotQuality, measure_quality
+from rover_agent.inspection.shots import Shot
 from rover_agent.limits import MAX_GOOD_IMAGES
 from rover_agent.media.decode import encode, reduced
 from rover_agent.media.levels import Stretch
 from rover_agent.memory import Collection, Exemplar, Space
 from rover_agent.perception.protocols import SurfaceModel
 
+# The key of every good image. Each false alarm has a key of its own.
 GOOD = "good"
 _KEPT_SIDE = 1280
-# Two shots of one part differ more than a shot and a turned copy of it.
-_ONE_SHOT_TURN, _ONE_SHOT_MARGIN, _ONE_SHOT_RANGE = 4.0, 2.0, (0.05, 0.35)
-_SAME_SHOT = 0.01
+# A stored vector begins with the shape of its grid: rows, columns, layers and width.
+_SHAPE_LENGTH = 4
 
 
 def kept_copy(image: Image.Image) -> Image.Image:
-    """Good parts and new ones reach the model by the same steps."""
+    """The image at the size that is stored, so that good parts and new ones are treated alike."""
     return reduced(image, _KEPT_SIDE)
 
 
-@dataclass(frozen=True)
-class Standard:
-    """What a good part looks like."""
-
-    bank: Bank
-    sources: list[str]
-    # Each good image's score against the others.
+class _StoredCalibration(TypedDict):
+    # The `basis` of the baseline that it is from.
+    of: str
     held_out: list[float]
-    shots: list[shots.Shot]
-    # A digest of the good images, the mask and the model that the scores are of.
-    basis: str
+    shots: list[ShotQuality]
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class PreparedExemplar:
     """An exemplar whose model work is done, so that storing it keeps no other writer waiting."""
 
     exemplar: Exemplar
@@ -60,31 +56,25 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Part:
+class EnrolledPart:
+    """What one namespace holds about a part, as `model` sees it."""
+
     collection: Collection
     model: SurfaceModel
 
-    def _space(self) -> Space:
-        return self.collection.side_space("surface", self.model.fingerprint)
+    def mask(self) -> StoredMask:
+        """The areas that are not inspected."""
+        stored: StoredMask = self.collection.settings().get("mask", {})
+        return stored
 
-    def _vector(self, exemplar: Exemplar, picture: Image.Image) -> Floats:
-        """The grid's shape and width, then the patches: all, or those of a false alarm."""
-        patches = self.model.patches(picture)
-        if exemplar.key != GOOD:
-            area = masks.ignored({"boxes": [exemplar.box]}, picture.size, patches.shape)
-            patches = patches[ndimage.binary_dilation(area, np.ones((3, 3)))][None]
-        return np.append(np.array(patches.shape, np.float32), patches)
-
-    def _prepared(self, exemplar: Exemplar, picture: Image.Image) -> Prepared:
-        png = encode(picture, "PNG", compress_level=3)
-        return Prepared(exemplar, png, self._space(), self._vector(exemplar, picture))
+    # The levels of shots with more than 8 bits
 
     def sample_range(self) -> Stretch | None:
-        """The values that are black and white in every deep shot of the part."""
+        """The values that are black and white in every deep shot of the part, if they are set."""
         stored = self.collection.settings().get("range")
         return Stretch(*stored) if stored and self.collection.exemplars(GOOD) else None
 
-    def settle_range(self, good: Taken) -> Taken:
+    def settle_range(self, good: Shot) -> Shot:
         """A good shot in the part's range, which the first deep one sets."""
         if good.exposure is None:
             return good
@@ -97,8 +87,13 @@ class Part:
                 self.collection.configure(range=shared)
         return good.in_range(shared)
 
+    # Good images and false alarms
+
     def add_good(self, source: str, image: Image.Image) -> bool:
-        """False for a picture that is already there: a copy would vouch for its twin."""
+        """Store a good image, and return whether it is new. Raises BadImage if the part is full.
+
+        A second copy would match the first exactly, and make the threshold too strict.
+        """
         digest = hashlib.sha256(image.tobytes()).hexdigest()
         exemplar = Exemplar(GOOD, source, digest, box=Box(0, 0, *image.size))
         with self.collection.writing():
@@ -127,104 +122,116 @@ class Part:
             )
         return bool(twins)
 
-    def false_alarm(
-        self, key: str, source: str, image: Image.Image, size: tuple[int, int], box: Box
-    ) -> Prepared:
-        picture = kept_copy(image)
-        exemplar = Exemplar(key, source, key, box=scaled_box(box, size, picture.size))
+    def false_alarm(self, key: str, source: str, shot: Shot, box: Box) -> PreparedExemplar:
+        """The exemplar that makes the patches in this box of a shot harmless, not yet stored."""
+        picture = kept_copy(shot.image)
+        exemplar = Exemplar(key, source, key, box=scaled_box(box, shot.size, picture.size))
         return self._prepared(exemplar, picture)
 
-    def _grid(self, exemplar: Exemplar, stored: Floats | None, space: Space) -> Floats:
-        vector = stored
-        if vector is None:  # enrolled with another model
+    def _prepared(self, exemplar: Exemplar, picture: Image.Image) -> PreparedExemplar:
+        png = encode(picture, "PNG", compress_level=3)
+        return PreparedExemplar(exemplar, png, self._space(), self._vector(exemplar, picture))
+
+    def _space(self) -> Space:
+        return self.collection.side_space("surface", self.model.fingerprint)
+
+    def _vector(self, exemplar: Exemplar, picture: Image.Image) -> Floats:
+        """The grid's shape, then its patches: all of them, or those around a false alarm."""
+        grid = self.model.patches(picture)
+        if exemplar.key != GOOD:
+            assert exemplar.box is not None
+            in_box = ignored(mask_of_boxes([exemplar.box]), picture.size, grid.shape)
+            with_neighbours = ndimage.binary_dilation(in_box, np.ones((3, 3)))
+            grid = grid[with_neighbours][None]
+        return np.append(np.array(grid.shape, np.float32), grid)
+
+    def _grid(self, exemplar: Exemplar, vector: Floats | None, space: Space) -> Floats:
+        """An exemplar's patches, as (rows, columns, layers, width)."""
+        if vector is None:  # it was enrolled with another model
             vector = self._vector(exemplar, self.collection.picture(exemplar))
             self.collection.set_vector(exemplar.id, space, vector)
-        return vector[4:].reshape(vector[:4].astype(int))
+        shape = vector[:_SHAPE_LENGTH].astype(int)
+        return vector[_SHAPE_LENGTH:].reshape(shape)
 
-    def standard(self, *, required: bool = True) -> Standard:
-        found = self.collection.derived(self._standard, self.model.fingerprint)
-        if required and not found.sources:
+    # The baseline
+
+    def baseline(self, *, required: bool = True) -> Baseline:
+        """What a good part looks like. If it is `required`, a part needs good images."""
+        baseline = self.collection.derived(self._read_baseline, self.model.fingerprint)
+        if required and not baseline.sources:
             raise RoverError(
                 f"The part {self.collection.name} has no good images. Enroll some first, "
                 "or give a template."
             )
-        return found
+        return baseline
 
-    def _standard(self) -> Standard:
-        """Worked out again if another writer takes away a picture that it is about to read."""
+    def calibrate(self) -> Baseline:
+        """Return the baseline, and store its scores so that the next process starts at once."""
+        baseline = self.baseline(required=False)
+        with self.collection.writing():
+            is_current = baseline.basis == self._basis(self.collection.exemplars(GOOD), self.mask())
+            stored = self.collection.settings().get("calibration", {})
+            if is_current and stored.get("of") != baseline.basis:
+                calibration = _StoredCalibration(
+                    of=baseline.basis, held_out=baseline.held_out, shots=baseline.qualities
+                )
+                self.collection.configure(calibration=calibration)
+        return baseline
+
+    def _read_baseline(self) -> Baseline:
+        """It starts again if another writer takes away a picture that it is about to read."""
         space = self._space()
         while True:
             with self.collection.reading():
                 exemplars = self.collection.exemplars()
                 vectors = {held.id: vector for held, vector in self.collection.embedded(space)}
-                settings = self.collection.settings()
+                mask = self.mask()
+                stored = self.collection.settings().get("calibration")
             try:
-                grids = [(e, self._grid(e, vectors.get(e.id), space)) for e in exemplars]
-                return self._standard_of(grids, settings)
+                grids = {held: self._grid(held, vectors.get(held.id), space) for held in exemplars}
+                return self._baseline_of(grids, mask, stored)
             except RoverError:
                 if set(exemplars) <= set(self.collection.exemplars()):
                     raise
 
-    def _standard_of(
-        self, grids: list[tuple[Exemplar, Floats]], settings: dict[str, Any]
-    ) -> Standard:
-        good = [(exemplar, grid) for exemplar, grid in grids if exemplar.key == GOOD]
-        bank = Bank(
-            good=[_flat(grid) for _, grid in good],
-            harmless=[_flat(grid) for exemplar, grid in grids if exemplar.key != GOOD],
+    def _baseline_of(
+        self,
+        grids: dict[Exemplar, Floats],
+        mask: StoredMask,
+        calibration: _StoredCalibration | None,
+    ) -> Baseline:
+        good = {exemplar: grid for exemplar, grid in grids.items() if exemplar.key == GOOD}
+        bank = PatchBank(
+            good=[flattened(grid) for grid in good.values()],
+            harmless=[flattened(grid) for exemplar, grid in grids.items() if exemplar.key != GOOD],
         )
-        basis = self._basis([exemplar for exemplar, _ in good], settings)
-        calibration = settings.get("calibration", {})
-        if calibration.get("of") != basis:
-            calibration = self._calibration(good, Bank(bank.good), settings.get("mask", {}))
-        usual = [shots.Shot(*shot) for shot in calibration["shots"]]
-        sources = [exemplar.source for exemplar, _ in good]
-        return Standard(bank, sources, calibration["held_out"], usual, basis)
+        basis = self._basis(list(good), mask)
+        if calibration is None or calibration["of"] != basis:
+            calibration = self._calibration(good, mask, basis)
+        return Baseline(
+            bank=bank,
+            sources=[exemplar.source for exemplar in good],
+            held_out=calibration["held_out"],
+            qualities=[ShotQuality(*quality) for quality in calibration["shots"]],
+            basis=basis,
+        )
 
-    def _basis(self, good: list[Exemplar], settings: dict[str, Any]) -> str:
+    def _basis(self, good: list[Exemplar], mask: StoredMask) -> str:
         ids = [exemplar.id for exemplar in good]
-        basis = json.dumps([ids, settings.get("mask", {}), self.model.fingerprint])
+        basis = json.dumps([ids, mask, self.model.fingerprint])
         return hashlib.sha256(basis.encode()).hexdigest()[:16]
 
     def _calibration(
-        self, good: list[tuple[Exemplar, Floats]], bank: Bank, mask: dict[str, Any]
-    ) -> dict[str, Any]:
-        held_out, usual = [], []
-        for at, (exemplar, grid) in enumerate(good):
+        self, good: dict[Exemplar, Floats], mask: StoredMask, basis: str
+    ) -> _StoredCalibration:
+        bank = PatchBank([flattened(grid) for grid in good.values()])
+        scores = []
+        qualities = []
+        for index, (exemplar, grid) in enumerate(good.items()):
             assert exemplar.box is not None
-            picture, size = self.collection.picture(exemplar), exemplar.box[2:]
-            kept = ~masks.ignored(mask, (int(size[0]), int(size[1])), grid.shape)
-            score = worst(bank.heat(grid, without=at) * kept) if len(good) > 1 else 0.0
-            if score < _SAME_SHOT:
-                turned = self.model.patches(_turned(picture))
-                score = float(
-                    np.clip(_ONE_SHOT_MARGIN * worst(bank.heat(turned) * kept), *_ONE_SHOT_RANGE)
-                )
-            held_out.append(score)
-            usual.append(shots.measure(picture))
-        return {"held_out": held_out, "shots": usual}
-
-    def calibrate(self) -> Standard:
-        """Stored, so that the next process starts at once."""
-        found = self.standard(required=False)
-        with self.collection.writing():
-            settings = self.collection.settings()
-            is_current = found.basis == self._basis(self.collection.exemplars(GOOD), settings)
-            if is_current and settings.get("calibration", {}).get("of") != found.basis:
-                stored = {"of": found.basis, "held_out": found.held_out, "shots": found.shots}
-                self.collection.configure(calibration=stored)
-        return found
-
-
-def _flat(grid: Floats) -> Floats:
-    """(patches, 2, width), from (rows, columns, 2, width)."""
-    return grid.reshape(-1, *grid.shape[2:])
-
-
-def _turned(picture: Image.Image) -> Image.Image:
-    margin = max(picture.size) // 10 + 1
-    padded = Image.fromarray(
-        np.pad(np.asarray(picture), ((margin, margin), (margin, margin), (0, 0)), "symmetric")
-    )
-    turned = padded.rotate(_ONE_SHOT_TURN, Image.Resampling.BICUBIC, translate=(3, 2))
-    return turned.crop((margin, margin, margin + picture.width, margin + picture.height))
+            _, _, width, height = exemplar.box
+            inspected = ~ignored(mask, (int(width), int(height)), grid.shape)
+            picture = self.collection.picture(exemplar)
+            scores.append(held_out_score(bank, index, grid, picture, inspected, self.model))
+            qualities.append(measure_quality(picture))
+        return _StoredCalibration(of=basis, held_out=scores, shots=qualities)

@@ -4,65 +4,81 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePath
-from typing import Any
 
 from rover_agent.errors import RoverError
 from rover_agent.inspection.results import Defect, History, Inspection
 from rover_agent.media.reports import Picture, Report
 from rover_agent.memory import Session
 
-_GROWING, _SHRINKING = 1.25, 0.8
+# As multiples of a defect's first area.
+_GROWING_ABOVE = 1.25
+_SHRINKING_BELOW = 0.8
+_SOURCES_NAMED = 3
 
 
 def recurrence_in_words(history: History) -> str:
-    if not (earlier := history.earlier):
+    """A phrase such as "like 2 earlier (a.png, b.png), 1 in this place", with the trend."""
+    earlier = history.earlier
+    if not earlier:
         return "not seen before"
-    names = ", ".join(dict.fromkeys(PurePath(seen.source).name for seen in earlier[:3]))
-    text = (
-        f"like {len(earlier)} earlier ({names}), {sum(e.same_place for e in earlier)} in this place"
-    )
-    if (growth := history.growth) is None:
+    file_names = [PurePath(seen.source).name for seen in earlier[:_SOURCES_NAMED]]
+    names = ", ".join(dict.fromkeys(file_names))
+    in_place = sum(seen.same_place for seen in earlier)
+    text = f"like {len(earlier)} earlier ({names}), {in_place} in this place"
+    if history.growth is None:
         return text
-    trend = "growing" if growth > _GROWING else "shrinking" if growth < _SHRINKING else "steady"
-    return f"{text}; {trend}, at {growth:.1f} times its first area"
+    return f"{text}; {_trend(history.growth)}, at {history.growth:.1f} times its first area"
 
 
-def restored(dumped: Mapping[str, Any], session: Session) -> Inspection:
-    """From a tool's artifact, which holds no pixels. The shot is read again, without its heat."""
+def _trend(growth: float) -> str:
+    if growth > _GROWING_ABOVE:
+        return "growing"
+    return "shrinking" if growth < _SHRINKING_BELOW else "steady"
+
+
+def restored(dumped: Mapping[str, object], session: Session) -> Inspection:
+    """The inspection in a tool's artifact. Its shot is read again, but its heat map is lost."""
     result = Inspection.model_validate(dumped)
+    source = result.defects[0].source if result.defects else result.source
     with suppress(RoverError):
-        shot = result.defects[0].source if result.defects else result.source
-        result._preview = Picture.of(session.pixels_of(shot)[0]).jpeg
+        image, _ = session.pixels_of(source)
+        result._preview = Picture.of(image).jpeg
     return result
 
 
 def tally(results: Sequence[Inspection]) -> str:
+    """A phrase such as "5 inspected, 4 good, 1 defective"."""
     counts = Counter(result.verdict for result in results)
-    return f"{len(results)} inspected" + "".join(
-        f", {n} {verdict}" for verdict, n in counts.items()
-    )
+    verdicts = [f"{count} {verdict}" for verdict, count in counts.items()]
+    return ", ".join([f"{len(results)} inspected", *verdicts])
 
 
 def report_of(
     part: str, results: Sequence[Inspection], history: Callable[[Defect], History | None]
 ) -> Report:
-    def in_words(defect: Defect) -> str:
-        past = history(defect)
-        label, corners = (past.defect if past else defect).label, [round(v) for v in defect.box]
-        number = "" if defect.id is None else f"#{defect.id} "
-        return f"{number}{label} at {corners}" + (f": {recurrence_in_words(past)}" if past else "")
-
-    rows = [
-        {
+    """A table of the results, the worst first. `history` gives None for an unknown defect."""
+    rows = []
+    for result in sorted(results, key=lambda result: (result.verdict == "good", -result.score)):
+        findings = [_defect_in_words(defect, history(defect)) for defect in result.defects]
+        row: dict[str, Picture | str | float] = {
             "picture": Picture.of(result.show()),
             "source": result.source,
-            **({} if result.time is None else {"seconds": result.time}),
-            "verdict": result.verdict,
-            "score": result.score,
-            "doubtful": "yes" if result.doubtful else "",
-            "findings": result.reason or "\n".join(map(in_words, result.defects)),
         }
-        for result in sorted(results, key=lambda r: (r.verdict == "good", -r.score))
-    ]
+        if result.time is not None:
+            row["seconds"] = result.time
+        row["verdict"] = result.verdict
+        row["score"] = result.score
+        row["doubtful"] = "yes" if result.doubtful else ""
+        row["findings"] = result.reason or "\n".join(findings)
+        rows.append(row)
     summary = [f"{tally(results)}. A score of 0.5 is the threshold."]
     return Report(f"Inspection of {part}", summary, {"": rows})
+
+
+def _defect_in_words(defect: Defect, history: History | None) -> str:
+    number = "" if defect.id is None else f"#{defect.id} "
+    corners = [round(edge) for edge in defect.box]
+    if history is None:
+        return f"{number}{defect.label} at {corners}"
+    # The history has the label as it is now.
+    return f"{number}{history.defect.label} at {corners}: {recurrence_in_words(history)}"

@@ -15,6 +15,12 @@ from rover_agent.media.drawing import tinted, with_boxes
 
 Verdict = Literal["good", "defective", "retake", "unreadable"]
 
+# The tint in `show` sets in at this score, and is full at that much more.
+_TINTED_FROM = 0.35
+_TINT_SPAN = 0.4
+# More captions than this would hide the picture.
+_MOST_CAPTIONS = 4
+
 
 def as_score(heat: Floats | float) -> Floats:
     """From multiples of the threshold to the range 0 to 1, with the threshold at 0.5."""
@@ -35,6 +41,8 @@ class Defect(Value):
 
 
 class Recurrence(Defect):
+    """An earlier defect. `likeness` is the cosine between it and the one that was asked about."""
+
     likeness: float
     same_place: bool
 
@@ -60,6 +68,11 @@ class Enrolment(Value):
 
 
 class Inspection(Value):
+    """The verdict on one shot. `score` has the threshold at 0.5, and `doubtful` asks for a look.
+
+    `reason` explains "retake" and "unreadable". `frame` and `time` place a shot in its video.
+    """
+
     source: str
     verdict: Verdict
     score: float = Field(default=0.0, ge=0, le=1)
@@ -97,10 +110,11 @@ class Inspection(Value):
         if not self._preview:
             return Image.new("RGB", (1, 1), "white")
         picture = decode(self._preview, self.source)
-        tags = [
-            (d.box, f"{d.label} {d.score:.2f}" if len(self.defects) < 5 else "")
-            for d in self.defects
-        ]
-        return with_boxes(
-            tinted(picture, (self._heat_at(picture.size) - 0.35) / 0.4), self.size, tags
-        )
+        heat = self._heat_at(picture.size)
+        picture = tinted(picture, (heat - _TINTED_FROM) / _TINT_SPAN)
+        has_captions = len(self.defects) <= _MOST_CAPTIONS
+        captioned_boxes = []
+        for defect in self.defects:
+            caption = f"{defect.label} {defect.score:.2f}" if has_captions else ""
+            captioned_boxes.append((defect.box, caption))
+        return with_boxes(picture, self.size, captioned_boxes)

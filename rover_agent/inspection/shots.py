@@ -1,59 +1,163 @@
-"""Whether a shot is fit to be judged, measured against shots that are known to be."""
+"""Images, folders and videos as a series of shots."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-import numpy as np
 from PIL import Image
-from scipy import ndimage
 
-from rover_agent.media.alignment import grey
-from rover_agent.media.decode import reduced
+from rover_agent.errors import BadImage, RoverError
+from rover_agent.evidence import Failure, Progress
+from rover_agent.media.discovery import Skipped, as_items, discover
+from rover_agent.media.exposures import Exposed, Exposure, exposed_file, exposed_pixels, picture_of
+from rover_agent.media.levels import Stretch
+from rover_agent.media.sampling import sampled
+from rover_agent.media.sources import Source, describe, is_pixels, one_source, path_text
+from rover_agent.media.video import VideoFile
+from rover_agent.memory import Session
 
-_WORKING_SIDE = 640
-# Tuned with benchmarks/inspection.py.
-_SHARPNESS_KEPT, _DARKEST, _BRIGHTEST, _MORE_BURNT = 0.76, 0.6, 1.35, 0.3
-_SOME_EDGES = 0.01
-
-
-class Shot(NamedTuple):
-    pixels: float
-    sharpness: float
-    brightness: float
-    burnt: float
+# Only the end of a video counts it as done, whatever its header says.
+_ALMOST_DONE = 0.999
 
 
-def measure(image: Image.Image, usual: Sequence[Shot] = ()) -> Shot:
-    """A shot of fewer pixels than usual is measured enlarged, as the model will see it."""
-    image = reduced(image, _WORKING_SIDE)
-    pixels = image.width * image.height
-    if usual and (zoom := (min(shot.pixels for shot in usual) / pixels) ** 0.5) > 1.5:
-        image = image.resize((round(image.width * zoom), round(image.height * zoom)))
-    values = grey(image)
-    # The share of each direction's edges that a slight blur would remove. Motion blurs only one.
-    shares = []
-    for axis in (0, 1):
-        crisp, soft = (
-            float(np.square(ndimage.gaussian_filter1d(values, s, axis, order=1)).mean())
-            for s in (0.6, 1.8)
-        )
-        shares.append((soft, np.log((crisp + 1e-8) / (soft + 1e-8))))
-    sharpness = min(share for soft, share in shares if soft >= _SOME_EDGES * max(shares)[0])
-    return Shot(pixels, float(sharpness), float(values.mean()), float((values > 0.98).mean()))
+@dataclass(frozen=True)
+class Shot:
+    """One picture of a part: a photo, or a frame of a video."""
+
+    source: Source
+    image: Image.Image
+    # The full size. `image` is smaller if it is the memory's reduced copy.
+    size: tuple[int, int]
+    frame: int | None = None
+    time: float | None = None
+    # The samples behind `image`, if they have more than 8 bits.
+    exposure: Exposure | None = None
+
+    @classmethod
+    def of(cls, source: Source, exposed: Exposed) -> "Shot":
+        image = picture_of(exposed)
+        exposure = exposed if isinstance(exposed, Exposure) else None
+        return cls(source, image, image.size, exposure=exposure)
+
+    def in_range(self, shared: Stretch | None) -> "Shot":
+        """This shot with the levels of those that it is compared with. Bytes stay as they are."""
+        if self.exposure is None or shared in (None, self.exposure.own_range):
+            return self
+        image = self.exposure.picture(shared)
+        source = Source.of_image(image) if isinstance(self.source, _DeepPixels) else self.source
+        return replace(self, source=source, image=image)
+
+    def range_to_share(self) -> Stretch | None:
+        """A range for other shots of the same part, or None if this one has only 8 bits."""
+        return self.exposure.range_to_share() if self.exposure else None
 
 
-def fault_of(image: Image.Image, usual: Sequence[Shot]) -> str | None:
-    shot = measure(image, usual)
-    _, sharpness, brightness, burnt = np.array(usual).T
-    # A few shots show little of the range that is normal.
-    leeway = 1 + len(usual) ** -0.5
-    if shot.brightness < _DARKEST**leeway * brightness.min():
-        return "The shot is too dark."
-    if (
-        shot.brightness > _BRIGHTEST**leeway * brightness.max() + 0.02
-        or shot.burnt > burnt.max() + _MORE_BURNT
-    ):
-        return "The shot is overexposed."
-    if shot.sharpness < _SHARPNESS_KEPT**leeway * sharpness.min() - 0.02:
-        return "The shot is blurred."
-    return None
+@dataclass(frozen=True, kw_only=True)
+class _DeepPixels(Source):
+    """An array or a PIL image of more than 8 bits, of which `data` keeps only 8."""
+
+    exposure: Exposure
+
+
+def _source_of_pixels(pixels: object) -> Source:
+    exposed = exposed_pixels(pixels)
+    source = Source.of_image(picture_of(exposed))
+    if isinstance(exposed, Exposure):
+        return _DeepPixels(source.name, data=source.data, exposure=exposed)
+    return source
+
+
+def _read(source: Source) -> Shot:
+    if isinstance(source, _DeepPixels):
+        return Shot.of(source, source.exposure)
+    data = source.read()
+    return Shot.of(replace(source, data=data), exposed_file(data, source.name))
+
+
+def one_shot(item: object, session: Session) -> Shot:
+    """The shot for one image. If the image cannot be found, it comes from the memory."""
+    if is_pixels(item):
+        return _read(_source_of_pixels(item))
+    try:
+        source = one_source(item, session.access)
+    except RoverError:
+        is_name = isinstance(item, str) or path_text(item) is not None
+        known = session.remembered(item) if is_name else None
+        if known is None:
+            raise
+        return remembered_shot(known.record.name, session)
+    return _read(source)
+
+
+def remembered_shot(name: str, session: Session) -> Shot:
+    """The shot for a remembered image: its original if that can be had, else its reduced copy."""
+    if original := session.original(name):
+        with suppress(BadImage):  # it may need an extra that is not installed here
+            return Shot.of(Source(name, is_remembered=True), exposed_file(original, name))
+    source, image, size = session.opened(name, as_remembered=True)
+    return Shot(source, image, size)
+
+
+def list_sources(items: object, session: Session) -> list[Source | Failure]:
+    """The photos and videos that one item or several stand for, and a failure for each bad one."""
+    found: list[Source | Failure] = []
+    for item in as_items(items):
+        found += _sources_of(item, session)
+    return found
+
+
+def _sources_of(item: object, session: Session) -> list[Source | Failure]:
+    if is_pixels(item):
+        try:
+            return [_source_of_pixels(item)]
+        except BadImage as fault:
+            return [Failure(source=describe(item), reason=str(fault))]
+    found = [entry for entry in discover(item, session.access) if not isinstance(entry, Skipped)]
+    is_name = bool((path_text(item) or "").strip())
+    known = session.remembered(item) if is_name else None
+    if known is not None and isinstance(found[0], Failure):
+        return [Source(known.record.name, is_remembered=True)]
+    return found
+
+
+def read_shots(
+    sources: Sequence[Source | Failure],
+    session: Session,
+    fps: float = 1,
+    progress: Progress | None = None,
+) -> Iterator[Shot | Failure]:
+    """Each photo, and `fps` frames of each second of video, or the failure to read them.
+
+    `progress` is called once each shot has been dealt with, and may raise to stop the rest.
+    """
+    for done, source in enumerate(sources):
+        name = source.source if isinstance(source, Failure) else source.name
+        for shot, share in _shots_with_shares(source, session, fps):
+            yield shot
+            if progress is not None and share is not None:
+                progress(done + share, len(sources), name)
+        if progress is not None:
+            progress(done + 1, len(sources), name)
+
+
+def _shots_with_shares(
+    source: Source | Failure, session: Session, fps: float
+) -> Iterator[tuple[Shot | Failure, float | None]]:
+    """A frame comes with the share of its video that lies before it."""
+    if isinstance(source, Failure):
+        yield source, None
+        return
+    try:
+        if source.is_remembered:
+            yield remembered_shot(source.name, session), None
+        elif source.path is not None and source.is_footage():
+            video = VideoFile(source.name, source.path)
+            duration = video.facts().duration
+            for frame in sampled(video.frames(), fps):
+                image = frame.load()
+                share = min(round(frame.time / duration, 3), _ALMOST_DONE) if duration else 0.0
+                yield Shot(source, image, image.size, frame.position, frame.time), share
+        else:
+            yield _read(source), None
+    except BadImage as fault:
+        yield Failure(source=source.name, reason=str(fault)), None

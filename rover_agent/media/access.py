@@ -6,10 +6,9 @@ import os
 import stat
 import time
 import urllib.request
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO
 from urllib.parse import quote, urlsplit, urlunsplit
 
 from rover_agent.errors import BadImage
@@ -23,27 +22,36 @@ _SETTLED_SECONDS = 2
 _METADATA_VERSION = 2
 _SOCKET_SECONDS = 30
 _DOWNLOAD_SECONDS = 300
+_CHUNK_BYTES = 1 << 20
+# Spaces and other letters are escaped, but not what is already part of a URL's syntax.
+_URL_SYNTAX = "%/:=&?~#+!$,;'@()*[]"
 
 
 def real_path(path: str | os.PathLike[str]) -> Path:
-    """Absolute, with `~` and links resolved, and spelled as on the disk."""
+    """The absolute path, with `~` and links resolved, and spelled as on the disk."""
     try:
-        return Path(os.path.realpath(on_disk(Path(os.path.expanduser(path)))))
+        expanded = Path(os.path.expanduser(path))
+        return Path(os.path.realpath(on_disk(expanded)))
     except ValueError as fault:
         raise BadImage(f"{str(path)[:80]!r} is not a valid path ({fault}).") from None
 
 
 def file_state(path: Path | None) -> tuple[str | None, float]:
-    """What changes when the file does, and the time to use if the photo has none."""
+    """A text that changes when the file does, and the time to use if the photo states none.
+
+    The text is None if there is no file, or if it was written too recently to be vouched for.
+    """
     now = time.time()
-    if path is not None:
-        with suppress(OSError):  # reading the file will explain it
-            status = path.stat()
-            state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            state += f" {_METADATA_VERSION}"
-            settled = now - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
-            return state if settled else None, status.st_mtime
-    return None, now
+    if path is None:
+        return None, now
+    try:
+        status = path.stat()
+    except OSError:  # reading the file will explain it
+        return None, now
+    if now - max(status.st_mtime, status.st_ctime) <= _SETTLED_SECONDS:
+        return None, status.st_mtime
+    state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {_METADATA_VERSION}"
+    return state, status.st_mtime
 
 
 def content_state(state: str | None) -> str | None:
@@ -57,15 +65,19 @@ def is_same_state(stored: str | None, current: str | None) -> bool:
 
 
 def size_in(state: str | None) -> int | None:
+    """The file's size in bytes, from a result of `file_state`."""
     return None if state is None else int(state.split()[0])
 
 
 def without_credentials(url: str) -> str:
+    """The URL without its user name and password, fit to be shown."""
     parts = urlsplit(url)
-    return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2]))
+    _, _, host = parts.netloc.rpartition("@")
+    return urlunsplit(parts._replace(netloc=host))
 
 
 def check_byte_count(count: int, name: str) -> None:
+    """Raise BadImage if the image called `name` has too many bytes."""
     if count > MAX_BYTES:
         raise BadImage(
             f"{name} is too large: the limit is {MAX_BYTES // 10**6} MB. Save a smaller copy."
@@ -74,21 +86,28 @@ def check_byte_count(count: int, name: str) -> None:
 
 @dataclass(frozen=True)
 class Access:
-    """`None` allows everything, as for a developer's own code. An empty tuple allows nothing."""
+    """The folders that may be read, and the hosts that may be fetched from.
+
+    None allows everything, as for a developer's own code. An empty tuple allows nothing.
+    """
 
     roots: tuple[Path, ...] | None = None
     hosts: tuple[str, ...] | None = None
 
     def allows(self, resolved: Path) -> bool:
+        """Whether a path that `real_path` gave lies under one of the roots."""
         return self.roots is None or any(resolved.is_relative_to(root) for root in self.roots)
 
     def candidates(self, text: str) -> list[Path]:
-        """Where a path may point: from the working folder, or from a root or beside it."""
-        bases = [base for root in self.roots or () for base in (root, root.parent)]
-        paths = (real_path(path) for path in (Path(text), *(base / text for base in bases)))
-        return [path for path in dict.fromkeys(paths) if self.allows(path)]
+        """The allowed paths that `text` may mean: from the working folder, a root or its parent."""
+        paths = [Path(text)]
+        for root in self.roots or ():
+            paths += [root / text, root.parent / text]
+        distinct = dict.fromkeys(real_path(path) for path in paths)
+        return [path for path in distinct if self.allows(path)]
 
     def refusal(self, name: str) -> BadImage:
+        """The error to raise for a path that is not allowed."""
         if not self.roots:
             return BadImage(
                 f"{name} is not a remembered image, and no folder may be read (`roots` is "
@@ -98,6 +117,7 @@ class Access:
         return BadImage(f"{name} is outside the allowed folders. Use a path under: {folders}.")
 
     def read(self, path: Path) -> bytes:
+        """A file's bytes. Raises BadImage if it is not allowed, too large or unreadable."""
         if not self.allows(real_path(path)):
             raise self.refusal(str(path))
         try:
@@ -113,43 +133,62 @@ class Access:
             ) from fault
 
     def check_url(self, url: str) -> None:
+        """Raise BadImage unless this is a plain http or https URL on an allowed host."""
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
             raise BadImage(
                 f"{without_credentials(url)} cannot be fetched. "
                 "Give an http or https URL without a user name or password."
             )
-        if self.hosts is not None and not {parts.hostname, parts.netloc.lower()} & set(self.hosts):
+        # A host may be listed with its port, or without.
+        spellings = {parts.hostname, parts.netloc.lower()}
+        if self.hosts is not None and spellings.isdisjoint(self.hosts):
             raise BadImage(
                 f"The host {parts.netloc} is not allowed. URLs are fetched only from the "
                 f"configured `hosts`: {', '.join(self.hosts) or 'none'}."
             )
 
     def fetch(self, url: str) -> bytes:
+        """Download a URL, following only allowed redirects. Any failure raises BadImage."""
         try:
             self.check_url(url)
             opener = urllib.request.build_opener(_CheckedRedirects(self))
             opener.addheaders = [("User-Agent", "rover-agent")]
-            escaped = quote(url, safe="%/:=&?~#+!$,;'@()*[]")
-            with opener.open(escaped, timeout=_SOCKET_SECONDS) as reply:
-                check_byte_count(int(reply.headers.get("Content-Length") or 0), url)
-                body, deadline = bytearray(), time.monotonic() + _DOWNLOAD_SECONDS
-                while chunk := reply.read1(1 << 20):
-                    body += chunk
-                    check_byte_count(len(body), url)
-                    if time.monotonic() > deadline:
-                        raise TimeoutError("the server is too slow")
-                return bytes(body)
+            with opener.open(quote(url, safe=_URL_SYNTAX), timeout=_SOCKET_SECONDS) as reply:
+                return _body_of(reply, url)
         except (OSError, ValueError, http.client.HTTPException) as fault:
             raise BadImage(f"{url} could not be fetched ({fault}). Check the URL.") from fault
 
 
+def _body_of(reply: http.client.HTTPResponse, url: str) -> bytes:
+    """It is read in chunks, since a server may misstate its length or send it very slowly."""
+    check_byte_count(int(reply.headers.get("Content-Length") or 0), url)
+    deadline = time.monotonic() + _DOWNLOAD_SECONDS
+    body = bytearray()
+    while chunk := reply.read1(_CHUNK_BYTES):
+        body += chunk
+        check_byte_count(len(body), url)
+        if time.monotonic() > deadline:
+            raise TimeoutError("the server is too slow")
+    return bytes(body)
+
+
 class _CheckedRedirects(urllib.request.HTTPRedirectHandler):
+    """Holds the target of each redirect to the same rules as the first URL."""
+
     def __init__(self, access: Access) -> None:
         self._access = access
 
-    def redirect_request(self, *arguments: Any, **keywords: Any) -> urllib.request.Request | None:
-        request = super().redirect_request(*arguments, **keywords)
+    def redirect_request(
+        self,
+        req: urllib.request.Request,
+        fp: IO[bytes],
+        code: int,
+        msg: str,
+        headers: http.client.HTTPMessage,
+        newurl: str,
+    ) -> urllib.request.Request | None:
+        request = super().redirect_request(req, fp, code, msg, headers, newurl)
         if request is not None:
             self._access.check_url(request.full_url)
         return request

@@ -105,10 +105,10 @@ def test_a_file_that_changes_between_two_enrolments_is_one_image(memory, other, 
 
 def test_enrolling_again_removes_a_spare_copy(other, good):
     other.enroll(good)
-    twin = other._own.exemplars(GOOD)[0]
-    space = other._own.side_space("surface", ColourSurface.fingerprint)
-    png, vector = other._own.work_on(twin, space)
-    other._own.add(twin, png, space, vector)
+    twin = other._collection.exemplars(GOOD)[0]
+    space = other._collection.side_space("surface", ColourSurface.fingerprint)
+    png, vector = other._collection.work_on(twin, space)
+    other._collection.add(twin, png, space, vector)
     assert other.enroll(good).images == 4
 
 
@@ -142,7 +142,7 @@ def test_the_later_of_two_labels_is_followed(memory, other, good, first_label):
     (defect,) = other.inspect(part(apple=MIDDLE)).defects
     model = Interrupted(lambda: other.label(defect, first_label))
     Inspector(memory, "plate", model=model).label(defect, "false alarm")
-    assert len(other._own.exemplars()) == 5
+    assert len(other._collection.exemplars()) == 5
     assert other.inspect(part(5, apple=MIDDLE)).verdict == "good"
 
 

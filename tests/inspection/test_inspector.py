@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from rover_agent import InspectionTool, Inspector, RoverError, inspection_graph
 from rover_agent.cli.app import app
 from rover_agent.inspection.bank import threshold
+from rover_agent.inspection.judging import DoubtfulBand
 from tests.browser import rendered
 from tests.clips import write_video
 from tests.fakes import RIGHT, ColourSurface, ScriptedModel, calling, open_memory, picture
@@ -21,7 +22,9 @@ from tests.helpers import ROOT, overlap
 
 pytestmark = pytest.mark.contract
 
-SPOT, GROWN, ELSEWHERE = (40, 40, 70, 70), (30, 30, 90, 90), (140, 170, 170, 200)
+SPOT = (40, 40, 70, 70)
+GROWN = (30, 30, 90, 90)
+ELSEWHERE = (140, 170, 170, 200)
 THREAD = {"configurable": {"thread_id": "1"}}
 
 
@@ -45,13 +48,10 @@ def inspector(memory, good):
 
 
 def test_a_defect_gets_a_verdict_a_box_and_heat(inspector, memory):
-    sound, flawed = inspector.inspect(part(9)), inspector.inspect(part(apple=SPOT))
-    assert (sound.verdict, sound.boxes, flawed.verdict, flawed.defective) == (
-        "good",
-        [],
-        "defective",
-        True,
-    )
+    sound = inspector.inspect(part(9))
+    flawed = inspector.inspect(part(apple=SPOT))
+    assert (sound.verdict, sound.boxes) == ("good", [])
+    assert (flawed.verdict, flawed.defective) == ("defective", True)
     assert sound.score < 0.5 < flawed.score
     assert overlap(flawed.boxes[0], SPOT) > 0.5
     assert flawed.heatmap.shape == (240, 320)
@@ -135,10 +135,8 @@ def test_labels_and_false_alarms_are_learned_at_once(inspector, memory, with_tem
     sticker = inspect(3, banana=SPOT).defects[0]
     assert sticker.label == "defect"
     inspector.label(sticker, "false alarm")
-    assert (inspect(4, banana=SPOT).verdict, inspect(4, apple=SPOT).verdict) == (
-        "good",
-        "defective",
-    )
+    assert inspect(4, banana=SPOT).verdict == "good"
+    assert inspect(4, apple=SPOT).verdict == "defective"
     inspector.label(sticker.id, "sticker")
     assert inspect(5, banana=SPOT).defects[0].label == "sticker"
 
@@ -172,7 +170,7 @@ def test_folders_videos_and_their_report(inspector, memory, good, tmp_path):
 
 
 def test_the_graph_recalls_pauses_and_reports(memory, good, tmp_path, monkeypatch):
-    monkeypatch.setattr("rover_agent.inspection.judging._DOUBTFUL_TO", 100)
+    monkeypatch.setattr("rover_agent.inspection.judging.DOUBTFUL_BAND", DoubtfulBand(highest=100))
     tool = InspectionTool(memory=memory, roots=[good.parent], model=ColourSurface())
     graph = inspection_graph(tool, reports=tmp_path / "reports", checkpointer=InMemorySaver())
     part(apple=SPOT).save(good.parent / "monday.png")
