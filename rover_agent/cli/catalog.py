@@ -12,6 +12,8 @@ from rover_agent.errors import BadImage, RoverError
 
 if TYPE_CHECKING:
     from rover_agent.catalog.catalog import Catalog
+    from rover_agent.catalog.reporting import Result
+    from rover_agent.catalog.results import Likeness
 
 app = typer.Typer(help="Match photos to a catalog of products or logos.", no_args_is_help=True)
 Name = Annotated[str, typer.Option("--catalog", "-c", help="The catalog's name.")]
@@ -28,7 +30,7 @@ def _opened(
         yield Catalog(opened, name)
 
 
-def _write(catalog: "Catalog", result: Any, report: Path | None) -> None:
+def _write(catalog: "Catalog", result: "Result", report: Path | None) -> None:
     if report is not None:
         output.note(f"The report is in {catalog.report(result, report)}")
 
@@ -172,9 +174,12 @@ def undo(
     output.result({"undone": True}, "Undone.", as_json)
 
 
-def _print_pairs(pairs: list[Any]) -> None:
-    shares = ([("-" if v is None else f"{v:.2f}") for v in (p.picture, p.words)] for p in pairs)
-    rows = ((pair.first, pair.second, *alike) for pair, alike in zip(pairs, shares, strict=True))
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def _print_pairs(pairs: list["Likeness"]) -> None:
+    rows = [(pair.first, pair.second, _share(pair.picture), _share(pair.words)) for pair in pairs]
     output.print_table(("First", "Second", "Photos alike", "Names alike"), rows)
 
 
@@ -189,7 +194,8 @@ def compare(
 ) -> None:
     """Show products side by side."""
     with _opened(memory, namespace, name, report) as catalog:
-        _write(catalog, result := catalog.compare(*skus), report)
+        result = catalog.compare(*skus)
+        _write(catalog, result, report)
     if as_json:
         output.print_json(result.model_dump(mode="json"))
         return
@@ -208,11 +214,14 @@ def duplicates(
 ) -> None:
     """List the listings that look like one product."""
     with _opened(memory, namespace, name, report) as catalog:
-        _write(catalog, pairs := catalog.duplicates(), report)
+        pairs = catalog.duplicates()
+        _write(catalog, pairs, report)
     if as_json:
         output.print_json({"pairs": [pair.model_dump(mode="json") for pair in pairs]})
+    elif pairs:
+        _print_pairs(pairs)
     else:
-        _print_pairs(pairs) if pairs else output.say("No listings look like duplicates.")
+        output.say("No listings look like duplicates.")
 
 
 @app.command()

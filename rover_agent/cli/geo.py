@@ -2,21 +2,23 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rover_agent.cli import options, output
 
+if TYPE_CHECKING:
+    from rover_agent import Judge
+
 app = typer.Typer(help="Verify edits of earth-science pictures.", no_args_is_help=True)
 
 
-def _judge(name: str | None, **settings: Any) -> Any:
+def _judge(name: str | None, **settings: Any) -> "Judge | None":
     from rover_agent import Judge
 
-    return (
-        None if (model := options.chat_or_local_model(name)) is None else Judge(model, **settings)
-    )
+    model = options.chat_or_local_model(name)
+    return None if model is None else Judge(model, **settings)
 
 
 @app.command()

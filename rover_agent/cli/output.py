@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 from rich import box
@@ -38,12 +38,15 @@ def note(text: str, style: str = "") -> None:
     Console(stderr=True, soft_wrap=True).print(_plain(text, style))
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def result(value: Any, text: str, as_json: bool) -> None:
-    print_json(value) if as_json else say(text)
+def result(value: object, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(text)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

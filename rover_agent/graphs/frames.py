@@ -59,9 +59,8 @@ def frames_graph(
     def report(state: MessagesState) -> dict[str, Any]:
         result = state["messages"][-1]
         lines = [str(result.text)]
-        if isinstance(result, ToolMessage) and (
-            listed := (result.artifact or {}).get("appearances")
-        ):
+        artifact = result.artifact if isinstance(result, ToolMessage) else None
+        if listed := (artifact or {}).get("appearances"):
             entities = [seen["entity"] for seen in listed if seen["entity"]]
             again = [entity for entity in dict.fromkeys(entities) if entities.count(entity) > 1]
             lines.append(

@@ -199,11 +199,11 @@ class Inspector:
             template = files[0]
         return one_shot(template, self._session)
 
-    def history(self, defect: Defect | int) -> History:
+    def history(self, defect: Defect | int | str) -> History:
         """Return the earlier defects like this one, and whether it is growing."""
         return self._histories.of(defect)
 
-    def label(self, defect: Defect | int, label: str) -> Defect:
+    def label(self, defect: Defect | int | str, label: str) -> Defect:
         """Name a defect, or call it a "false alarm", and return it as it now is.
 
         Later inspections follow the label at once.

@@ -63,7 +63,7 @@ def inspect(
 @action(read_only=True)
 def history(call: InspectionCall, defect: DefectText) -> Result:
     """Earlier defects like `defect`, where they were, and whether it is growing."""
-    past = call.inspector.history(_defect_id(defect))
+    past = call.inspector.history(defect.strip())
     lines = [f"#{past.defect.id}: {quoted(recurrence_in_words(past))}"]
     for seen in past.earlier:
         lines.append(f"#{seen.id} {quoted(seen.label)} in {quoted(seen.source)}, {seen.seen_at}")
@@ -81,7 +81,7 @@ def label(
     """Record a person's name for `defect`, or "false alarm". Later inspections learn from it.
     Never label on your own judgement.
     """
-    named = call.inspector.label(_defect_id(defect), label)
+    named = call.inspector.label(defect.strip(), label)
     text = f"Learned: #{named.id} is {quoted(named.label)}."
     return text, {"evidence": [named.model_dump(mode="json")]}
 
@@ -109,11 +109,6 @@ class InspectionTool(MemoryTool):
 
     def _call(self, conversation: Conversation, progress: Progress) -> InspectionCall:
         return InspectionCall(conversation, progress, self.inspector_in(conversation.session))
-
-
-def _defect_id(text: str) -> Any:
-    """An inspector also reads an id from text such as "#12", and explains any other text."""
-    return text.strip()
 
 
 def _result_line(result: Inspection) -> str:
