@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from rover_agent.tools.memory_view import MemoryView
     from rover_agent.tools.middleware import RoverMiddleware
     from rover_agent.tools.retriever import RoverRetriever
+    from rover_agent.tools.serving import serve_mcp
     from rover_agent.tools.tool import RoverTool
 
 __all__ = [
@@ -71,6 +72,7 @@ __all__ = [
     "frames_graph",
     "inspection_graph",
     "load_image",
+    "serve_mcp",
     "verify_edit",
     "write_task_pack",
 ]
@@ -111,6 +113,7 @@ _HOMES = {
     "frames_graph": "graphs.frames",
     "inspection_graph": "graphs.inspection",
     "load_image": "media.sources",
+    "serve_mcp": "tools.serving",
     "verify_edit": "geo.verifier",
     "write_task_pack": "geo.pack.writing",
 }

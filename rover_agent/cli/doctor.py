@@ -1,6 +1,7 @@
 """`rover-agent doctor`."""
 
 import platform
+import re
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import distributions, version
@@ -11,6 +12,8 @@ import typer
 from rover_agent.cli import options, output
 from rover_agent.errors import NoMemory, RoverError
 from rover_agent.perception import hub
+
+_HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+")
 
 
 def _versions() -> str:
@@ -46,7 +49,11 @@ def _runtime(name: str) -> str:
 
 def _model(name: str, fetch: bool) -> str:
     folder = hub.model_folder(name) if fetch else hub.local_folder(name)
-    return f"{name}: " + ("ready" if folder else "downloads on first use, or now with --fetch")
+    if folder:
+        return f"{name}: ready"
+    if not _HUB_NAME.fullmatch(name):
+        return f"{name}: neither a folder nor a hub name, so a program must pass it as an object"
+    return f"{name}: downloads on first use, or now with --fetch"
 
 
 def _memory(location: str) -> str:

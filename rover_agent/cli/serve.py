@@ -1,11 +1,12 @@
 """`rover-agent mcp`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rover_agent.cli import options
-from rover_agent.errors import RoverError, missing_extra
+from rover_agent.cli import options, output
+from rover_agent.errors import RoverError
 
 if TYPE_CHECKING:
     from rover_agent.tools.base import MemoryTool
@@ -27,12 +28,11 @@ def mcp(
     namespace: options.Namespace = "default",
 ) -> None:
     """Serve the memory to an MCP client, over standard input and output."""
-    import asyncio
-
     if judge is not None and not geo:
         raise RoverError("--judge is for the geoscience verifier. Give --geo too.")
-    with missing_extra("mcp"):
-        from rover_agent.tools.mcp_server import serve
+    for folder in root or ():
+        if not Path(folder).expanduser().exists():
+            output.note(f"The root {folder} does not exist.", "yellow")
     # The package imports each tool on first use, so only those that are served are loaded.
     import rover_agent
 
@@ -45,4 +45,4 @@ def mcp(
             tools.append(rover_agent.InspectionTool(part=part, **common))
         if geo:
             tools.append(rover_agent.GeoTool(judge=options.chat_or_local_model(judge), **common))
-        asyncio.run(serve(*tools))
+        rover_agent.serve_mcp(*tools)

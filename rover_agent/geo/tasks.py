@@ -35,7 +35,10 @@ class RubricItem(_Strict):
         checks = known_checks()
         kind = checks.get(name) or checks.get(name.lower())
         if kind is None:
-            raise ValueError(f"`type` must be one of {', '.join(sorted(checks))}; got {name!r}")
+            raise ValueError(
+                f"`type` must be one of {', '.join(sorted(checks))}; got {name!r}. A check of your "
+                "own needs `name: ClassVar[str]`, and must be defined in the program that verifies"
+            )
         return kind.model_validate(fields)
 
     @field_serializer("check")

@@ -11,6 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from rover_agent.errors import BadImage
 from rover_agent.evidence import Box, Evidence, scaled_box
 from rover_agent.geo import consistency, quality
+from rover_agent.geo.checks.base import measured
 from rover_agent.geo.grading import PASS_MARK, Grade
 from rover_agent.geo.judge_protocol import INSTRUCTIONS, JudgeFailed, JudgeRequest
 from rover_agent.geo.judges import Judge, as_judge
@@ -198,7 +199,7 @@ def _measured(item: RubricItem, scene: Scene) -> ItemResult:
     if item.check is None:
         return unknown
     try:
-        found = item.check.measure(scene)
+        found = measured(item.check, scene)
     except Undecidable as why:
         return unknown.model_copy(update={"reason": str(why)})
     return ItemResult(

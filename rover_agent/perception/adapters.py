@@ -22,10 +22,14 @@ def as_encoder(model: Encoder) -> Encoder:
 def as_detector(model: Detector) -> Detector:
     """Return `model` itself if it subclasses `Detector`, and otherwise an adapter that does."""
     _require(model, "Detector", ("name", "classes", "propose"))
+    if isinstance(model.classes, str) and model.classes:
+        raise RoverError(f"The detector's `classes` is a list of names: [{model.classes!r}].")
     return model if Detector in type(model).__mro__ else _DetectorAdapter(model)
 
 
 def _require(model: object, protocol: str, members: Sequence[str]) -> None:
+    if isinstance(model, type):
+        raise RoverError(f"Give the {protocol.lower()} as an object: `{model.__name__}()`.")
     for member in members:
         if not hasattr(model, member):
             raise RoverError(

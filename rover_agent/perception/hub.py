@@ -74,8 +74,9 @@ def _download(model: str) -> Path:
         cause = str(fault).strip().partition("\n")[0][:200]
         raise RoverError(
             f"The model {model} is not on this machine and could not be downloaded ({cause}). "
-            "Check its name and the connection, then run `rover-agent doctor --fetch`. Offline, "
-            "copy the Hugging Face cache from another machine, or give a model folder instead."
+            "Check its name and the connection. Offline, copy the Hugging Face cache from another "
+            "machine, or give a model folder instead. If it is a class of your own, which this "
+            "memory last used, pass it again as `detector=` or `encoder=`, or name another."
         ) from fault
     marker = _marker(folder)
     with suppress(OSError):  # with a read-only cache the hub is simply asked again next time
@@ -90,7 +91,11 @@ def read_config(model: str, file: str = "config.json") -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError) as fault:
-        raise RoverError(
-            f"{path} is missing or damaged. Give a folder written by `save_pretrained`, "
-            "or delete this one to download it again."
-        ) from fault
+        raise RoverError(f"{path} is missing or damaged. {how_to_repair(model)}") from fault
+
+
+def how_to_repair(model: str) -> str:
+    """Advice for a model whose files are faulty. A user's own folder may be the only copy."""
+    if Path(model).expanduser().is_dir():
+        return "The folder needs all that `save_pretrained` writes, of the model and its processor."
+    return f"To download it again, delete {model_folder(model)}."

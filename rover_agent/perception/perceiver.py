@@ -193,9 +193,11 @@ class Perceiver:
         pictures = [_cropped(image, window) for image, window in crops]
         grids = encoder.encode_many(pictures)
         found = detector.propose_many(pictures)
+        if len(found) != len(pictures):
+            raise RoverError(f"The detector {detector.name} must give Proposals for each image.")
         views = []
         for (image, window), grid, proposals in zip(crops, grids, found, strict=True):
-            _check_classes(detector, proposals)
+            _check_proposals(detector, proposals)
             regions = Regions(grid, self.name_vectors)
             views.append(ImageView(image.size, window, regions, proposals))
         return views
@@ -274,7 +276,11 @@ def _likely_classes(classes: Sequence[str], probabilities: Floats) -> dict[str, 
     return {classes[index]: round(float(probabilities[index]), 3) for index in likely}
 
 
-def _check_classes(detector: Detector, proposals: Proposals) -> None:
+def _check_proposals(detector: Detector, proposals: Proposals) -> None:
+    if not hasattr(proposals, "probabilities"):
+        raise RoverError(
+            f"The detector {detector.name} must return Proposals; got {type(proposals).__name__}."
+        )
     columns = proposals.probabilities.shape[1]
     is_classless = len(detector.classes) == 0 and not proposals.probabilities.any()
     if columns != len(detector.classes) and not is_classless:

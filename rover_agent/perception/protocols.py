@@ -15,6 +15,8 @@ from rover_agent.geometry import Floats
 
 # A box may overshoot the image, but not to twice its width and height.
 _LARGEST_FRACTION = 2.0
+# A probability may pass 1 by rounding.
+_LARGEST_SCORE = 1.01
 
 
 class PatchGrid(Protocol):
@@ -71,12 +73,33 @@ class Proposals:
 
     def __post_init__(self) -> None:
         self._check_shapes()
+        self._check_boxes()
+        self._check_scores()
+
+    def _check_boxes(self) -> None:
+        if not np.isfinite(self.boxes).all():
+            raise RoverError("The boxes of Proposals hold NaN or infinity. Leave those boxes out.")
+        near_corners = self.boxes[:, :2]
         far_corners = self.boxes[:, 2:]
         if len(far_corners) and (far_corners > _LARGEST_FRACTION).all():
             raise RoverError(
                 "The boxes of Proposals seem to be in pixels. Divide them by the image's width "
                 "and height, so that they run from 0 to 1."
             )
+        is_inside_out = (far_corners < near_corners).any(axis=1)
+        if is_inside_out.sum() > len(self.boxes) / 2:
+            raise RoverError(
+                "The boxes of Proposals seem to end in a width and a height. Give their left, "
+                "top, right and bottom edges."
+            )
+
+    def _check_scores(self) -> None:
+        for scores in (self.objectness, self.probabilities):
+            if not ((scores >= 0) & (scores <= _LARGEST_SCORE)).all():
+                raise RoverError(
+                    "The objectness and probabilities of Proposals run from 0 to 1; got values "
+                    f"from {scores.min():g} to {scores.max():g}. Convert logits or percentages."
+                )
 
     def _check_shapes(self) -> None:
         arrays = (self.boxes, self.objectness, self.probabilities)
@@ -125,7 +148,7 @@ class Signal(Protocol):
 
     @abstractmethod
     def measure(self, image: Image.Image, boxes: Sequence[Box]) -> Sequence[JsonValue]:
-        """Return a value that JSON can hold for each box, which is in pixels of this RGB image."""
+        """Return a value that JSON can hold for each box, in whole pixels of this RGB image."""
 
 
 class SurfaceModel(Protocol):

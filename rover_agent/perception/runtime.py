@@ -17,7 +17,7 @@ from transformers.utils import logging as transformers_logging
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
-from rover_agent.perception.hub import model_folder
+from rover_agent.perception.hub import how_to_repair, model_folder
 
 # from_pretrained changes process-wide state, so two threads must not load at once.
 LOADING = threading.RLock()
@@ -72,9 +72,10 @@ def load_pretrained(kind: Any, model: str, **options: Any) -> Any:
         try:
             return kind.from_pretrained(folder, local_files_only=True, **options)
         except (OSError, ValueError, RuntimeError, SafetensorError) as fault:
+            cause = str(fault).partition(". ")[0][:300]
             raise RoverError(
-                f"The model {model} could not be loaded ({str(fault)[:200]}). Check that it is "
-                f"of a supported kind; if its files are damaged, delete {folder} and try again."
+                f"The model {model} could not be loaded ({cause}). Check that it is of a "
+                f"supported kind. {how_to_repair(model)}"
             ) from fault
 
 
@@ -102,7 +103,7 @@ def weights_fingerprint(model: str, preprocessing: str) -> str:
         try:
             samples |= _tensor_samples(file)
         except (OSError, SafetensorError) as fault:
-            raise RoverError(f"{file} is damaged. Delete it and try again.") from fault
+            raise RoverError(f"{file} is damaged. {how_to_repair(model)}") from fault
     content = b"".join(samples[key] for key in sorted(samples))
     return hashlib.sha256(preprocessing.encode() + content).hexdigest()[:16]
 

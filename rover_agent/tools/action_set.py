@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rover_agent.errors import RoverError
 from rover_agent.tools.actions import Action
@@ -59,6 +60,12 @@ class ActionSet:
     @property
     def _is_unnamed(self) -> bool:
         return "action" not in self.schema.model_fields
+
+    def without_implied_name(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A tool's only action has no place in its schema, but a call may still name it."""
+        if self._implied and self._is_unnamed and arguments.get("action") == self._implied.name:
+            return {name: value for name, value in arguments.items() if name != "action"}
+        return arguments
 
     def description(self, summary: str) -> str:
         """The tool's `summary` and a line for each action, or the words of an unnamed one."""

@@ -45,9 +45,15 @@ class Action:
         # The package's own actions take the whole call. Any other gets the memory's public face.
         receiver = hints.get(first.name)
         self._takes_call = inspect.isclass(receiver) and issubclass(receiver, ToolCall)
+        if receiver in (str, int, float, bool) or first.default is not first.empty:
+            raise RoverError(f"The action {self.name} needs a first parameter, the memory.")
 
     def __repr__(self) -> str:
         return f"<action {self.name}>"
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> str | list[Evidence] | Result:
+        """Call the function itself, as a unit test does."""
+        return self._function(*arguments, **keywords)
 
     def run(self, call: ToolCall, values: Mapping[str, object]) -> Result:
         """Call the function with those of the tool's `values` that it takes."""
@@ -61,8 +67,8 @@ class Action:
         if self.grounds and isinstance(returned, list) and _is_evidence(returned):
             return self._grounded(call, arguments, returned)
         raise RoverError(
-            f"The action {self.name} returned a {type(returned).__name__}. It must return text, "
-            "or a list of Evidence if it is declared with grounds=True."
+            f"The action {self.name} returned the type {type(returned).__name__}. It must return "
+            "text, or a list of Evidence if it is declared with grounds=True."
         )
 
     def _arguments(self, values: Mapping[str, object]) -> dict[str, object]:
@@ -84,7 +90,7 @@ class Action:
         distinct = {hit.id: hit for hit in hits}
         entries, artifact = call.record(question, list(distinct.values()))
         if not entries:
-            return f"Not seen: nothing matches {wording.quoted(question)}.", {}
+            return f"Not seen: {self.name} found nothing.", {}
         return wording.bounded(wording.found(entries, None).split("\n")), artifact
 
 

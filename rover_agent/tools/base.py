@@ -113,6 +113,7 @@ class MemoryTool(BaseTool):
     ) -> tuple[tuple[str, ...], dict[str, Any]]:
         # InjectedToolCallId would pass the id too, but it forbids calls with a plain dict.
         given = {"action": tool_input} if isinstance(tool_input, str) else tool_input
+        given = self._action_set.without_implied_name(given)
         _, arguments = super()._to_args_and_kwargs(given, tool_call_id)
         return (), {**arguments, "call_id": tool_call_id}
 

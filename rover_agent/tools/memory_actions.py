@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
@@ -81,7 +82,7 @@ def find(
     near = near.strip()
     hits = call.session.find(wanted, k, near=near or None, filters=filters)
     if not hits and not call.session.sources():
-        return "Not seen: the memory is empty. Use the remember action first.", {}
+        return "Not seen: the memory is empty. Images must be remembered first.", {}
     if near:
         question += f" near {near}"
     return _grounded(call, question, hits, k, "the remembered images")
@@ -99,7 +100,10 @@ def ground(
 
 @action(read_only=True, grounds=True)
 def ask(
-    call: RoverCall, query: QueryText, source: SourceText = "", k: HitLimit = DEFAULT_HITS
+    call: RoverCall,
+    query: Annotated[str, "A question."],
+    source: SourceText = "",
+    k: HitLimit = DEFAULT_HITS,
 ) -> Result:
     """Answer the whole question in `query` from the memory, or only from `source`. Use it to
     count, for "which images show both A and B", and for what a thing looks like or is doing.

@@ -7,7 +7,7 @@ from pydantic import Field
 DEFAULT_HITS = 5
 _MAX_HITS = 50
 
-QueryText = Annotated[str, "One thing, such as 'red kettle'; for ask, a question."]
+QueryText = Annotated[str, "One thing, such as 'red kettle'."]
 SourceText = Annotated[
     str, "A path, folder, image handle (image:...), evidence id (#12) or entity."
 ]

@@ -1,9 +1,13 @@
 """What an action of a user's own may do with the memory."""
 
+from collections.abc import Sequence
+
 from PIL import Image
+from pydantic import JsonValue
 
 from rover_agent.evidence import Appearance, Evidence, Progress, RememberReport
 from rover_agent.memory import Session, check_limits
+from rover_agent.perception.protocols import Signal
 from rover_agent.tools.call import source_name
 
 
@@ -61,10 +65,16 @@ class MemoryView:
         filters = self._session.window(self._name(source), since or None, until or None)
         return self._session.timeline(query or None, filters)
 
-    def image(self, source: str) -> Image.Image:
+    def image(self, source: str | int) -> Image.Image:
         """Return an image at its full size, so that the boxes of its evidence fit it."""
-        pixels, size = self._session.pixels_of(source_name(self._session, source))
+        text = f"#{source}" if isinstance(source, int) else source
+        pixels, size = self._session.pixels_of(source_name(self._session, text))
         return pixels.resize(size)
+
+    def measure(self, signal: Signal, evidence: Evidence | Sequence[Evidence]) -> list[JsonValue]:
+        """Return a signal's value for each hit, as `VisualMemory.measure` does."""
+        hits = [evidence] if isinstance(evidence, Evidence) else evidence
+        return self._session.measure(signal, hits)
 
     def _name(self, source: str | None) -> str | None:
         return source_name(self._session, source) if source else None

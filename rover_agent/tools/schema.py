@@ -101,7 +101,9 @@ def _shared(name: str, takers: Sequence[Action]) -> ActionParameter:
         if parameter.json_type != shared.json_type or parameter.default != shared.default:
             raise RoverError(
                 f"The actions {first.name} and {other.name} give `{name}` different types or "
-                "defaults, but a tool has one schema. Make them agree, or rename one."
+                f"defaults, but a tool has one schema. {first.name} has the type "
+                f"{shared.json_type['type']} and the default {shared.default!r}. Make them agree, "
+                "or rename one."
             )
     return shared
 

@@ -57,6 +57,18 @@ def test_signals_do_not_overwrite_each_other_and_none_is_a_value(filled):
     assert filled.measure(Giving(["measured again"]), hit) == [None]
 
 
+def test_boxes_can_slice_an_array_and_numpy_values_are_kept(filled):
+    class Mean(Signal):
+        name = "mean"
+
+        def measure(self, image, boxes):
+            pixels = np.asarray(image, np.float32)
+            return [pixels[y0:y1, x0:x1].mean(axis=(0, 1)) for x0, y0, x1, y1 in boxes]
+
+    (mean,) = filled.measure(Mean(), filled.find("cup")[0])
+    assert mean == pytest.approx(colour_of("cup"), abs=3)
+
+
 def test_the_reduced_copy_serves_once_the_file_is_gone(memory, tmp_path):
     small = picture(cup=LEFT)
     large = small.resize((small.width * 5, small.height * 5), 0)
@@ -104,7 +116,8 @@ def test_a_shared_namespace_is_measured_but_not_written(filled):
     [
         (Giving([]), "a value for each box"),
         (Giving("x"), "a value for each box"),
-        (Giving([np.float32(1)]), "tolist"),
+        (Giving([{1}]), "cannot hold the type set"),
+        (MiddleColour, "is an object"),
         (len, "has a `name`"),
     ],
 )

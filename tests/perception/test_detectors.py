@@ -98,8 +98,10 @@ def test_a_model_with_no_named_class_gives_boxes_alone(tmp_path):
 def test_a_folder_without_its_processor_is_explained(tmp_path):
     save_tiny_detector("yolos", tmp_path)
     (tmp_path / "preprocessor_config.json").unlink()
-    with pytest.raises(RoverError, match="could not be loaded"):
+    with pytest.raises(RoverError, match="could not be loaded") as caught:
         open_detector(str(tmp_path), "cpu").propose(Image.new("RGB", (64, 64)))
+    assert "its processor" in str(caught.value)
+    assert "delete" not in str(caught.value)
 
 
 def test_a_kind_of_model_is_added_by_registering_it(tmp_path, monkeypatch):

@@ -152,6 +152,11 @@ def test_the_protocols_load_no_torch():
         ((BOX[0], SURE, NO_CLASSES), "shapes"),
         ((BOX, SURE[:0], NO_CLASSES), "shapes"),
         ((BOX, SURE, SURE), "shapes"),
+        ((BOX * np.nan, SURE, NO_CLASSES), "NaN"),
+        ((np.float32([[0.5, 0.5, 0.1, 0.1]]), SURE, NO_CLASSES), "width and a height"),
+        ((BOX, SURE * -2, NO_CLASSES), "logits"),
+        ((BOX, SURE * np.nan, NO_CLASSES), "from 0 to 1"),
+        ((BOX, SURE, SURE[None] * 95), "percentages"),
     ],
 )
 def test_malformed_proposals_are_explained(fields, cause):
@@ -172,3 +177,34 @@ def test_an_object_that_is_no_model_is_explained(tmp_path):
         remembered(tmp_path, BareEncoder(), SimpleNamespace(name="mine", classes=()))
     with pytest.raises(RoverError, match="has no `encode`"):
         remembered(tmp_path, BareDetector(), BareDetector())
+
+
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ({"propose": lambda _: None}, "must return Proposals"),
+        ({"propose_many": lambda _: []}, "for each image"),
+        ({"classes": "marker"}, "list of names"),
+    ],
+)
+def test_a_detectors_mistakes_are_explained(tmp_path, members, cause):
+    sound = {"name": "mine", "classes": (), "propose": lambda _: Proposals(BOX, SURE, NO_CLASSES)}
+    with pytest.raises(RoverError, match=cause):
+        remembered(tmp_path, BareEncoder(), SimpleNamespace(**sound | members))
+
+
+def test_a_class_in_place_of_an_object_is_explained(tmp_path):
+    with pytest.raises(RoverError, match=r"DeclaredDetector\(\)"):
+        remembered(tmp_path, BareEncoder(), DeclaredDetector)
+
+
+def test_a_detector_that_is_not_passed_again_is_asked_for(tmp_path):
+    detector = DeclaredDetector()
+    detector.name = "red patches"
+    with VisualMemory(tmp_path, encoder=BareEncoder(), detector=detector) as memory:
+        memory.remember(picture(cup=LEFT))
+    with (
+        VisualMemory(tmp_path, "other", encoder=BareEncoder()) as memory,
+        pytest.raises(RoverError, match="pass it again as `detector=`"),
+    ):
+        memory.remember(picture(cup=LEFT))

@@ -36,13 +36,11 @@ dino.shared_surface_model = lambda *_: ColourSurface()
 main()
 """
 READ_ONLY_SERVER = """
-import asyncio
-from rover_agent import CatalogTool, RoverTool
-from rover_agent.tools.mcp_server import serve
+from rover_agent import CatalogTool, RoverTool, serve_mcp
 
 rover = RoverTool(actions=["find", "history"])
 catalog = CatalogTool(actions=["match", "confirm"])
-asyncio.run(serve(rover, catalog))
+serve_mcp(rover, catalog)
 """
 
 

@@ -18,7 +18,7 @@ from rover_agent import (
     RoverTool,
     action,
 )
-from tests.fakes import LEFT, ScriptedModel, calling, open_memory, picture
+from tests.fakes import LEFT, BoxWidth, ScriptedModel, calling, open_memory, picture
 from tests.helpers import names
 from tests.tools.calls import call, parameters_of
 
@@ -144,6 +144,28 @@ def test_verifying_needs_no_name_beside_another_action(memory):
     assert "The action verify needs `edit`" in call(tool, task="task.json").text
 
 
+def test_the_only_action_may_be_named(memory):
+    tool = GeoTool(memory=memory)
+    request = {"task": "lake.yaml", "edit": "edit.png"}
+    assert call(tool, action="verify", **request).text == call(tool, **request).text
+    assert "Invalid arguments" in call(tool, action="other", **request).text
+
+
+def test_an_action_can_use_a_signal_and_an_evidence_id(filled):
+    @action
+    def width(memory, query: str):
+        """Say how wide a thing and its image are."""
+        hit = memory.find(query)[0]
+        return f"{memory.measure(BoxWidth(), hit)} of {memory.image(hit.id).width}"
+
+    result = call(RoverTool(memory=filled, actions=[width]), action="width", query="apple")
+    assert result.text == f"[{LEFT[2] - LEFT[0]}] of {picture().width}"
+
+
+def test_an_action_can_be_called_as_its_function(filled):
+    assert rightmost(filled, "banana")[0].box.x0 > LEFT[2]
+
+
 def test_a_destructive_one_needs_allow_forget():
     @action(destructive=True)
     def shred(memory):
@@ -171,6 +193,10 @@ def undocumented(memory): ...
 
 def without_memory():
     """Text."""
+
+
+def query_first(query: str):
+    """Forgets the memory."""
 
 
 def untyped(memory, query):
@@ -222,6 +248,7 @@ def other_default(memory, k: int = 9):
     [
         (undocumented, "needs a docstring"),
         (without_memory, "first parameter"),
+        (query_first, "first parameter"),
         (untyped, "needs one of these types"),
         (nested, "needs one of these types"),
         (either, "needs one of these types"),

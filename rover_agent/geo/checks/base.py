@@ -1,11 +1,13 @@
 """What a check is, and the register of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, field_validator
 
+from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
 from rover_agent.geo.scene import Scene
 from rover_agent.media.alignment import Mask
@@ -28,6 +30,11 @@ class Measurement:
     reason: str = ""
     mask: Mask | None = None
     boxes: tuple[Box, ...] = ()
+
+    def __post_init__(self) -> None:
+        # "no" and 0.03 are true to Python, and would pass an edit.
+        if np.asarray(self.holds).size != 1 or self.holds not in (True, False, None):
+            raise RoverError(f"A Measurement's `holds` is True, False or None; got {self.holds!r}.")
 
 
 class Check(BaseModel):
@@ -58,11 +65,28 @@ class Check(BaseModel):
 
     def measure(self, scene: Scene) -> Measurement:
         """Return whether the edit in `scene` satisfies the check, with the evidence."""
-        raise NotImplementedError
+        raise RoverError(f"The check {type(self).__name__} needs a method `measure(self, scene)`.")
 
     def advice(self) -> str:
         """Return the steps by which an editor would satisfy it."""
         return ""
+
+
+def measured(check: Check, scene: Scene) -> Measurement:
+    """Return what `check` finds in `scene`. A result of the wrong form raises a RoverError."""
+    found = check.measure(scene)
+    if not isinstance(found, Measurement):
+        raise RoverError(
+            f"The check {check.name} must return a Measurement; got {type(found).__name__}."
+        )
+    if found.mask is None:
+        return found
+    if np.shape(found.mask) != scene.shape:
+        raise RoverError(
+            f"The check {check.name} must give a mask of the scene's height and width, "
+            f"{scene.shape}; got the shape {np.shape(found.mask)}."
+        )
+    return replace(found, mask=np.asarray(found.mask, bool))
 
 
 def known_checks() -> dict[str, type[Check]]:
