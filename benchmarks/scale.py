@@ -28,6 +28,8 @@ MAX_PEER_ROWS = 1_000_000
 # The IVF index probes more lists until it has this recall.
 PEER_RECALL = 0.99
 TRAINING_ROWS_PER_LIST = 50
+# float32, float16 and 8 bits. The fastest that reaches the recall is the peer.
+IVF_CODINGS = ("Flat", "SQfp16", "SQ8")
 FILTERS = {"none": ({}, 1), "tenth": ({"tenth": 1}, 10), "thousandth": ({"thousandth": 1}, 1000)}
 Lists = dict[str, list[list[int]]]
 
@@ -112,10 +114,12 @@ def peer_rows(location: str, real: Path, count: int, seed: int) -> np.ndarray:
     return np.vstack([chunk.vectors for chunk in chunks])
 
 
-def tuned_ivf(rows: np.ndarray, queries: np.ndarray, exact: list[set[int]]) -> dict[str, float]:
-    """IVF-Flat with the square root of the rows as its lists, and the fewest probes that do."""
+def tuned_ivf(
+    coding: str, rows: np.ndarray, queries: np.ndarray, exact: list[set[int]]
+) -> dict[str, Any]:
+    """An IVF index with the square root of the rows as its lists, and the fewest probes that do."""
     lists = round(len(rows) ** 0.5)
-    index = faiss.index_factory(rows.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    index = faiss.index_factory(rows.shape[1], f"IVF{lists},{coding}", faiss.METRIC_INNER_PRODUCT)
     step = max(1, lists // TRAINING_ROWS_PER_LIST)
     start = time.perf_counter()
     index.train(rows[::step])
@@ -128,12 +132,13 @@ def tuned_ivf(rows: np.ndarray, queries: np.ndarray, exact: list[set[int]]) -> d
             break
         index.nprobe = math.ceil(1.3 * index.nprobe)
     return {
+        "coding": coding,
         "milliseconds": milliseconds,
         "recall": recall,
         "lists": lists,
         "probes": index.nprobe,
         "build_seconds": build_seconds,
-        "index_gb": rows.nbytes / 1e9,
+        "index_gb": len(rows) * index.code_size / 1e9,
     }
 
 
@@ -150,7 +155,9 @@ def stock_indexes(location: str, real: Path, count: int, seed: int) -> dict[str,
     del flat
     results = {"flat": {"milliseconds": milliseconds * count / len(rows)}}
     if count == len(rows):
-        results["ivf"] = tuned_ivf(rows, queries, exact)
+        tuned = [tuned_ivf(coding, rows, queries, exact) for coding in IVF_CODINGS]
+        good_enough = [peer for peer in tuned if peer["recall"] >= PEER_RECALL]
+        results["ivf"] = min(good_enough, key=lambda peer: peer["milliseconds"])
     return results
 
 

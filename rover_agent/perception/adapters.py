@@ -12,19 +12,26 @@ from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
 from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
 
+# Two batches of photos wait in memory at their full size.
+_LARGEST_BATCH = 32
+
 
 def as_encoder(model: Encoder) -> Encoder:
-    """Return `model` itself if it subclasses `Encoder`, and otherwise an adapter that does."""
+    """Return `model` itself if it is a sound subclass of `Encoder`, and otherwise an adapter."""
     _require(model, "Encoder", ("name", "encode", "embed_text", "fingerprint"))
-    return model if Encoder in type(model).__mro__ else _EncoderAdapter(model)
+    size = _batch_size(model, Encoder, "encode_many")
+    is_sound = Encoder in type(model).__mro__ and model.batch_size == size
+    return model if is_sound else _EncoderAdapter(model, size)
 
 
 def as_detector(model: Detector) -> Detector:
-    """Return `model` itself if it subclasses `Detector`, and otherwise an adapter that does."""
+    """Return `model` itself if it is a sound subclass of `Detector`, and otherwise an adapter."""
     _require(model, "Detector", ("name", "classes", "propose"))
     if isinstance(model.classes, str) and model.classes:
         raise RoverError(f"The detector's `classes` is a list of names: [{model.classes!r}].")
-    return model if Detector in type(model).__mro__ else _DetectorAdapter(model)
+    size = _batch_size(model, Detector, "propose_many")
+    is_sound = Detector in type(model).__mro__ and model.batch_size == size
+    return model if is_sound else _DetectorAdapter(model, size)
 
 
 def _require(model: object, protocol: str, members: Sequence[str]) -> None:
@@ -38,20 +45,24 @@ def _require(model: object, protocol: str, members: Sequence[str]) -> None:
             )
 
 
-def _batch_size(model: object) -> int:
+def _batch_size(model: object, protocol: type, batch_method: str) -> int:
+    """1 for a model with no batch method of its own, whose `batch_size` may mean anything."""
+    is_inherited = getattr(type(model), batch_method, None) is getattr(protocol, batch_method)
+    if is_inherited or not hasattr(model, batch_method):
+        return 1
     batches = getattr(model, "batches", None)
-    if batches:
-        return int(batches.size)
-    size = getattr(model, "batch_size", 1)
-    return size if isinstance(size, int) else 1
+    for size in (getattr(batches, "size", None), getattr(model, "batch_size", None)):
+        if isinstance(size, int):
+            return min(max(size, 1), _LARGEST_BATCH)
+    return 1
 
 
 class _EncoderAdapter(Encoder):
-    def __init__(self, model: Encoder) -> None:
+    def __init__(self, model: Encoder, batch_size: int) -> None:
         self._model = model
         self.name = model.name
         self.fingerprint = model.fingerprint
-        self.batch_size = _batch_size(model)
+        self.batch_size = batch_size
 
     def encode(self, image: Image.Image) -> PatchGrid:
         return self._model.encode(image)
@@ -66,11 +77,11 @@ class _EncoderAdapter(Encoder):
 
 
 class _DetectorAdapter(Detector):
-    def __init__(self, model: Detector) -> None:
+    def __init__(self, model: Detector, batch_size: int) -> None:
         self._model = model
         self.name = model.name
         self.classes = model.classes
-        self.batch_size = _batch_size(model)
+        self.batch_size = batch_size
 
     def propose(self, image: Image.Image) -> Proposals:
         return self._model.propose(image)

@@ -74,9 +74,10 @@ def _download(model: str) -> Path:
         cause = str(fault).strip().partition("\n")[0][:200]
         raise RoverError(
             f"The model {model} is not on this machine and could not be downloaded ({cause}). "
-            "Check its name and the connection. Offline, copy the Hugging Face cache from another "
-            "machine, or give a model folder instead. If it is a class of your own, which this "
-            "memory last used, pass it again as `detector=` or `encoder=`, or name another."
+            "Check its name and the connection; `rover-agent doctor --fetch` downloads a memory's "
+            "models. Offline, copy the Hugging Face cache from another machine, or give a model "
+            "folder instead. If it is a class of your own, which this memory last used, pass it "
+            "again as `detector=` or `encoder=`, or name another."
         ) from fault
     marker = _marker(folder)
     with suppress(OSError):  # with a read-only cache the hub is simply asked again next time

@@ -72,6 +72,8 @@ class Proposals:
     probabilities: Floats
 
     def __post_init__(self) -> None:
+        for name in ("boxes", "objectness", "probabilities"):
+            object.__setattr__(self, name, _as_array(getattr(self, name)))
         self._check_shapes()
         self._check_boxes()
         self._check_scores()
@@ -102,9 +104,6 @@ class Proposals:
                 )
 
     def _check_shapes(self) -> None:
-        arrays = (self.boxes, self.objectness, self.probabilities)
-        if not all(isinstance(array, np.ndarray) for array in arrays):
-            raise RoverError("Proposals takes NumPy arrays. Convert each field with `np.asarray`.")
         count = self.objectness.size
         if (
             self.boxes.shape != (count, 4)
@@ -116,6 +115,17 @@ class Proposals:
                 f"and (n, classes), even if n is 0; got {self.boxes.shape}, "
                 f"{self.objectness.shape} and {self.probabilities.shape}. Reshape them."
             )
+
+
+def _as_array(values: object) -> Floats:
+    if isinstance(values, np.ndarray):
+        return values
+    try:
+        return np.asarray(values, np.float32)
+    except (TypeError, ValueError, RuntimeError) as fault:
+        raise RoverError(
+            f"Proposals takes NumPy arrays, or what converts to them ({fault})."
+        ) from fault
 
 
 class Detector(Protocol):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -29,7 +30,7 @@ class Database(Protocol):
 
     @property
     def format_version(self) -> int:
-        """The current format, unless this is a server on which the role may not migrate."""
+        """The current format, unless this is a server that could not be migrated."""
 
     def reading(self) -> AbstractContextManager[Connection]:
         """One consistent view, whatever others commit meanwhile."""
@@ -82,12 +83,21 @@ class TableGroup:
     def _insert(self, table: Table, **values: object) -> int:
         """Add one row to a table with an id, and return that id."""
         with self._database.writing() as connection:
-            return int(connection.execute(insert(table).returning(table.c.id), values).scalar_one())
+            return int(connection.execute(_insert_with_id(table), values).scalar_one())
 
     def _insert_all(self, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:
             with self._database.writing() as connection:
-                connection.execute(insert(table), rows)
+                connection.execute(_insert(table), rows)
+
+
+# A statement that is kept need not be built, nor looked up among the compiled ones, again.
+_insert = cache(insert)
+
+
+@cache
+def _insert_with_id(table: Table) -> Executable:
+    return insert(table).returning(table.c.id)
 
 
 def refuse_newer(version: int, location: str) -> None:

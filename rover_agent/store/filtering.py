@@ -1,10 +1,19 @@
 """Filters as conditions on objects, their frames and their sources."""
 
-from sqlalchemy import BindParameter, Column, ColumnElement, func, select
+from functools import cache
 
-from rover_agent.store.expressions import among, has_value
+from sqlalchemy import BindParameter, Column, ColumnElement, Select, bindparam, func, select
+
+from rover_agent.store.expressions import Values, among, has_value
 from rover_agent.store.records import TIME_TOLERANCE, Filters, Time
 from rover_agent.store.tables import frames, objects, sources, tracks
+
+_LISTED_COLUMNS = {
+    "sources": sources.c.name,
+    "frame_ids": frames.c.id,
+    "object_ids": objects.c.id,
+    "labels": objects.c.label,
+}
 
 
 def seen_in(namespace: str | BindParameter[str]) -> ColumnElement[bool]:
@@ -12,16 +21,32 @@ def seen_in(namespace: str | BindParameter[str]) -> ColumnElement[bool]:
     return (sources.c.namespace == namespace) & (sources.c.role == "seen")
 
 
-def conditions_for(namespace: str, filters: Filters) -> list[ColumnElement[bool]]:
-    conditions = [seen_in(namespace)]
-    for column, allowed in (
-        (sources.c.name, filters.sources),
-        (frames.c.id, filters.frame_ids),
-        (objects.c.id, filters.object_ids),
-        (objects.c.label, filters.labels),
-    ):
-        if allowed is not None:
-            conditions.append(among(column, allowed))
+def filtered(
+    query: Select[int], namespace: str, filters: Filters
+) -> tuple[Select[int], dict[str, object]]:
+    """`query` with the conditions of `filters`, and the values for its parameters."""
+    lists = {
+        "sources": filters.sources,
+        "frame_ids": filters.frame_ids,
+        "object_ids": filters.object_ids,
+        "labels": filters.labels,
+    }
+    given = {name: list(allowed) for name, allowed in lists.items() if allowed is not None}
+    query = _with_lists(query, tuple(given))
+    if further := _further_conditions(filters):
+        query = query.where(*further)
+    return query, {"namespace": namespace, **given}
+
+
+@cache
+def _with_lists(query: Select[int], names: tuple[str, ...]) -> Select[int]:
+    """Kept, since building a statement takes longer than running a selective one."""
+    conditions = [among(_LISTED_COLUMNS[name], bindparam(name, type_=Values)) for name in names]
+    return query.where(seen_in(bindparam("namespace")), *conditions)
+
+
+def _further_conditions(filters: Filters) -> list[ColumnElement[bool]]:
+    conditions: list[ColumnElement[bool]] = []
     if filters.tracked_only or filters.entities is not None:
         conditions.append(objects.c.track_id.is_not(None))
     if filters.entities is not None:

@@ -11,7 +11,7 @@ from rover_agent.perception.perceiver import Percept
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import AnyRow, Database, TableGroup
 from rover_agent.store.expressions import Values, among, unindexed
-from rover_agent.store.filtering import conditions_for, seen_in
+from rover_agent.store.filtering import filtered, seen_in
 from rover_agent.store.records import (
     Embedding,
     Filters,
@@ -41,6 +41,11 @@ from rover_agent.store.vectors import Vectors
 _LIKELY_GUESS = 0.2
 
 _IDS = select(objects.c.id).select_from(placed_objects)
+_GUESSED_IDS = (
+    _IDS.where(objects.c.best_guess == bindparam("guess"))
+    .order_by(objects.c.best_guess_probability.desc())
+    .limit(bindparam("count"))
+)
 _WHOLE_OBJECTS = (
     select(
         *objects.c["id", "frame_id", "track_id", "x0", "y0", "x1", "y1"],
@@ -65,6 +70,18 @@ _WHOLE_OBJECTS = (
     )
     .order_by(objects.c.id)
 )
+_COPY = (
+    select(*frames.c["id", "width", "height"], previews.c.data, *detectors.c["model", "classes"])
+    .select_from(sources.join(frames).join(previews).join(detectors))
+    .where(
+        seen_in(bindparam("namespace")),
+        frames.c.position.is_(None),
+        sources.c.digest == bindparam("digest"),
+        sources.c.boxes == bindparam("boxes"),
+        sources.c.tiling == bindparam("tiling"),
+    )
+    .limit(1)
+)
 _ADD = insert(objects).returning(objects.c.id, sort_by_parameter_order=True)
 
 
@@ -75,17 +92,16 @@ class Objects(TableGroup):
         self._vectors = vector_table
 
     def ids(self, namespace: str, filters: Filters) -> Ints:
-        with self._database.reading() as connection:
-            query = _IDS.where(*conditions_for(namespace, filters))
-            with connection.execute(query) as result:
-                # From the driver's own cursor, since a filter may keep millions.
-                rows = result.cursor.fetchall()
+        query, values = filtered(_IDS, namespace, filters)
+        with self._database.reading() as connection, connection.execute(query, values) as result:
+            # From the driver's own cursor, since a filter may keep millions.
+            rows = result.cursor.fetchall()
         return np.fromiter((row[0] for row in rows), np.int64, len(rows))
 
     def guessed_ids(self, namespace: str, filters: Filters, guess: str, limit: int) -> list[int]:
         """The objects that the detector most surely took for the class `guess`."""
-        query = _IDS.where(*conditions_for(namespace, filters), objects.c.best_guess == guess)
-        return self._column(query.order_by(objects.c.best_guess_probability.desc()).limit(limit))
+        query, values = filtered(_GUESSED_IDS, namespace, filters)
+        return self._column(query, guess=guess, count=limit, **values)
 
     def get(
         self, namespaces: Sequence[str], space: Space, ids: Iterable[int]
@@ -119,23 +135,14 @@ class Objects(TableGroup):
         self, namespace: str, space: Space, record: SourceRecord
     ) -> Perceived | None:
         """What was perceived in a copy of this photo under another name."""
-        query = (
-            select(
-                *frames.c["id", "width", "height"],
-                previews.c.data,
-                *detectors.c["model", "classes"],
-            )
-            .select_from(sources.join(frames).join(previews).join(detectors))
-            .where(
-                seen_in(namespace),
-                frames.c.position.is_(None),
-                sources.c.digest == record.digest,
-                sources.c.boxes == record.boxes,
-                sources.c.tiling == bool(record.tiling),
-            )
-        )
         with self._database.reading():
-            rows = self._rows(query.limit(1))
+            rows = self._rows(
+                _COPY,
+                namespace=namespace,
+                digest=record.digest,
+                boxes=record.boxes,
+                tiling=bool(record.tiling),
+            )
             if not rows:
                 return None
             copy = rows[0]

@@ -12,7 +12,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import make_conninfo
-from psycopg.errors import InsufficientPrivilege, UndefinedFile
+from psycopg.errors import InsufficientPrivilege, LockNotAvailable, UndefinedFile
 from psycopg.pq import TransactionStatus
 from sqlalchemy import Connection, Table, create_engine, exc, text
 
@@ -24,6 +24,8 @@ from rover_agent.store.postgres_url import parse_url
 _RECONNECT_SECONDS = 60
 _RETRY_SECONDS = 0.2
 _IDLE_CONNECTIONS = 4
+_MAX_CONNECTIONS = 16
+_POOL_WAIT_SECONDS = 600
 _CONNECTION_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "30"}
 
 # pgvector may be in any schema. Unless pg_temp is named, others' temporary tables come first.
@@ -50,6 +52,7 @@ SELECT current_setting('transaction_read_only') = 'on'
 _OWNS_TABLES = """
 SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'rover.objects'::regclass
 """
+_LOCK_FOR_MIGRATION = "SAVEPOINT migration; SET LOCAL lock_timeout = '1s'; LOCK TABLE objects"
 _FORMAT_TABLE = """
 CREATE TABLE rover.format (version BIGINT NOT NULL);
 INSERT INTO rover.format VALUES (0)
@@ -90,7 +93,8 @@ class PostgresDatabase:
             creator=self._connect,
             isolation_level="AUTOCOMMIT",  # transactions are begun here, with their settings
             pool_size=_IDLE_CONNECTIONS,
-            max_overflow=-1,
+            max_overflow=_MAX_CONNECTIONS - _IDLE_CONNECTIONS,
+            pool_timeout=_POOL_WAIT_SECONDS,
             pool_use_lifo=True,
             use_native_hstore=False,
             hide_parameters=True,
@@ -125,6 +129,9 @@ class PostgresDatabase:
             if version is None:
                 self._require_pgvector(connection)
                 self._claim_schema(connection)
+            elif version < FORMAT_VERSION and not _locked_for_migration(connection):
+                self.format_version = version  # until an opening finds the server less busy
+                return
             for script in scripts_after(version or 0, "postgresql"):
                 _run_script(connection, script)
             connection.execute(text("UPDATE format SET version = :to"), {"to": FORMAT_VERSION})
@@ -278,6 +285,16 @@ def _driver(connection: Connection) -> psycopg.Connection[Any]:
 def _run_script(connection: Connection, script: str) -> None:
     """Several statements in one round trip."""
     _driver(connection).execute(script.encode())
+
+
+def _locked_for_migration(connection: Connection) -> bool:
+    """Every other client would queue behind a migration that waits, as for a backup."""
+    try:
+        _run_script(connection, _LOCK_FOR_MIGRATION)
+    except LockNotAvailable:
+        _run_script(connection, "ROLLBACK TO SAVEPOINT migration")
+        return False
+    return True
 
 
 def _commit(connection: Connection) -> None:

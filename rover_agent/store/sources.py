@@ -26,6 +26,10 @@ from rover_agent.store.tables import (
 _BY_NAME = select(sources).where(
     seen_in(bindparam("namespace")), sources.c.name == bindparam("name")
 )
+_NAMES = select(sources.c.name).where(seen_in(bindparam("namespace"))).order_by("name")
+_DETECTOR_ID = select(detectors.c.id).where(
+    detectors.c.model == bindparam("model"), detectors.c.classes == bindparam("classes")
+)
 _CLASS_LISTS = select(detectors.c.classes).distinct()
 
 
@@ -35,7 +39,7 @@ class Sources(TableGroup):
         self._log = log
 
     def names(self, namespace: str) -> list[str]:
-        return self._column(select(sources.c.name).where(seen_in(namespace)).order_by("name"))
+        return self._column(_NAMES, namespace=namespace)
 
     def names_under(self, namespace: str, folder: str, limit: int | None = None) -> list[str]:
         """Those in a folder, at any depth."""
@@ -115,8 +119,7 @@ class Sources(TableGroup):
             )
 
     def _detector_id(self, model: str, classes: tuple[str, ...]) -> int:
-        is_same = (detectors.c.model == model) & (detectors.c.classes == classes)
-        known: int | None = self._value(select(detectors.c.id).where(is_same))
+        known: int | None = self._value(_DETECTOR_ID, model=model, classes=classes)
         return known or self._insert(detectors, model=model, classes=classes)
 
     def keep_original(self, source_id: int, data: bytes) -> None:

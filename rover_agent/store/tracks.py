@@ -25,6 +25,13 @@ from rover_agent.store.tables import (
 _TRACKS = select(tracks, sources.c.captured_at, recordings.c.last_time).select_from(
     tracks.join(sources).outerjoin(recordings, recordings.c.source_id == tracks.c.source_id)
 )
+_LATEST_VIEWS = (
+    select(objects.c.id)
+    .select_from(entities.join(tracks).join(objects))
+    .where(entities.c.namespace == bindparam("namespace"))
+    .order_by(entities.c.name.is_(None), tracks.c.id.desc())
+    .limit(bindparam("count"))
+)
 _POINTS = select(points).where(points.c.track_id == bindparam("track_id"))
 _PATH = _POINTS.order_by(points.c.position)
 _PATH_START = _PATH.limit(bindparam("count"))
@@ -98,13 +105,7 @@ class Tracks(TableGroup):
 
     def latest_views(self, namespace: str, limit: int) -> list[int]:
         """Those of named entities come first."""
-        query = (
-            select(objects.c.id)
-            .select_from(entities.join(tracks).join(objects))
-            .where(entities.c.namespace == namespace)
-            .order_by(entities.c.name.is_(None), tracks.c.id.desc())
-        )
-        return self._column(query.limit(limit))
+        return self._column(_LATEST_VIEWS, namespace=namespace, count=limit)
 
     # Paths
 

@@ -15,6 +15,8 @@ from rover_agent.tools.parameters import ActionParameter, is_empty
 
 ActionFunction = Callable[..., str | list[Evidence] | Result]
 
+_MOST_CHARACTERS = 20_000
+
 
 class Action:
     """One thing that a tool can do. The `action` decorator makes it."""
@@ -63,7 +65,7 @@ class Action:
         if isinstance(returned, tuple) and self._takes_call:
             return returned
         if isinstance(returned, str):
-            return returned, {}
+            return _shortened(returned), {}
         if self.grounds and isinstance(returned, list) and _is_evidence(returned):
             return self._grounded(call, arguments, returned)
         raise RoverError(
@@ -92,6 +94,14 @@ class Action:
         if not entries:
             return f"Not seen: {self.name} found nothing.", {}
         return wording.bounded(wording.found(entries, None).split("\n")), artifact
+
+
+def _shortened(text: str) -> str:
+    """So that one action cannot fill the model's context."""
+    left_out = len(text) - _MOST_CHARACTERS
+    return (
+        text if left_out <= 0 else f"{text[:_MOST_CHARACTERS]}... and {left_out} more characters."
+    )
 
 
 def _is_evidence(items: list[Evidence]) -> bool:

@@ -132,8 +132,8 @@ def history(call: RoverCall, query: QueryText = "", k: HitLimit = DEFAULT_HITS) 
             listed = about
         else:
             note = f"No entry is about {wording.quoted(query)}. These are the others.\n"
-    # The default counts as not given, and a history is of use only if it is long.
-    most = wording.MOST_LINES if k == DEFAULT_HITS else k
+    # A strict model sends some small `k`, and a history is of use only if it is long.
+    most = max(k, wording.MOST_LINES)
     entries = WorkingSpace(groundings, objects).entries(listed[-most:])
     left_out = len(listed) - len(entries)
     artifact = {"evidence": list(map(as_json, entries)), "left_out": left_out}

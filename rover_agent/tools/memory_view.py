@@ -44,8 +44,8 @@ class MemoryView:
     ) -> list[Evidence]:
         """Return the best `k` objects for the words, as `VisualMemory.find` does."""
         check_limits(k, min_score)
-        filters = self._session.window(self._name(source), since or None, until or None)
-        return self._session.find(query, k, min_score, near or None, filters)
+        filters = self._session.window(self._name(source), _given(since), _given(until))
+        return self._session.find(query, k, min_score, _given(near), filters)
 
     def ground(
         self, query: str, source: str, k: int = 20, *, min_score: float | None = None
@@ -62,8 +62,8 @@ class MemoryView:
         until: str | None = None,
     ) -> list[Appearance]:
         """Return when `query`, or every tracked object, was in view."""
-        filters = self._session.window(self._name(source), since or None, until or None)
-        return self._session.timeline(query or None, filters)
+        filters = self._session.window(self._name(source), _given(since), _given(until))
+        return self._session.timeline(_given(query), filters)
 
     def image(self, source: str | int) -> Image.Image:
         """Return an image at its full size, so that the boxes of its evidence fit it."""
@@ -77,4 +77,8 @@ class MemoryView:
         return self._session.measure(signal, hits)
 
     def _name(self, source: str | None) -> str | None:
-        return source_name(self._session, source) if source else None
+        return source_name(self._session, source) if source and source.strip() else None
+
+
+def _given(text: str | None) -> str | None:
+    return None if isinstance(text, str) and not text.strip() else text

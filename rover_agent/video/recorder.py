@@ -31,6 +31,10 @@ _SETTLING_SECONDS = 3.0
 # In footage this short, nothing has had the time to be confirmed.
 _MOMENT_SECONDS = 0.5
 
+# A resumed track counts as seen in this many frames besides its stored views, so that its
+# appearance adapts as slowly as a settled track's.
+_UNSTORED_FRAMES = 5
+
 
 class Recorder:
     """After a failed commit it must be replaced by one that resumes from the store."""
@@ -79,7 +83,7 @@ class Recorder:
                     colours=colours[-1],
                     votes=Counter(stored.state.votes),
                     confirmed=True,
-                    frames=len(views) + 5,
+                    frames=len(views) + _UNSTORED_FRAMES,
                     # So that it lapses if a live source was away for long.
                     missed=TRACK_LIFE.occlusion_frames,
                     velocity=last.velocity,

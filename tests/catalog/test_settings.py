@@ -10,17 +10,7 @@ from rover_agent.catalog.findings import DOUBT
 from rover_agent.catalog.logo_search import LOGO_SEARCH
 from rover_agent.evidence import Box
 from tests.fakes import LEFT, WHOLE, picture
-
-
-@pytest.fixture
-def vary(monkeypatch):
-    """Changes a field in place, as the benchmarks do."""
-
-    def vary(settings, field, value):
-        assert field in vars(settings)
-        monkeypatch.setitem(vars(settings), field, value)
-
-    return vary
+from tests.helpers import vary
 
 
 @pytest.fixture
@@ -30,36 +20,36 @@ def catalog(memory, shop):
     return loaded
 
 
-def test_the_threshold_decides_what_is_listed(catalog, vary):
+def test_the_threshold_decides_what_is_listed(catalog, monkeypatch):
     assert catalog.match(picture(apple=LEFT))
-    vary(CATALOG_FIT, "product_threshold", 2.5)
+    vary(monkeypatch, CATALOG_FIT, product_threshold=2.5)
     assert catalog.match(picture(apple=LEFT)) == []
 
 
-def test_the_sure_margin_decides_what_is_doubtful(catalog, vary):
+def test_the_sure_margin_decides_what_is_doubtful(catalog, monkeypatch):
     assert not catalog.match(picture(apple=WHOLE))[0].doubtful
-    vary(DOUBT, "sure_margin", 2.0)
+    vary(monkeypatch, DOUBT, sure_margin=2.0)
     assert catalog.match(picture(apple=WHOLE))[0].doubtful
 
 
-def test_the_padding_widens_a_close_up(vary):
+def test_the_padding_widens_a_close_up(monkeypatch):
     box = Box(100, 100, 200, 200)
-    vary(CLOSE_UP, "padding", 0.25)
+    vary(monkeypatch, CLOSE_UP, padding=0.25)
     assert feedback_window(box, (400, 400)) == (75, 75, 225, 225)
 
 
-def test_the_rejection_cosine_decides_what_a_rejected_photo_covers(catalog, vary):
+def test_the_rejection_cosine_decides_what_a_rejected_photo_covers(catalog, monkeypatch):
     photo = picture(apple=WHOLE)
     catalog.confirm(photo, None)
     assert catalog.match(photo) == []
-    vary(FEEDBACK_SETTINGS, "rejection_cosine", 2.0)
+    vary(monkeypatch, FEEDBACK_SETTINGS, rejection_cosine=2.0)
     assert catalog.match(photo)
 
 
-def test_the_patch_bonus_decides_which_logos_are_seen(memory, shop, vary):
+def test_the_patch_bonus_decides_which_logos_are_seen(memory, shop, monkeypatch):
     brands = Catalog(memory, "brands")
     brands.load(shop / "catalog.csv", logos=True)
-    vary(LOGO_SEARCH, "patch_bonus", 5.0)
+    vary(monkeypatch, LOGO_SEARCH, patch_bonus=5.0)
     assert brands.match(picture(apple=LEFT))
-    vary(LOGO_SEARCH, "patch_bonus", -5.0)
+    vary(monkeypatch, LOGO_SEARCH, patch_bonus=-5.0)
     assert brands.match(picture(apple=LEFT)) == []

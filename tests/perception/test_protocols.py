@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 from rover_agent import Detector, Encoder, Proposals, RoverError, VisualMemory
 from rover_agent.perception.perceiver import Perceiver
@@ -135,6 +136,25 @@ def test_a_model_can_be_sent_to_a_worker(encoder_class, detector_class):
     assert [percept.box for percept in there.perceive(PHOTOS[0])] == expected
 
 
+@pytest.mark.parametrize("encoder_class", [BareEncoder, DeclaredEncoder])
+@pytest.mark.parametrize(
+    "members", [{"batches": 4}, {"batches": [1]}, {"batch_size": None}, {"batch_size": 256}]
+)
+def test_members_that_mean_something_else_ask_for_no_batches(tmp_path, encoder_class, members):
+    encoder = encoder_class()
+    detector = BareDetector()
+    vars(encoder).update(members)
+    vars(detector).update(members)
+    assert Perceiver(encoder, detector).batch_size == 1
+    assert len(remembered(tmp_path, encoder, detector)) == len(PHOTOS)
+
+
+def test_proposals_take_tensors_and_lists():
+    proposals = Proposals(torch.from_numpy(BOX), SURE.tolist(), NO_CLASSES)
+    assert np.array_equal(proposals.boxes, BOX)
+    assert proposals.objectness.shape == (1,)
+
+
 def test_the_protocols_load_no_torch():
     code = (
         "import sys\n"
@@ -148,7 +168,7 @@ def test_the_protocols_load_no_torch():
     ("fields", "cause"),
     [
         ((BOX * 320, SURE, NO_CLASSES), "in pixels"),
-        ((BOX.tolist(), SURE, NO_CLASSES), "NumPy arrays"),
+        (([[0.1], [0.2, 0.3]], SURE, NO_CLASSES), "NumPy arrays"),
         ((BOX[0], SURE, NO_CLASSES), "shapes"),
         ((BOX, SURE[:0], NO_CLASSES), "shapes"),
         ((BOX, SURE, SURE), "shapes"),

@@ -8,7 +8,7 @@ import torch
 from langchain.agents import create_agent
 from transformers import SiglipVisionModel
 
-from common.metrics import Hit, box_ap
+from common.metrics import BoxHit, box_ap
 from common.scenes import load_scenes
 from rover_agent import RoverError, RoverTool, VisualMemory, load_image
 from rover_agent.graphs.demo import sample_photos
@@ -90,7 +90,7 @@ def test_labelled_photos_of_classes_outside_the_detector(data, tmp_path):
             memory.remember(list(truth))
             hits = memory.find(name, 50, min_score=0, source=list(truth))
             # In int8 and in torch, doors give 0.13 and 0.36, and pillows 0.11 and 0.13.
-            assert box_ap([Hit(hit.source, hit.box) for hit in hits], truth) > 0.1
+            assert box_ap([BoxHit(hit.source, hit.box) for hit in hits], truth) > 0.1
 
 
 def test_reading_the_whole_grid_is_the_models_own_pooling(perceiver, monkeypatch):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import event, inspect, literal_column, select
+from sqlalchemy import text as sql
 
 from rover_agent import RoverError
 from rover_agent.store import tables
@@ -87,3 +88,17 @@ def test_on_postgres_a_reader_does_not_wait_for_another_threads_write(postgres, 
         assert memory.find("cup") == []
     with pytest.raises(RoverError, match="closed"):
         memory.sources()
+
+
+def test_on_postgres_many_threads_share_a_few_connections(postgres):
+    url = postgres.new_url()
+    count = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+
+    def connections_while_reading(memory):
+        with store_of(memory).database.reading() as connection:
+            return connection.scalar(sql(f"{count} AND pg_sleep(0.02) IS NOT NULL"))
+
+    with open_memory(url) as memory, ThreadPoolExecutor(40) as pool:
+        counts = list(pool.map(connections_while_reading, [memory] * 40))
+    # A connection that has been closed may be listed a moment longer.
+    assert 1 < max(counts) < 30

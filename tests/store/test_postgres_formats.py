@@ -8,6 +8,7 @@ import json
 import uuid
 from contextlib import closing
 
+import psycopg
 import pytest
 from typer.testing import CliRunner
 
@@ -185,4 +186,14 @@ def test_a_role_that_may_not_migrate_uses_it_as_it_is(url, expected, rights, tmp
     open_memory(url).close()
     with open_memory(guest) as memory:
         assert memory.measure(BoxWidth(), memory.find("apple", 1)) == [width]
+    assert run_sql(url, "SELECT version FROM rover.format") == [(FORMAT_VERSION,)]
+
+
+def test_a_backup_under_way_puts_off_the_migration_and_blocks_nobody(url, expected):
+    stored_format = run_sql(url, "SELECT version FROM rover.format")
+    with psycopg.connect(url) as backup:
+        backup.execute("SELECT count(*) FROM rover.objects")
+        assert_answers_as_recorded(url, expected)
+        assert run_sql(url, "SELECT version FROM rover.format") == stored_format
+    open_memory(url).close()
     assert run_sql(url, "SELECT version FROM rover.format") == [(FORMAT_VERSION,)]

@@ -111,8 +111,9 @@ def test_an_action_that_lists_nothing_keeps_to_any_limit(memory, photos, k):
     assert "3 new images" in call(tool, action="remember", source="photos", k=k).text
 
 
-@pytest.mark.parametrize(("k", "listed"), [(0, 8), (5, 8), (3, 3), (7, 7)])
-def test_history_keeps_to_a_limit_other_than_the_default(filled, k, listed):
+@pytest.mark.parametrize(("k", "listed"), [(0, 6), (1, 6), (5, 6), (7, 7), (50, 8)])
+def test_a_limit_lengthens_a_history_and_never_shortens_it(filled, monkeypatch, k, listed):
+    monkeypatch.setattr("rover_agent.tools.wording.MOST_LINES", 6)
     tool = RoverTool(memory=filled)
     for number in range(4):
         call(tool, "t", f"call-{number}", action="find", query="cup")

@@ -162,6 +162,16 @@ def test_an_action_can_use_a_signal_and_an_evidence_id(filled):
     assert result.text == f"[{LEFT[2] - LEFT[0]}] of {picture().width}"
 
 
+def test_blank_text_is_not_given_and_long_text_is_cut(filled):
+    @action
+    def wordy(memory):
+        """Say too much."""
+        return "x" * 20_000 + "y" * len(memory.find("cup", near=" ", source=" ", since=" "))
+
+    text = call(RoverTool(memory=filled, actions=[wordy]), action="wordy").text
+    assert text.endswith("x... and 2 more characters.")
+
+
 def test_an_action_can_be_called_as_its_function(filled):
     assert rightmost(filled, "banana")[0].box.x0 > LEFT[2]
 
