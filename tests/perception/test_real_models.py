@@ -1,6 +1,5 @@
 """The default models. Each bound is a little under the worse of its int8 and torch figures."""
 
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -8,8 +7,6 @@ import torch
 from langchain.agents import create_agent
 from transformers import SiglipVisionModel
 
-from common.metrics import BoxHit, box_ap
-from common.scenes import load_scenes
 from rover_agent import RoverError, RoverTool, VisualMemory, load_image
 from rover_agent.graphs.demo import sample_photos
 from rover_agent.perception import hub, runtime, vocabulary
@@ -80,17 +77,6 @@ def test_an_agent_gets_earlier_evidence_back(sample_memory):
     agent = create_agent(ScriptedModel(replies=script), [RoverTool(memory=sample_memory)])
     (kitten,) = agent.invoke({"messages": ["go"]})["messages"][-2].artifact["evidence"]
     assert [link["step"] for link in kitten["related"]] == [1]
-
-
-def test_labelled_photos_of_classes_outside_the_detector(data, tmp_path):
-    scenes = load_scenes(data, "indoor")
-    with VisualMemory(tmp_path) as memory:
-        for name in ("door", "pillow"):
-            truth = dict(islice(scenes.classes[name].items(), 3))
-            memory.remember(list(truth))
-            hits = memory.find(name, 50, min_score=0, source=list(truth))
-            # In int8 and in torch, doors give 0.13 and 0.36, and pillows 0.11 and 0.13.
-            assert box_ap([BoxHit(hit.source, hit.box) for hit in hits], truth) > 0.1
 
 
 def test_reading_the_whole_grid_is_the_models_own_pooling(perceiver, monkeypatch):

@@ -1,0 +1,58 @@
+"""Small samples of the benchmarks, on the real models at the defaults.
+
+Each bound is a little under the measured figure, since int8 differs slightly between CPUs.
+"""
+
+from dataclasses import replace
+
+import pytest
+
+import catalog as catalog_benchmark
+import search as search_benchmark
+from common.scenes import load_scenes
+from rover_agent import Catalog, Inspector, VisualMemory
+
+pytestmark = pytest.mark.weights
+UNKNOWN_TO_THE_DETECTOR = ("door", "pillow", "picture frame", "coffee table", "cabinetry")
+
+
+def test_search_in_twelve_indoor_photos(data, tmp_path):
+    scenes = load_scenes(data, "indoor")
+    photos = scenes.images[::5]
+    truths = {
+        name: {photo: boxes for photo, boxes in truth.items() if photo in photos}
+        for name, truth in scenes.classes.items()
+    }
+    sample = replace(scenes, images=photos, classes={k: v for k, v in truths.items() if v})
+    rover = search_benchmark.Rover(tmp_path)
+    with rover.memory:
+        rover.memory.remember(photos)
+        figures = search_benchmark.score_classes(rover, sample)
+        unknown = {name: sample.classes[name] for name in UNKNOWN_TO_THE_DETECTOR}
+        outside = search_benchmark.score_classes(rover, replace(sample, classes=unknown))
+    assert outside["box_ap50"] > 0.32  # measured 0.402
+    assert figures["box_ap50"] > 0.49  # measured 0.545
+    assert figures["image_map"] > 0.84  # measured 0.887
+
+
+def test_matching_sixteen_groceries_among_all_the_products(data, tmp_path):
+    photos = catalog_benchmark.labelled(data / "grocery" / "queries.csv", "sku")[::26]
+    with VisualMemory(tmp_path) as memory:
+        catalog = Catalog(memory, "grocery")
+        catalog.load(data / "grocery" / "catalog.csv")
+        figures = catalog_benchmark.answers(catalog, photos)
+    assert figures["top_1"] >= 11 / 16  # measured 12
+
+
+def test_inspecting_bottles_from_four_good_ones(data, tmp_path):
+    enrolled, good, bad = (
+        sorted((data / "defects-bottle" / part).iterdir())
+        for part in ("train/good", "test/good", "test/defective")
+    )
+    with VisualMemory(tmp_path) as memory:
+        inspector = Inspector(memory, "bottle")
+        inspector.enroll(enrolled[:4])
+        passed = inspector.inspect_all(good[::4], remember=False)
+        failed = inspector.inspect_all(bad[::5], remember=False)
+    assert {result.verdict for result in passed} == {"good"}
+    assert {result.verdict for result in failed} == {"defective"}
