@@ -82,10 +82,10 @@ def _countable(
                 return belief >= COUNTING.min_belief
         return hit.score >= COUNTING.min_share_of_best * hits[0].score
 
-    videos = tuple({hit.source for hit in hits if hit.frame is not None and not thing.near})
+    videos = {hit.source for hit in hits if hit.frame is not None and not thing.near}
     sure = [hit for hit in hits if hit.source not in videos and is_sure(hit)]
     if videos:
-        timeline = session.timeline(thing.name, replace(filters, sources=videos))
+        timeline = session.timeline(thing.name, replace(filters, sources=tuple(videos)))
         sure += [seen.evidence for seen in timeline]
     distinct = {hit.entity or hit.id: hit for hit in sure}
     # What a search finds is there at least once.

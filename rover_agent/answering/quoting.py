@@ -2,9 +2,7 @@
 
 import re
 
-from rover_agent.quoting import as_data as as_data
-from rover_agent.quoting import on_one_line as on_one_line
-from rover_agent.quoting import quoted as quoted
+from rover_agent.quoting import quoted
 
 _EVERYDAY_NAME = re.compile(r"[^\W_]+(?:[ '-][^\W_]+){0,3}")
 

@@ -14,7 +14,6 @@ from rover_agent.catalog.products import (
     StoredProduct,
     is_photo,
     put_product,
-    retire_products,
     stored_products,
 )
 from rover_agent.catalog.reading.entries import Listing, Listings
@@ -111,7 +110,7 @@ class Loader:
             reason = "Nothing was retired, since some rows could not be read. Mend them first."
             self._report.failed.append(Failure(source=self._catalog.name, reason=reason))
         elif gone:
-            retire_products(self._catalog, (product.key for product in gone))
+            self._catalog.retire_products(product.key for product in gone)
             self._report.retired.extend(product.sku for product in gone)
 
     def _with_photos(
@@ -221,7 +220,7 @@ class Loader:
             for new in change.new:
                 catalog.add(new.exemplar, new.picture, space, new.vector)
             if to_retire:
-                retire_products(catalog, to_retire)
+                catalog.retire_products(to_retire)
         return True
 
     def _catch_up(self, key: str) -> bool:

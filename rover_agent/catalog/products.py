@@ -1,6 +1,5 @@
 """A catalog's products in the store."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rover_agent.catalog.reading.entries import Attributes
@@ -61,8 +60,3 @@ def put_product(catalog: Collection, product: StoredProduct) -> None:
     if product.former_keys:
         details["former_keys"] = product.former_keys
     catalog.put_product(ProductRecord(product.key, details))
-
-
-def retire_products(catalog: Collection, keys: Iterable[str]) -> None:
-    """Stop matching these products. They keep their photos and feedback, in case they return."""
-    catalog.retire_products(keys)

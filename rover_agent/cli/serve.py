@@ -1,12 +1,13 @@
 """`rover-agent mcp`."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rover_agent.cli import options, output
-from rover_agent.errors import RoverError
+from rover_agent.errors import RoverError, missing_extra
 
 if TYPE_CHECKING:
     from rover_agent.tools.base import MemoryTool
@@ -30,6 +31,8 @@ def mcp(
     """Serve the memory to an MCP client, over standard input and output."""
     if judge is not None and not geo:
         raise RoverError("--judge is for the geoscience verifier. Give --geo too.")
+    with missing_extra("mcp"):  # before a memory is made
+        import_module("mcp")
     for folder in root or ():
         if not Path(folder).expanduser().exists():
             output.note(f"The root {folder} does not exist.", "yellow")

@@ -81,7 +81,7 @@ def image_score(heat: Floats) -> float:
 
 
 def threshold(held_out: Sequence[float], false_alarm_rate: float) -> float:
-    """The score that only that share of good parts exceeds.
+    """The score that only `false_alarm_rate` of good parts exceeds.
 
     `held_out` has each good image's score against the others. With n of them, a new good part
     beats the k-th highest with a chance of k / (n + 1). Below a rate of 1 / (n + 1), a log-normal

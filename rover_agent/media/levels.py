@@ -11,6 +11,8 @@ from rover_agent.geometry import Floats
 # What instruments write where they have no reading, often without declaring it.
 _VOIDS = (-9999, -32767, -32768)
 _LARGEST_READING = 1e30
+_SAMPLED_READINGS = 10_000
+_FEW_VALUES = 16
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,16 @@ def stretch_for(values: Floats, are_integers: bool) -> Stretch:
     if used.black >= 0 and _were_bytes(known, used.white, are_integers):
         return nominal
     if values.ndim == 2:
-        # Zeros are often a border or a mask around the readings.
-        return with_contrast(known[known != 0], nominal)
+        return with_contrast(_without_border(known), nominal)
     is_narrow = are_integers and 0 < used.span < CONTRAST.narrow_colour * nominal.span
     return used if is_narrow else nominal
+
+
+def _without_border(known: Floats) -> Floats:
+    """Zeros are often a border around readings. Among a few flat values they are one of those."""
+    readings = known[known != 0]
+    sample = readings[:: max(1, len(readings) // _SAMPLED_READINGS)]
+    return readings if len(np.unique(sample)) > _FEW_VALUES else known
 
 
 def full_range(values: Floats, are_integers: bool) -> Stretch:

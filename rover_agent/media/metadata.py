@@ -24,7 +24,7 @@ _DATE_AND_TIME = re.compile(
     r"""(?P<year>\d{4}) [-:/.]\ ? (?P<month>\d\d?) [-:/.]\ ? (?P<day>\d\d?)
     (?: [T\s:]+ (?P<hour>\d\d?) [-:.]\ ? (?P<minute>\d\d?)
         (?: [-:.]\ ? (?P<second>\d\d?) (?: [.,] (?P<fraction>\d+) )? )?
-        (?: \ ? (?P<half>[AaPp])[Mm] )?
+        (?: \ ? (?P<half>[AaPp])[Mm] (?![A-Za-z]) )?
     )?""",
     re.VERBOSE | re.ASCII,
 )

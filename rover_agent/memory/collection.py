@@ -71,6 +71,7 @@ class Collection:
         self._store.collections.put_product(self._key, product)
 
     def retire_products(self, keys: Iterable[str]) -> None:
+        """Stop matching these. They keep their photos and feedback, in case they return."""
         self._store.collections.retire_products(self._key, keys)
 
     # Exemplars

@@ -6,6 +6,7 @@ Such an object needs only the methods for one image. It may also have `encode_ma
 
 from collections.abc import Sequence
 
+import numpy as np
 from PIL import Image
 
 from rover_agent.errors import RoverError
@@ -38,7 +39,7 @@ def _require(model: object, protocol: str, members: Sequence[str]) -> None:
     if isinstance(model, type):
         raise RoverError(f"Give the {protocol.lower()} as an object: `{model.__name__}()`.")
     for member in members:
-        if not hasattr(model, member):
+        if not hasattr(type(model), member) and not hasattr(model, member):
             raise RoverError(
                 f"The {protocol.lower()} {type(model).__name__} has no `{member}`. Give a model's "
                 f"name or folder, or an object that implements `rover_agent.{protocol}`."
@@ -52,8 +53,8 @@ def _batch_size(model: object, protocol: type, batch_method: str) -> int:
         return 1
     batches = getattr(model, "batches", None)
     for size in (getattr(batches, "size", None), getattr(model, "batch_size", None)):
-        if isinstance(size, int):
-            return min(max(size, 1), _LARGEST_BATCH)
+        if isinstance(size, int | np.integer):
+            return min(max(int(size), 1), _LARGEST_BATCH)
     return 1
 
 
@@ -61,8 +62,11 @@ class _EncoderAdapter(Encoder):
     def __init__(self, model: Encoder, batch_size: int) -> None:
         self._model = model
         self.name = model.name
-        self.fingerprint = model.fingerprint
         self.batch_size = batch_size
+
+    @property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        return self._model.fingerprint  # read only when needed, since it may hash weights
 
     def encode(self, image: Image.Image) -> PatchGrid:
         return self._model.encode(image)

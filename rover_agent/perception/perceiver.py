@@ -191,8 +191,10 @@ class Perceiver:
         encoder = self.encoder
         detector = self.detector
         pictures = [_cropped(image, window) for image, window in crops]
-        grids = encoder.encode_many(pictures)
-        found = detector.propose_many(pictures)
+        grids = list(encoder.encode_many(pictures))
+        found = list(detector.propose_many(pictures))
+        if len(grids) != len(pictures):
+            raise RoverError(f"The encoder {encoder.name} must give a PatchGrid for each image.")
         if len(found) != len(pictures):
             raise RoverError(f"The detector {detector.name} must give Proposals for each image.")
         views = []

@@ -1,5 +1,6 @@
 """What is asked of an encoder, a detector, a signal and a surface model. None loads torch."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +16,10 @@ from rover_agent.geometry import Floats
 
 # A box may overshoot the image, but not to twice its width and height.
 _LARGEST_FRACTION = 2.0
-# A probability may pass 1 by rounding.
-_LARGEST_SCORE = 1.01
+# By how much a probability may pass 0 or 1 without a warning.
+_ROUNDING = 0.01
+
+_log = logging.getLogger(__name__)
 
 
 class PatchGrid(Protocol):
@@ -75,12 +78,28 @@ class Proposals:
         for name in ("boxes", "objectness", "probabilities"):
             object.__setattr__(self, name, _as_array(getattr(self, name)))
         self._check_shapes()
+        self._make_usable()
         self._check_boxes()
-        self._check_scores()
+
+    def _make_usable(self) -> None:
+        """Leave out rows with NaN, as half precision can give, and keep scores from 0 to 1."""
+        scores = np.column_stack([self.objectness, self.probabilities])
+        is_finite = np.isfinite(self.boxes).all(axis=1) & np.isfinite(scores).all(axis=1)
+        if not is_finite.all():
+            _log.warning("A detector gave boxes or scores with NaN or infinity. They are left out.")
+        scores = scores[is_finite]
+        if (np.abs(scores - scores.clip(0, 1)) > _ROUNDING).any():
+            _log.warning(
+                "A detector gave scores from %g to %g, which are clipped to run from 0 to 1. "
+                "Convert its logits or percentages.",
+                scores.min(),
+                scores.max(),
+            )
+        object.__setattr__(self, "boxes", self.boxes[is_finite])
+        object.__setattr__(self, "objectness", self.objectness[is_finite].clip(0, 1))
+        object.__setattr__(self, "probabilities", self.probabilities[is_finite].clip(0, 1))
 
     def _check_boxes(self) -> None:
-        if not np.isfinite(self.boxes).all():
-            raise RoverError("The boxes of Proposals hold NaN or infinity. Leave those boxes out.")
         near_corners = self.boxes[:, :2]
         far_corners = self.boxes[:, 2:]
         if len(far_corners) and (far_corners > _LARGEST_FRACTION).all():
@@ -94,14 +113,6 @@ class Proposals:
                 "The boxes of Proposals seem to end in a width and a height. Give their left, "
                 "top, right and bottom edges."
             )
-
-    def _check_scores(self) -> None:
-        for scores in (self.objectness, self.probabilities):
-            if not ((scores >= 0) & (scores <= _LARGEST_SCORE)).all():
-                raise RoverError(
-                    "The objectness and probabilities of Proposals run from 0 to 1; got values "
-                    f"from {scores.min():g} to {scores.max():g}. Convert logits or percentages."
-                )
 
     def _check_shapes(self) -> None:
         count = self.objectness.size

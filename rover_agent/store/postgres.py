@@ -73,7 +73,7 @@ class _ThreadState(threading.local):
 class PostgresDatabase:
     """One memory lives in the schema `rover` of one database.
 
-    Each thread's transaction has a connection to itself, so a reader waits for nobody.
+    Each thread's transaction has a connection to itself, so no reader waits for a writer.
     """
 
     folder = None

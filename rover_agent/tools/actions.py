@@ -11,7 +11,7 @@ from rover_agent.evidence import Evidence
 from rover_agent.tools import wording
 from rover_agent.tools.call import Result, ToolCall
 from rover_agent.tools.memory_view import MemoryView
-from rover_agent.tools.parameters import ActionParameter, is_empty
+from rover_agent.tools.parameters import ActionParameter, is_empty, unwrapped
 
 ActionFunction = Callable[..., str | list[Evidence] | Result]
 
@@ -47,7 +47,8 @@ class Action:
         # The package's own actions take the whole call. Any other gets the memory's public face.
         receiver = hints.get(first.name)
         self._takes_call = inspect.isclass(receiver) and issubclass(receiver, ToolCall)
-        if receiver in (str, int, float, bool) or first.default is not first.empty:
+        is_argument = unwrapped(receiver)[0] in (str, int, float, bool)
+        if is_argument or first.default is not first.empty:
             raise RoverError(f"The action {self.name} needs a first parameter, the memory.")
 
     def __repr__(self) -> str:

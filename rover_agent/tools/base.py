@@ -13,10 +13,10 @@ from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
 from langgraph.prebuilt import ToolRuntime
 from pydantic import ConfigDict, Field, PrivateAttr, SkipValidation
 
-from rover_agent.answering.quoting import on_one_line
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Progress
 from rover_agent.memory import Session, VisualMemory
+from rover_agent.quoting import on_one_line
 from rover_agent.tools import schema
 from rover_agent.tools.action_set import ActionSet, chosen_actions
 from rover_agent.tools.actions import Action

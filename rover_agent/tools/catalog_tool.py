@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, ClassVar, TypeVar
 
-from rover_agent.answering.quoting import as_data
 from rover_agent.catalog.catalog import Catalog
 from rover_agent.catalog.reporting import audit_in_words
 from rover_agent.catalog.results import Likeness, Match
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Progress
 from rover_agent.media.discovery import image_names
+from rover_agent.quoting import as_data
 from rover_agent.tools.actions import action
 from rover_agent.tools.base import MemoryTool, ToolDefinition
 from rover_agent.tools.call import Result, ToolCall

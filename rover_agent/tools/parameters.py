@@ -36,7 +36,7 @@ class ActionParameter:
         """Read one parameter of a function, or say why a model could not be offered it."""
         subject = f"`{declared.name}` of the action {action_name}"
         _check_name(declared, subject)
-        bare, notes = _unwrapped(hint)
+        bare, notes = unwrapped(hint)
         json_type = _json_type(bare)
         if not _is_flat(json_type):
             raise RoverError(
@@ -66,16 +66,16 @@ def _check_name(declared: inspect.Parameter, subject: str) -> None:
         raise RoverError(f"{subject} has a name that is reserved. Choose another.")
 
 
-def _unwrapped(hint: object) -> tuple[object, list[object]]:
+def unwrapped(hint: object) -> tuple[object, list[object]]:
     """The type without `| None` and `Annotated`, and what it was annotated with."""
     if get_origin(hint) is Annotated:
         inner, *outer_notes = get_args(hint)
-        bare, notes = _unwrapped(inner)
+        bare, notes = unwrapped(inner)
         return bare, [*notes, *outer_notes]
     if get_origin(hint) in (Union, UnionType):
         members = [member for member in get_args(hint) if member is not NoneType]
         if len(members) == 1:
-            return _unwrapped(members[0])
+            return unwrapped(members[0])
     return hint, []
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from rover_agent.answering.quoting import as_data, on_one_line
-from rover_agent.answering.quoting import quoted as quoted
 from rover_agent.evidence import Answer, Appearance, Evidence, RememberReport, WorkingEntry
+from rover_agent.quoting import as_data, on_one_line
+from rover_agent.quoting import quoted as quoted
 
 _LISTED = 5
 MOST_LINES = 40

@@ -29,7 +29,8 @@ class LinkCandidates:
     latest_views: int = 2_000
     photo_quality: float = 0.15
     photo_cosine: float = 0.88
-    # After naming, this many objects like each of the entity's views are tried.
+    # After naming, this many of the entity's views are searched with, for this many objects each.
+    own_views: int = 40
     look_alikes: int = 400
 
 
@@ -197,7 +198,7 @@ class Corrections:
         own = self._store.objects.ids(self._namespace, Filters(entities=(entity,)))
         index = self._backend.index(self._namespace, self._backend.space())
         found: set[int] = set()
-        for view in self._finder.objects(own[: CANDIDATES.similar_views]).values():
+        for view in self._finder.objects(own[: CANDIDATES.own_views]).values():
             probe = ExampleQuery(view.percept.vector).probe
             found.update(index.search(probe, CANDIDATES.look_alikes, None))
         return found

@@ -23,7 +23,8 @@ COLOUR_WIDTH = _BANDS * _LEVELS**3
 class Stillness:
     """When a frame counts as changed. Tuned with benchmarks/frames.py."""
 
-    # This many of a thumbnail's pixels must differ by this many levels.
+    # This many of a thumbnail's pixels must differ by this many levels. The levels also say where
+    # two backdrops differ, for cuts and for clips of one camera.
     changed_pixels: int = 5
     changed_level: int = 16
 

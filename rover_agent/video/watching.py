@@ -35,7 +35,7 @@ class Watching:
 
 @dataclass(frozen=True)
 class NewThings:
-    """Things that are not tracked are stored when they first appear. Tuned with the same."""
+    """When an untracked thing is new, and so is stored. Tuned with benchmarks/frames.py."""
 
     # Below these cosines to all that is known, a thing or a scene is new.
     thing_cosine: float = 0.8

@@ -171,3 +171,8 @@ def test_magento_1_continues_a_product_in_rows_without_a_sku(read):
     mug = found.products[0]
     assert [Path(place).name for place, _ in mug.photos] == ["cup.png", "apple.png"]
     assert [variant["sku"] for variant in mug.attributes["variants"]] == ["M-S"]
+
+
+def test_a_type_column_alone_does_not_join_rows_as_magento_does(read):
+    found = read("_type,sku,name,image\nproduct,A1,Cup,cup.png\nproduct,,,apple.png\n")
+    assert ["sku is empty" in failure.reason for failure in found.failed] == [True]

@@ -31,6 +31,11 @@ def test_a_wrong_result_is_explained(measure, cause):
         verdict_of(measure)
 
 
+@pytest.mark.parametrize(("holds", "answer"), [(np.int64(40), "yes"), (0, "no"), (None, "unknown")])
+def test_a_count_is_taken_as_meant(holds, answer):
+    assert verdict_of(lambda scene: Measurement(holds)).items[0].answer == answer
+
+
 def test_numpy_booleans_and_a_mask_of_numbers_are_understood():
     verdict = verdict_of(lambda scene: Measurement(np.False_, mask=np.ones(scene.shape)))
     (item,) = verdict.items

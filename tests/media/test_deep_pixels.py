@@ -72,3 +72,9 @@ def test_a_border_of_zeros_leaves_a_thermal_picture_its_contrast():
     assert np.array_equal(bordered[8:-8, 8:-8], shown(thermal))
     assert np.ptp(bordered[8:-8, 8:-8]) == 255
     assert not bordered[:8].any()
+
+
+def test_flat_objects_on_black_stay_apart_from_it():
+    values = np.uint16([[0, 1000, 1001]]).repeat(20, axis=0).repeat(20, axis=1)
+    black, first, second = shown(encode(Image.fromarray(values), "PNG"))[0, ::20, 0]
+    assert black == 0 and min(first, second) > 200

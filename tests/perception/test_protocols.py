@@ -172,16 +172,29 @@ def test_the_protocols_load_no_torch():
         ((BOX[0], SURE, NO_CLASSES), "shapes"),
         ((BOX, SURE[:0], NO_CLASSES), "shapes"),
         ((BOX, SURE, SURE), "shapes"),
-        ((BOX * np.nan, SURE, NO_CLASSES), "NaN"),
         ((np.float32([[0.5, 0.5, 0.1, 0.1]]), SURE, NO_CLASSES), "width and a height"),
-        ((BOX, SURE * -2, NO_CLASSES), "logits"),
-        ((BOX, SURE * np.nan, NO_CLASSES), "from 0 to 1"),
-        ((BOX, SURE, SURE[None] * 95), "percentages"),
     ],
 )
 def test_malformed_proposals_are_explained(fields, cause):
     with pytest.raises(RoverError, match=cause):
         Proposals(*fields)
+
+
+@pytest.mark.parametrize(("score", "kept"), [(-2.0, [0, 1]), (95.0, [1, 1]), (np.nan, [1])])
+def test_unusable_scores_are_warned_of_and_never_reach_the_store(tmp_path, caplog, score, kept):
+    proposals = Proposals(np.vstack([BOX, BOX / 2]), np.float32([score, 1]), np.zeros((2, 0)))
+    assert proposals.objectness.tolist() == kept
+    assert "A detector gave" in caplog.text
+    detector = SimpleNamespace(name="mine", classes=(), propose=lambda _: proposals)
+    assert remembered(tmp_path, BareEncoder(), detector)
+
+
+def test_a_subclass_may_give_its_batches_lazily(tmp_path):
+    class Lazy(DeclaredDetector):
+        def propose_many(self, images):
+            return map(self.propose, images)
+
+    assert len(remembered(tmp_path, BareEncoder(), Lazy())) == len(PHOTOS)
 
 
 def test_probabilities_must_match_the_classes(tmp_path):

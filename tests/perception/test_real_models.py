@@ -1,6 +1,5 @@
 """The default models. Each bound is a little under the worse of its int8 and torch figures."""
 
-
 import numpy as np
 import pytest
 import torch

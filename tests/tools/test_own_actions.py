@@ -205,7 +205,7 @@ def without_memory():
     """Text."""
 
 
-def query_first(query: str):
+def query_first(query: Annotated[str, "A thing."]):
     """Forgets the memory."""
 
 

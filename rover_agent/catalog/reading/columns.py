@@ -26,16 +26,9 @@ _ID_ROLES = ("handle", "sku", "row id", "group", "parent", "parent sku", "child"
 _NUMBERED_ROLES = ("row id", "group")
 _ID_HEADINGS = ("id", "productid", "itemid", "offerid")
 _WOOCOMMERCE_HEADINGS = frozenset({"images", "regularprice", "visibilityincatalog", "isfeatured"})
+# Not `_type`, `_store` or `_category`, which other programs write too.
 _MAGENTO_1_HEADINGS = frozenset(
-    {
-        "_store",
-        "_type",
-        "_attribute_set",
-        "_category",
-        "_product_websites",
-        "_media_image",
-        "_super_products_sku",
-    }
+    {"_attribute_set", "_product_websites", "_media_image", "_super_products_sku"}
 )
 _SAMPLED_CELLS = 200
 

@@ -32,8 +32,10 @@ class Measurement:
     boxes: tuple[Box, ...] = ()
 
     def __post_init__(self) -> None:
-        # "no" and 0.03 are true to Python, and would pass an edit.
-        if np.asarray(self.holds).size != 1 or self.holds not in (True, False, None):
+        # "no" and 0.03 are true to Python, and would pass an edit. A count is taken as meant.
+        given = np.asarray(self.holds)
+        is_whole = given.size == 1 and (given.dtype.kind in "biu" or given in (0, 1))
+        if self.holds is not None and not is_whole:
             raise RoverError(f"A Measurement's `holds` is True, False or None; got {self.holds!r}.")
 
 
@@ -74,16 +76,15 @@ class Check(BaseModel):
 
 def measured(check: Check, scene: Scene) -> Measurement:
     """Return what `check` finds in `scene`. A result of the wrong form raises a RoverError."""
+    name = type(check).__name__
     found = check.measure(scene)
     if not isinstance(found, Measurement):
-        raise RoverError(
-            f"The check {check.name} must return a Measurement; got {type(found).__name__}."
-        )
+        raise RoverError(f"The check {name} must return a Measurement; got {type(found).__name__}.")
     if found.mask is None:
         return found
     if np.shape(found.mask) != scene.shape:
         raise RoverError(
-            f"The check {check.name} must give a mask of the scene's height and width, "
+            f"The check {name} must give a mask of the scene's height and width, "
             f"{scene.shape}; got the shape {np.shape(found.mask)}."
         )
     return replace(found, mask=np.asarray(found.mask, bool))

@@ -103,7 +103,7 @@ def _roundness(orientations: np.ndarray) -> np.ndarray:
     fits = np.array([signal.fftconvolve(orientations, kernel, "same") for kernel in kernels])
     # The real part measures circles, and the imaginary part spirals of either sense.
     by_ring = (fits.real + 0.5 * np.abs(fits.imag)).clip(min=0)  # (rings, height, width)
-    return np.asarray(np.cbrt(by_ring.prod(axis=0)))
+    return np.asarray(by_ring.prod(axis=0) ** (1 / len(by_ring)))
 
 
 def _twist_around(orientations: np.ndarray, row: int, column: int) -> tuple[float, int]:
