@@ -4,6 +4,7 @@ import argparse
 import csv
 import json
 import os
+import re
 import resource
 import sys
 import tempfile
@@ -55,8 +56,11 @@ def rows_of(file: Path) -> list[dict[str, str]]:
 
 
 def peak_gigabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    """This process's own peak. On Linux, `getrusage` would give its parent's if that is higher."""
+    if sys.platform == "linux":
+        status = Path("/proc/self/status").read_text()
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
 
 
 def report(results: Mapping[str, Any], as_json: bool) -> None:
