@@ -19,7 +19,8 @@ _LARGEST_BATCH = 32
 
 def as_encoder(model: Encoder) -> Encoder:
     """Return `model` itself if it is a sound subclass of `Encoder`, and otherwise an adapter."""
-    _require(model, "Encoder", ("name", "encode", "embed_text", "fingerprint"))
+    # Its methods are asked for when they are used: searching by words needs no `encode`.
+    _require(model, "Encoder", ("name", "fingerprint"))
     size = _batch_size(model, Encoder, "encode_many")
     is_sound = Encoder in type(model).__mro__ and model.batch_size == size
     return model if is_sound else _EncoderAdapter(model, size)
@@ -69,6 +70,7 @@ class _EncoderAdapter(Encoder):
         return self._model.fingerprint  # read only when needed, since it may hash weights
 
     def encode(self, image: Image.Image) -> PatchGrid:
+        _require(self._model, "Encoder", ("encode",))
         return self._model.encode(image)
 
     def encode_many(self, images: Sequence[Image.Image]) -> Sequence[PatchGrid]:
@@ -77,6 +79,7 @@ class _EncoderAdapter(Encoder):
         return super().encode_many(images)
 
     def embed_text(self, phrases: Sequence[str]) -> Floats:
+        _require(self._model, "Encoder", ("embed_text",))
         return self._model.embed_text(phrases)
 
 

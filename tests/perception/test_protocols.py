@@ -208,8 +208,20 @@ def test_probabilities_must_match_the_classes(tmp_path):
 def test_an_object_that_is_no_model_is_explained(tmp_path):
     with pytest.raises(RoverError, match="has no `propose`"):
         remembered(tmp_path, BareEncoder(), SimpleNamespace(name="mine", classes=()))
-    with pytest.raises(RoverError, match="has no `encode`"):
+    with pytest.raises(RoverError, match="has no `fingerprint`"):
         remembered(tmp_path, BareDetector(), BareDetector())
+
+
+def test_an_encoder_of_words_alone_can_search_but_not_remember(tmp_path):
+    whole = BareEncoder()
+    expected = remembered(tmp_path, whole, BareDetector())
+    words = SimpleNamespace(
+        name=whole.name, fingerprint=whole.fingerprint, embed_text=whole.embed_text
+    )
+    with VisualMemory(tmp_path, encoder=words, detector=BareDetector()) as memory:
+        assert [(hit.source, hit.box, hit.score) for hit in memory.find("cup", 20)] == expected
+        with pytest.raises(RoverError, match="has no `encode`"):
+            memory.remember(picture(apple=LEFT))
 
 
 @pytest.mark.parametrize(
