@@ -18,8 +18,9 @@ gpu: .venv/installed
 	$(BIN)/python -m pip install --quiet 'faiss-gpu>=1.14.2' || { $(BIN)/python -m pip install --quiet faiss-cpu; exit 1; }
 	$(BIN)/rover-agent doctor
 
+# Reordering would leave the few slow tests on real models to the end, on one core.
 test: .venv/dev-installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
