@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import defaultdict
 from contextlib import closing
@@ -25,9 +26,18 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Ray then listens on loopback alone
-if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
-    os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1," + os.environ.get("no_proxy", "")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    # Each worker has one core, and NumPy and FAISS read this only as they are imported.
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection walks all that torch and transformers have defined.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -69,7 +69,7 @@ class Server:
         )
 
     def control(self, action, mode="fast"):
-        settings = f"-h 127.0.0.1 -p {self.port} -k {self._folder}"
+        settings = f"-h 127.0.0.1 -p {self.port} -k {self._folder} -c fsync=off"
         self._run("pg_ctl", action, "-w", "-m", mode, "-l", "log", "-o", settings)
 
     def new_url(self):
