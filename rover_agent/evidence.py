@@ -67,6 +67,10 @@ class Evidence(Value):
     seen_at: datetime | None = None
     # Latitude and longitude.
     gps: tuple[float, float] | None = None
+    # Whether every part of the query was checked, and clearly holds.
+    sure: bool = False
+    # The query's words that could not be checked.
+    unchecked: tuple[str, ...] = ()
 
     def __hash__(self) -> int:
         return hash((self.id, self.score))
@@ -139,7 +143,8 @@ class Answer(Value):
     """What `ask` returns. Every `[#id]` in `text` is in `evidence`.
 
     A computed answer has a `value`: yes or no, a count, or a list of sources. `rejected` lists the
-    ids that a model cited without having been given them.
+    ids that a model cited without having been given them. Only a computed answer can be `sure`,
+    and `unchecked` has the question's words that could not be checked.
     """
 
     text: str
@@ -147,6 +152,8 @@ class Answer(Value):
     value: bool | int | list[str] | None = None
     evidence: list[Evidence] = Field(default_factory=list)
     rejected: list[int] = Field(default_factory=list)
+    sure: bool = False
+    unchecked: tuple[str, ...] = ()
 
 
 Relation = Literal["same object", "same image", "similar"]
