@@ -1,10 +1,10 @@
-"""What is asked of an encoder, a detector, a signal and a surface model. None loads torch."""
+"""What is asked of each kind of model, and of a signal. None of this loads torch."""
 
 import logging
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image
@@ -159,6 +159,35 @@ class Detector(Protocol):
     def propose_many(self, images: Sequence[Image.Image]) -> Sequence[Proposals]:
         """Return each image's proposals, in order. There may be more than `batch_size` images."""
         return [self.propose(image) for image in images]
+
+
+class Masks(NamedTuple):
+    # (n, rows, columns), over the whole image. A mask is where they are positive.
+    logits: Floats
+    # (n,): the IoU that the model expects each mask to have with a real object.
+    ratings: Floats
+
+
+class SegmentedImage(Protocol):
+    """One image that a segmenter is ready to be prompted on. Prompts are fractions of it."""
+
+    @abstractmethod
+    def at_points(self, points: Floats) -> Masks:
+        """Return masks for `points` (n, 2). A point may give several: a part, and its whole."""
+
+    @abstractmethod
+    def in_boxes(self, boxes: Floats) -> Masks:
+        """Return one mask for each of `boxes` (n, 4)."""
+
+
+class Segmenter(Protocol):
+    """Outlines whatever is pointed at."""
+
+    name: str
+
+    @abstractmethod
+    def encode(self, image: Image.Image) -> SegmentedImage:
+        """Do the work that all prompts on one RGB image share."""
 
 
 class Signal(Protocol):

@@ -80,11 +80,11 @@ def load_pretrained(kind: Any, model: str, **options: Any) -> Any:
 
 
 def load_weights(
-    kind: Any, model: str, device: torch.device, dtype: torch.dtype = torch.float32
+    kind: Any, model: str, device: torch.device, dtype: torch.dtype = torch.float32, **options: Any
 ) -> Any:
     """Return the network of a hub name or folder on `device`, frozen and ready for inference."""
     network, report = load_pretrained(
-        kind, model, dtype=dtype, use_safetensors=True, output_loading_info=True
+        kind, model, dtype=dtype, use_safetensors=True, output_loading_info=True, **options
     )
     # transformers fills missing weights with noise, and says so only in the silenced report.
     missing = sorted(report["missing_keys"])
