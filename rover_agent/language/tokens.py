@@ -1,0 +1,126 @@
+"""Text as tokens: words and set phrases, each with the role that it has on its own."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rover_agent.language.inflection import singular
+from rover_agent.language.names import COMPOUNDS, NOUNS_IN_DISGUISE
+from rover_agent.language.words import AFTER_PLACE, BEFORE_PLACE, LEXICON, Role
+
+_LONGEST_PHRASE = 4
+_OPENING = re.compile(
+    r"^(?:please )?(?:(?:find|locate|show)(?: me)?(?= (?:the|an?|any|my|all) )|show me|look for"
+    r"|search for|where(?:'s| is| are)|(?:is|are) there|there(?:'s| is| are)) "
+)
+_PHOTO_OF = re.compile(
+    r"^(?:(?:an?|the|any|my|some) )?(?:photo|photograph|picture|pic|image)s? of (?=\S)"
+)
+# Quoted text, a note in brackets, a word, or a mark that parts two phrases.
+_PIECE = re.compile(r'"[^"]+"|\([^()]+\)|[^\s,;!?()"]+|[,;]')
+# Words joined by hyphens or slashes are read one by one if each has one of these roles.
+_SEPARABLE = {Role.COLOUR, Role.PLACE, Role.AND, Role.NOT, Role.ADJECTIVE, Role.PATTERN}
+_SEPARABLE |= {Role.MATERIAL, Role.ORDINAL, Role.SUPERLATIVE}
+# A note in brackets with one of these makes a claim. Any other only says which sense is meant.
+_CLAIMING = {Role.COLOUR, Role.PLACE, Role.SUPERLATIVE, Role.DISTANCE, Role.STATE, Role.PATTERN}
+_CLAIMING |= {Role.RELATION, Role.WEARING, Role.NOT, Role.ADJECTIVE}
+
+
+@dataclass(frozen=True)
+class Token:
+    # As typed, in lower case.
+    text: str
+    role: Role
+    # The canonical spelling.
+    value: str
+    # Its place among the tokens of the text.
+    index: int = 0
+
+
+def text_of(tokens: list[Token]) -> str:
+    """Return the words that `tokens` were read from."""
+    return " ".join(token.text for token in tokens).replace(" ,", ",")
+
+
+def tokenize(text: str) -> list[Token]:
+    """Return the tokens of `text`, without an opening such as "a photo of"."""
+    words = list(_words(_tidied(text)))
+    tokens = []
+    at = 0
+    while at < len(words):
+        token, length = _longest_match(words[at : at + _LONGEST_PHRASE])
+        tokens.append(token)
+        at += length
+    return tokens
+
+
+def _tidied(text: str) -> str:
+    text = " ".join(text.lower().split())
+    text = text.translate({0x2019: "'", 0x201C: '"', 0x201D: '"'})
+    if re.fullmatch(r"\"[^\"]*\"|'[^']*'|\([^()]*\)", text):
+        text = text[1:-1].strip()
+    text = re.sub(r" ' ?s\b", "'s", text)
+    text = _OPENING.sub("", text)
+    return _PHOTO_OF.sub("", text)
+
+
+def _words(text: str) -> Iterator[str]:
+    for piece in _PIECE.findall(text):
+        if piece.startswith("(") and not _is_gloss(piece):
+            yield from (",", *_words(piece[1:-1]), ",")
+        elif piece.startswith(("(", '"')):
+            yield piece
+        elif piece in (",", ";"):
+            yield ","
+        elif word := _without_stops(piece):
+            yield from _parts(word)
+
+
+def _without_stops(word: str) -> str:
+    is_abbreviation = re.fullmatch(r"(\w\.){2,}|(st|dr|mr|mt)\.", word)
+    return word if is_abbreviation else word.rstrip(".:").strip("-")
+
+
+def _is_gloss(note: str) -> bool:
+    """Whether `note` belongs to a name, as in "mouse (computer equipment)"."""
+    words = re.sub(r"^on an? ", "", note[1:-1]).split()
+    return not any(LEXICON[word][0] in _CLAIMING for word in words if word in LEXICON)
+
+
+def _parts(word: str) -> list[str]:
+    parts = re.split(r"[-/]", word)
+    if word.replace("-", " ") in LEXICON:
+        return [word]
+    separable = [part in LEXICON and LEXICON[part][0] in _SEPARABLE for part in parts]
+    if all(separable[:-1]) and (separable[-1] or parts[-1] in ("hand", "colored", "coloured")):
+        return parts
+    return [word]
+
+
+def _longest_match(words: list[str]) -> tuple[Token, int]:
+    """Return the token that `words` begin with, and how many of them it takes."""
+    for length in range(len(words), 0, -1):
+        text = " ".join(words[:length])
+        key = text.replace("-", " ")
+        if key in LEXICON:
+            return Token(text, *LEXICON[key]), length
+        if key in COMPOUNDS or singular(key) in COMPOUNDS:
+            return Token(text, Role.NAME, text), length
+        if key in BEFORE_PLACE or key in AFTER_PLACE:
+            return Token(text, Role.NAME, key), length
+    word = words[0]
+    return Token(word, _role_by_shape(word), word), 1
+
+
+def _role_by_shape(word: str) -> Role:
+    if word == ",":
+        return Role.COMMA
+    if word.startswith('"') or re.fullmatch(r"#?\d+", word):
+        return Role.ADJECTIVE
+    if word in NOUNS_IN_DISGUISE or not re.fullmatch(r"[a-z-]{5,}", word):
+        return Role.NAME
+    if re.search(r"[aeiouy].*ing$|[^e]ed$", word):
+        return Role.VERB
+    if re.search(r"(?<!f)ly$|(?<!f)(?<!rad)ish$|ful$|less$", word):
+        return Role.ADJECTIVE
+    return Role.NAME

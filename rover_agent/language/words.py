@@ -1,0 +1,234 @@
+"""The words and set phrases that the parser knows, and the part that each plays."""
+
+from enum import Enum, auto
+
+from rover_agent.language.attributes import COLOURS, GARMENTS, MATERIALS, PATTERNS, STATES
+from rover_agent.language.names import listed
+
+
+class Role(Enum):
+    NAME = auto()
+    GARMENT = auto()
+    # "One" and "thing", which stand where a name would.
+    STAND_IN = auto()
+    COLOUR = auto()
+    MATERIAL = auto()
+    PATTERN = auto()
+    STATE = auto()
+    # A modifier that makes a claim which cannot be checked.
+    ADJECTIVE = auto()
+    VERB = auto()
+    PLACE = auto()
+    SUPERLATIVE = auto()
+    DISTANCE = auto()
+    ORDINAL = auto()
+    RELATION = auto()
+    WEARING = auto()
+    # A preposition that is not a relation between boxes.
+    PREPOSITION = auto()
+    DETERMINER = auto()
+    PRONOUN = auto()
+    # "That", "which" and "who".
+    RELATIVE = auto()
+    COPULA = auto()
+    # A word that opens a clause about something else, such as "while".
+    ASIDE = auto()
+    NOT = auto()
+    AND = auto()
+    OR = auto()
+    COMMA = auto()
+    # A word that adds nothing to the claim.
+    FILLER = auto()
+    END = auto()
+
+
+# In each table, a canonical spelling leads to the other ways of writing it.
+_COLOURS = {
+    "grey": "gray, greyish, grayish, silver, charcoal",
+    "brown": "brownish, tan, beige, khaki",
+    "blue": "bluish, blueish, navy, navy blue, sky blue, baby blue, royal blue, teal, turquoise",
+    "red": "reddish, maroon, burgundy, crimson, scarlet",
+    "green": "greenish, lime green, olive green, mint green",
+    "yellow": "yellowish",
+    "purple": "purplish, violet",
+    "pink": "pinkish, hot pink, magenta",
+    "white": "whitish, off white, wht, whit",
+    "black": "blackish, blk",
+    "orange": "orangish",
+}
+_MATERIALS = {
+    "wooden": "wood",
+    "metal": "metallic, steel, stainless steel, stainless, aluminium, aluminum, chrome",
+    "ceramic": "porcelain",
+    "fabric": "cloth",
+}
+_PATTERNS = {
+    "striped": "stripes, stripe, stripy, stripey, stripped, pinstriped",
+    "checked": "plaid, checkered, chequered, tartan, gingham",
+    "spotted": "spots, spotty, dotted, polka dot, polka dots, polka dotted",
+    "floral": "flowered, flowery",
+    "camouflage": "camo, camouflaged",
+    "plain": "solid colored, solid coloured",
+}
+_STATES = {
+    "open": "opened",
+    "closed": "shut",
+    "switched on": "turned on, powered on",
+    "switched off": "turned off, powered off",
+    "broken": "smashed, shattered",
+    "intact": "unbroken",
+    "whole": "uncut",
+    "sliced": "chopped, cut up",
+    "standing": "standing up, stood",
+    "sitting": "sitting down, seated, sits, sat, siting",
+    "lying": "lying down, laying, laying down, lies, lays",
+    "walking": "walks",
+    "running": "runs",
+    "jumping": "jumps",
+}
+_GARMENTS = {
+    "shirt": """shirts, t shirt, t shirts, tshirt, tshirts, tee, tee shirt, blouse, jersey, polo
+        polo shirt, tank top, shirted, shrit, shirt top""",
+    "jacket": "jackets, coat, coats, blazer, parka, raincoat, windbreaker",
+    "sweater": "sweaters, jumper, pullover, sweatshirt, sweat shirt, hoodie, hoody, cardigan",
+    "dress": "dresses",
+    "suit": "suits, tuxedo, tux",
+    "vest": "vests, waistcoat",
+    "apron": "aprons",
+    "trousers": "pants, pant, jeans, slacks, leggings, sweatpants",
+    "skirt": "skirts",
+    "hat": "hats, cap, caps, baseball cap, ball cap, baseball hat, beanie",
+    "helmet": "helmets, hard hat, hard hats, hardhat",
+    "glasses": "spectacles, eyeglasses, eye glasses, specs, sunglasses, sun glasses",
+    "tie": "ties, necktie, neck tie",
+    "scarf": "scarves",
+    "gloves": "glove, mittens",
+    "shoes": "shoe, sneakers, trainers",
+    "boots": "boot",
+}
+_PLACES = {
+    "left": "leftmost, lft, lt, lef, leftt, lefty, letf, lefft, leftest, lefthand",
+    "right": "rightmost, rt, rght, rigt, righ, rigth, riht, rite, rightest, righthand",
+    "top": "topmost, upper, uppermost, highest, higher",
+    "bottom": "bottommost, lower, lowest, lowermost, btm, bttm, botom, bottm, buttom",
+    "middle": "center, centre, central, centered, centred, mid, ctr, midle, middel, middlemost",
+    "front": "frontmost, foreground, forefront, foremost, frt, frnt, fron, infront",
+    "back": "backmost, background, rear, rearmost, distance, bck, backround, back ground",
+}
+_SUPERLATIVES = {
+    "largest": "biggest, bigger, larger",
+    "smallest": "smaller, littlest, littler, tiniest",
+    "tallest": "taller",
+    "shortest": "shorter",
+}
+_DISTANCES = {
+    "nearest": "closest, closer, nearer",
+    "farthest": """furthest, farther, further, fartest, farthest away, furthest away, farther away
+        further away, most distant""",
+}
+_ORDINALS = {
+    "1": "first, 1st",
+    "2": "second, 2nd, secnd, scnd",
+    "3": "third, 3rd",
+    "4": "fourth, 4th, forth",
+    "5": "fifth, 5th",
+    "6": "sixth, 6th",
+    "7": "seventh, 7th",
+    "8": "eighth, 8th",
+    "9": "ninth, 9th",
+    "10": "tenth, 10th",
+}
+# "Left of" and "in front of" are read as a place, followed by "of".
+_RELATIONS = {
+    "above": "over",
+    "below": "under, beneath, underneath",
+    "on": "upon, atop, ontop of, riding, riding on, rides, sitting on, sits on, seated on",
+    "in": "inside, inside of, within, riding in",
+    "near": """next to, nextto, beside, besides, by, close to, close by, near to, nearby, near by
+        alongside, adjacent to""",
+    "between": "in between, inbetween, btwn",
+    "holding": "holds, carrying, carries, holding up, holding onto, holding on to",
+    "with": """w, w/, wth, wit, has, have, having, containing, contains, filled with, full of
+        topped with, covered in, covered with""",
+    "without": "w/o, with no, with out, has no, having no, lacking",
+    "behind": "behing, behide",
+    "far from": "far away from",
+}
+_ADJECTIVES = """big, large, small, little, tiny, huge, giant, tall, short, long, wide, narrow, thin
+    thick, fat, skinny, slim, heavy, medium, high, low, old, young, new, elderly, older, oldest
+    younger, youngest, longer, longest, wider, widest, thinner, thinnest, thicker, thickest, fatter
+    dark, light, bright, pale, darker, darkest, lightest, brighter, brightest, whitest, blackest
+    gold, golden, clear, transparent, shiny, colorful, colourful, blond, blonde, bald, curly, hairy
+    furry, fluffy, fuzzy, expensive, cheap, fancy, modern, antique, vintage, pretty, beautiful, ugly
+    cute, nice, good, bad, best, happy, sad, angry, asleep, awake, blurry, visible, invisible
+    hidden, partial, half, entire, main, favorite, favourite, fresh, ripe, rotten, raw, burnt, rusty
+    dusty, muddy, messy, tidy, torn, bent, worn, held, shown, seen, eaten, bitten, frozen, fallen
+    lit, unlit, hot, cold, warm, soft, hard, sharp, round, square, rectangular, circular, oval, flat
+    upright, upside down, cut off, cut, missing, lost, fake, real, dead, alone, single, only, same
+    different, last, next, very, almost, too, more, less, least, most, far, distant, other, another
+    two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, dozen, several, many, few
+    both, all, each, every, lots of, lot of, couple of, out of focus, shirtless, barefoot, naked"""
+_VERBS = """smiling, laughing, crying, sleeping, eating, talking, looking, facing, leaning, hanging
+    flying, moving, falling, burning, leaking, floating, glowing, flashing, kneeling, crouching
+    bending, waving, grazing, melting, looks, eats, plays, says, reads, hangs, leans, flies over"""
+_OTHERS = {
+    Role.ADJECTIVE: _ADJECTIVES,
+    Role.VERB: _VERBS,
+    Role.STAND_IN: "one, ones, thing, things, object, objects, item, items, something, anything",
+    Role.WEARING: "wearing, wears, dressed in, wering, waring, weaing",
+    Role.PREPOSITION: """of, at, to, from, for, toward, towards, into, onto, through, across, along
+        around, against, among, amongst, outside, opposite, past, beyond, up, down, off, out, away
+        about, like, than, after, before, during""",
+    Role.DETERMINER: "a, an, the, teh, any, some, my, our, your, his, her, their, its, this, these",
+    Role.PRONOUN: "it, them, him, us, me, itself, each other",
+    Role.RELATIVE: "that, those, which, who, thats, that's, whos, who's",
+    Role.COPULA: "is, are, was, were, be, being, does, do",
+    Role.ASIDE: """while, whose, where, when, because, as, if, so, you, i, we, he, she, they, it's
+        except, other than""",
+    Role.NOT: "not, no, non, neither, nor, isn't, isnt, aren't, doesn't, doesnt, don't",
+    Role.AND: "and, &, but, plus",
+    Role.OR: "or",
+    Role.FILLER: """please, just, directly, immediately, also, located, placed, positioned, situated
+        made of, made from, made out of, in color, in colour""",
+}
+
+
+def _spellings(
+    role: Role, synonyms: dict[str, str], canonical: tuple[str, ...] = ()
+) -> dict[str, tuple[Role, str]]:
+    entries = {value: (role, value) for value in canonical}
+    for value, others in synonyms.items():
+        entries |= dict.fromkeys(listed(others), (role, value))
+        if not value.isdigit():
+            entries[value] = (role, value)
+    return entries
+
+
+LEXICON: dict[str, tuple[Role, str]] = {
+    **{word: (role, word) for role, words in _OTHERS.items() for word in listed(words)},
+    **_spellings(Role.COLOUR, _COLOURS, COLOURS),
+    **_spellings(Role.MATERIAL, _MATERIALS, MATERIALS),
+    **_spellings(Role.PATTERN, _PATTERNS, PATTERNS),
+    **_spellings(Role.STATE, _STATES, sum(STATES, ())),
+    **_spellings(Role.GARMENT, _GARMENTS, sum(GARMENTS, ())),
+    **_spellings(Role.PLACE, _PLACES),
+    **_spellings(Role.SUPERLATIVE, _SUPERLATIVES),
+    **_spellings(Role.DISTANCE, _DISTANCES),
+    **_spellings(Role.ORDINAL, _ORDINALS),
+    **_spellings(Role.RELATION, _RELATIONS),
+}
+
+POSTURES = next(group for group in STATES if "standing" in group)
+# Modifiers that are the name of a thing when no other name follows.
+NOUNS_TOO = listed(
+    """orange, glass, paper, stone, wood, metal, steel, plastic, fabric, cloth, leather, rubber
+    ceramic, porcelain, wicker, light, square, oval, blonde, blond, gold, violet, half, stripe"""
+)
+SHADES = listed("dark, light, bright, pale, deep, neon, darker, lighter, medium")
+# Words that sharpen the place after them, and words that round off the place before them.
+BEFORE_PLACE = listed("far, very, extreme, most, all the way, way")
+AFTER_PLACE = listed("most, side, corner, row, edge, hand side, hand corner")
+# A place after one of these is where the thing is turned, and not where it is.
+DIRECTED_VERBS = listed(
+    "facing, looking, looks, pointing, pointed, turned, turning, heading, going, moving, leaning"
+)
