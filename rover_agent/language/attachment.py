@@ -1,39 +1,17 @@
-"""Decides what a phrase is about: the thing, its clothes, or another thing."""
+"""Decides what a phrase is about: the thing, or the other thing of a relation."""
 
+from rover_agent.language.clothing import is_clothing
 from rover_agent.language.draft import Draft
-from rover_agent.language.inflection import head_word, is_animate, is_person
+from rover_agent.language.inflection import head_word, is_person
 from rover_agent.language.names import SETTINGS
 from rover_agent.language.noun_phrases import NounPhrase, peek_noun_phrase
 from rover_agent.language.places import peek_place
 from rover_agent.language.reader import Reader
 from rover_agent.language.structure import RelationKind
-from rover_agent.language.tokens import Token
-from rover_agent.language.words import POSTURES, SHADES, Role
+from rover_agent.language.words import POSTURES, Role
 
 # The two things of these relations are in one place, so a place after them is the first one's.
 _TOUCHING = ("with", "holding", "on", "in")
-
-
-def is_clothing(reader: Reader, opener: Token, thing: str, ahead: int = 0) -> bool:
-    """Return whether the words after `opener`, such as "in" or "with", say what `thing` wears."""
-    phrase = peek_noun_phrase(reader, ahead)
-    if phrase and phrase.nouns and phrase.nouns[-1].role is not Role.COLOUR:
-        if opener.role is Role.WEARING:
-            return not phrase.is_body_part
-        if phrase.is_worn:
-            return not thing or is_animate(thing)
-        # "Man in red holding" has a colour and no garment, but "man in red car" is in a car.
-        return False
-    if opener.value != "in" and opener.role is not Role.WEARING:
-        return False
-    first = reader.peek(ahead)
-    if phrase and (phrase.stand_in or reader.peek(ahead + 1).role is Role.END) and ahead:
-        return first.role is Role.COLOUR and not phrase.stand_in
-    if first.text == "the":
-        first = reader.peek(ahead + 1)
-        # "In the dark" is no outfit, and "in the red one" may be in a car.
-        return first.role in (Role.COLOUR, Role.PATTERN) and not (phrase and phrase.stand_in)
-    return first.role in (Role.COLOUR, Role.PATTERN) or first.text in SHADES | {"all"}
 
 
 def can_be_other(phrase: NounPhrase, kind: RelationKind) -> bool:
@@ -57,8 +35,7 @@ def belongs_to_other(reader: Reader, draft: Draft, kind: RelationKind, other: Dr
     if token.role is Role.DISTANCE:
         return False
     if place := peek_place(reader):
-        length = bool(place.lead) + place.has_article + len(place.places)
-        if reader.peek(length).text == "of":
+        if reader.peek(place.length).text == "of":
             return False
         if other.ordinals and not other.candidates:
             return True

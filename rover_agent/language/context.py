@@ -3,22 +3,26 @@
 from dataclasses import replace
 
 from rover_agent.language.inflection import head_word, is_animate
-from rover_agent.language.names import KIND_PARTICIPLES, PICTURES
+from rover_agent.language.names import KIND_PARTICIPLES, PICTURES, SWITCHABLE, listed
 from rover_agent.language.reader import END, NOUNS, Reader
 from rover_agent.language.tokens import Token, tokenize
-from rover_agent.language.words import AFTER_PLACE, BEFORE_PLACE, LEXICON, SHADES, Role
+from rover_agent.language.words import AFTER_PLACE, BEFORE_PLACE, LEXICON, NOUNS_TOO, SHADES, Role
 
 _COLOUR_WORDS = ("color", "colour", "colored", "coloured")
 _LOOKS = (Role.COLOUR, Role.PATTERN)
 _SPATIAL = ("near", "behind", "above", "below", "between")
+# After a place, these name a part of a thing, as in "the front half of a bus".
+_PARTS = ("part", "end", "half", "portion")
+# These make one adjective with the word before them, as in "red haired" and "heart shaped".
+_FEATURES = listed(
+    "haired, headed, eyed, faced, skinned, sleeved, bearded, handled, framed, rimmed, roofed"
+)
+_LIKENESSES = ("colored", "coloured", "shaped", "lined", "themed")
 
 
 def reader_of(text: str) -> Reader:
     """Return a reader at the start of `text`."""
-    tokens = _without_picture(tokenize(text))
-    if _is_foreign(tokens):
-        return Reader([replace(token, role=Role.NAME) for token in tokens])
-    source = Reader(tokens)
+    source = Reader(_without_picture(tokenize(text)))
     settled: list[Token] = []
     while source.peek().role is not Role.END:
         before = settled[-1] if settled else END
@@ -26,14 +30,6 @@ def reader_of(text: str) -> Reader:
         if token.role is not Role.FILLER:
             settled.append(token)
     return Reader(settled)
-
-
-def _is_foreign(tokens: list[Token]) -> bool:
-    """Whether the only English is an "a" among other words, as in "taza a la izquierda"."""
-    if not tokens or tokens[0].role is not Role.NAME:
-        return False
-    known = [token.text for token in tokens if token.role is not Role.NAME]
-    return known == ["a"]
 
 
 def _without_picture(tokens: list[Token]) -> list[Token]:
@@ -53,7 +49,7 @@ def _without_picture(tokens: list[Token]) -> list[Token]:
 
 
 def _settled(token: Token, before: Token, ahead: Reader) -> Token:
-    """Return `token` in its role here, joined with any tokens that it takes from `ahead`."""
+    """Return `token` in its role here, joined with any token that it takes from `ahead`."""
     after = ahead.peek()
     if _adds_nothing(token, before, ahead):
         return replace(token, role=Role.FILLER)
@@ -61,19 +57,48 @@ def _settled(token: Token, before: Token, ahead: Reader) -> Token:
         return _joined(token, ahead.take(), Role.COLOUR, after.value)
     if _makes_one_claim(token, after):
         return _joined(token, ahead.take(), Role.ADJECTIVE, token.text)
+    if token.text in ("on", "off") and _is_switch(before, after):
+        return replace(token, role=Role.STATE, value=f"switched {token.text}")
     if token.text == "top" and _is_garment(before, after):
         return replace(token, role=Role.GARMENT, value="shirt")
     if token.text in ("stands", "stand") and is_animate(before.text):
         return replace(token, role=Role.STATE, value="standing")
     if token.text == "far" and after.role in NOUNS:
         return replace(token, role=Role.PLACE, value="back")
+    return replace(token, role=_role_here(token, before, ahead))
+
+
+def _role_here(token: Token, before: Token, ahead: Reader) -> Role:
+    after = ahead.peek()
+    if token.text == "left" and _is_left_somewhere(ahead):
+        return Role.VERB
     if token.text == "one" and before.role in (Role.END, Role.RELATION) and after.role in NOUNS:
-        return replace(token, role=Role.ADJECTIVE)
+        return Role.ADJECTIVE
     if token.text.endswith("'s") and token.role is Role.NAME and _is_modifier(after):
-        return replace(token, role=Role.ADJECTIVE)
-    if token.role is Role.VERB and _names_a_kind(token, before, after):
-        return replace(token, role=Role.NAME)
-    return token
+        return Role.ADJECTIVE
+    if token.role is Role.VERB and _follows_an_outfit(ahead):
+        # Like a preposition, it ends the phrase before it and begins one that is not checked.
+        return Role.PREPOSITION
+    return Role.NAME if _is_in_a_name(token, before, ahead) else token.role
+
+
+def _is_in_a_name(token: Token, before: Token, ahead: Reader) -> bool:
+    """Whether it is, as in "sewing machine", "front half of a bus" and "orange (fruit)"."""
+    after = ahead.peek()
+    if token.role is Role.VERB:
+        return _names_a_kind(token, before, after)
+    if token.role is Role.PLACE:
+        return after.text in _PARTS and ahead.peek(1).text == "of"
+    if token.text == "a":
+        # As in "vitamin a".
+        return before.role is Role.NAME and after.role is Role.END
+    return token.text in NOUNS_TOO and after.text.startswith("(")
+
+
+def _follows_an_outfit(ahead: Reader) -> bool:
+    """Whether the verb just taken is like that of "man in red eating pizza"."""
+    is_outfit = ahead.peek(-3).text == "in" and ahead.peek(-2).role is Role.COLOUR
+    return is_outfit and ahead.peek().role is not Role.GARMENT
 
 
 def _joined(first: Token, second: Token, role: Role, value: str) -> Token:
@@ -90,7 +115,8 @@ def _adds_nothing(token: Token, before: Token, ahead: Reader) -> bool:
         return before.value in ("left", "right") and after.role in NOUNS
     if token.value in BEFORE_PLACE or token.value == "farthest":
         return _place_follows(ahead)
-    if token.text == "right" and before.role in NOUNS:
+    follows_the_thing = before.role in (*NOUNS, Role.COPULA) or before.text in NOUNS_TOO
+    if token.text == "right" and follows_the_thing:
         # As in "the cup right behind the plate".
         return after.value in _SPATIAL or (after.text == "in" and ahead.peek(1).value == "front")
     return False
@@ -111,11 +137,27 @@ def _makes_one_claim(token: Token, after: Token) -> bool:
         return after.text.isdigit()
     if token.text in ("half", "almost", "nearly", "partly", "partially", "mostly"):
         return after.role is Role.STATE
-    if after.text in ("colored", "coloured"):
+    if after.text in _LIKENESSES:
         return token.role in (Role.NAME, Role.ADJECTIVE)
-    is_feature = after.text in ("haired", "headed", "eyed", "faced", "skinned", "sleeved")
-    is_feature = is_feature or after.text in ("bearded", "handled", "framed", "rimmed", "roofed")
-    return is_feature and token.role in (Role.COLOUR, Role.MATERIAL)
+    return after.text in _FEATURES and token.role in (Role.COLOUR, Role.MATERIAL)
+
+
+def _is_switch(before: Token, after: Token) -> bool:
+    """Whether "on" or "off" is a state, as in "lights off" and "a lamp that is on"."""
+    if after.role not in (Role.END, Role.COMMA, Role.AND):
+        return False
+    return before.role in (Role.END, Role.COPULA, Role.NOT) or head_word(before.text) in SWITCHABLE
+
+
+def _is_left_somewhere(ahead: Reader) -> bool:
+    """Whether the "left" just taken is a verb, as in "bag left on the bench"."""
+    before = ahead.peek(-2)
+    if before.role not in (*NOUNS, Role.COPULA) or is_animate(before.text):
+        return False
+    after = ahead.peek()
+    if after.role in (Role.RELATION, Role.PREPOSITION):
+        return after.text not in ("of", "to", "from") and after.value != "with"
+    return after.role in (Role.STATE, Role.VERB)
 
 
 def _is_garment(before: Token, after: Token) -> bool:

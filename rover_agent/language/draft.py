@@ -6,7 +6,7 @@ from typing import cast
 
 from rover_agent.language.inflection import is_animate, is_person
 from rover_agent.language.noun_phrases import NounPhrase
-from rover_agent.language.places import ORDER_OF_PLACE
+from rover_agent.language.places import ORDER_OF_DISTANCE, ORDER_OF_PLACE
 from rover_agent.language.structure import (
     Attribute,
     AttributeKind,
@@ -16,7 +16,7 @@ from rover_agent.language.structure import (
     Relation,
 )
 from rover_agent.language.tokens import Token, text_of
-from rover_agent.language.words import Role
+from rover_agent.language.words import SHADES, Role
 
 _KINDS: dict[Role, AttributeKind] = {
     Role.COLOUR: "colour",
@@ -83,6 +83,9 @@ class Draft:
         self.unchecked += negation
 
     def _add_modifier(self, token: Token, negated: bool) -> bool:
+        """Add what `token` says, and return whether all of that can be checked."""
+        if negated and _is_shade(token):
+            return False
         if token.role is Role.COLOUR and is_person(self.thing):
             if token.value in _SKIN_COLOURS:
                 return False
@@ -98,26 +101,27 @@ class Draft:
         elif token.role is Role.SUPERLATIVE:
             self.pick(cast(Order, token.value), [token])
         elif token.role is Role.DISTANCE:
-            self.pick("in front" if token.value == "nearest" else "at the back", [token])
+            self.pick(ORDER_OF_DISTANCE[token.value], [token])
         else:
             return False
-        return True
+        return not _is_shade(token)
 
     def pick(self, order: Order, tokens: list[Token], is_origin: bool = False) -> None:
         self.candidates.append(Candidate(Pick(order), tokens, is_origin))
 
     def dress(self, phrase: NounPhrase, negation: list[Token] | None = None) -> None:
         """Add that the thing wears `phrase`, or with the words of a negation, that it does not."""
+        negation = negation or []
         if phrase.is_body_part:
-            self.unchecked += [*(negation or []), *phrase.tokens]
+            self.unchecked += [*negation, *phrase.tokens]
         elif is_person(self.thing) and (phrase.is_garment or not phrase.nouns):
-            self._add_clothing(phrase, negation or [])
+            self._add_clothing(phrase, negation)
         elif phrase.nouns:
             worn = Draft()
             worn.name(phrase)
             self.relations.append(Relation("with", (worn.finished(),), bool(negation)))
         else:
-            self.modify([*(negation or []), *phrase.modifiers])
+            self.modify([*negation, *phrase.modifiers])
 
     def _add_clothing(self, phrase: NounPhrase, negation: list[Token]) -> None:
         garment = phrase.nouns[-1].value if phrase.nouns else ""
@@ -126,6 +130,7 @@ class Draft:
             colours += [token.value for token in phrase.modifiers if token.role is Role.COLOUR]
         said = [token for token in phrase.modifiers if token.role not in _JOINERS]
         is_whole = len(said) == len(colours) and len(phrase.nouns) <= 1
+        is_whole = is_whole and not any(_is_shade(token) for token in said)
         # "No cowboy hat" does not rule out every hat, so no part of it can be checked.
         if negation and (not is_whole or len(colours) > 1):
             self.unchecked += [*negation, *phrase.tokens]
@@ -140,6 +145,12 @@ class Draft:
     @property
     def is_animate(self) -> bool:
         return is_animate(self.thing)
+
+    @property
+    def bare_distance(self) -> Candidate | None:
+        """The "closest" of "the closest cup", which a later "to the door" completes."""
+        bare = (each for each in self.candidates if each.pick.other is None)
+        return next((each for each in bare if each.tokens[0].role is Role.DISTANCE), None)
 
     def finished(self) -> Description:
         pick, spare = self._chosen_pick()
@@ -168,6 +179,11 @@ class Draft:
                 pick = replace(pick, order=corner)
                 rest = [other for other in rest if other.pick != each.pick]
         return pick, [*ordinals, *(token for each in rest for token in each.tokens)]
+
+
+def _is_shade(token: Token) -> bool:
+    """Whether it is a colour such as "dark blue", of which only "blue" can be checked."""
+    return token.role is Role.COLOUR and token.text.split()[0] in SHADES
 
 
 def _is_denied(earlier: list[Token]) -> bool:

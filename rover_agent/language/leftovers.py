@@ -7,7 +7,10 @@ from rover_agent.language.reader import NOUNS, Reader
 from rover_agent.language.tokens import Token
 from rover_agent.language.words import DIRECTED_VERBS, Role
 
-_BOUNDARIES = (Role.END, Role.COMMA, Role.AND, Role.WEARING, Role.RELATIVE, Role.COPULA, Role.NOT)
+_BOUNDARIES = (
+    *(Role.END, Role.COMMA, Role.AND, Role.WEARING),
+    *(Role.RELATIVE, Role.COPULA, Role.NOT, Role.ASIDE),
+)
 # After "eating pizza", these may as well be about the pizza.
 _LOOSE_RELATIONS = ("on", "in", "with", "without")
 

@@ -45,13 +45,19 @@ COMPOUNDS = listed(
     no parking sign, no smoking sign, for sale sign, four poster bed, three wheeler, four wheeler
     salt and pepper, fish and chips, mac and cheese, macaroni and cheese, pick up truck
     jack in the box, corn on the cob, on off switch, close up, make up, push up, t bone
-    picture frame, photo frame, photo album, number plate, license number, life jacket"""
+    picture frame, photo frame, photo album, number plate, license number, life jacket
+    wall hanging, whole milk, whole grain, washing up liquid, half and half, heavy cream
+    black coffee, black currant, white vinegar, white sugar, red lentil, red kidney bean
+    old spice, new balance, under armour, right guard, big mac, 7 up, blue moon, pink lady, new york
+    golden delicious, red delicious, head & shoulders, head and shoulders, black & decker
+    black and decker, ben & jerry's, ben and jerry's, bud light, coors light, red stripe, air max"""
 )
 # Participles that name a kind when they come before a noun, as in "potted plant".
 KIND_PARTICIPLES = listed(
     """potted, framed, stuffed, boiled, fried, baked, mashed, scrambled, grilled, roasted, canned
     tinned, bottled, barbed, whipped, iced, smoked, dried, pickled, glazed, powdered, minced
-    corned, poached, steamed, shredded, corrugated, printed, integrated, articulated"""
+    corned, poached, steamed, shredded, corrugated, printed, integrated, articulated
+    skimmed, semi-skimmed, salted, unsalted, sweetened, unsweetened, condensed, evaporated"""
 )
 # Nouns that end as verbs, adverbs and adjectives do.
 NOUNS_IN_DISGUISE = listed(
@@ -86,9 +92,11 @@ INFORMAL_PEOPLE = {
     "anybody": "person",
 }
 # No garment is named after these, so "woman sunglasses" is two phrases and "cowboy hat" is one.
-PLAIN_PEOPLE = frozenset(INFORMAL_PEOPLE) | listed("person, man, woman, boy, girl, child, player")
+PLAIN_PEOPLE = frozenset(INFORMAL_PEOPLE) | listed(
+    "person, man, woman, boy, girl, child, player, male, female"
+)
 PEOPLE = PLAIN_PEOPLE | listed(
-    """human, adult, baby, toddler, infant, teen, teenager, youth, male, female, blonde, brunette
+    """human, adult, baby, toddler, infant, teen, teenager, youth, blonde, brunette
     mother, father, mom, mum, dad, parent, grandma, grandpa, granny, grandmother, grandfather, son
     daughter, sister, brother, wife, husband, bride, groom, friend, lad, skier, snowboarder, surfer
     skater, skateboarder, rollerblader, cyclist, bicyclist, motorcyclist, biker, rider, jockey
@@ -109,7 +117,9 @@ NOT_PEOPLE = listed(
 ANIMALS = listed(
     """animal, dog, puppy, cat, kitten, horse, pony, cow, calf, bull, sheep, lamb, goat, pig, bird
     chicken, duck, goose, rabbit, squirrel, deer, bear, cub, lion, tiger, elephant, giraffe, zebra
-    monkey, camel, fox, wolf, donkey, pigeon, seagull, penguin, teddy, doll, snowman, mannequin"""
+    monkey, camel, fox, wolf, donkey, pigeon, seagull, penguin, teddy, doll, snowman, mannequin
+    hamster, rat, frog, lizard, turtle, owl, parrot, crow, eagle, swan, dove, hen, panda, gorilla
+    koala, kangaroo, raccoon, leopard, cheetah, buffalo, moose, llama, foal, poodle, terrier, pet"""
 )
 # "With long hair" and "with an arm up" speak of a look or a pose, which no box can confirm.
 BODY_PARTS = listed(
@@ -129,6 +139,11 @@ SETTINGS = listed(
 )
 # One is "at" these by being beside them.
 STATIONS = listed("table, desk, counter, bar, sink, stove, door, window, gate, computer, laptop")
+# "On" or "off" after one of these is its state.
+SWITCHABLE = listed(
+    """light, lamp, headlight, torch, flashlight, tv, television, screen, monitor, display, computer
+    laptop, phone, stove, oven, hob, burner, heater, fan, engine, machine, switch, tap, faucet"""
+)
 # In "a pair of red shoes", the pair is as red as the shoes.
 PORTIONS = listed("pair, piece, slice, bunch, stack, pile, set, sheet, roll, group, herd, flock")
 PICTURES = listed("photo, photograph, picture, pic, image, scene, shot, frame")

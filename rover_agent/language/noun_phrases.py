@@ -14,12 +14,11 @@ from rover_agent.language.reader import NOUNS, Reader
 from rover_agent.language.tokens import Token, text_of
 from rover_agent.language.words import NOUNS_TOO, Role
 
-QUALITIES = (Role.COLOUR, Role.MATERIAL, Role.PATTERN, Role.STATE, Role.ADJECTIVE)
+CHECKABLE_QUALITIES = (Role.COLOUR, Role.MATERIAL, Role.PATTERN, Role.STATE)
+QUALITIES = (*CHECKABLE_QUALITIES, Role.ADJECTIVE)
 PICKING = (Role.PLACE, Role.SUPERLATIVE, Role.DISTANCE, Role.ORDINAL)
 _MODIFIERS = (*QUALITIES, *PICKING, Role.VERB, Role.NOT)
 _JOINERS = (Role.AND, Role.OR, Role.COMMA)
-# No noun phrase has more, and the limit keeps the time to parse in step with a text's length.
-_MOST_MODIFIERS = 16
 
 
 @dataclass
@@ -40,7 +39,13 @@ class NounPhrase:
 
     @property
     def tokens(self) -> list[Token]:
-        return [*self.modifiers, *self.nouns]
+        features = [token for feature in self.features for token in feature.tokens]
+        return [*features, *self.modifiers, *self.nouns, *self.unchecked]
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it has a name, unless that is "orange", which may as well be a colour."""
+        return bool(self.nouns) and self.nouns[-1].role is not Role.COLOUR
 
     @property
     def is_garment(self) -> bool:
@@ -91,11 +96,8 @@ def read_qualities(reader: Reader) -> list[Token]:
 
 
 def _read_simple(reader: Reader) -> NounPhrase | None:
-    if reader.peek().text in ("that", "those") and reader.peek(-1).role in (
-        Role.END,
-        Role.RELATION,
-    ):
-        reader.take()
+    if reader.peek(-1).role in (Role.END, Role.RELATION):
+        reader.skip("that", "those")
     reader.take_while(Role.DETERMINER)
     modifiers = _read_modifiers(reader)
     if reader.peek().role in NOUNS:
@@ -111,7 +113,7 @@ def _read_simple(reader: Reader) -> NounPhrase | None:
 
 def _read_modifiers(reader: Reader) -> list[Token]:
     modifiers: list[Token] = []
-    while len(modifiers) < _MOST_MODIFIERS:
+    while True:
         token = reader.peek()
         joins = token.role in _JOINERS and reader.peek(1).role in _MODIFIERS
         if token.role in _MODIFIERS or (modifiers and joins):
@@ -119,8 +121,7 @@ def _read_modifiers(reader: Reader) -> list[Token]:
         elif modifiers and _is_among(modifiers[-1], reader):
             reader.take_many(2 if token.text == "of" else 1)
         else:
-            break
-    return modifiers
+            return modifiers
 
 
 def _is_among(modifier: Token, reader: Reader) -> bool:

@@ -1,26 +1,69 @@
 """Reads an English description of a thing into its parts."""
 
+from dataclasses import replace
+
 from rover_agent.language.clauses import Clauses
 from rover_agent.language.context import reader_of
 from rover_agent.language.draft import Draft
+from rover_agent.language.foreign import is_foreign
+from rover_agent.language.noun_phrases import peek_noun_phrase, read_noun_phrase
+from rover_agent.language.reader import Reader
 from rover_agent.language.structure import Description
+from rover_agent.language.words import Role
+
+# No description has more characters. The limit bounds the time that any text takes.
+_LONGEST_READ = 400
+_SIDES = ("top", "bottom", "front", "back", "rear")
 
 
 def parse(text: str) -> Description:
     """Return what `text` says of one thing, as in "the red mug left of the laptop".
 
-    Any text is accepted. A plain name comes back in lower case, without its article. Words that
-    make a claim which cannot be checked are listed in `unchecked`, and `thing` is empty if no
+    Any text is accepted. A plain name comes back in lower case, without its article, and a text in
+    another language is taken as one name. Words that make a claim which cannot be checked are
+    listed in `unchecked`, as is all that follows the first 400 characters. `thing` is empty if no
     thing is named.
     """
-    clauses = Clauses(reader_of(text), Draft())
-    clauses.read_head()
-    clauses.read_rest()
-    return clauses.draft.finished()
+    start, unread = _split(text)
+    if is_foreign(start):
+        return Description(start.lower(), unchecked=unread)
+    reader = reader_of(start)
+    draft = Draft()
+    _read_head(reader, draft)
+    return _read_rest(reader, draft, unread)
 
 
 def parse_about(thing: str, text: str) -> Description:
     """Return what `text`, such as "not open" or "yellow jacket", says of a thing already named."""
-    clauses = Clauses(reader_of(text), Draft(thing))
-    clauses.read_rest()
-    return clauses.draft.finished()
+    start, unread = _split(text)
+    return _read_rest(reader_of(start), Draft(thing), unread)
+
+
+def _split(text: str) -> tuple[str, tuple[str, ...]]:
+    """Return the words to read, and the rest as a run of unchecked words if there is any."""
+    text = " ".join(text.split())
+    if len(text) <= _LONGEST_READ:
+        return text, ()
+    space = text.rfind(" ", 0, _LONGEST_READ)
+    end = space if space > 0 else _LONGEST_READ
+    return text[:end], (text[end:].strip().lower(),)
+
+
+def _read_head(reader: Reader, draft: Draft) -> None:
+    """Read the noun phrase that names the thing, if the text opens with one."""
+    # "The back of a chair" is a part and not a place.
+    at = 1 if reader.peek().role is Role.DETERMINER else 0
+    side = reader.peek(at)
+    if side.text in _SIDES and reader.peek(at + 1).text == "of":
+        reader.tokens[at] = replace(side, role=Role.NAME)
+    # "No helmet" describes a person, and not a helmet.
+    phrase = peek_noun_phrase(reader)
+    if phrase and not (phrase.is_garment and reader.peek().role is Role.NOT):
+        read_noun_phrase(reader)
+        draft.name(phrase)
+
+
+def _read_rest(reader: Reader, draft: Draft, unread: tuple[str, ...]) -> Description:
+    Clauses(reader, draft).read_rest()
+    description = draft.finished()
+    return replace(description, unchecked=description.unchecked + unread)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rover_agent.language.inflection import is_person, plural, singular, takes_article
 from rover_agent.language.structure import Attribute, Description, Pick, Relation
+from rover_agent.language.words import ORDINALS
 
 __all__ = [
     "attribute_phrase",
@@ -18,10 +19,6 @@ __all__ = [
     "with_article",
 ]
 
-_ORDINALS = (
-    *("first", "second", "third", "fourth", "fifth"),
-    *("sixth", "seventh", "eighth", "ninth", "tenth"),
-)
 _SIZES = ("largest", "smallest", "tallest", "shortest")
 # Each place as it is said of the first there, and as what the others are counted from.
 _PLACES = {
@@ -34,7 +31,7 @@ _PLACES = {
 # The words that end the name in a phrase.
 _AFTER_NAME = re.compile(
     r" (?:(?:left|right) of|above|below|on|in|at|near|between|holding|with|without|behind|not"
-    rf"|wearing|nearest|farthest|that|{'|'.join(_ORDINALS)}) "
+    rf"|wearing|nearest|farthest|that|{'|'.join(ORDINALS)}) "
 )
 _VOWEL_SOUND = re.compile(r"(?!uni|use|ut[ei]|uk|ur[ia]|usb|eu|ewe|one\b)[aeiou]|hour|x-|8")
 
@@ -103,11 +100,12 @@ def pick_phrase(pick: Pick) -> str:
 
 
 def _ordinal(rank: int) -> str:
-    if 1 <= rank <= len(_ORDINALS):
-        return _ORDINALS[rank - 1]
+    if 1 <= rank <= len(ORDINALS):
+        return ORDINALS[rank - 1]
     if rank % 100 in (11, 12, 13):
         return f"{rank}th"
-    return f"{rank}{({1: 'st', 2: 'nd', 3: 'rd'}).get(rank % 10, 'th')}"
+    ending = {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+    return f"{rank}{ending}"
 
 
 def _other_phrase(other: Description) -> str:

@@ -17,6 +17,8 @@ ORDER_OF_PLACE: dict[str, Order] = {
     "front": "in front",
     "back": "at the back",
 }
+# A distance with nothing to measure from is from the viewer.
+ORDER_OF_DISTANCE: dict[str, Order] = {"nearest": "in front", "farthest": "at the back"}
 _LEADS = ("on", "in", "at", "to", "from", "toward", "towards", "near", "up", "down")
 
 
@@ -26,6 +28,11 @@ class PlacePhrase:
     lead: str
     has_article: bool
     places: list[Token]
+
+    @property
+    def length(self) -> int:
+        """How many tokens it takes."""
+        return bool(self.lead) + self.has_article + len(self.places)
 
     @property
     def relation(self) -> RelationKind | None:
@@ -41,6 +48,8 @@ class PlacePhrase:
                 return "behind"
             case ["top"] if self.lead in ("on", ""):
                 return "on"
+            case ["middle"]:
+                return "between"
         return None
 
 
@@ -48,11 +57,11 @@ def read_place(reader: Reader) -> PlacePhrase | None:
     """Take the place that comes next. If there is none, take nothing and return None."""
     start = reader.at
     lead = reader.take().value if reader.peek().value in _LEADS else ""
-    has_article = reader.peek().text == "the"
-    if has_article:
-        reader.take()
+    has_article = reader.skip("the")
     places = reader.take_while(Role.PLACE)
-    if not places or (lead and _modifies_a_noun(reader, has_article)):
+    # In "second from left car", the name comes after the place.
+    is_origin = lead == "from" and not has_article
+    if not places or (lead and not is_origin and _modifies_a_noun(reader, has_article)):
         reader.at = start
         return None
     return PlacePhrase(lead, has_article, places)
@@ -76,6 +85,8 @@ def _modifies_a_noun(reader: Reader, has_article: bool) -> bool:
     # Without an article, "man on left beard" is more common than "man on left horse".
     is_terse = not has_article and reader.peek(-1).value in ("left", "right")
     phrase = peek_noun_phrase(reader)
-    if phrase is None or phrase.is_worn or phrase.is_body_part:
+    if phrase is None or phrase.is_worn:
         return False
+    if phrase.is_body_part:
+        return has_article and not phrase.modifiers
     return not is_terse or reader.peek(1).role is Role.END

@@ -26,6 +26,13 @@ class Reader:
         self.at = min(self.at + 1, len(self.tokens))
         return token
 
+    def skip(self, *texts: str) -> bool:
+        """Take the next token if it is one of `texts`, and return whether it was."""
+        is_next = self.peek().text in texts
+        if is_next:
+            self.take()
+        return is_next
+
     def take_many(self, count: int) -> list[Token]:
         return [self.take() for _ in range(count)]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rover_agent.language.inflection import singular
+from rover_agent.language.inflection import is_animate, singular
 from rover_agent.language.names import COMPOUNDS, NOUNS_IN_DISGUISE
 from rover_agent.language.words import AFTER_PLACE, BEFORE_PLACE, LEXICON, Role
 
@@ -16,6 +16,9 @@ _OPENING = re.compile(
 _PHOTO_OF = re.compile(
     r"^(?:(?:an?|the|any|my|some) )?(?:photo|photograph|picture|pic|image)s? of (?=\S)"
 )
+# Capitals show that these are one name: "Black & Decker", "Boeing 747" and "iPhone 15 Pro".
+_CAPITALISED = r"\b[a-z]?[A-Z][\w']*"
+_PROPER_NAME = re.compile(rf"{_CAPITALISED} (?:& {_CAPITALISED}|\d+\b(?: {_CAPITALISED})?)")
 # Quoted text, a note in brackets, a word, or a mark that parts two phrases.
 _PIECE = re.compile(r'"[^"]+"|\([^()]+\)|[^\s,;!?()"]+|[,;]')
 # Words joined by hyphens or slashes are read one by one if each has one of these roles.
@@ -45,18 +48,29 @@ def text_of(tokens: list[Token]) -> str:
 def tokenize(text: str) -> list[Token]:
     """Return the tokens of `text`, without an opening such as "a photo of"."""
     words = list(_words(_tidied(text)))
+    names = _proper_names(text)
     tokens = []
     at = 0
     while at < len(words):
-        token, length = _longest_match(words[at : at + _LONGEST_PHRASE])
+        token, length = _longest_match(words[at : at + _LONGEST_PHRASE], names)
         tokens.append(token)
         at += length
     return tokens
 
 
+def _proper_names(text: str) -> set[str]:
+    names = set()
+    for name in _PROPER_NAME.findall(text.replace("\u2019", "'")):
+        words = name.lower().split()
+        # Any text may open with a capital, as "Black & White" and "Player 7" do.
+        is_ordinary = [word in LEXICON or is_animate(word) for word in words if word != "&"]
+        if not (all(is_ordinary) if "&" in words else is_ordinary[0]):
+            names.add(" ".join(words))
+    return names
+
+
 def _tidied(text: str) -> str:
-    text = " ".join(text.lower().split())
-    text = text.translate({0x2019: "'", 0x201C: '"', 0x201D: '"'})
+    text = text.lower().translate({0x2019: "'", 0x201C: '"', 0x201D: '"'})
     if re.fullmatch(r"\"[^\"]*\"|'[^']*'|\([^()]*\)", text):
         text = text[1:-1].strip()
     text = re.sub(r" ' ?s\b", "'s", text)
@@ -84,6 +98,8 @@ def _without_stops(word: str) -> str:
 def _is_gloss(note: str) -> bool:
     """Whether `note` belongs to a name, as in "mouse (computer equipment)"."""
     words = re.sub(r"^on an? ", "", note[1:-1]).split()
+    if len(words) == 1 and words[0] not in LEXICON:
+        return _role_by_shape(words[0]) is Role.NAME
     return not any(LEXICON[word][0] in _CLAIMING for word in words if word in LEXICON)
 
 
@@ -97,18 +113,20 @@ def _parts(word: str) -> list[str]:
     return [word]
 
 
-def _longest_match(words: list[str]) -> tuple[Token, int]:
+def _longest_match(words: list[str], names: set[str]) -> tuple[Token, int]:
     """Return the token that `words` begin with, and how many of them it takes."""
     for length in range(len(words), 0, -1):
         text = " ".join(words[:length])
         key = text.replace("-", " ")
         if key in LEXICON:
             return Token(text, *LEXICON[key]), length
-        if key in COMPOUNDS or singular(key) in COMPOUNDS:
+        if text in names or key in COMPOUNDS or singular(key) in COMPOUNDS:
             return Token(text, Role.NAME, text), length
         if key in BEFORE_PLACE or key in AFTER_PLACE:
             return Token(text, Role.NAME, key), length
     word = words[0]
+    if ordinal := re.fullmatch(r"([1-9][0-9]?)(st|nd|rd|th)", word):
+        return Token(word, Role.ORDINAL, ordinal[1]), 1
     return Token(word, _role_by_shape(word), word), 1
 
 

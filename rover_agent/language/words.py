@@ -52,7 +52,7 @@ _COLOURS = {
     "yellow": "yellowish",
     "purple": "purplish, violet",
     "pink": "pinkish, hot pink, magenta",
-    "white": "whitish, off white, wht, whit",
+    "white": "whitish, off white, wht",
     "black": "blackish, blk",
     "orange": "orangish",
 }
@@ -126,31 +126,22 @@ _DISTANCES = {
     "farthest": """furthest, farther, further, fartest, farthest away, furthest away, farther away
         further away, most distant""",
 }
-_ORDINALS = {
-    "1": "first, 1st",
-    "2": "second, 2nd, secnd, scnd",
-    "3": "third, 3rd",
-    "4": "fourth, 4th, forth",
-    "5": "fifth, 5th",
-    "6": "sixth, 6th",
-    "7": "seventh, 7th",
-    "8": "eighth, 8th",
-    "9": "ninth, 9th",
-    "10": "tenth, 10th",
-}
+ORDINALS = (
+    *("first", "second", "third", "fourth", "fifth"),
+    *("sixth", "seventh", "eighth", "ninth", "tenth"),
+)
 # "Left of" and "in front of" are read as a place, followed by "of".
 _RELATIONS = {
     "above": "over",
     "below": "under, beneath, underneath",
-    "on": "upon, atop, ontop of, riding, riding on, rides, sitting on, sits on, seated on",
+    "on": "upon, atop, ontop of, riding, riding on, rides",
     "in": "inside, inside of, within, riding in",
     "near": """next to, nextto, beside, besides, by, close to, close by, near to, nearby, near by
         alongside, adjacent to""",
     "between": "in between, inbetween, btwn",
     "holding": "holds, carrying, carries, holding up, holding onto, holding on to",
-    "with": """w, w/, wth, wit, has, have, having, containing, contains, filled with, full of
-        topped with, covered in, covered with""",
-    "without": "w/o, with no, with out, has no, having no, lacking",
+    "with": "w, w/, wth, wit, has, have, having, containing, contains, topped with",
+    "without": "w/o, with out, lacking",
     "behind": "behing, behide",
     "far from": "far away from",
 }
@@ -167,10 +158,16 @@ _ADJECTIVES = """big, large, small, little, tiny, huge, giant, tall, short, long
     upright, upside down, cut off, cut, missing, lost, fake, real, dead, alone, single, only, same
     different, last, next, very, almost, too, more, less, least, most, far, distant, other, another
     two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, dozen, several, many, few
-    both, all, each, every, lots of, lot of, couple of, out of focus, shirtless, barefoot, naked"""
+    both, all, each, every, lots of, lot of, couple of, out of focus, shirtless, barefoot, naked
+    weird, strange, random, odd, normal, unusual, suspicious, dangerous, unsafe, faulty, defective
+    loose, spare, vacant, busy, stolen, sunny, cloudy, snowy, rainy, foggy, smoky, greasy, leaky
+    moldy, mouldy, wavy, chubby, overweight, pregnant, sick, tired, cleanest, dirtiest, fullest
+    emptiest, newest, heaviest, fattest, shiniest, prettiest, o'clock, o clock, oclock"""
 _VERBS = """smiling, laughing, crying, sleeping, eating, talking, looking, facing, leaning, hanging
     flying, moving, falling, burning, leaking, floating, glowing, flashing, kneeling, crouching
-    bending, waving, grazing, melting, looks, eats, plays, says, reads, hangs, leans, flies over"""
+    bending, waving, grazing, melting, looks, eats, plays, says, reads, hangs, leans, flies
+    playing, watching, using, throwing, catching, hitting, kicking, doing, making, taking, touching
+    pulling, pushing, covering, blocking, showing, getting"""
 _OTHERS = {
     Role.ADJECTIVE: _ADJECTIVES,
     Role.VERB: _VERBS,
@@ -184,8 +181,9 @@ _OTHERS = {
     Role.RELATIVE: "that, those, which, who, thats, that's, whos, who's",
     Role.COPULA: "is, are, was, were, be, being, does, do",
     Role.ASIDE: """while, whose, where, when, because, as, if, so, you, i, we, he, she, they, it's
-        except, other than""",
-    Role.NOT: "not, no, non, neither, nor, isn't, isnt, aren't, doesn't, doesnt, don't",
+        except, other than, instead of, rather than, nothing, nobody, no one, none, maybe, either""",
+    Role.NOT: """not, no, non, neither, nor, never, isn't, isnt, aren't, arent, wasn't, weren't
+        doesn't, doesnt, don't, dont, hasn't, hasnt, haven't, can't, cant, cannot""",
     Role.AND: "and, &, but, plus",
     Role.OR: "or",
     Role.FILLER: """please, just, directly, immediately, also, located, placed, positioned, situated
@@ -199,8 +197,7 @@ def _spellings(
     entries = {value: (role, value) for value in canonical}
     for value, others in synonyms.items():
         entries |= dict.fromkeys(listed(others), (role, value))
-        if not value.isdigit():
-            entries[value] = (role, value)
+        entries[value] = (role, value)
     return entries
 
 
@@ -214,7 +211,7 @@ LEXICON: dict[str, tuple[Role, str]] = {
     **_spellings(Role.PLACE, _PLACES),
     **_spellings(Role.SUPERLATIVE, _SUPERLATIVES),
     **_spellings(Role.DISTANCE, _DISTANCES),
-    **_spellings(Role.ORDINAL, _ORDINALS),
+    **{word: (Role.ORDINAL, str(rank)) for rank, word in enumerate(ORDINALS, start=1)},
     **_spellings(Role.RELATION, _RELATIONS),
 }
 
