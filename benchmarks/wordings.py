@@ -9,7 +9,7 @@ from rover_agent.language.parsing import parse
 from rover_agent.language.phrasing import attribute_phrase, pick_phrase, unchecked_words
 from rover_agent.language.structure import Description
 
-# The word lists were written with the even lines in view, and without the odd ones.
+# Lines count from 0. The word lists were written with only the even ones in view.
 HALVES = {"even": slice(0, None, 2), "odd": slice(1, None, 2), "all": slice(None)}
 
 

@@ -33,6 +33,9 @@ def read_clothing(reader: Reader, draft: Draft, negation: list[Token]) -> bool:
         reader.take()
         draft.dress(_read_worn(reader), negation)
     skip_closing_word(reader)
+    if negation and negation[0] in draft.unchecked:
+        # "Not wearing a straw hat" is reported in one piece.
+        draft.unchecked += reader.since(negation[0].index)
     return True
 
 
