@@ -112,14 +112,20 @@ def _named(other: str) -> Description:
     return description
 
 
+def _only_relation(thing: str, words: str) -> Relation | None:
+    """Return the relation that `words` give `thing`, if they say that and nothing else."""
+    found = parse_about(thing, words)
+    is_alone = found == Description(thing, relations=found.relations[:1])
+    return found.relations[0] if found.relations and is_alone else None
+
+
 def _relation_meant(relation: str) -> Relation:
     words = _spaced(relation).replace("-", " ")
     others = f"{_PLACEHOLDER} and {_PLACEHOLDER}"
     for ending in _ENDINGS:
-        found = parse_about(_PLACEHOLDER, f"{words}{ending} the {others}")
-        if len(found.relations) == 1 and found == Description(_PLACEHOLDER, (), found.relations):
-            if set(found.relations[0].others) == {Description(_PLACEHOLDER)}:
-                return found.relations[0]
+        found = _only_relation(_PLACEHOLDER, f"{words}{ending} the {others}")
+        if found and set(found.others) == {Description(_PLACEHOLDER)}:
+            return found
     raise RoverError(f"{quoted(relation)} is not a relation. Use one of: {', '.join(RELATIONS)}.")
 
 
@@ -141,10 +147,9 @@ def _related(thing: str, relation: str, other: str | None) -> Description:
 
 
 def _pair(thing: str, other: str) -> tuple[Description, ...]:
+    if found := _only_relation(thing or _PLACEHOLDER, f"between {other}"):
+        return found.others
     first, joined, second = other.replace(",", " and ").partition(" and ")
-    found = parse_about(thing or _PLACEHOLDER, f"between {other}")
-    if len(found.relations) == 1 and found == Description(found.thing, (), found.relations):
-        return found.relations[0].others
     if not joined:
         raise RoverError(
             f'"between" needs two things, and other={quoted(other)} names one. '

@@ -22,8 +22,9 @@ from rover_agent.language.structure import Description, Order, Pick, Relation, R
 from rover_agent.language.tokens import Token
 from rover_agent.language.words import POSTURES, Role
 
-# How far others may nest, as in "a dog next to a man with a bag with a strap".
-_DEEPEST = 4
+# How far others may nest, as in "a dog next to a man with a bag with a strap". Each level
+# multiplies the readings to try.
+_DEEPEST = 3
 _VIEWERS = ("us", "me", "you", "camera", "viewer", "cam", "photographer")
 _NEGATIVE_RELATIONS = {"without": "with", "far from": "near"}
 # A thing is never its own other, so these words need no check.
@@ -223,7 +224,7 @@ class Clauses:
             return None
         # In "the cow left of the white one", the other is a cow too.
         is_same_kind = phrase.stand_in is not None and phrase.stand_in.text in ("one", "ones")
-        if not phrase.nouns and not (is_same_kind and self.draft.thing):
+        if not phrase.nouns and not (is_same_kind and self.draft.thing and kind != "in"):
             return None
         phrase.modifiers = [each for each in phrase.modifiers if each.text not in _ANOTHER]
         other = Clauses(reader, Draft(self.draft.thing), self.depth + 1)

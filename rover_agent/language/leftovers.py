@@ -69,6 +69,8 @@ def _is_idiom(verb: Token, preposition: Token, name: str) -> bool:
     if preposition.text == "by":
         is_passive = verb.text.endswith(("ed", "en")) or verb.text in ("held", "worn", "hit")
         return is_passive and verb.text not in ("parked", "stopped", "docked")
+    if preposition.text == "in":
+        return verb.text in ("covered", "coated", "wrapped", "soaked")
     if preposition.text == "over":
         return verb.text in ("leaning", "bending", "bent", "looking", "hunched", "all")
     if preposition.text == "on":

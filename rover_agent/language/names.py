@@ -124,7 +124,8 @@ ANIMALS = listed(
 # "With long hair" and "with an arm up" speak of a look or a pose, which no box can confirm.
 BODY_PARTS = listed(
     """hair, beard, mustache, moustache, goatee, ponytail, head, face, eye, mouth, nose, ear, tongue
-    neck, arm, hand, finger, leg, knee, foot, shoulder, hip, butt, body, skin, smile, tail, sleeve"""
+    neck, arm, hand, finger, leg, knee, foot, shoulder, hip, butt, body, skin, smile, tail
+    sleeve"""
 )
 # Things that are worn, but are not among the garments that have rivals.
 OTHER_WEAR = listed(

@@ -76,11 +76,7 @@ def read_noun_phrase(reader: Reader) -> NounPhrase | None:
 
 def peek_noun_phrase(reader: Reader, ahead: int = 0) -> NounPhrase | None:
     """Return the noun phrase that begins this many tokens ahead, and take nothing."""
-    start = reader.at
-    reader.at += ahead
-    phrase = read_noun_phrase(reader)
-    reader.at = start
-    return phrase
+    return reader.preview(read_noun_phrase, ahead)
 
 
 def read_qualities(reader: Reader) -> list[Token]:

@@ -69,11 +69,7 @@ def read_place(reader: Reader) -> PlacePhrase | None:
 
 def peek_place(reader: Reader, ahead: int = 0) -> PlacePhrase | None:
     """Return the place that begins this many tokens ahead, and take nothing."""
-    start = reader.at
-    reader.at += ahead
-    place = read_place(reader)
-    reader.at = start
-    return place
+    return reader.preview(read_place, ahead)
 
 
 def _modifies_a_noun(reader: Reader, has_article: bool) -> bool:

@@ -1,12 +1,16 @@
 """A position in a list of tokens."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from rover_agent.language.tokens import Token
 from rover_agent.language.words import Role
 
 END = Token("", Role.END, "")
 NOUNS = (Role.NAME, Role.GARMENT)
+
+_Part = TypeVar("_Part")
 
 
 class Reader:
@@ -20,6 +24,14 @@ class Reader:
         """Return the token this far from the next one, or `END` where there is none."""
         at = self.at + ahead
         return self.tokens[at] if 0 <= at < len(self.tokens) else END
+
+    def preview(self, read: Callable[["Reader"], _Part], ahead: int = 0) -> _Part:
+        """Return what `read` finds this many tokens ahead, and take nothing."""
+        start = self.at
+        self.at += ahead
+        part = read(self)
+        self.at = start
+        return part
 
     def take(self) -> Token:
         token = self.peek()

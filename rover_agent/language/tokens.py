@@ -10,8 +10,8 @@ from rover_agent.language.words import AFTER_PLACE, BEFORE_PLACE, LEXICON, Role
 
 _LONGEST_PHRASE = 4
 _OPENING = re.compile(
-    r"^(?:please )?(?:(?:find|locate|show)(?: me)?(?= (?:the|an?|any|my|all) )|show me|look for"
-    r"|search for|where(?:'s| is| are)|(?:is|are) there|there(?:'s| is| are)) "
+    r"^(?:please )?(?:(?:find|locate)(?: me)?|show me|show(?= (?:the|an?|any|my|all|\d+) )"
+    r"|look for|search for|where(?:'s| is| are)|(?:is|are) there|there(?:'s| is| are)) "
 )
 _PHOTO_OF = re.compile(
     r"^(?:(?:an?|the|any|my|some) )?(?:photo|photograph|picture|pic|image)s? of (?=\S)"

@@ -181,7 +181,8 @@ _OTHERS = {
     Role.RELATIVE: "that, those, which, who, thats, that's, whos, who's",
     Role.COPULA: "is, are, was, were, be, being, does, do",
     Role.ASIDE: """while, whose, where, when, because, as, if, so, you, i, we, he, she, they, it's
-        except, other than, instead of, rather than, nothing, nobody, no one, none, maybe, either""",
+        except, other than, instead of, rather than, nothing, nobody, no one, none, maybe
+        either""",
     Role.NOT: """not, no, non, neither, nor, never, isn't, isnt, aren't, arent, wasn't, weren't
         doesn't, doesnt, don't, dont, hasn't, hasnt, haven't, can't, cant, cannot""",
     Role.AND: "and, &, but, plus",

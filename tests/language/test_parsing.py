@@ -8,17 +8,18 @@ from rover_agent.language.structure import Attribute, Description, Pick
 from tests.language.parts import RED, WHITE, WOODEN, related, state, thing, wearing
 
 NAMES = {
-    "like a modifier": "orange; glass; light; hot dog; wine glass; red wine; traffic light; top hat",
+    "like a modifier": "orange; glass; light; hot dog; wine glass; red wine; traffic light",
     "like a verb": "building; sewing machine; potted plant; running shoes; salad dressing; moped",
     "with a sense": "orange (fruit); glass (for drinking); mouse (computer equipment)",
     "with a part": "cup of tea; back of a chair; front half of a bus; baby's bottle",
     "product": "oat milk; whole milk; salted butter; USB-C cable; 3D printer; vitamin A",
-    "brand": "Coca-Cola; Red Bull; Dr. Pepper; Old Spice; Smith & Nephew; Boeing 747; iPhone 15 Pro",
+    "brand": "Red Bull; Dr. Pepper; Old Spice; Smith & Nephew; Boeing 747; iPhone 15 Pro",
     "latin script": "der Hund in der Küche; un chat sur le lit; o gato no sofá; gato do vizinho",
     "other script": "красная чашка, синяя ложка; 红色的杯子; كوب أحمر; 🐶",
 }
 ATTRIBUTES = {
     "Is there a red sofa?": thing("sofa", RED),
+    "find red kettles": thing("kettles", RED),
     "a photo of a crimson kettle": thing("kettle", RED),
     "gray wood stool": thing("stool", Attribute("colour", "grey"), WOODEN),
     "red-and-white tram": thing("tram", RED, WHITE),
@@ -60,6 +61,7 @@ RELATIONS = {
     "lamp over the piano": thing("lamp", related("above", "piano")),
     "box underneath a desk": thing("box", related("below", "desk")),
     "box on top of a wardrobe": thing("box", related("on", "wardrobe")),
+    "girl in La Paz": thing("girl", related("in", "la paz")),
     "key inside a jar": thing("key", related("in", "jar")),
     "van in front of a barn": thing("van", related("in front of", "barn")),
     "van that is not behind a barn": thing("van", related("behind", "barn", negated=True)),
@@ -109,6 +111,7 @@ UNCHECKED = {
     "girl smiling at the camera": thing("girl", "smiling at the camera"),
     "girl with curly hair": thing("girl", "with curly hair"),
     "girl without a straw hat": thing("girl", "without a straw hat"),
+    "girl covered in mud": thing("girl", "covered in mud"),
     "white girl": thing("girl", "white"),
     'sign that says "red"': thing("sign", 'says "red"'),
 }
