@@ -2,6 +2,7 @@
 
 Each step grounds a labelled class in one photo. An entry's class is that of the true box which
 it overlaps. `reworded` never asks twice in the same words, so the question gives no hint.
+Earlier entries of the very same evidence do not count, since Weave links none to itself.
 """
 
 import random
@@ -43,9 +44,10 @@ def measure(memory: VisualMemory, scenes: Scenes, seed: int, reworded: bool) -> 
             wording = WORDINGS[names[:step].count(name) % len(WORDINGS) if reworded else 0]
             request = {"action": "ground", "query": wording.format(name), "source": image, "k": 1}
             tool.invoke(request, {"configurable": {"thread_id": thread}})
-        earlier: list[str | None] = []
+        grounded: list[tuple[int, str | None]] = []
         for entry in memory.working_space(thread):
             own = true_class(entry.evidence, scenes)
+            earlier = [name for id_, name in grounded if id_ != entry.evidence.id]
             linked = [true_class(link.evidence, scenes) for link in entry.related]
             if own is not None and own in earlier:
                 brought_back.append(own in linked)
@@ -55,7 +57,7 @@ def measure(memory: VisualMemory, scenes: Scenes, seed: int, reworded: bool) -> 
                 for other, link in zip(linked, entry.related, strict=True)
                 if own and other and link.relation == "similar"
             ]
-            earlier.append(own)
+            grounded.append((entry.evidence.id, own))
         memory.forget(thread=thread)
     return {
         "brought_back": fmean(brought_back),

@@ -20,7 +20,10 @@ class WeaveSettings:
     """Tuned with benchmarks/weave.py."""
 
     related: int = 3
-    same_object_iou: float = 0.6
+    # Two boxes in a frame are on one object if they nearly coincide, or overlap well and have one
+    # label. A chair in front of a sofa shares much of its box, but not its label.
+    coinciding_iou: float = 0.9
+    same_label_iou: float = 0.7
     similar: float = 0.82
     same_label_bonus: float = 0.2
     same_question_bonus: float = 0.2
@@ -43,6 +46,7 @@ class WorkingSpace:
         self._held = [grounding for grounding in groundings if grounding.object_id in objects]
         ids, self._rows = np.unique([g.object_id for g in self._held], return_inverse=True)
         distinct = [objects[object_id] for object_id in ids.tolist()]
+        self._ids = ids
         self._vectors = np.array([found.percept.vector for found in distinct])
         self._boxes = np.array([found.percept.box for found in distinct], np.float32)
         self._frames = np.array([found.frame_id for found in distinct])
@@ -79,17 +83,25 @@ class WorkingSpace:
         same_question = self._phrases == phrase_of(grounding.question)
         return np.asarray(of_objects[self._rows] + _SETTINGS.same_question_bonus * same_question)
 
-    def _related(self, grounding: Grounding, found: StoredObject) -> tuple[Related, ...]:
+    def _shows_same_object(self, found: StoredObject) -> NDArray[np.bool_]:
+        """For each object. Looking alike is never enough, since things come in many copies."""
         overlap = iou(self._boxes, np.array([found.percept.box], np.float32))[:, 0]
+        same_label = self._labels == found.percept.label
+        needed = np.where(same_label, _SETTINGS.same_label_iou, _SETTINGS.coinciding_iou)
+        same_place = (self._frames == found.frame_id) & (overlap >= needed)
+        same_entity = self._entities == (found.entity or 0)
+        return np.asarray(same_place | same_entity)
+
+    def _related(self, grounding: Grounding, found: StoredObject) -> tuple[Related, ...]:
         same_image = (self._frames == found.frame_id)[self._rows]
-        same_place = same_image & (overlap >= _SETTINGS.same_object_iou)[self._rows]
-        same_object = same_place | (self._entities == (found.entity or 0))[self._rows]
+        same_object = self._shows_same_object(found)[self._rows]
         likeness = self._likeness(grounding, found)
         at_least_similar = np.maximum(likeness, _SETTINGS.similar)
         relevance = np.where(same_image | same_object, at_least_similar, likeness) + same_object
         # Calls of one turn run in no order, so only earlier turns count as earlier.
         is_earlier = self._steps < grounding.turn_start
-        places = np.flatnonzero(is_earlier & (relevance >= _SETTINGS.similar))
+        is_other = (self._ids != found.id)[self._rows]
+        places = np.flatnonzero(is_earlier & is_other & (relevance >= _SETTINGS.similar))
         chosen: dict[int, Related] = {}
         for place in places[np.lexsort((-self._steps[places], -relevance[places]))]:
             earlier = self._held[place]

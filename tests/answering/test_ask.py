@@ -144,7 +144,7 @@ def test_the_action_joins_the_working_space_and_follows_up(filled):
     count, colour = (json.loads(json.dumps(m.artifact)) for m in messages if m.type == "tool")
     assert (count["value"], colour["kind"]) == (2, "generated")
     assert [entry.step for entry in filled.working_space("t")] == [1, 1, 2, 2]
-    assert "same object" in answering.received[0][-1].text
+    assert "same image" in answering.received[0][-1].text
 
 
 async def test_the_graph_answers_from_the_memory_or_from_an_attachment(filled):

@@ -72,10 +72,10 @@ def test_a_mirrored_example_finds_its_original(samples):
 
 
 def test_an_agent_gets_earlier_evidence_back(sample_memory):
-    script = [calling({"action": "find", "query": q, "k": 1}) for q in ("cat", "spoon", "kitten")]
+    script = [calling({"action": "find", "query": q, "k": 1}) for q in ("spoon", "cat", "cup")]
     agent = create_agent(ScriptedModel(replies=script), [RoverTool(memory=sample_memory)])
-    (kitten,) = agent.invoke({"messages": ["go"]})["messages"][-2].artifact["evidence"]
-    assert [link["step"] for link in kitten["related"]] == [1]
+    (cup,) = agent.invoke({"messages": ["go"]})["messages"][-2].artifact["evidence"]
+    assert cup["related"][0]["step"] == 1
 
 
 def test_reading_the_whole_grid_is_the_models_own_pooling(perceiver, monkeypatch):

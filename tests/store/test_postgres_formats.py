@@ -32,7 +32,12 @@ def fixture(request):
 
 @pytest.fixture
 def expected(fixture):
-    return json.loads((fixture / "expected.json").read_bytes())
+    recorded = json.loads((fixture / "expected.json").read_bytes())
+    # Links are not stored, and releases up to format 4 also linked an entry to itself.
+    for entry in recorded["answers"]["working_space"]:
+        own = entry["evidence"]["id"]
+        entry["related"] = [link for link in entry["related"] if link["evidence"]["id"] != own]
+    return recorded
 
 
 @pytest.fixture

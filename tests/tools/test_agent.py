@@ -59,7 +59,8 @@ def test_a_thread_and_its_working_space_survive_a_restart(tmp_path, photos):
     )
     assert history["evidence"] == cups["evidence"] + apples["evidence"]
     assert [hit["label"] for hit in history["evidence"]] == ["cup", "cup", "apple"]
-    assert again["evidence"][0]["related"][0]["relation"] == "same object"
+    links = [(link["step"], link["relation"]) for link in again["evidence"][0]["related"]]
+    assert (cups["evidence"][0]["step"], "similar") in links
 
 
 def test_weave_prefers_relevance_to_recency(filled):

@@ -44,9 +44,9 @@ def test_history_weaves_and_returns_only_what_it_shows(tool, compared):
     assert len(json.dumps(result.artifact)) < 40_000
     assert evidence[-1]["step"] == STEPS
     assert evidence[-1]["related"][0] == {
-        "id": evidence[-1]["id"],
+        "id": evidence[-2]["id"],
         "step": STEPS - 1,
-        "relation": "same object",
+        "relation": "similar",
     }
 
 
