@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 from sqlalchemy import Update
 
 from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
+from rover_agent.memory import Call, session_of
 from rover_agent.store.migrations import FORMAT_VERSION
 from rover_agent.store.store import Store
 from rover_agent.store.tables import exemplars, sources
@@ -70,6 +71,17 @@ def add_defect(memory: VisualMemory) -> int | None:
     return inspector.label(defect, "dent").id
 
 
+def add_judged_thread(memory: VisualMemory) -> list[list[Any]]:
+    """A thread with a sure and an unsure entry. Returns `sure` and `unchecked` for each."""
+    first, second, *_ = [entry.evidence for entry in memory.working_space("first")]
+    hits = [
+        first.model_copy(update={"sure": True, "unchecked": ()}),
+        second.model_copy(update={"sure": False, "unchecked": ("rétro", "my own")}),
+    ]
+    session_of(memory).record_call("judged", Call("turn"), "things", hits, searched=True)
+    return [[hit.sure, list(hit.unchecked)] for hit in hits]
+
+
 def main() -> None:
     TARGET.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as folder, VisualMemory(TARGET) as memory:
@@ -93,6 +105,7 @@ def main() -> None:
         expected["catalog"] = add_catalog(memory, Path(folder))
         expected["signals"] = {"clock": memory.measure(BoxWidth(), memory.find("clock", 1))}
         expected["defect"] = add_defect(memory)
+        expected["judged"] = add_judged_thread(memory)
         expected["sources"] = memory.sources()
         expected["tracks"] = {"stream:gate": paths}
     with VisualMemory(TARGET, "other") as memory:

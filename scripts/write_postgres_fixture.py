@@ -19,6 +19,7 @@ from PIL import ExifTags, Image
 from pydantic_core import to_jsonable_python
 
 from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
+from scripts.write_format_fixture import add_judged_thread
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, BoxWidth, ColourSurface, open_memory, picture
 
@@ -118,6 +119,16 @@ def answers(url: str, defect: int) -> dict[str, Any]:
     return to_jsonable_python(said)
 
 
+def without_sureness(said: Any) -> Any:
+    """A search judges its hits afresh, and a later release may judge them better."""
+    if isinstance(said, list):
+        return [without_sureness(item) for item in said]
+    if isinstance(said, dict):
+        kept = [key for key in said if key not in ("sure", "unchecked")]
+        return {key: without_sureness(said[key]) for key in kept}
+    return said
+
+
 def hide_folder(url: str, folder: Path) -> None:
     columns = {"sources": "name", "exemplars": "source", "products": "details"}
     with psycopg.connect(url) as connection:
@@ -144,6 +155,7 @@ def main(url: str) -> None:
             merged = merge_apples(memory)
             add_recordings(memory, folder)
             add_thread(memory)
+            judged = add_judged_thread(memory)
             add_catalog(memory, folder)
             defect = add_part(memory)
             signals = {"apple": memory.measure(BoxWidth(), memory.find("apple"))}
@@ -158,7 +170,8 @@ def main(url: str) -> None:
         "merged": merged,
         "signals": signals,
         "forgotten": forgotten,
-        "answers": answers(url, defect),
+        "judged": judged,
+        "answers": without_sureness(answers(url, defect)),
     }
     target = FIXTURES / f"postgres_{version}"
     target.mkdir()

@@ -29,6 +29,7 @@ from rover_agent.store.records import (
     ProductRecord,
     Space,
     StoredObject,
+    sureness,
 )
 
 __all__ = [
@@ -61,4 +62,5 @@ __all__ = [
     "phrase_of",
     "require_memory",
     "session_of",
+    "sureness",
 ]

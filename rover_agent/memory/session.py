@@ -301,10 +301,11 @@ class Session:
     # The working space
 
     def record_call(
-        self, thread: str, call: Call, question: str, evidence: Sequence[Evidence]
+        self, thread: str, call: Call, question: str, hits: Sequence[Evidence], searched: bool
     ) -> tuple[int, int]:
         """Add a tool call's hits to a thread. Returns the call's step, and its turn's first."""
-        return self._backend.store.threads.record(self.namespace, thread, call, question, evidence)
+        threads = self._backend.store.threads
+        return threads.record(self.namespace, thread, call, question, hits, searched)
 
     def groundings(self, thread: str) -> list[Grounding]:
         """What a thread has grounded, in order."""

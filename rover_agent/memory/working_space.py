@@ -61,7 +61,7 @@ class WorkingSpace:
         """Entries for those of the `wanted` groundings whose objects are still held."""
         return [
             WorkingEntry(
-                evidence=found.evidence(grounding.score),
+                evidence=grounding.evidence(found),
                 step=grounding.step,
                 question=grounding.question,
                 surroundings=found.percept.surroundings,
@@ -111,7 +111,7 @@ class WorkingSpace:
             chosen[earlier.object_id] = Related(
                 step=earlier.step,
                 relation="same object" if same_object[place] else relation,
-                evidence=self._objects[earlier.object_id].evidence(earlier.score),
+                evidence=earlier.evidence(self._objects[earlier.object_id]),
             )
             if len(chosen) == _SETTINGS.related:
                 break

@@ -52,7 +52,10 @@ SELECT current_setting('transaction_read_only') = 'on'
 _OWNS_TABLES = """
 SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'rover.objects'::regclass
 """
-_LOCK_FOR_MIGRATION = "SAVEPOINT migration; SET LOCAL lock_timeout = '1s'; LOCK TABLE objects"
+# It names every table that a migration alters.
+_LOCK_FOR_MIGRATION = """
+SAVEPOINT migration; SET LOCAL lock_timeout = '1s'; LOCK TABLE entries, objects
+"""
 _FORMAT_TABLE = """
 CREATE TABLE rover.format (version BIGINT NOT NULL);
 INSERT INTO rover.format VALUES (0)

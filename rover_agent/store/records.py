@@ -209,6 +209,19 @@ class Grounding:
     question: str
     step: int
     turn_start: int
+    # None if no search has judged the object, so that it is neither sure nor unsure.
+    sure: bool | None = None
+    unchecked: tuple[str, ...] = ()
+
+    def evidence(self, found: StoredObject) -> Evidence:
+        """Its object as evidence, with what the search said of it."""
+        verdict = {"sure": bool(self.sure), "unchecked": self.unchecked}
+        return found.evidence(self.score).model_copy(update=verdict)
+
+
+def sureness(hit: Evidence, *, searched: bool) -> bool | None:
+    """A hit's `sure` as a grounding holds it. Only a search can find a hit unsure."""
+    return hit.sure if searched or hit.sure else None
 
 
 # Video

@@ -118,6 +118,8 @@ entries = Table(
     _reference("object_id", "objects"),
     Column("score", Double),
     Column("question", Text),
+    Column("sure", Boolean),
+    Column("unchecked", Names),
 )
 
 # Video

@@ -7,8 +7,11 @@ from sqlalchemy import ColumnElement, delete, func, select
 from rover_agent.evidence import Evidence
 from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.records import Call, Grounding
+from rover_agent.store.records import Call, Grounding, sureness
 from rover_agent.store.tables import entries, objects, turns
+
+# A server that could not be migrated to this format lacks `sure` and `unchecked`.
+_FORMAT_WITH_SURENESS = 5
 
 
 def _of_thread(namespace: str, thread: str) -> ColumnElement[bool]:
@@ -16,8 +19,18 @@ def _of_thread(namespace: str, thread: str) -> ColumnElement[bool]:
 
 
 class Threads(TableGroup):
+    @property
+    def _keeps_sureness(self) -> bool:
+        return self._database.format_version >= _FORMAT_WITH_SURENESS
+
     def record(
-        self, namespace: str, thread: str, call: Call, question: str, evidence: Sequence[Evidence]
+        self,
+        namespace: str,
+        thread: str,
+        call: Call,
+        question: str,
+        evidence: Sequence[Evidence],
+        searched: bool,
     ) -> tuple[int, int]:
         """Returns the call's step and its turn's first step. A replayed call adds nothing."""
         with self._database.writing():
@@ -28,12 +41,19 @@ class Threads(TableGroup):
                 held = set(self._column(select(objects.c.id).where(cited)))
                 shared = {"turn_id": turn_id, "call": call.index, "question": question}
                 rows = [
-                    shared | {"rank": rank, "object_id": hit.id, "score": hit.score}
+                    shared | {"rank": rank} | self._columns_of(hit, searched)
                     for rank, hit in enumerate(evidence)
                     if hit.id in held
                 ]
                 self._insert_all(entries, rows)
         return first_step + call.index, first_step
+
+    def _columns_of(self, hit: Evidence, searched: bool) -> dict[str, object]:
+        columns: dict[str, object] = {"object_id": hit.id, "score": hit.score}
+        if self._keeps_sureness:
+            columns["sure"] = sureness(hit, searched=searched)
+            columns["unchecked"] = hit.unchecked
+        return columns
 
     def _turn(self, namespace: str, thread: str, call: Call) -> tuple[int, int]:
         """Its id and first step. A new turn reserves a step for each of its calls."""
@@ -60,6 +80,8 @@ class Threads(TableGroup):
             .where(_of_thread(namespace, thread))
             .order_by(turns.c.first_step, entries.c.call, entries.c.rank)
         )
+        if self._keeps_sureness:
+            query = query.add_columns(entries.c.sure, entries.c.unchecked)
         return [Grounding(*row) for row in self._rows(query)]
 
     def remove(self, namespace: str, thread: str) -> None:

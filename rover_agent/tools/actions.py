@@ -10,7 +10,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence
 from rover_agent.tools import wording
 from rover_agent.tools.call import Result, ToolCall
-from rover_agent.tools.memory_view import MemoryView
+from rover_agent.tools.memory_view import MemoryView, has_searched
 from rover_agent.tools.parameters import ActionParameter, is_empty, unwrapped
 
 ActionFunction = Callable[..., str | list[Evidence] | Result]
@@ -68,7 +68,8 @@ class Action:
         if isinstance(returned, str):
             return _shortened(returned), {}
         if self.grounds and isinstance(returned, list) and _is_evidence(returned):
-            return self._grounded(call, arguments, returned)
+            searched = not isinstance(receiver, MemoryView) or has_searched(receiver)
+            return self._grounded(call, arguments, returned, searched)
         raise RoverError(
             f"The action {self.name} returned the type {type(returned).__name__}. It must return "
             "text, or a list of Evidence if it is declared with grounds=True."
@@ -86,12 +87,12 @@ class Action:
         return {name: getattr(checked, name) for name in given}
 
     def _grounded(
-        self, call: ToolCall, arguments: Mapping[str, object], hits: list[Evidence]
+        self, call: ToolCall, arguments: Mapping[str, object], hits: list[Evidence], searched: bool
     ) -> Result:
         words = [value for value in arguments.values() if isinstance(value, str)]
         question = " ".join([self.name, *words])
         distinct = {hit.id: hit for hit in hits}
-        entries, artifact = call.record(question, list(distinct.values()))
+        entries, artifact = call.record(question, list(distinct.values()), searched=searched)
         if not entries:
             return f"Not seen: {self.name} found nothing.", {}
         return wording.bounded(wording.found(entries, None).split("\n")), artifact

@@ -76,13 +76,17 @@ class ToolCall:
         return self.session.window(name, since.strip() or None, until.strip() or None)
 
     def record(
-        self, question: str, hits: Sequence[Evidence]
+        self, question: str, hits: Sequence[Evidence], *, searched: bool
     ) -> tuple[list[WorkingEntry], Artifact]:
-        """Add the hits to the working space. Returns their entries, and those as an artifact."""
-        stored, turn_start = self.conversation.add(question, hits)
+        """Add the hits to the working space. Returns their entries, and those as an artifact.
+
+        `searched` says that they are a search's results, so that those not `sure` are unsure.
+        """
+        stored, turn_start = self.conversation.add(question, hits, searched=searched)
         # An entry holds a stored view, but a hit may be a sighting of that track at another time.
         given = {hit.id: hit for hit in hits}
         entries = [
             entry.model_copy(update={"evidence": given[entry.evidence.id]}) for entry in stored
         ]
-        return entries, {"evidence": list(map(as_json, entries)), "turn_start": turn_start}
+        evidence = list(map(as_json, entries))
+        return entries, {"evidence": evidence, "turn_start": turn_start, "searched": searched}

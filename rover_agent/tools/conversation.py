@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from rover_agent.evidence import Evidence, WorkingEntry
-from rover_agent.memory import Call, Grounding, Session
+from rover_agent.memory import Call, Grounding, Session, sureness
 
 
 def thread_of(config: Mapping[str, Any] | None) -> str | None:
@@ -72,14 +72,12 @@ class Conversation:
             artifact = artifact_of(message, self.tool_name)
             if artifact.get("action") not in self.grounding_actions:
                 continue
-            for hit in artifact["evidence"]:
-                grounding = Grounding(
-                    hit["id"], hit["score"], hit["question"], hit["step"], artifact["turn_start"]
-                )
-                groundings.append(grounding)
+            groundings += [_grounding_in(artifact, hit) for hit in artifact["evidence"]]
         return groundings
 
-    def add(self, question: str, hits: Sequence[Evidence]) -> tuple[list[WorkingEntry], int]:
+    def add(
+        self, question: str, hits: Sequence[Evidence], *, searched: bool
+    ) -> tuple[list[WorkingEntry], int]:
         """The entries for this call's hits, and the first step of its turn."""
         call = self._call(question)
         earlier = self.groundings()
@@ -88,7 +86,26 @@ class Conversation:
             turn_start = max((grounding.step for grounding in earlier), default=0) + 1
             step = turn_start + call.index
         else:
-            step, turn_start = self.session.record_call(thread, call, question, hits)
-        new = [Grounding(hit.id, hit.score, question, step, turn_start) for hit in hits]
+            step, turn_start = self.session.record_call(thread, call, question, hits, searched)
+        new = []
+        for hit in hits:
+            sure = sureness(hit, searched=searched)
+            new.append(
+                Grounding(hit.id, hit.score, question, step, turn_start, sure, hit.unchecked)
+            )
         entries = self.session.entries([*earlier, *new], last=len(new)) if new else []
         return entries, turn_start
+
+
+def _grounding_in(artifact: Mapping[str, Any], hit: Mapping[str, Any]) -> Grounding:
+    """The artifacts of earlier releases say nothing of sureness."""
+    is_judged = artifact.get("searched") or hit.get("sure")
+    return Grounding(
+        object_id=hit["id"],
+        score=hit["score"],
+        question=hit["question"],
+        step=hit["step"],
+        turn_start=artifact["turn_start"],
+        sure=hit["sure"] if is_judged else None,
+        unchecked=tuple(hit.get("unchecked", ())),
+    )

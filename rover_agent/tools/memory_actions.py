@@ -111,7 +111,9 @@ def ask(
     name = source_name(call.session, source) if source else None
     inquiry = Inquiry.of(call.session, query, name)
     answer = call.answerer.answer(inquiry, call.conversation.groundings())
-    entries, recorded = call.record(inquiry.question, answer.evidence)
+    # A model also cites whole images and earlier evidence, which no search has judged.
+    searched = answer.kind == "computed"
+    entries, recorded = call.record(inquiry.question, answer.evidence, searched=searched)
     artifact = answer.model_dump(mode="json")
     if isinstance(answer.value, list):
         artifact["value"] = answer.value[:_ARTIFACT_NAMES]
@@ -169,7 +171,7 @@ def _example(session: Session, source: str, box: list[float] | None) -> Query:
 def _grounded(
     call: ToolCall, question: str, hits: Sequence[Evidence], k: int, where: str
 ) -> Result:
-    entries, artifact = call.record(question, hits)
+    entries, artifact = call.record(question, hits, searched=True)
     if not entries:
         return f"Not seen: nothing in {where} matches {wording.quoted(question)}.", {}
     return wording.found(entries, k), artifact

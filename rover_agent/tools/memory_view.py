@@ -22,6 +22,7 @@ class MemoryView:
     def __init__(self, session: Session, progress: Progress) -> None:
         self._session = session
         self._progress = progress
+        self._has_searched = False
 
     def sources(self) -> list[str]:
         """Return the remembered paths, URLs and handles, sorted."""
@@ -45,12 +46,14 @@ class MemoryView:
         """Return the best `k` objects for the words, as `VisualMemory.find` does."""
         check_limits(k, min_score)
         filters = self._session.window(self._name(source), _given(since), _given(until))
+        self._has_searched = True
         return self._session.find(query, k, min_score, _given(near), filters)
 
     def ground(
         self, query: str, source: str, k: int = 20, *, min_score: float | None = None
     ) -> list[Evidence]:
         """Return where `query` is within one image. An image that is new is remembered first."""
+        self._has_searched = True
         return self._session.ground(query, source_name(self._session, source), k, min_score)
 
     def timeline(
@@ -63,6 +66,7 @@ class MemoryView:
     ) -> list[Appearance]:
         """Return when `query`, or every tracked object, was in view."""
         filters = self._session.window(self._name(source), _given(since), _given(until))
+        self._has_searched |= _given(query) is not None
         return self._session.timeline(_given(query), filters)
 
     def image(self, source: str | int) -> Image.Image:
@@ -78,6 +82,11 @@ class MemoryView:
 
     def _name(self, source: str | None) -> str | None:
         return source_name(self._session, source) if source and source.strip() else None
+
+
+def has_searched(view: MemoryView) -> bool:
+    """Whether the action has searched for words, so that its evidence is sure or unsure."""
+    return view._has_searched
 
 
 def _given(text: str | None) -> str | None:

@@ -47,7 +47,8 @@ def timeline(
     lines += [wording.appearance(seen, _route(call.session, seen)) for seen in shown]
     if len(found) > k:
         lines.append(f"({len(found) - k} more are left out: raise k.)")
-    _, artifact = call.record(query or "everything tracked", [seen.evidence for seen in shown])
+    hits = [seen.evidence for seen in shown]
+    _, artifact = call.record(query or "everything tracked", hits, searched=bool(query))
     artifact |= {
         "count": count,
         "first_seen": first_seen.isoformat(),
@@ -75,7 +76,7 @@ def changes(
         lines += [wording.appearance(seen) for seen in shown]
         evidence += [seen.evidence for seen in shown]
         entities[kind] = [seen.entity for seen in shown]
-    _, artifact = call.record(f"changes from {since} to {until}", evidence)
+    _, artifact = call.record(f"changes from {since} to {until}", evidence, searched=False)
     return "\n".join(lines), artifact | entities
 
 

@@ -66,6 +66,12 @@ def test_sources_working_space_and_pixels_are_there(old):
         assert memory.show([entry.evidence for entry in entries]).width > 900
 
 
+def test_entries_are_as_sure_as_they_were_recorded(old):
+    with VisualMemory(old) as memory:
+        hits = [entry.evidence for entry in memory.working_space("judged")]
+    assert [[hit.sure, list(hit.unchecked)] for hit in hits] == expected_of(old).get("judged", [])
+
+
 @pytest.mark.weights
 def test_an_old_store_is_searched_and_added_to(old):
     with VisualMemory(old) as memory:

@@ -96,6 +96,12 @@ def test_measured_signals_are_kept(url, expected):
         assert memory.measure(BoxWidth(), memory.find("cup", 1))[0] > 0
 
 
+def test_entries_are_as_sure_as_they_were_recorded(url, expected):
+    with open_memory(url) as memory:
+        hits = [entry.evidence for entry in memory.working_space("judged")]
+    assert [[hit.sure, list(hit.unchecked)] for hit in hits] == expected.get("judged", [])
+
+
 def test_it_opens_behind_a_pooler(postgres, fixture, expected):
     with closing(Pooler(postgres)) as pooler:
         url = restored(fixture, pooler.new_url())
@@ -184,7 +190,12 @@ def test_a_role_that_may_not_migrate_uses_it_as_it_is(url, expected, rights, tmp
         assert memory.sources() == expected["answers"]["sources"]
         (width,) = memory.measure(BoxWidth(), memory.find("apple", 1))
         assert width > 0
+        request = {"action": "find", "query": "cup", "k": 1}
+        assert "1 found" in RoverTool(memory=memory).invoke(
+            request, {"configurable": {"thread_id": "new"}}
+        )
         if rights == "ALL":
+            assert len(memory.working_space("new")) == 1
             assert memory.remember(picture(cup=MIDDLE, serial=10)).added
     assert run_sql(url, "SELECT version FROM rover.format") == stored_format
 
@@ -194,10 +205,11 @@ def test_a_role_that_may_not_migrate_uses_it_as_it_is(url, expected, rights, tmp
     assert run_sql(url, "SELECT version FROM rover.format") == [(FORMAT_VERSION,)]
 
 
-def test_a_backup_under_way_puts_off_the_migration_and_blocks_nobody(url, expected):
+@pytest.mark.parametrize("table", ["objects", "entries"])
+def test_a_backup_under_way_puts_off_the_migration_and_blocks_nobody(url, expected, table):
     stored_format = run_sql(url, "SELECT version FROM rover.format")
     with psycopg.connect(url) as backup:
-        backup.execute("SELECT count(*) FROM rover.objects")
+        backup.execute(f"SELECT count(*) FROM rover.{table}")
         assert_answers_as_recorded(url, expected)
         assert run_sql(url, "SELECT version FROM rover.format") == stored_format
     open_memory(url).close()

@@ -87,7 +87,7 @@ def test_the_owners_later_writes_are_seen(place, photos, monkeypatch):
         assert len(reader.find("cactus")) == 1
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_every_format_opens_read_only(version, place, monkeypatch):
     old = shutil.copytree(ROOT / "tests" / "fixtures" / f"format_{version}", place / "old")
     with unwritable(old, monkeypatch), VisualMemory(old) as memory:

@@ -17,7 +17,7 @@ def tool(filled):
     with session.writing():
         for step in range(STEPS):
             thing = "cup" if step else "banana"
-            session.record_call("t", Call(str(step)), thing, found[thing])
+            session.record_call("t", Call(str(step)), thing, found[thing], searched=True)
     return RoverTool(memory=filled)
 
 
