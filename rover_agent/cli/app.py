@@ -16,6 +16,7 @@ from rover_agent.cli import (
     manage,
     remember,
     serve,
+    sources,
     training,
     video,
 )
@@ -34,6 +35,7 @@ app.command("sync", help=remember.SYNC_HELP)(remember.remember)
 for command in (
     find.find,
     ask.ask,
+    sources.sources,
     video.timeline,
     video.changes,
     video.export,

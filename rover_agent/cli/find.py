@@ -25,9 +25,7 @@ def find(
         float | None, typer.Option(help='Replaces the "not seen" cut-off; 0 shows weak hits.')
     ] = None,
     source: options.Sources = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only with this metadata.")
-    ] = None,
+    where: options.Where = None,
     since: options.Since = None,
     until: options.Until = None,
     all_hits: Annotated[bool, typer.Option("--all", help="Every view of an entity.")] = False,

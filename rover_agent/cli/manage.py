@@ -26,8 +26,7 @@ def forget(
         names = opened.forget(sources or None, thread=thread, namespace=whole)
     if sources and not names:
         raise RoverError(
-            f"No remembered image matches {', '.join(sources)}. "
-            "`rover-agent info --sources` lists them."
+            f"No remembered image matches {', '.join(sources)}. `rover-agent sources` lists them."
         )
     if as_json:
         output.print_json({"forgotten": names})

@@ -21,6 +21,9 @@ Memory = Annotated[
 Namespace = Annotated[str, typer.Option(help="Whose images to work with.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Sources = Annotated[list[str] | None, typer.Option(help="Only this image, video or folder.")]
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only with this metadata.")
+]
 Since = Annotated[str | None, typer.Option(help="From this date, time, or second of a video.")]
 Until = Annotated[str | None, typer.Option(help="Up to this date, time, or second of a video.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. Picked if left out.")]

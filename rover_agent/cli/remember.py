@@ -9,10 +9,12 @@ from rover_agent.cli import options, output
 
 if TYPE_CHECKING:
     from rover_agent.evidence import RememberReport
+    from rover_agent.memory import ListedSource
 
 SYNC_HELP = "Remember folders, and forget the files that are gone from them."
 _SUCCESSES = ("added", "unchanged", "moved", "forgotten")
 _LISTED_MISSING = 10
+_LISTED_VIDEOS = 10
 
 
 def remember(
@@ -39,7 +41,7 @@ def remember(
     as_json: options.Json = False,
 ) -> None:
     """Remember the objects in images and videos. After Ctrl-C, the same command goes on."""
-    from rover_agent.memory import VisualMemory
+    from rover_agent.memory import Filters, VisualMemory, session_of
 
     sources, companions = _without_companions(sources)
     tags = options.key_values(metadata, "--metadata")
@@ -60,10 +62,14 @@ def remember(
             frame_rate=frame_rate,
             workers=workers,
         )
+        kept = session_of(opened).listing(Filters(sources=(*report.added, *report.unchanged)))
+    videos = [one for one in kept if one.kind != "image"]
     report.skipped.extend(companions)
     if as_json:
-        output.print_json(report.model_dump(mode="json"))
+        listed = [video.model_dump(mode="json") for video in videos]
+        output.print_json(report.model_dump(mode="json") | {"videos": listed})
     else:
+        _print_videos(videos)
         _print(report)
     lists = dict(report)
     if report.failed and not any(lists.get(outcome) for outcome in _SUCCESSES):
@@ -79,6 +85,14 @@ def _without_companions(sources: list[str]) -> tuple[list[str], list[str]]:
     beside = companions(files.values())
     kept = [source for source in sources if files.get(source) not in beside]
     return kept, sorted(map(str, beside))
+
+
+def _print_videos(videos: "list[ListedSource]") -> None:
+    for video in videos[:_LISTED_VIDEOS]:
+        output.say(f"{output.short_path(video.source)}: {video.in_words()}.")
+    if len(videos) > _LISTED_VIDEOS:
+        left_out = len(videos) - _LISTED_VIDEOS
+        output.say(f"More videos: {left_out:,}. `rover-agent sources` lists them.")
 
 
 def _print(report: "RememberReport") -> None:

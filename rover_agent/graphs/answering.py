@@ -63,7 +63,7 @@ def ask_graph(
             result = Answerer(session, model, plugin).answer(inquiry, conversation.groundings())
         except RoverError as error:
             return {"messages": [AIMessage(str(error))], "answer": None}
-        conversation.add(inquiry.question, result.evidence)
+        conversation.add(inquiry.question, result.evidence, searched=result.kind == "computed")
         return {"messages": [AIMessage(result.text)], "answer": result.model_dump(mode="json")}
 
     graph = StateGraph(AskState).add_node("remember", remember).add_node("respond", answer)

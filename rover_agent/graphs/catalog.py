@@ -12,6 +12,7 @@ from rover_agent.catalog.catalog import Catalog
 from rover_agent.errors import RoverError
 from rover_agent.graphs.jobs import JobState, amended, fresh_results, job_graph, unquoted
 from rover_agent.tools.catalog_tool import UNKNOWN, CatalogTool
+from rover_agent.tools.paths import ShortPaths
 from rover_agent.tools.wording import quoted
 
 _INSTRUCTIONS = """\
@@ -47,8 +48,11 @@ def _names(text: str) -> list[str]:
     return [unquoted(name) for name in re.split(r",| and ", text) if name.strip()]
 
 
-def _reviewed(catalog: Catalog, match: dict[str, Any]) -> tuple[str, dict[str, Any] | None]:
+def _reviewed(
+    catalog: Catalog, match: dict[str, Any], path: ShortPaths
+) -> tuple[str, dict[str, Any] | None]:
     """A line for the reader, and the match as it now stands."""
+    photo = quoted(path(match["source"]))
     question = _QUESTION
     while True:
         answer = interrupt({"question": question, "match": match})
@@ -59,13 +63,13 @@ def _reviewed(catalog: Catalog, match: dict[str, Any]) -> tuple[str, dict[str, A
         try:
             if word.lower() in (UNKNOWN, "no", "n"):
                 catalog.confirm(match["source"], None, box=match["box"])
-                return f"Reviewed: {quoted(match['source'])} is not {quoted(match['sku'])}.", None
+                return f"Reviewed: {photo} is not {quoted(match['sku'])}.", None
             catalog.confirm(match["source"], sku, box=match["box"])
             product = catalog.product(sku)
         except RoverError as error:
             question = f"{error} {_QUESTION}"
             continue
-        line = f"Reviewed: {quoted(match['source'])} shows {quoted(product.sku)}."
+        line = f"Reviewed: {photo} shows {quoted(product.sku)}."
         return line, match | product.model_dump(mode="json") | {"doubtful": False, "score": 1.0}
 
 
@@ -80,9 +84,11 @@ def catalog_graph(
     def review(state: JobState, runtime: Runtime[Any]) -> dict[str, Any]:
         changed = []
         for result in fresh_results(state, "match"):
-            catalog = Catalog(tool.session_for(runtime), tool.catalog)
+            session = tool.session_for(runtime)
+            catalog = Catalog(session, tool.catalog)
+            path = ShortPaths(session)
             outcomes = [
-                _reviewed(catalog, match) if match["doubtful"] else ("", match)
+                _reviewed(catalog, match, path) if match["doubtful"] else ("", match)
                 for match in result.artifact["evidence"]
             ]
             kept = [match for _, match in outcomes if match]

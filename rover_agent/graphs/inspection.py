@@ -17,6 +17,7 @@ from rover_agent.inspection.defects import FALSE_ALARM
 from rover_agent.inspection.inspector import Inspector
 from rover_agent.inspection.reporting import recurrence_in_words, restored
 from rover_agent.tools.inspection_tool import InspectionTool
+from rover_agent.tools.paths import ShortPaths
 from rover_agent.tools.wording import bounded, quoted
 
 _INSTRUCTIONS = """\
@@ -44,7 +45,9 @@ def _plan(text: str, attached: list[str]) -> list[dict[str, Any]]:
     return [{"action": "inspect", "source": unquoted(source), "template": unquoted(template)}]
 
 
-def _reviewed(inspector: Inspector, result: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+def _reviewed(
+    inspector: Inspector, result: dict[str, Any], path: ShortPaths
+) -> tuple[str, dict[str, Any]]:
     answer = interrupt({"question": _QUESTION, "inspection": result})
     word = {"True": "defect", "False": "good"}.get(str(answer), str(answer)).strip().lower()
     if word in ("skip", ""):
@@ -56,7 +59,7 @@ def _reviewed(inspector: Inspector, result: dict[str, Any]) -> tuple[str, dict[s
     for defect in result["defects"]:
         if defect["id"] is not None:
             inspector.label(defect["id"], name)
-    line = f"Reviewed: {quoted(result['source'])} is {quoted('good' if is_good else name)}."
+    line = f"Reviewed: {quoted(path(result['source']))} is {quoted('good' if is_good else name)}."
     return line, {
         **result,
         "verdict": "good" if is_good else "defective",
@@ -92,9 +95,11 @@ def inspection_graph(
     def review(state: JobState, runtime: Runtime[Any]) -> dict[str, Any]:
         changed = []
         for result in fresh_results(state, "inspect"):
-            inspector = tool.inspector_in(tool.session_for(runtime))
+            session = tool.session_for(runtime)
+            inspector = tool.inspector_in(session)
+            path = ShortPaths(session)
             outcomes = [
-                _reviewed(inspector, one) if one["doubtful"] else ("", one)
+                _reviewed(inspector, one, path) if one["doubtful"] else ("", one)
                 for one in result.artifact["inspections"]
             ]
             lines = [line for line, _ in outcomes if line]

@@ -11,6 +11,8 @@ from rover_agent.memory.arguments import (
     checked_text,
 )
 from rover_agent.memory.collection import PART, Collection
+from rover_agent.memory.examples import Example
+from rover_agent.memory.listing import ListedSource, kinds_in_words
 from rover_agent.memory.marks import Mark, Marks
 from rover_agent.memory.session import Session
 from rover_agent.memory.sifts import Sifts
@@ -36,9 +38,11 @@ __all__ = [
     "PART",
     "Call",
     "Collection",
+    "Example",
     "Exemplar",
     "Filters",
     "Grounding",
+    "ListedSource",
     "Mark",
     "MarkSummary",
     "Marks",
@@ -59,6 +63,7 @@ __all__ = [
     "describe_memory",
     "faiss_version",
     "gpu_count",
+    "kinds_in_words",
     "phrase_of",
     "require_memory",
     "session_of",

@@ -21,8 +21,6 @@ from rover_agent.evidence import (
     SyncReport,
     Track,
     WorkingEntry,
-    checked_box,
-    scaled_box,
 )
 from rover_agent.media.access import Access
 from rover_agent.media.decode import decode
@@ -33,6 +31,7 @@ from rover_agent.memory.arguments import Moment, check_limits, checked_text, tim
 from rover_agent.memory.collection import Collection
 from rover_agent.memory.ingest import RememberOptions
 from rover_agent.memory.library import Library
+from rover_agent.memory.listing import ListedSource, listing
 from rover_agent.memory.marks import Marks
 from rover_agent.memory.pictures import Gallery, best_pixels, original_bytes
 from rover_agent.memory.sifts import Sifts
@@ -41,7 +40,7 @@ from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Signal
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder, SearchOptions
-from rover_agent.search.queries import ExampleQuery, Query, TextQuery
+from rover_agent.search.queries import Query, TextQuery
 from rover_agent.store.records import Call, Filters, Grounding, SourceRecord, StoredObject
 from rover_agent.video.entities import Corrections
 from rover_agent.video.timeline import Timeline
@@ -133,6 +132,10 @@ class Session:
         names = self._backend.store.sources.names
         return sorted({name for namespace in self.readable for name in names(namespace)})
 
+    def listing(self, filters: Filters) -> list[ListedSource]:
+        """The readable sources that the filters keep, sorted by name."""
+        return listing(self._backend.store, self.readable, filters)
+
     def named(self, items: Iterable[object]) -> tuple[str, ...]:
         """The sources that these images, folders or patterns stand for. Each must match one."""
         names = self.sources()
@@ -199,17 +202,6 @@ class Session:
     def words(self, text: object) -> TextQuery:
         """A query for what the words describe."""
         return self._finder.words(checked_text(text, "query"))
-
-    def example(self, item: object, box: Iterable[float] | None) -> Query:
-        """A query for things like an image, or like a box in it."""
-        image, size = self.pixels_of(item)
-        region = Box(0, 0, *size) if box is None else checked_box(box, size)
-        region = scaled_box(region, size, image.size)
-        return ExampleQuery(self.perceiver.read_boxes(image, [region])[0])
-
-    def like(self, found: StoredObject) -> Query:
-        """A query for things like a remembered object. No model runs."""
-        return ExampleQuery(found.percept.vector)
 
     def find(
         self,
@@ -355,6 +347,10 @@ class Session:
         if known is None or scene is None:
             return None
         return original_bytes(self._backend.store, scene.frame_id, known.record, self.access)
+
+    def picture_sizes(self, ids: Iterable[int]) -> dict[int, tuple[int, int]]:
+        """The full size of the picture that holds each of these objects, by the object's id."""
+        return self._backend.store.objects.picture_sizes(self.readable, ids)
 
     def preview(self, found: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
         """The stored reduced copy of an object's image, and the image's full size."""

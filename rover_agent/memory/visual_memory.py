@@ -21,6 +21,7 @@ from rover_agent.memory.arguments import (
     checked_namespace,
     checked_text,
 )
+from rover_agent.memory.examples import Example
 from rover_agent.memory.forgetting import forget_namespace, forget_thread
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
@@ -117,6 +118,7 @@ class VisualMemory(VideoMethods):
         `min_score` replaces the calibrated cut-off; 0 gives the best `k`, however weak.
         `source`, `label`, `where` (metadata), `since` and `until` apply before ranking.
         Within one video each entity gives one hit, or with `all_hits` each of its stored views.
+        An `example` that is remembered is not among its own hits.
         """
         session = self._session
         check_limits(k, min_score)
@@ -129,8 +131,11 @@ class VisualMemory(VideoMethods):
             labels=checked_labels(label),
             where={} if where is None else checked_mapping(where, "where"),
         )
-        wanted = session.example(example, box) if query is None else checked_text(query, "query")
-        return session.find(wanted, int(k), min_score, near, filters, all_hits)
+        if query is None:
+            wanted = Example.of_image(session, example, box)
+            return wanted.find(int(k), min_score, near, filters, all_hits)
+        words = checked_text(query, "query")
+        return session.find(words, int(k), min_score, near, filters, all_hits)
 
     def ground(
         self, query: str, source: ImageLike, k: int = 20, *, min_score: float | None = None

@@ -1,5 +1,6 @@
 """Filters as conditions on objects, their frames and their sources."""
 
+from collections.abc import Mapping
 from functools import cache
 
 from sqlalchemy import BindParameter, Column, ColumnElement, Select, bindparam, func, select
@@ -59,7 +60,13 @@ def _further_conditions(filters: Filters) -> list[ColumnElement[bool]]:
     if filters.until is not None:
         first_seen = _time_of(tracks.c.start, filters.until)
         conditions.append(first_seen - TIME_TOLERANCE <= filters.until.seconds)
-    for key, wanted in filters.where.items():
+    return conditions + metadata_conditions(filters.where)
+
+
+def metadata_conditions(where: Mapping[str, object]) -> list[ColumnElement[bool]]:
+    """The sources that have, under each key, the value or one of the listed values."""
+    conditions = []
+    for key, wanted in where.items():
         listed = wanted if isinstance(wanted, list) else [wanted]
         conditions.append(has_value(sources.c.metadata, key, listed))
     return conditions

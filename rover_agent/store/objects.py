@@ -131,6 +131,15 @@ class Objects(TableGroup):
         rows = self._rows(select(frames.c.width, frames.c.height).where(frames.c.id == frame_id))
         return (rows[0].width, rows[0].height) if rows else None
 
+    def picture_sizes(
+        self, namespaces: Sequence[str], ids: Iterable[int]
+    ) -> dict[int, tuple[int, int]]:
+        """The full size of each object's frame, by the object's id."""
+        query = select(objects.c.id, frames.c.width, frames.c.height).select_from(placed_objects)
+        is_readable = among(unindexed(sources.c.namespace), namespaces)
+        rows = self._rows(query.where(among(objects.c.id, ids), is_readable))
+        return {object_id: (width, height) for object_id, width, height in rows}
+
     def perceived_in_copy(
         self, namespace: str, space: Space, record: SourceRecord
     ) -> Perceived | None:

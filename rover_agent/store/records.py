@@ -19,6 +19,11 @@ _LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 TIME_TOLERANCE = 1e-3
 
 
+def as_datetime(captured_at: float, offset: float = 0) -> datetime:
+    """The moment `offset` seconds after a source's capture time."""
+    return _EPOCH + timedelta(seconds=min(max(captured_at, _EARLIEST), _LATEST) + offset)
+
+
 @dataclass(frozen=True)
 class Space:
     """The vectors of one encoder."""
@@ -66,6 +71,19 @@ class KnownFile:
     name: str
     digest: str
     file_state: str | None
+
+
+class SourceOverview(NamedTuple):
+    """What a listing needs of a source."""
+
+    name: str
+    captured_at: float
+    metadata: dict[str, Any]
+    # These three are its recording's, and None for a photo.
+    last_time: float | None
+    fps: float | None
+    complete: bool | None
+    tracks: int
 
 
 @dataclass(frozen=True)
@@ -131,7 +149,6 @@ class StoredObject:
     name: str | None
 
     def evidence(self, score: float) -> Evidence:
-        captured_at = min(max(self.captured_at, _EARLIEST), _LATEST)
         return Evidence(
             id=self.id,
             source=self.source,
@@ -143,7 +160,7 @@ class StoredObject:
             entity=None if self.entity is None else f"{ENTITY_PREFIX}{self.entity}",
             metadata=self.metadata,
             name=self.name,
-            seen_at=_EPOCH + timedelta(seconds=captured_at + (self.time or 0)),
+            seen_at=as_datetime(self.captured_at, self.time or 0),
             gps=self.place,
         )
 

@@ -12,6 +12,7 @@ from rover_agent.store.collections import Collections
 from rover_agent.store.database import Database, read_only
 from rover_agent.store.entities import Entities
 from rover_agent.store.exemplars import Exemplars
+from rover_agent.store.listing import Listing
 from rover_agent.store.marks import MarkTable
 from rover_agent.store.objects import Objects
 from rover_agent.store.recordings import Recordings
@@ -33,6 +34,7 @@ class Store:
         self.log = ChangeLog(database)
         self.spaces = Spaces(database)
         self.sources = Sources(database, self.log)
+        self.listing = Listing(database)
         self.vectors = Vectors(database)
         self.objects = Objects(database, self.log, self.vectors)
         self.signals = SignalValues(database)

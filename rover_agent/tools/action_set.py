@@ -12,6 +12,10 @@ from rover_agent.tools.wording import enumerated
 
 # In `actions=[...]`, all that the tool offers by default.
 DEFAULT_ACTIONS = "*"
+# These names came after users could write actions, so an action of theirs may already have one.
+# It then keeps the name, and the tool does without its own. Every new name belongs here.
+_YIELDING_ACTIONS = frozenset({"sources"})
+_YIELDING_ARGUMENTS = frozenset({"where"})
 
 
 def chosen_actions(
@@ -22,6 +26,7 @@ def chosen_actions(
         wanted = [DEFAULT_ACTIONS]
     if isinstance(wanted, str) or not isinstance(wanted, Sequence) or not wanted:
         raise RoverError(f"`actions` is a list of at least one action; got {wanted!r}.")
+    built_in = _giving_way(built_in, [item for item in wanted if isinstance(item, Action)])
     known = {action.name: action for action in built_in}
     names = set()
     for item in wanted:
@@ -42,6 +47,24 @@ def chosen_actions(
     for action in chosen:
         _check_permitted(action, allow_destructive)
     return chosen
+
+
+def _giving_way(built_in: Sequence[Action], listed: Sequence[Action]) -> list[Action]:
+    """The built-in actions, less the newer names that a user's actions have taken."""
+    own = [action for action in listed if action not in built_in]
+    taken = {action.name for action in own} & _YIELDING_ACTIONS
+    kept = []
+    for action in built_in:
+        if action.name in taken:
+            continue
+        shared = _YIELDING_ARGUMENTS.intersection(action.parameters)
+        clashing = {name for name in shared if any(_clash(action, one, name) for one in own)}
+        kept.append(action.without(clashing) if clashing else action)
+    return kept
+
+
+def _clash(first: Action, second: Action, name: str) -> bool:
+    return name in second.parameters and not first.parameters[name].agrees(second.parameters[name])
 
 
 def _check_permitted(action: Action, allow_destructive: bool) -> None:

@@ -1,7 +1,8 @@
 """An action is one function. Its name, docstring and parameters are what the model is shown."""
 
+import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, get_type_hints, overload
 
 from pydantic import create_model
@@ -58,6 +59,14 @@ class Action:
         """Call the function itself, as a unit test does."""
         return self._function(*arguments, **keywords)
 
+    def without(self, names: Collection[str]) -> "Action":
+        """A copy that does not offer these optional parameters."""
+        reduced = copy.copy(self)
+        reduced.parameters = {
+            name: parameter for name, parameter in self.parameters.items() if name not in names
+        }
+        return reduced
+
     def run(self, call: ToolCall, values: Mapping[str, object]) -> Result:
         """Call the function with those of the tool's `values` that it takes."""
         arguments = self._arguments(values)
@@ -95,7 +104,8 @@ class Action:
         entries, artifact = call.record(question, list(distinct.values()), searched=searched)
         if not entries:
             return f"Not seen: {self.name} found nothing.", {}
-        return wording.bounded(wording.found(entries, None).split("\n")), artifact
+        text = call.wording(hits).found(entries, None, searched=searched)
+        return wording.bounded(text.split("\n")), artifact
 
 
 def _shortened(text: str) -> str:

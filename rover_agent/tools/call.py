@@ -1,15 +1,18 @@
 """One call of a tool: what an action is given besides its arguments."""
 
-import os
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, Progress, WorkingEntry
-from rover_agent.memory import Filters, Session, StoredObject
+from rover_agent.memory import Filters, Session
 from rover_agent.tools.conversation import Conversation
+from rover_agent.tools.evidence_wording import EvidenceWording
+from rover_agent.tools.paths import ShortPaths, scope_name
+from rover_agent.tools.where import metadata_filter
+from rover_agent.tools.wording import listed, quoted
 
 # Plain JSON, which the application gets and the model does not.
 Artifact: TypeAlias = dict[str, Any]
@@ -30,35 +33,6 @@ def as_json(entry: WorkingEntry) -> Artifact:
     }
 
 
-def evidence_id(text: str) -> int | None:
-    """The number in a text such as "#12", or None for any other text."""
-    cited = re.fullmatch(r"#([0-9]{1,18})", text.strip())
-    return int(cited[1]) if cited else None
-
-
-def cited_object(session: Session, text: str) -> StoredObject | None:
-    """The evidence that `text` names by id, if it does."""
-    cited = evidence_id(text)
-    if cited is None:
-        return None
-    objects = session.objects([cited])
-    if not objects:
-        raise RoverError(f"There is no evidence #{cited}. Use an id from an earlier result.")
-    return objects[cited]
-
-
-def source_name(session: Session, text: str) -> str:
-    """A model often gives an evidence id, or just a file's name, for a remembered image."""
-    cited = cited_object(session, text)
-    if cited is not None:
-        return cited.source
-    if session.remembered(text):
-        return text
-    if any(os.path.exists(path) for path in session.access.candidates(text)):
-        return text
-    return session.source_ending_in(text) or text
-
-
 @dataclass(frozen=True)
 class ToolCall:
     """Each tool has a subclass, which adds what its own actions need."""
@@ -70,10 +44,32 @@ class ToolCall:
     def session(self) -> Session:
         return self.conversation.session
 
-    def window(self, source: str, since: str, until: str) -> Filters:
-        """Filters for a source and two times as a model gives them. Blank text puts no limit."""
-        name = source_name(self.session, source) if source else None
-        return self.session.window(name, since.strip() or None, until.strip() or None)
+    @cached_property
+    def path(self) -> ShortPaths:
+        """Gives a source's name as the model is shown it."""
+        return ShortPaths(self.session)
+
+    def wording(self, hits: Iterable[Evidence]) -> EvidenceWording:
+        """For putting these hits into words."""
+        return EvidenceWording(self.path, self.session.picture_sizes(hit.id for hit in hits))
+
+    def window(
+        self, source: str, since: str, until: str, where: Sequence[str] | None = None
+    ) -> Filters:
+        """Filters for these arguments as a model gives them. What is blank puts no limit."""
+        name = scope_name(self.session, source) if source else None
+        window = self.session.window(name, since.strip() or None, until.strip() or None)
+        if not where:
+            return window
+        metadata = metadata_filter(where)
+        # "Not seen" after a mistyped key would be taken for a fact about the pictures.
+        if not self.session.listing(Filters(sources=window.sources, where=metadata)):
+            within = f" in {quoted(source)}" if source else ""
+            raise RoverError(
+                f"Nothing remembered{within} has the metadata {listed(where)}. "
+                "Check the keys and values, or leave out `where`."
+            )
+        return replace(window, where=metadata)
 
     def record(
         self, question: str, hits: Sequence[Evidence], *, searched: bool

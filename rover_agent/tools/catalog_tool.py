@@ -16,6 +16,7 @@ from rover_agent.tools.actions import action
 from rover_agent.tools.base import MemoryTool, ToolDefinition
 from rover_agent.tools.call import Result, ToolCall
 from rover_agent.tools.conversation import Conversation
+from rover_agent.tools.paths import ShortPaths, scope_name, source_name
 from rover_agent.tools.wording import bounded, quoted, rounded
 
 UNKNOWN = "unknown"
@@ -43,7 +44,8 @@ def load(call: CatalogCall, source: SourceText) -> Result:
     counts = {outcome: len(held) for outcome, held in report if outcome != "warnings"}
     lines = [", ".join(f"{count} {outcome}" for outcome, count in counts.items())]
     lines += [quoted(warning) for warning in report.warnings]
-    lines += [quoted(failure.reason) for failure in report.failed[:_LISTED_FAILURES]]
+    for failure in report.failed[:_LISTED_FAILURES]:
+        lines.append(quoted(call.path.within(failure.reason, failure.source)))
     return "\n".join(lines), {"counts": counts, "warnings": report.warnings}
 
 
@@ -52,8 +54,9 @@ def match(call: CatalogCall, source: SourceText) -> Result:
     """Which products the photo `source`, or each photo in that folder, shows, with boxes, prices
     and stock. "Unknown" means that it shows nothing from the catalog: say so rather than guess.
     """
-    names, _ = image_names([source], call.session.access)
-    photos = names or [source]
+    name = source_name(call.session, source)
+    names, _ = image_names([name], call.session.access)
+    photos = names or [name]
     if len(photos) > _MOST_PHOTOS:
         raise RoverError(
             f"{quoted(source)} holds over {_MOST_PHOTOS} photos. Give its parts one by one."
@@ -67,12 +70,13 @@ def match(call: CatalogCall, source: SourceText) -> Result:
         except BadImage as fault:
             if len(photos) == 1:
                 raise
-            lines.append(f"{quoted(photo)}: unreadable, {quoted(str(fault))}")
+            reason = call.path.within(str(fault), photo)
+            lines.append(f"{quoted(call.path(photo))}: unreadable, {quoted(reason)}")
         else:
-            lines += [_match_line(found) for found in matches]
+            lines += [_match_line(found, call.path) for found in matches]
             evidence += [found.model_dump(mode="json") for found in matches]
             if not matches:
-                lines.append(f"{quoted(photo)}: unknown, not in the catalog.")
+                lines.append(f"{quoted(call.path(photo))}: unknown, not in the catalog.")
                 unknown.append(photo)
         call.progress(done, len(photos), photo)
     return bounded(lines), {"evidence": evidence, "unknown": unknown}
@@ -88,7 +92,7 @@ def confirm(
     if not skus or len(skus) != 1:
         raise RoverError(f'Give one SKU, or "{UNKNOWN}", in `skus`.')
     sku = None if skus[0].lower() == UNKNOWN else skus[0]
-    number = call.catalog.confirm(source, sku, box=box)
+    number = call.catalog.confirm(source_name(call.session, source), sku, box=box)
     return f"Learned: {quoted(skus[0])}.", {"feedback": number}
 
 
@@ -129,11 +133,11 @@ def audit(
     """Where each logo appears in the folder `source` or in all remembered images, which lack one
     of `required_brands`, and which show one of `forbidden_brands`.
     """
-    source = source.strip()
-    if source:
-        call.session.remember(source, call.progress)
+    name = scope_name(call.session, source.strip()) if source.strip() else None
+    if name:
+        call.session.remember(name, call.progress)
     result = call.catalog.audit(
-        source or None,
+        name,
         required=required_brands or [],
         forbidden=forbidden_brands or [],
         thorough=False,
@@ -141,9 +145,11 @@ def audit(
     )
     matches = [found for of_brand in result.found.values() for found in of_brand]
     lines = [audit_in_words(result)]
-    lines += [f"{quoted(name)} lacks {_brief(skus)}" for name, skus in result.missing.items()]
-    lines += [f"{quoted(name)} shows {_brief(skus)}" for name, skus in result.forbidden.items()]
-    lines += [_match_line(found) for found in matches]
+    for image, skus in result.missing.items():
+        lines.append(f"{quoted(call.path(image))} lacks {_brief(skus)}")
+    for image, skus in result.forbidden.items():
+        lines.append(f"{quoted(call.path(image))} shows {_brief(skus)}")
+    lines += [_match_line(found, call.path) for found in matches]
     artifact = {
         "evidence": [found.model_dump(mode="json") for found in matches[:_MOST_PHOTOS]],
         "missing": _first(result.missing, _MOST_PHOTOS),
@@ -182,11 +188,11 @@ def _pair_line(pair: Likeness) -> str:
     return f"{quoted(pair.first)} and {quoted(pair.second)}: likeness of {alike or 'nothing'}"
 
 
-def _match_line(found: Match) -> str:
+def _match_line(found: Match, path: ShortPaths) -> str:
     attributes = _first(found.attributes, _LISTED)
     facts = {name: str(value)[:_ATTRIBUTE_CHARACTERS] for name, value in attributes.items()}
     doubt = f", doubtful: it may be {_brief(found.alternatives)}" if found.doubtful else ""
     return (
-        f"{quoted(found.source)}: {quoted(found.sku)} {quoted(found.name)} "
+        f"{quoted(path(found.source))}: {quoted(found.sku)} {quoted(found.name)} "
         f"box {rounded(found.box)} score {found.score:.2f}{doubt} {as_data(facts)}"
     )

@@ -18,6 +18,7 @@ from rover_agent.tools.actions import action
 from rover_agent.tools.base import MemoryTool, ToolDefinition
 from rover_agent.tools.call import Result, ToolCall
 from rover_agent.tools.conversation import Conversation
+from rover_agent.tools.paths import source_name
 from rover_agent.tools.wording import bounded, quoted, rounded
 
 _BOXES_PER_LINE = 3
@@ -38,7 +39,7 @@ def verify(
     file. It says which items failed, where, and what to tell the editor. "Undecided" means that
     nothing failed but something could not be told: do not call that a pass.
     """
-    edited = _edited_picture(call.session, edit)
+    edited = _edited_picture(call.session, source_name(call.session, edit))
     placed = read_task(task, call.session.access, edited.name)
     verdict = call.verifier.verify(placed, edited)
     evidence = [{"source": verdict.edit, "box": list(box)} for box in verdict.changed.boxes]

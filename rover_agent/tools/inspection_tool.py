@@ -15,6 +15,7 @@ from rover_agent.tools.actions import action
 from rover_agent.tools.base import MemoryTool, ToolDefinition
 from rover_agent.tools.call import Result, ToolCall
 from rover_agent.tools.conversation import Conversation
+from rover_agent.tools.paths import ShortPaths, source_name
 from rover_agent.tools.wording import bounded, quoted, rounded
 
 _ARTIFACT_RESULTS = 500
@@ -32,10 +33,10 @@ class InspectionCall(ToolCall):
 @action
 def enroll(call: InspectionCall, source: SourceText) -> Result:
     """Add the good images in `source` to the part. Only images that a person calls good."""
-    enrolled = call.inspector.enroll(source, progress=call.progress)
+    enrolled = call.inspector.enroll(source_name(call.session, source), progress=call.progress)
     lines = [f"Good images: {enrolled.images}, of which {len(enrolled.added)} are new."]
-    lines += [f"{quoted(name)} is unlike the rest." for name in enrolled.unusual]
-    lines += [quoted(failure.reason) for failure in enrolled.failed]
+    lines += [f"{quoted(call.path(name))} is unlike the rest." for name in enrolled.unusual]
+    lines += [quoted(call.path.within(one.reason, one.source)) for one in enrolled.failed]
     return bounded(lines), enrolled.model_dump(mode="json")
 
 
@@ -49,12 +50,16 @@ def inspect(
     """Judge the image, folder or video `source`, against the good images or a `template`. A score
     of 0.5 or more is defective. "Retake" means that the shot is unfit, not the part.
     """
+    template = template.strip()
     results = call.inspector.inspect_all(
-        source, template.strip() or None, unit=unit.strip() or None, progress=call.progress
+        source_name(call.session, source),
+        source_name(call.session, template) if template else None,
+        unit=unit.strip() or None,
+        progress=call.progress,
     )
     results.sort(key=lambda result: (result.verdict == "good", -result.score))
     lines = [f"{tally(results)}."]
-    lines += [_result_line(result) for result in results]
+    lines += [_result_line(result, call.path) for result in results]
     listed = [result.model_dump(mode="json") for result in results[:_ARTIFACT_RESULTS]]
     evidence = [found for result in listed for found in result["defects"]]
     return bounded(lines), {"evidence": evidence, "inspections": listed, "inspected": len(results)}
@@ -66,7 +71,8 @@ def history(call: InspectionCall, defect: DefectText) -> Result:
     past = call.inspector.history(defect.strip())
     lines = [f"#{past.defect.id}: {quoted(recurrence_in_words(past))}"]
     for seen in past.earlier:
-        lines.append(f"#{seen.id} {quoted(seen.label)} in {quoted(seen.source)}, {seen.seen_at}")
+        image = quoted(call.path(seen.source))
+        lines.append(f"#{seen.id} {quoted(seen.label)} in {image}, {seen.seen_at}")
     artifact = past.model_dump(mode="json")
     artifact["evidence"] = artifact.pop("earlier")
     return bounded(lines), artifact
@@ -111,11 +117,13 @@ class InspectionTool(MemoryTool):
         return InspectionCall(conversation, progress, self.inspector_in(conversation.session))
 
 
-def _result_line(result: Inspection) -> str:
+def _result_line(result: Inspection, path: ShortPaths) -> str:
     moment = "" if result.time is None else f" at {result.time:.1f} s"
     doubt = " (doubtful)" if result.doubtful else ""
-    details = quoted(result.reason) if result.reason else f"score {result.score:.2f}"
-    parts = [f"{quoted(result.source)}{moment}: {result.verdict}{doubt}, {details}"]
+    details = f"score {result.score:.2f}"
+    if result.reason:
+        details = quoted(path.within(result.reason, result.source))
+    parts = [f"{quoted(path(result.source))}{moment}: {result.verdict}{doubt}, {details}"]
     for defect in result.defects[:_DEFECTS_PER_LINE]:
         parts.append(f"#{defect.id} {quoted(defect.label)} box {rounded(defect.box)}")
     return "; ".join(parts)

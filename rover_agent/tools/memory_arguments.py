@@ -18,3 +18,6 @@ ExampleBox = Annotated[
 SinceText = Annotated[str, "From this ISO date or time, or seconds into a video."]
 UntilText = Annotated[str, "Up to this ISO date or time, or seconds into a video."]
 HitLimit = Annotated[int, Field(ge=1, le=_MAX_HITS), "The most results to return."]
+WhereConditions = Annotated[
+    list[str], "Only sources with this metadata, each item as KEY=VALUE: ['site=north']. Or []."
+]

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from rover_agent.evidence import Appearance, Evidence, Progress, RememberReport
 from rover_agent.memory import Session, check_limits
 from rover_agent.perception.protocols import Signal
-from rover_agent.tools.call import source_name
+from rover_agent.tools.paths import scope_name, source_name
 
 
 class MemoryView:
@@ -81,7 +81,7 @@ class MemoryView:
         return self._session.measure(signal, hits)
 
     def _name(self, source: str | None) -> str | None:
-        return source_name(self._session, source) if source and source.strip() else None
+        return scope_name(self._session, source) if source and source.strip() else None
 
 
 def has_searched(view: MemoryView) -> bool:

@@ -57,6 +57,10 @@ class ActionParameter:
         annotation = Annotated[bare, *notes] if notes else bare
         return cls(annotation, json_type, _description(notes), is_required, default)
 
+    def agrees(self, other: "ActionParameter") -> bool:
+        """Whether one argument of a schema can stand for both."""
+        return self.json_type == other.json_type and self.default == other.default
+
 
 def _check_name(declared: inspect.Parameter, subject: str) -> None:
     if declared.kind not in (declared.POSITIONAL_OR_KEYWORD, declared.KEYWORD_ONLY):

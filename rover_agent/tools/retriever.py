@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field, PrivateAttr
 
 from rover_agent.memory import VisualMemory, check_limits
 from rover_agent.tools.binding import Binding, Setting, current_runtime
-from rover_agent.tools.wording import sighting
+from rover_agent.tools.evidence_wording import EvidenceWording
 
 
 class RoverRetriever(BaseRetriever):
@@ -41,10 +41,14 @@ class RoverRetriever(BaseRetriever):
         k = self.k if k is None else k
         check_limits(k, self.min_score)
         session = self._binding.session(current_runtime(), self.namespace, self.shared)
-        return [
-            Document(sighting(hit), id=str(hit.id), metadata=hit.model_dump(mode="json"))
-            for hit in session.find(query, k, self.min_score)
-        ]
+        hits = session.find(query, k, self.min_score)
+        # A chain has no action that would take a short path back, so names stay whole.
+        wording = EvidenceWording(str, session.picture_sizes(hit.id for hit in hits))
+        documents = []
+        for hit in hits:
+            text = wording.sighting(hit, searched=True)
+            documents.append(Document(text, id=str(hit.id), metadata=hit.model_dump(mode="json")))
+        return documents
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, k: int | None = None

@@ -98,7 +98,7 @@ def _shared(name: str, takers: Sequence[Action]) -> ActionParameter:
     shared = first.parameters[name]
     for other in others:
         parameter = other.parameters[name]
-        if parameter.json_type != shared.json_type or parameter.default != shared.default:
+        if not parameter.agrees(shared):
             raise RoverError(
                 f"The actions {first.name} and {other.name} give `{name}` different types or "
                 f"defaults, but a tool has one schema. {first.name} has the type "

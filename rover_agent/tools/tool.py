@@ -35,13 +35,15 @@ class RoverTool(MemoryTool):
             video_actions.name,
             video_actions.merge,
             video_actions.split,
+            memory_actions.sources,
             memory_actions.forget,
             memory_actions.sync,
         ),
         closing=(
-            "Results give an evidence id, the image, a box [x0, y0, x1, y1] in pixels and a score "
-            'from 0 to 1. "Not seen" means that no remembered image shows it: say so rather than '
-            "guess."
+            "Results give an evidence id, the image, the place in it, a box [x0, y0, x1, y1] in "
+            'pixels and a score from 0 to 1. A hit marked "unsure" may be wrong, and words marked '
+            '"not checked" may not hold of it: pass both on. "Not seen" means that no remembered '
+            "image shows it: say so rather than guess."
         ),
     )
 

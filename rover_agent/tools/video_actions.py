@@ -1,10 +1,11 @@
 """RoverTool's actions on time and entities."""
 
-from rover_agent.evidence import Appearance, Box, count_distinct
+from rover_agent.evidence import Appearance, count_distinct
 from rover_agent.memory import Session, checked_text
 from rover_agent.tools import wording
 from rover_agent.tools.actions import action
-from rover_agent.tools.call import Result, ToolCall, evidence_id
+from rover_agent.tools.call import Result, ToolCall
+from rover_agent.tools.evidence_wording import place
 from rover_agent.tools.memory_arguments import (
     DEFAULT_HITS,
     HitLimit,
@@ -12,10 +13,9 @@ from rover_agent.tools.memory_arguments import (
     SinceText,
     SourceText,
     UntilText,
+    WhereConditions,
 )
-
-_COLUMNS = ("left", "centre", "right")
-_ROWS = ("top", "middle", "bottom")
+from rover_agent.tools.paths import evidence_id
 
 
 @action(read_only=True, grounds=True)
@@ -26,15 +26,16 @@ def timeline(
     since: SinceText = "",
     until: UntilText = "",
     k: HitLimit = DEFAULT_HITS,
+    where: WhereConditions | None = None,
 ) -> Result:
     """When `query` (or every tracked object) was in view, where it went, and how many distinct
     ones there were. One entity id means one object, across videos too.
     """
     query = query.strip()
-    found = call.session.timeline(query or None, call.window(source, since, until))
+    found = call.session.timeline(query or None, call.window(source, since, until, where))
     if not found:
         subject = wording.quoted(query or "a tracked object")
-        return f"Not seen: nothing matches {subject}.", {"count": 0}
+        return f"Not seen: nothing matches {subject}.{wording.only_where(where)}", {"count": 0}
     shown = _first_and_latest(found, k)
     count = count_distinct(found)
     first_seen = found[0].first_seen
@@ -44,10 +45,12 @@ def timeline(
         f"in {wording.counted(len(found), 'appearance')}. "
         f"First seen {wording.clock(first_seen)}, last seen {wording.clock(last_seen)}."
     ]
-    lines += [wording.appearance(seen, _route(call.session, seen)) for seen in shown]
+    hits = [seen.evidence for seen in shown]
+    words = call.wording(hits)
+    for seen in shown:
+        lines.append(words.appearance(seen, _route(call.session, seen), searched=bool(query)))
     if len(found) > k:
         lines.append(f"({len(found) - k} more are left out: raise k.)")
-    hits = [seen.evidence for seen in shown]
     _, artifact = call.record(query or "everything tracked", hits, searched=bool(query))
     artifact |= {
         "count": count,
@@ -73,7 +76,9 @@ def changes(
     for kind, found in call.session.changes(call.window(source, since, until)):
         shown = found[:k]
         lines.append(f"{kind.capitalize()}: {len(found)}.")
-        lines += [wording.appearance(seen) for seen in shown]
+        words = call.wording(seen.evidence for seen in shown)
+        for seen in shown:
+            lines.append(words.appearance(seen, _route(call.session, seen), searched=False))
         evidence += [seen.evidence for seen in shown]
         entities[kind] = [seen.entity for seen in shown]
     _, artifact = call.record(f"changes from {since} to {until}", evidence, searched=False)
@@ -122,17 +127,4 @@ def _route(session: Session, seen: Appearance) -> str:
     if route is None:
         return ""
     first, last, size = route
-    places = dict.fromkeys([_place(first, size), _place(last, size)])
-    return f", {' to '.join(places)} of the picture"
-
-
-def _place(box: Box, size: tuple[int, int]) -> str:
-    left, top, right, bottom = box
-    width, height = size
-    column = _third((left + right) / 2, width)
-    row = _third((top + bottom) / 2, height)
-    return f"{_ROWS[row]} {_COLUMNS[column]}"
-
-
-def _third(position: float, extent: int) -> int:
-    return min(2, int(3 * position / extent))
+    return " to ".join(dict.fromkeys([place(first, size), place(last, size)]))

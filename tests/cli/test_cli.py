@@ -87,6 +87,27 @@ class TestWithFakeModels:
         assert cli("split", apple).code == cli("export", "a.mp4", "a.txt").code == 0
         assert cli("summarise", "--keep-days", "0", "--json").json["summarised"] == 1
 
+    def test_a_video_is_reported_as_one(self, cli, tmp_path):
+        write_video(tmp_path / "a.mp4", walk())
+        assert "a.mp4: video of 3.0 s with 1 track." in cli("remember", "a.mp4", "photos").out
+        (video,) = cli("remember", "a.mp4", "--json").json["videos"]
+        assert (video["seconds"], video["tracks"]) == (3, 1)
+
+    def test_sources_are_listed_with_filters_and_a_limit(self, cli):
+        cli("remember", "photos")
+        cli("remember", "photos/hall.png", "--metadata", "site=a")
+        assert "photos/desk.png" in cli("sources").out
+        assert "3 images.\nNot shown: 2." in cli("sources", "-k", "1").out
+        listed = cli("sources", "--where", "site=a", "--json").json
+        assert names(one["source"] for one in listed["sources"]) == ["hall.png"]
+        assert "1 image." in cli("sources", "--source", "photos/s*").out
+        assert "No sources." in cli("sources", "--until", "2001-01-01").out
+
+    def test_an_example_is_not_its_own_hit(self, cli):
+        cli("remember", "photos")
+        found = cli("find", "--example", "photos/desk.png", "--box", "20,60,80,140", "--json")
+        assert names(hit["source"] for hit in found.json["evidence"]) == ["hall.png"]
+
     def test_names_are_printed_as_text(self, cli):
         picture(cactus=LEFT).save("[red]a\x1b[2J.png")
         cli("remember", ".")
@@ -101,6 +122,8 @@ class TestWithFakeModels:
             (["find", "cup", "-o", "sheet.unknown"], "cannot be written"),
             (["remember", "missing"], "not found"),
             (["remember", "photos", "--metadata", "site"], "KEY=VALUE"),
+            (["sources", "-k", "0"], "1 or more"),
+            (["sources", "--where", "site"], "KEY=VALUE"),
             (["forget"], "--all"),
             (["forget", "other.png"], "No remembered image"),
             (["demo", "missing"], "not found"),

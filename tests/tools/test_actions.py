@@ -15,6 +15,7 @@ VALUES = {
     "box": [1, 2, 30, 40],
     "since": "1",
     "until": "2",
+    "where": ["site=north"],
     "skus": ["C-1"],
     "required_brands": ["C-1"],
     "forbidden_brands": ["B"],
@@ -26,15 +27,16 @@ VALUES = {
 TAKEN = {
     "rover": {
         "remember": "source",
-        "find": "query source near box since until",
+        "find": "query source near box since until where",
         "ground": "query source",
-        "ask": "query source",
+        "ask": "query source where",
         "history": "query",
-        "timeline": "query source since until",
+        "timeline": "query source since until where",
         "changes": "source since until",
         "name": "query source",
         "merge": "query source",
         "split": "source",
+        "sources": "source since until where",
         "forget": "source",
         "sync": "source",
     },
@@ -59,7 +61,7 @@ TAKEN = {
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (RoverTool, "action query source near box since until k"),
+        (RoverTool, "action query source near box since until k where"),
         (CatalogTool, "action source skus box required_brands forbidden_brands"),
         (InspectionTool, "action source template unit defect label"),
         (GeoTool, "task edit"),
@@ -101,7 +103,8 @@ def test_a_refusal_names_each_argument_and_what_a_strict_model_should_send(fille
     result = call(RoverTool(memory=filled), action="ask", query="Cup?", box=[1, 2, 3, 4], until="9")
     assert result.text == (
         "`box` works with find, not with ask. Leave it out, or send []. "
-        '`until` works with find, timeline and changes, not with ask. Leave it out, or send "".'
+        "`until` works with find, timeline, changes and sources, not with ask. "
+        'Leave it out, or send "".'
     )
 
 

@@ -275,3 +275,16 @@ def other_default(memory, k: int = 9):
 def test_a_function_that_cannot_be_offered_is_refused_at_once(function, complaint):
     with pytest.raises(RoverError, match=complaint):
         RoverTool(actions=["*", action(function)])
+
+
+def test_an_own_action_keeps_a_name_that_the_tool_took_in_a_later_release(filled):
+    @action
+    def sources(memory, where: str = "here") -> str:
+        """Text."""
+        return f"{len(memory.sources())} {where}"
+
+    tool = RoverTool(memory=filled, actions=["*", sources])
+    assert call(tool, action="sources", where="there").text == "3 there"
+    assert "2 found" in call(tool, action="find", query="cup").text
+    assert "not with find" in call(tool, action="find", query="cup", where="there").text
+    assert RoverTool().args["where"]["type"] == "array"

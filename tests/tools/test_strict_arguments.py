@@ -32,6 +32,12 @@ def test_every_schema_is_fit_for_strict_mode(kind):
     assert not any(word in json.dumps(parameters) for word in ("anyOf", "$ref", "prefixItems"))
 
 
+def test_all_the_tools_together_keep_to_anthropics_limit_on_optional_parameters():
+    tools = [RoverTool(allow_forget=True), CatalogTool(), InspectionTool(), GeoTool()]
+    schemas = [parameters_of(tool) for tool in tools]
+    assert sum(len(one["properties"]) - len(one["required"]) for one in schemas) <= 24
+
+
 @pytest.mark.parametrize("fillers", FILLERS)
 @pytest.mark.parametrize("box", [[], [0], [0, 0, 0, 0], [0.0] * 4, [-1] * 4, ""])
 def test_fillers_change_no_result(filled, fillers, box):
@@ -42,6 +48,7 @@ def test_fillers_change_no_result(filled, fillers, box):
         {"action": "ground", "query": "cup", "source": "desk.png"},
         {"action": "ask", "query": "How many cups are there?"},
         {"action": "timeline", "query": "cup"},
+        {"action": "sources"},
     ]:
         assert strictly(tool, fillers, box=box, **meant).text == call(tool, **meant).text
 

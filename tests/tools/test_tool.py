@@ -37,6 +37,7 @@ def test_the_schema_is_flat_and_shows_only_permitted_actions():
         "since",
         "until",
         "k",
+        "where",
     }
     assert "forget" not in json.dumps(schema)
     assert not any(word in json.dumps(schema) for word in ("anyOf", "$ref", "prefixItems"))
@@ -61,9 +62,9 @@ def test_a_source_may_be_a_file_name_or_an_evidence_id(filled):
     tool = RoverTool(memory=filled)
     (hit,) = call(tool, action="ground", query="cup", source="hall.png").artifact["evidence"]
     alike = call(tool, action="find", source=f"#{hit['id']}").artifact["evidence"]
-    assert sorted(names(other["source"] for other in alike)) == ["desk.png", "hall.png"]
+    assert sorted(names(other["source"] for other in alike)) == ["desk.png"]
     boxed = call(tool, action="find", source="shelf.png", box=list(RIGHT)).artifact["evidence"]
-    assert [other["label"] for other in boxed] == ["banana", "banana"]
+    assert [other["label"] for other in boxed] == ["banana"]
 
 
 @pytest.mark.parametrize(

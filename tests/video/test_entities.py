@@ -163,7 +163,7 @@ def test_the_tool_offers_time_and_entities_and_weave_follows_an_entity(memory, d
     )
     assert found["evidence"][0]["time"] == 1.5
     assert timeline["evidence"][0]["related"][0]["relation"] == "same object"
-    assert "from 0.0 s to 0.9 s, middle right to middle centre" in results[2].text
+    assert "from 0.0 s to 0.9 s, right to centre" in results[2].text
     assert changes["passed"] == [named["entity"]] == [merged["entity"]] != [split["entity"]]
 
 
