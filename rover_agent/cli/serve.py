@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 def mcp(
     root: Annotated[list[str] | None, typer.Option(help="A folder that may be read.")] = None,
     host: Annotated[list[str] | None, typer.Option(help="A host that URLs may name.")] = None,
-    allow_forget: Annotated[bool, typer.Option("--allow-forget", help="Offer erasing.")] = False,
+    allow_forget: Annotated[
+        bool, typer.Option("--allow-forget", help="Offer erasing, and a catalog's load and undo.")
+    ] = False,
     catalog: Annotated[
         str | None, typer.Option(metavar="NAME", help="Serve the catalog of this name too.")
     ] = None,
@@ -43,7 +45,9 @@ def mcp(
         common: dict[str, Any] = {"memory": opened, "roots": root or (), "hosts": host or ()}
         tools: list[MemoryTool] = [rover_agent.RoverTool(allow_forget=allow_forget, **common)]
         if catalog is not None:
-            tools.append(rover_agent.CatalogTool(catalog=catalog, **common))
+            actions = rover_agent.CatalogTool.definition.actions
+            offered = [action for action in actions if allow_forget or not action.destructive]
+            tools.append(rover_agent.CatalogTool(catalog=catalog, actions=offered, **common))
         if part is not None:
             tools.append(rover_agent.InspectionTool(part=part, **common))
         if geo:

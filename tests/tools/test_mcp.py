@@ -11,6 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from PIL import Image
 
+from rover_agent import Catalog
 from tests.fakes import LEFT, RIGHT, picture
 from tests.helpers import ROOT
 
@@ -118,15 +119,33 @@ async def test_the_command_serves_the_tools_that_its_flags_name(shop, tmp_path):
         ("catalog", {"action": "match", "source": str(tmp_path / "a.png")}, "outside the allowed"),
         ("other", {}, "The tools are rover, catalog, inspection and verify_edit."),
     ]
-    flags = ["--root", shop, "--catalog", "fruit", "--part", "mug", "--geo"]
+    flags = ["--root", shop, "--catalog", "fruit", "--part", "mug", "--geo", "--allow-forget"]
     async with running(COMMAND, "mcp", "--memory", tmp_path / "memory", *flags) as client:
         tools = (await client.list_tools()).tools
         for name, request, words in requests:
             result = await client.call_tool(name, request)
             assert words in result.content[0].text
             assert result.structured_content["message"] == result.content[0].text
-    assert [tool.annotations.destructive_hint for tool in tools] == [False, True, False, False]
+    assert [tool.annotations.destructive_hint for tool in tools] == [True, True, False, False]
     assert tools[-1].input_schema["required"] == ["task", "edit"]
+
+
+async def test_nothing_can_be_deleted_without_the_flag(memory, shop, tmp_path):
+    catalog = Catalog(memory, "fruit")
+    catalog.load(shop / "catalog.csv")
+    catalog.confirm(shop / "cup.png", "C-1")
+    flags = ["--root", shop, "--catalog", "fruit", "--part", "mug", "--geo"]
+    async with running(COMMAND, "mcp", "--memory", tmp_path / "memory", *flags) as client:
+        tools = (await client.list_tools()).tools
+        match = await client.call_tool("catalog", {"action": "match", "source": "cup.png"})
+        load = await client.call_tool("catalog", {"action": "load", "source": "catalog.csv"})
+        undo = await client.call_tool("catalog", {"action": "undo"})
+    assert not any(tool.annotations.destructive_hint for tool in tools)
+    offered = tools[1].input_schema["properties"]["action"]["enum"]
+    assert offered == ["match", "confirm", "compare", "duplicates", "audit"]
+    assert '"C-1"' in match.content[0].text
+    assert load.is_error
+    assert undo.is_error
 
 
 async def test_the_command_serves_only_the_memory_by_default(tmp_path):
