@@ -111,6 +111,35 @@ class Changes(Value):
     passed: list[Appearance]
 
 
+class InventoryEntry(Value):
+    """One kind of thing. `count` is the length of `evidence`, of which `sure_count` are sure."""
+
+    name: str
+    count: int
+    sure_count: int
+    evidence: list[Evidence]
+
+
+class Move(Value):
+    """One object at its two places."""
+
+    before: Evidence
+    after: Evidence
+
+
+class Comparison(Value):
+    """What differs between two photos. Each hit's `sure` says whether the change is sure.
+
+    Without `same_view` the photos could not be laid over each other. Then only the numbers of
+    things are compared, nothing has `moved`, and no change is sure.
+    """
+
+    appeared: list[Evidence]
+    disappeared: list[Evidence]
+    moved: list[Move]
+    same_view: bool
+
+
 class Failure(Value):
     """A source that could not be remembered."""
 

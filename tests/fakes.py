@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from rover_agent import VisualMemory
 from rover_agent.geometry import unit
-from rover_agent.perception.protocols import Proposals
+from rover_agent.perception.protocols import Masks, Proposals
 
 COLOURS = {
     "wall": (128, 128, 128),
@@ -23,6 +23,13 @@ COLOURS = {
     "cactus": (20, 200, 20),
 }
 THINGS = list(COLOURS)[1:]
+_OF_COLOUR = {
+    "grey object": "wall",
+    "red object": "apple",
+    "blue object": "cup",
+    "yellow object": "banana",
+    "green object": "cactus",
+}
 LEFT = (20, 60, 80, 140)
 MIDDLE = (100, 60, 160, 140)
 RIGHT = (240, 60, 300, 140)
@@ -60,6 +67,7 @@ class ColourEncoder:
         self._width = 56 + 8 * version
 
     def embed_text(self, phrases):
+        phrases = [_OF_COLOUR.get(phrase, phrase) for phrase in phrases]
         seeds = (zlib.crc32(f"{self.name} {p.removesuffix('s')}".encode()) for p in phrases)
         return unit(np.float32([np.random.default_rng(s).normal(size=self._width) for s in seeds]))
 
@@ -108,9 +116,44 @@ class NamingDetector(BlobDetector):
         return Proposals(found.boxes, found.objectness, self._belief * is_named.reshape(-1, 2))
 
 
-def open_memory(folder, namespace="default", encoder=None, detector=None):
+class BlobSegmenter:
+    """A mask is the patch of one colour at a point, or at a box's middle."""
+
+    name = "blob-masks"
+
+    def __init__(self):
+        self.passes = 0
+
+    def encode(self, image):
+        self.passes += 1
+        return _Blobs(_kinds(image.resize((160, 120), Image.Resampling.NEAREST)))
+
+
+class _Blobs:
+    def __init__(self, kinds):
+        self._kinds = kinds
+
+    def _mask(self, x, y):
+        at = (min(int(120 * y), 119), min(int(160 * x), 159))
+        numbered, _ = ndimage.label(self._kinds == self._kinds[at])
+        return np.where(numbered == numbered[at], 10, -10)
+
+    def at_points(self, points):
+        return Masks(
+            np.float32([self._mask(*point) for point in points]), np.ones(len(points), "f")
+        )
+
+    def in_boxes(self, boxes):
+        return self.at_points((boxes[:, :2] + boxes[:, 2:]) / 2)
+
+
+def open_memory(folder, namespace="default", encoder=None, detector=None, segmenter=None):
     return VisualMemory(
-        folder, namespace, encoder=encoder or ColourEncoder(), detector=detector or BlobDetector()
+        folder,
+        namespace,
+        encoder=encoder or ColourEncoder(),
+        detector=detector or BlobDetector(),
+        segmenter=segmenter or BlobSegmenter(),
     )
 
 

@@ -152,7 +152,9 @@ class _EditGrounder:
             memory = self.opened.enter_context(VisualMemory(folder))
             self.session = session_of(memory)
         name, size = remember_edit(self.session, self.edit, self.raster)
-        hits = self.session.ground(thing, name, _MAX_OBJECTS)
+        hits = self.session.ground(
+            self.session.description(thing), name, _MAX_OBJECTS, look=None
+        ).hits
         return [
             hit.model_copy(update={"box": scaled_box(hit.box, size, self.raster.size)})
             for hit in hits

@@ -13,13 +13,16 @@ from rover_agent.memory.arguments import (
 from rover_agent.memory.collection import PART, Collection
 from rover_agent.memory.examples import Example
 from rover_agent.memory.listing import ListedSource, kinds_in_words
+from rover_agent.memory.looks import Look
 from rover_agent.memory.marks import Mark, Marks
 from rover_agent.memory.session import Session
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.upkeep import check_memory, describe_memory, require_memory
 from rover_agent.memory.visual_memory import VisualMemory, session_of
 from rover_agent.memory.working_space import WorkingSpace
+from rover_agent.search.matches import Findings, Miss
 from rover_agent.search.queries import Query, phrase_of
+from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.copying import copy_memory
 from rover_agent.store.indexes.faiss_tables import faiss_version, gpu_count
 from rover_agent.store.records import (
@@ -41,13 +44,17 @@ __all__ = [
     "Example",
     "Exemplar",
     "Filters",
+    "Findings",
     "Grounding",
     "ListedSource",
+    "Look",
     "Mark",
     "MarkSummary",
     "Marks",
+    "Miss",
     "ProductRecord",
     "Query",
+    "SearchOptions",
     "Session",
     "Sifts",
     "Space",

@@ -28,6 +28,16 @@ def checked_text(value: object, what: str) -> str:
     return printable(value)
 
 
+def check_parts(*parts: object) -> None:
+    """A query's further arguments share the length limit of its words."""
+    length = len(str([part for part in parts if part is not None]))
+    if length > MAX_QUERY_CHARACTERS:
+        raise RoverError(
+            f"`attributes`, `relation`, `other` and `pick` have {length:,} characters, over the "
+            f"limit of {MAX_QUERY_CHARACTERS:,}. Use a few words."
+        )
+
+
 def checked_namespace(value: object) -> str:
     name = checked_text(value, "namespace")
     # SQLite's JSON functions cut text at a NUL, which would let one name stand for another.

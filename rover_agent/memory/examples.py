@@ -2,18 +2,21 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from rover_agent.evidence import Box, Evidence, checked_box, scaled_box
 from rover_agent.geometry import inside, iou
+from rover_agent.language.structure import Description
 from rover_agent.media.sources import Source
+from rover_agent.memory.looks import Look
 from rover_agent.memory.session import Session
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import ExampleQuery, Query
-from rover_agent.store.records import Filters, StoredObject
+from rover_agent.search.ranking import SearchOptions
+from rover_agent.store.records import StoredObject
 
 
 @dataclass(frozen=True)
@@ -66,29 +69,25 @@ class Example:
         return cls(session, ExampleQuery(found.percept.vector), origin)
 
     def find(
-        self,
-        k: int,
-        min_score: float | None = None,
-        near: str | None = None,
-        filters: Filters | None = None,
-        all_hits: bool = False,
+        self, options: SearchOptions, parts: Description | None = None, look: Look | None = None
     ) -> list[Evidence]:
-        """The best `k` look-alikes. The arguments are those of `Session.find`."""
+        """The best look-alikes. `parts` has what else must hold of them, and names no thing."""
+        parts = parts or Description("")
+        hits = self._session.search(parts, options, look, self._query).hits
         if self._origin is None:
-            return self._session.find(self._query, k, min_score, near, filters, all_hits)
+            return hits
         # A filter would have to list every other object of the memory, so more are asked for.
-        wanted = k + 1
-        while True:
-            hits = self._session.find(self._query, wanted, min_score, near, filters, all_hits)
-            others = [hit for hit in hits if not self._origin.covers(hit)]
-            if len(others) >= k or len(hits) < wanted:
-                break
+        wanted = options.k
+        others = [hit for hit in hits if not self._origin.covers(hit)]
+        while options.k and len(others) < options.k and len(hits) == wanted:
             wanted *= 4
+            hits = self._session.search(parts, replace(options, k=wanted), like=self._query).hits
+            others = [hit for hit in hits if not self._origin.covers(hit)]
         # Weak hits pass once a strong one has, and the example must not be that strong one.
-        is_plain = min_score is None and near is None
+        is_plain = options.min_score is None and parts.is_plain
         if is_plain and all(hit.score < self._query.cut_off(len(hits)) for hit in others):
             return []
-        return others[:k]
+        return others[: options.k]
 
 
 def _remembered_origin(session: Session, source: Source, region: Box) -> _Origin | None:

@@ -1,10 +1,8 @@
 """One caller's view of a memory: the namespace it writes, those it reads, and its files."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import time
-from typing import Any, NamedTuple
 
 from PIL import Image
 from pydantic import JsonValue
@@ -15,179 +13,46 @@ from rover_agent.evidence import (
     Appearance,
     Box,
     Changes,
+    Comparison,
     Evidence,
-    Progress,
-    RememberReport,
-    SyncReport,
+    InventoryEntry,
     Track,
     WorkingEntry,
 )
-from rover_agent.media.access import Access
+from rover_agent.geometry import Mask
+from rover_agent.language.structure import Description, Relation
 from rover_agent.media.decode import decode
 from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import Source, describe, one_source, path_text
-from rover_agent.memory import forgetting, naming, signals
-from rover_agent.memory.arguments import Moment, check_limits, checked_text, timestamp
+from rover_agent.memory import signals
+from rover_agent.memory.arguments import Moment, check_limits, check_parts, checked_text, timestamp
 from rover_agent.memory.collection import Collection
-from rover_agent.memory.ingest import RememberOptions
-from rover_agent.memory.library import Library
-from rover_agent.memory.listing import ListedSource, listing
+from rover_agent.memory.comparing import compared
+from rover_agent.memory.contents import Contents
+from rover_agent.memory.looks import Look, Looks
 from rover_agent.memory.marks import Marks
 from rover_agent.memory.pictures import Gallery, best_pixels, original_bytes
+from rover_agent.memory.scope import Scope
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.working_space import weave
-from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Signal
-from rover_agent.search.backend import Backend
-from rover_agent.search.finder import Finder, SearchOptions
+from rover_agent.search.finder import Finder
+from rover_agent.search.matches import Findings
 from rover_agent.search.queries import Query, TextQuery
-from rover_agent.store.records import Call, Filters, Grounding, SourceRecord, StoredObject
+from rover_agent.search.ranking import SearchOptions
+from rover_agent.store.records import Call, Filters, Grounding, StoredObject
 from rover_agent.video.entities import Corrections
 from rover_agent.video.timeline import Timeline
 
 
-class Remembered(NamedTuple):
-    namespace: str
-    record: SourceRecord
-
-
 @dataclass(frozen=True)
-class Session:
+class Session(Scope):
     """Everything that jobs, tools, graphs and commands may do with a memory.
 
     It writes to `namespace`, also reads the `shared` ones, and opens only the files and hosts that
     `access` allows. It holds no state, so `dataclasses.replace` gives another caller's view.
     `session_of(memory)` gives that of a `VisualMemory`.
     """
-
-    _backend: Backend
-    namespace: str
-    shared: tuple[str, ...] = ()
-    access: Access = field(default_factory=Access)
-
-    @property
-    def readable(self) -> list[str]:
-        """The namespaces that are searched, the caller's own first."""
-        return list(dict.fromkeys([self.namespace, *self.shared]))
-
-    @property
-    def is_read_only(self) -> bool:
-        return self._backend.store.is_read_only
-
-    @property
-    def perceiver(self) -> Perceiver:
-        """The memory's models."""
-        return self._backend.perceiver
-
-    @property
-    def encoded_frames(self) -> dict[tuple[str, int], Any]:
-        """A cache for other models' work, by model and frame id. Forgetting empties it."""
-        return self._backend.encoded_frames
-
-    @property
-    def _finder(self) -> Finder:
-        return Finder(self._backend, self.readable)
-
-    def check_encoder(self) -> None:
-        """Raise a RoverError if the encoder cannot be loaded, or is not the memory's own."""
-        self._backend.space()
-
-    def reading(self) -> AbstractContextManager[None]:
-        """Calls within it see one state of the memory."""
-        return self._backend.store.reading()
-
-    def writing(self) -> AbstractContextManager[None]:
-        """Calls within it are stored together or not at all. Other writers wait, so be brief."""
-        return self._backend.store.writing()
-
-    # Remembering and forgetting
-
-    def remember(
-        self, sources: object, progress: Progress | None = None, **options: Any
-    ) -> RememberReport:
-        """Remember images, videos, folders or patterns, with the fields of `RememberOptions`."""
-        return self._library(RememberOptions(**options)).remember(sources, progress)
-
-    def sync(self, sources: object, progress: Progress | None = None, **options: Any) -> SyncReport:
-        """Remember as `remember` does, and forget the files that are gone."""
-        return self._library(RememberOptions(**options)).sync(sources, progress)
-
-    def remember_photo(
-        self, source: Source, metadata: Mapping[str, Any] | None = None, *, tiling: bool = True
-    ) -> None:
-        """Remember one still image. A bad one raises BadImage."""
-        self._library(RememberOptions(metadata, tiling=tiling)).remember_photo(source)
-
-    def _library(self, options: RememberOptions) -> Library:
-        return Library(self._backend, self.namespace, self.access, options)
-
-    def forget(self, items: Iterable[object]) -> list[str]:
-        """Erase the caller's own images, folders or patterns. Returns the names removed."""
-        return forgetting.forget_sources(self._backend, self.namespace, items, self.access)
-
-    # What is remembered
-
-    def sources(self) -> list[str]:
-        """The names of all readable sources, sorted."""
-        names = self._backend.store.sources.names
-        return sorted({name for namespace in self.readable for name in names(namespace)})
-
-    def listing(self, filters: Filters) -> list[ListedSource]:
-        """The readable sources that the filters keep, sorted by name."""
-        return listing(self._backend.store, self.readable, filters)
-
-    def named(self, items: Iterable[object]) -> tuple[str, ...]:
-        """The sources that these images, folders or patterns stand for. Each must match one."""
-        names = self.sources()
-        found: list[str] = []
-        for item in items:
-            matches = naming.matching(item, names, self.access)
-            if not matches:
-                raise RoverError(
-                    f"No remembered image matches {describe(item)}. Remember it first, "
-                    "or search without a source."
-                )
-            found += matches
-        return tuple(found)
-
-    def source_ending_in(self, text: str) -> str | None:
-        """The one source whose path ends in `text`, as when a model gives only a file's name."""
-        return naming.ending_in(text, self.sources())
-
-    def remembered(self, item: object) -> Remembered | None:
-        """The one source that `item` names, in any readable namespace."""
-        for name in naming.spellings(item, self.access):
-            for namespace in self.readable:
-                if record := self._backend.store.sources.get(namespace, name):
-                    return Remembered(namespace, record)
-        return None
-
-    def own_record(self, name: str) -> SourceRecord | None:
-        """The caller's own source of exactly that name."""
-        return self._backend.store.sources.get(self.namespace, name)
-
-    def objects(self, ids: Iterable[int]) -> dict[int, StoredObject]:
-        """Those of `ids` that exist and are readable, by id."""
-        return self._finder.objects(ids)
-
-    def objects_where(self, filters: Filters) -> list[StoredObject]:
-        """All the readable objects that the filters keep, in order of id."""
-        return self._finder.objects_where(filters)
-
-    def objects_in(self, item: object) -> list[StoredObject]:
-        """All the objects of one remembered source, in order of id."""
-        return list(self.objects(self._ids_in(item)).values())
-
-    def scene(self, item: object) -> StoredObject | None:
-        """The entry for the whole of a remembered image."""
-        first = self._ids_in(item)[:1]
-        return next(iter(self.objects(first).values()), None)
-
-    def _ids_in(self, item: object) -> list[int]:
-        if (known := self.remembered(item)) is None:
-            return []
-        within = Filters(sources=(known.record.name,))
-        return sorted(self._backend.store.objects.ids(known.namespace, within).tolist())
 
     # Searching
 
@@ -203,57 +68,114 @@ class Session:
         """A query for what the words describe."""
         return self._finder.words(checked_text(text, "query"))
 
+    def description(
+        self,
+        text: object,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        near: str | None = None,
+    ) -> Description:
+        """A query's parts: those in its words, and those that the other arguments add."""
+        check_parts(attributes, relation, other, pick)
+        parts = self._finder.description(
+            checked_text(text, "query"), attributes, relation, other, pick
+        )
+        return parts if near is None else self.beside(parts, near)
+
+    def beside(self, description: Description, near: object) -> Description:
+        """The description, with the condition that what `near` describes is close by."""
+        nearness = Relation("near", (self._finder.description(checked_text(near, "near")),))
+        return replace(description, relations=(*description.relations, nearness))
+
+    def search(
+        self,
+        description: Description,
+        options: SearchOptions,
+        look: Look | None = None,
+        like: Query | None = None,
+    ) -> Findings:
+        """What fits the description, best first. `like` is a query in place of its name.
+
+        Without a `look` no image model runs. With one, the photos that are in doubt are first
+        examined again, and what is found there is stored.
+        """
+        if look is not None:
+            self._looks.take(look, description, options.filters, like)
+        return self._finder.search(description, options, like)
+
+    def is_settled(self, description: Description, filters: Filters) -> bool:
+        """Whether nothing is in doubt: every hit is sure, and nothing faint was left out."""
+        return self._finder.is_settled(description, filters)
+
     def find(
         self,
-        query: str | Query,
+        query: str,
         k: int | None,
         min_score: float | None = None,
         near: str | None = None,
         filters: Filters | None = None,
-        all_hits: bool = False,
     ) -> list[Evidence]:
-        """The best `k` hits, or with None every one, as `VisualMemory.find` describes them.
+        """The best `k` hits for the words, or with None every one. No image model runs.
 
         Words that are an entity's name or id, or a mark's label, find it.
         """
-        near = None if near is None else checked_text(near, "near")
-        options = SearchOptions(k, min_score, near, filters or Filters(), all_hits)
-        if isinstance(query, str):
-            return self._finder.find_words(checked_text(query, "query"), options)
-        return self._finder.find(query, options)
+        options = SearchOptions(k, min_score, filters or Filters())
+        return self.search(self.description(query, near=near), options).hits
 
     def ground(
-        self, text: str, item: object, k: int, min_score: float | None = None
-    ) -> list[Evidence]:
-        """Where the words apply within one image, which is remembered first if it is new."""
-        text = checked_text(text, "query")
+        self,
+        description: Description,
+        item: object,
+        k: int,
+        min_score: float | None = None,
+        look: Look | None = "quick",
+    ) -> Findings:
+        """What fits the description within one image, which is remembered first if it is new."""
         check_limits(k, min_score)
-        namespace, name = self._ensure_remembered(item)
-        options = SearchOptions(k, min_score, filters=Filters(sources=(name,)))
-        return Finder(self._backend, [namespace]).find_words(text, options)
+        namespace, name = self.ensure_remembered(item)
+        options = SearchOptions(k, min_score, Filters(sources=(name,)))
+        finder = Finder(self._backend, [namespace])
+        if look is not None:
+            Looks(finder, self.access, self.namespace).take(look, description, options.filters)
+        return finder.search(description, options)
 
-    def _ensure_remembered(self, item: object) -> tuple[str, str]:
-        """Its namespace and name. A readable file is remembered afresh if it is new or changed."""
-        is_name = isinstance(item, str) or path_text(item)
-        known = self.remembered(item) if is_name else None
-        if known is not None and not self._may_have_changed(known, item):
-            return known.namespace, known.record.name
-        try:
-            source = one_source(known.record.name if known else item, self.access)
-        except RoverError:
-            if known is None:
-                raise
-            return known.namespace, known.record.name
-        if source.is_footage():
-            raise RoverError(f"{source.name} is a video. Remember it first.")
-        self.remember_photo(source)
-        return self.namespace, source.name
+    @property
+    def _looks(self) -> Looks:
+        return Looks(self._finder, self.access, self.namespace)
 
-    def _may_have_changed(self, known: Remembered, item: object) -> bool:
-        """Only the caller's own photo files are read again."""
-        if known.namespace != self.namespace or path_text(item) is None:
-            return False
-        return self._backend.store.recordings.get(known.namespace, known.record.name) is None
+    # What is there
+
+    def describe(self, item: object, look: Look | None = None) -> list[Evidence]:
+        """The things in one photo, the clearest first. A new photo is remembered first."""
+        namespace, name = self.ensure_remembered(item)
+        finder = Finder(self._backend, [namespace])
+        if look is not None:
+            everything = Description("")
+            Looks(finder, self.access, self.namespace).take(look, everything, Filters((name,)))
+        return Contents(finder).of_source(name)
+
+    def inventory(self, filters: Filters) -> list[InventoryEntry]:
+        """The kinds of things in the sources that the filters keep, the commonest first."""
+        names = [one.source for one in self.listing(filters)]
+        return Contents(self._finder).inventory(names, filters)
+
+    def compare(self, before: object, after: object) -> Comparison:
+        """What differs between two photos. New ones are remembered first."""
+        photos = [self.ensure_remembered(item) for item in (before, after)]
+        return compared(self._backend, *photos)
+
+    def colours(self, hits: Sequence[Evidence]) -> dict[int, str]:
+        """The colour of each hit whose colour is sure, by its id. No image model runs."""
+        checker = self._finder.attribute_checker()
+        objects = self.objects(hit.id for hit in hits).values()
+        colours = {found.id: checker.colour_of(found) for found in objects}
+        return {object_id: colour for object_id, colour in colours.items() if colour}
+
+    def outline(self, hit: Evidence) -> Mask:
+        """Which pixels of its full-size picture a hit covers."""
+        return self._looks.outline(hit)
 
     # Time and entities
 

@@ -9,7 +9,16 @@ from PIL import Image
 from pydantic import JsonValue
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence, Progress, RememberReport, SyncReport, WorkingEntry
+from rover_agent.evidence import (
+    Comparison,
+    Evidence,
+    InventoryEntry,
+    Progress,
+    RememberReport,
+    SyncReport,
+    WorkingEntry,
+)
+from rover_agent.geometry import Mask
 from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import ImageLike
 from rover_agent.memory.arguments import (
@@ -23,11 +32,13 @@ from rover_agent.memory.arguments import (
 )
 from rover_agent.memory.examples import Example
 from rover_agent.memory.forgetting import forget_namespace, forget_thread
+from rover_agent.memory.looks import Look
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
 from rover_agent.memory.video_methods import VideoMethods
-from rover_agent.perception.protocols import Detector, Encoder, Signal
+from rover_agent.perception.protocols import Detector, Encoder, Segmenter, Signal
 from rover_agent.search.backend import Backend
+from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.store import Store
 
 
@@ -35,7 +46,8 @@ class VisualMemory(VideoMethods):
     """A lasting memory of the objects in images, kept in a folder or at a postgresql:// URL.
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the
-    memory was built with. Threads and processes may share a memory.
+    memory was built with. `segmenter` is the SAM 2 model for close looks and outlines. Threads and
+    processes may share a memory.
     """
 
     def __init__(
@@ -46,9 +58,10 @@ class VisualMemory(VideoMethods):
         encoder: str | os.PathLike[str] | Encoder | None = None,
         detector: str | os.PathLike[str] | Detector | None = None,
         device: str | None = None,
+        segmenter: str | os.PathLike[str] | Segmenter | None = None,
     ) -> None:
         namespace = checked_namespace(namespace)
-        self._backend = Backend(Store.open(location), encoder, detector, device)
+        self._backend = Backend(Store.open(location), encoder, detector, device, segmenter)
         self._session = Session(self._backend, namespace)
 
     def remember(
@@ -112,9 +125,18 @@ class VisualMemory(VideoMethods):
         since: Moment | None = None,
         until: Moment | None = None,
         all_hits: bool = False,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Evidence]:
         """The best `k` objects for words or for an example image. `[]` means not seen.
 
+        The words may hold attributes, relations and a pick, as in "the largest red mug left of
+        the laptop", or `attributes`, `relation`, `other` and `pick` give them. Each part is
+        checked, and a hit is `sure` if all clearly hold. `closely` first examines the most
+        promising photos again, which takes seconds for each, once.
         `min_score` replaces the calibrated cut-off; 0 gives the best `k`, however weak.
         `source`, `label`, `where` (metadata), `since` and `until` apply before ranking.
         Within one video each entity gives one hit, or with `all_hits` each of its stored views.
@@ -131,17 +153,68 @@ class VisualMemory(VideoMethods):
             labels=checked_labels(label),
             where={} if where is None else checked_mapping(where, "where"),
         )
+        options = SearchOptions(int(k), min_score, filters, all_hits)
+        look: Look | None = "close" if closely else None
+        words = "something" if query is None else query
+        description = session.description(words, attributes, relation, other, pick, near)
         if query is None:
-            wanted = Example.of_image(session, example, box)
-            return wanted.find(int(k), min_score, near, filters, all_hits)
-        words = checked_text(query, "query")
-        return session.find(words, int(k), min_score, near, filters, all_hits)
+            parts = replace(description, thing="")
+            return Example.of_image(session, example, box).find(options, parts, look)
+        return session.search(description, options, look).hits
 
     def ground(
-        self, query: str, source: ImageLike, k: int = 20, *, min_score: float | None = None
+        self,
+        query: str,
+        source: ImageLike,
+        k: int = 20,
+        *,
+        min_score: float | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Evidence]:
-        """Where `query` is within one image. An image that is new is remembered first."""
-        return self._session.ground(query, source, k, min_score)
+        """Where `query` is within one image. An image that is new is remembered first.
+
+        The arguments are those of `find`. If the answer is in doubt, it takes a quick second look.
+        """
+        description = self._session.description(query, attributes, relation, other, pick)
+        look: Look = "close" if closely else "quick"
+        return self._session.ground(description, source, k, min_score, look).hits
+
+    def describe(self, source: ImageLike, *, closely: bool = False) -> list[Evidence]:
+        """The things in one photo or video, the clearest first, each with its name as `label`.
+
+        A photo that is new is remembered first.
+        """
+        return self._session.describe(source, "close" if closely else None)
+
+    def inventory(
+        self,
+        source: ImageLike | Iterable[ImageLike] | None = None,
+        *,
+        where: Mapping[str, Any] | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+    ) -> list[InventoryEntry]:
+        """The kinds of things that are remembered, with counts and evidence, the commonest first.
+
+        The filters are those of `find`. An object in several photos counts in each.
+        """
+        window = self._session.window(source, since, until)
+        metadata = {} if where is None else checked_mapping(where, "where")
+        return self._session.inventory(replace(window, where=metadata))
+
+    def compare(self, before: ImageLike, after: ImageLike) -> Comparison:
+        """What appeared, disappeared or moved between two photos. New ones are remembered first."""
+        return self._session.compare(before, after)
+
+    def outline(self, evidence: Evidence) -> Mask:
+        """A hit's mask: an array of booleans with the height and width of its full-size picture."""
+        if not isinstance(evidence, Evidence):
+            raise RoverError(f"`outline` takes one hit of `find`; got {type(evidence).__name__}.")
+        return self._session.outline(evidence)
 
     def show(self, evidence: Evidence | Iterable[Evidence]) -> Image.Image:
         """A contact sheet with the boxes drawn. A notebook displays it as it is."""

@@ -15,8 +15,9 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, inside
 from rover_agent.perception.adapters import as_detector, as_encoder
 from rover_agent.perception.blas import single_threaded_numpy
+from rover_agent.perception.hub import DEFAULT_SEGMENTER
 from rover_agent.perception.proposing import PROPOSING, ImageView, ReadBoxes, find_objects
-from rover_agent.perception.protocols import Detector, Encoder, Proposals
+from rover_agent.perception.protocols import Detector, Encoder, Proposals, Segmenter
 from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import Window, tiles, to_fractions, to_pixels, whole_window
 from rover_agent.perception.vocabulary import everyday_names, name_vectors
@@ -31,6 +32,7 @@ _MIN_QUALITY = 1e-6
 _HELD_SHARE = 0.99
 _CACHED_NAME_LISTS = 16
 _CACHED_QUERIES = 512
+_CACHED_PHRASE_LISTS = 128
 
 _OPENING = threading.Lock()
 
@@ -78,18 +80,31 @@ def _shared_detector(name: str, device: str | None) -> Detector:
     return open_detector(name, device)
 
 
+@cache
+def _shared_segmenter(name: str, device: str | None) -> Segmenter:
+    from rover_agent.perception.sam import SamSegmenter
+
+    return SamSegmenter(name, device)
+
+
 class Perceiver:
-    """An encoder and a detector at work. Models given by name load on first use, once a process."""
+    """A memory's models at work. Those given by name load on first use, once a process."""
 
     def __init__(
-        self, encoder: str | Encoder, detector: str | Detector, device: str | None = None
+        self,
+        encoder: str | Encoder,
+        detector: str | Detector,
+        device: str | None = None,
+        segmenter: str | Segmenter = DEFAULT_SEGMENTER,
     ) -> None:
         self._encoder = encoder
         self._detector = detector
+        self._segmenter = segmenter
         self.device = device
         self.names = everyday_names()
         self.vectors_of = lru_cache(maxsize=_CACHED_NAME_LISTS)(self._vectors_of)
         self.embed_query = lru_cache(maxsize=_CACHED_QUERIES)(self._embed_query)
+        self.embed_phrases = lru_cache(maxsize=_CACHED_PHRASE_LISTS)(self._embed_phrases)
 
     @property
     def encoder(self) -> Encoder:
@@ -104,6 +119,13 @@ class Perceiver:
             return as_detector(self._detector)
         with _OPENING:
             return as_detector(_shared_detector(self._detector, self.device))
+
+    @property
+    def segmenter(self) -> Segmenter:
+        if not isinstance(self._segmenter, str):
+            return self._segmenter
+        with _OPENING:
+            return _shared_segmenter(self._segmenter, self.device)
 
     @property
     def recipe(self) -> tuple[str | Encoder, str | Detector, str | None]:
@@ -127,6 +149,9 @@ class Perceiver:
         if phrase in self.names:  # spares loading the text model
             return np.asarray(self.name_vectors[self.names.index(phrase)])
         return np.asarray(self.encoder.embed_text([phrase])[0])
+
+    def _embed_phrases(self, phrases: tuple[str, ...]) -> Floats:
+        return np.asarray(self.encoder.embed_text(phrases))
 
     def background(self, vectors: Floats) -> Floats:
         """Return `Percept.background` for each of `vectors` (n, width)."""

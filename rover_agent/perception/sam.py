@@ -52,7 +52,7 @@ class SamImage(SegmentedImage):
     def _decode(self, kind: str, prompts: Tensor, *, several: bool) -> Masks:
         logits = []
         ratings = []
-        for batch in prompts.split(_PROMPT_BATCH, dim=1):
+        for batch in torch.split(prompts, _PROMPT_BATCH, dim=1):
             output = self._model(
                 image_embeddings=self._features, multimask_output=several, **{kind: batch}
             )

@@ -2,32 +2,31 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
+from PIL import Image
+
+from rover_agent.errors import RoverError
 from rover_agent.evidence import ENTITY_PREFIX, Evidence
+from rover_agent.language.arguments import described
+from rover_agent.language.phrasing import phrase, singular, unchecked_words, with_article
+from rover_agent.language.structure import Description
+from rover_agent.media.decode import decode
+from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
-from rover_agent.search.merging import Hit
-from rover_agent.search.nearness import NearSearch
-from rover_agent.search.queries import NamedQuery, Query, TextQuery, phrase_of
+from rover_agent.search.descriptions import DescriptionSearch
+from rover_agent.search.matches import Findings, Match, Miss
+from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
+from rover_agent.search.ranking import Search, SearchOptions
 from rover_agent.search.sightings import sightings_within
 from rover_agent.store.records import Filters, StoredObject
 
 _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
-
-
-@dataclass(frozen=True)
-class SearchOptions:
-    """Which of a query's hits are wanted."""
-
-    # The most hits, or None for every one.
-    k: int | None = None
-    # Replaces the calibrated cut-off.
-    min_score: float | None = None
-    # Words for another object that must be close by.
-    near: str | None = None
-    filters: Filters = field(default_factory=Filters)
-    # Each stored view of a track, and not only its best.
-    all_hits: bool = False
+_REPORTED_MISSES = 5
+_DECODED_PREVIEWS = 16
+_DOUBTS_WEIGHED = 300
+_FAINT_SCORE = 0.05
 
 
 @dataclass(frozen=True)
@@ -64,44 +63,107 @@ class Finder:
         class_lists = self.backend.store.sources.detector_classes()
         return TextQuery(text, self.backend.perceiver, class_lists)
 
-    def find(self, query: Query, options: SearchOptions) -> list[Evidence]:
-        """Best first."""
-        anchor = None if options.near is None else self.words(options.near)
-        filters = options.filters
+    def description(
+        self,
+        text: str,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+    ) -> Description:
+        """The parts of a query. A name that the user gave, such as "Red Rover", stays whole."""
+        if self.entities_called(text) or self._marked_as(text):
+            return replace(described("landmark", attributes, relation, other, pick), thing=text)
+        description = described(text, attributes, relation, other, pick)
+        return Description(text) if description == Description("") else description
+
+    def search(
+        self, description: Description, options: SearchOptions, like: Query | None = None
+    ) -> Findings:
+        """What fits the description, best first. `like` is a query in place of its name."""
         with self.backend.searching(self.namespaces) as search:
-            if anchor is not None:
-                near = NearSearch(search, self.backend.store, filters, options.min_score)
-                return near.find(query, anchor, options.k)
-            hits = search.find(query, options.k, filters, options.min_score, options.all_hits)
-        return [self._within_window(hit, filters) for hit in hits]
+            searcher = DescriptionSearch(
+                self.backend.store,
+                self.backend.perceiver,
+                partial(self._named, search),
+                self.is_familiar,
+                self.attribute_checker(),
+            )
+            matches = searcher.matches(description, options, like)
+            if options.min_score is None:
+                fitting = [match for match in matches if match.holds]
+            else:
+                fitting = [m for m in matches if m.weight > 0 and m.score >= options.min_score]
+            unchecked = unchecked_words(description)
+            hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
+        return Findings(hits, [] if hits else _misses(description, matches), unchecked)
 
-    def find_words(self, text: str, options: SearchOptions) -> list[Evidence]:
+    def doubtful(self, thing: str | Query, filters: Filters) -> list[Match]:
+        """What may be the thing, but is not sure, best first. It includes the faint."""
+        options = SearchOptions(_DOUBTS_WEIGHED, _FAINT_SCORE, filters)
+        with self.backend.searching(self.namespaces) as search:
+            return [match for match in self._named(search, thing, options) if not match.sure]
+
+    def is_settled(self, description: Description, filters: Filters) -> bool:
+        """Whether every object is sure to fit the description, or sure not to."""
+        hits = self.search(description, SearchOptions(filters=filters)).hits
+        is_all_sure = all(hit.sure for hit in hits) and not unchecked_words(description)
+        return is_all_sure and not self.doubtful(description.thing, filters)
+
+    def is_familiar(self, thing: str) -> bool:
+        """Whether the detector knows it, so that not seeing it says that it is not there."""
+        return bool(thing) and self.words(singular(thing)).is_detector_name
+
+    def attribute_checker(self) -> AttributeChecker:
+        return AttributeChecker(self.backend.perceiver, lru_cache(_DECODED_PREVIEWS)(self._preview))
+
+    def _preview(self, frame_id: int) -> tuple[Image.Image, tuple[int, int]]:
+        if (pixels := self.backend.store.objects.pixels(frame_id)) is None:
+            raise RoverError("An image has just been forgotten. Search again.")
+        return decode(pixels.preview, "a reduced copy"), pixels.size
+
+    def _named(self, search: Search, thing: str | Query, options: SearchOptions) -> list[Match]:
         """An entity's name or id, or a mark's label, finds it. Other words match by appearance."""
-        if entities := self.entities_called(text):
+        if not isinstance(thing, str):
+            return search.find(thing, options)
+        width = self.backend.perceiver.name_vectors.shape[1]
+        if not thing:
+            return search.find(AnyQuery(width), options)
+        identified = NamedQuery(width)
+        if entities := self.entities_called(thing):
             theirs = replace(options.filters, entities=tuple(entities))
-            return self._find_named(replace(options, filters=theirs))
-        hits = self.find(self.words(text), options)
-        if marked := self._marked_as(phrase_of(text)):
+            return search.find(identified, replace(options, filters=theirs))
+        matches = search.find(self.words(singular(thing)), options)
+        if marked := self._marked_as(thing):
             theirs = replace(options.filters, object_ids=tuple(marked))
-            named = self._find_named(replace(options, filters=theirs, all_hits=True))
-            hits = [*named, *(hit for hit in hits if hit.id not in marked)]
-        return sorted(hits, key=lambda hit: -hit.score)[: options.k]
+            named = search.find(identified, replace(options, filters=theirs, all_hits=True))
+            matches = [*named, *(match for match in matches if match.found.id not in marked)]
+        return sorted(matches, key=lambda match: -match.score)[: options.k]
 
-    def _find_named(self, options: SearchOptions) -> list[Evidence]:
-        return self.find(NamedQuery(self.backend.perceiver.name_vectors.shape[1]), options)
-
-    def _marked_as(self, phrase: str) -> set[int]:
-        spellings = [phrase, phrase.removesuffix("s"), phrase.removesuffix("es")]
+    def _marked_as(self, text: str) -> set[int]:
+        label = phrase_of(text)
+        spellings = [label, label.removesuffix("s"), label.removesuffix("es")]
         return set(self.backend.store.marks.called(self.namespaces, spellings))
 
-    def _within_window(self, hit: Hit, filters: Filters) -> Evidence:
+    def _evidence(self, match: Match, filters: Filters, unchecked: tuple[str, ...]) -> Evidence:
         """A track's stored view may lie outside the times asked for. Its path does not."""
-        found = hit.found
-        view = found.evidence(hit.score)
-        if filters.covers(found.time or 0, found.captured_at):
-            return view
-        path = sightings_within(self.backend.store, found, filters)
-        return next(path, view).model_copy(update={"score": view.score})
+        found = match.found
+        view = found.evidence(match.score)
+        shown = match.sighting or view
+        if match.sighting is None and not filters.covers(found.time or 0, found.captured_at):
+            shown = next(sightings_within(self.backend.store, found, filters), view)
+        verdict = {"sure": match.sure and not unchecked, "unchecked": unchecked}
+        return shown.model_copy(update={"score": view.score, **verdict})
+
+
+def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
+    """The clearest objects of the right kind, each with what is wrong with it."""
+    thing = with_article(singular(phrase(Description(description.thing))))
+    failed = sorted((m for m in matches if not m.holds), key=lambda match: -match.name_score)
+    return [
+        Miss(match.found.evidence(match.name_score), f"{thing}, but {match.instead}")
+        for match in failed[:_REPORTED_MISSES]
+    ]
 
 
 def _plain(name: str) -> str:

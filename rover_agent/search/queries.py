@@ -48,6 +48,18 @@ class CutOff:
 
 
 @dataclass(frozen=True)
+class SureScore:
+    """The score from which a name is sure. Tuned with benchmarks/contents.py."""
+
+    # Within one photo, for a name that the detector knows, and for any other.
+    detector_name: float = 0.3
+    other_name: float = 0.45
+    # The power of the number of objects searched by which they grow.
+    growth: float = 0.12
+    highest: float = 0.75
+
+
+@dataclass(frozen=True)
 class ExampleScoring:
     """Tuned with benchmarks/search.py."""
 
@@ -55,10 +67,13 @@ class ExampleScoring:
     midpoint: float = 0.82
     sharpness: float = 25.0
     quality_weight: float = 0.02
+    # The score from which a likeness is sure.
+    sure: float = 0.9
 
 
 TEXT_SCORING = TextScoring()
 CUT_OFF = CutOff()
+SURE_SCORE = SureScore()
 EXAMPLE_SCORING = ExampleScoring()
 
 
@@ -77,6 +92,9 @@ class Query(Protocol):
     def cut_off(self, searched: int) -> float:
         """The score that the best of `searched` objects needs, for the thing to count as seen."""
 
+    def sure_from(self, searched: int) -> float:
+        """The score that one of `searched` objects needs, to be sure."""
+
 
 def phrase_of(text: str) -> str:
     """The words that go into the encoder's prompt, which brings its own article."""
@@ -90,6 +108,12 @@ def _vectors_of(objects: Sequence[StoredObject]) -> Floats:
 
 def _qualities_of(objects: Sequence[StoredObject]) -> Floats:
     return np.array([found.percept.quality for found in objects], np.float32)
+
+
+def _quality_probe(width: int) -> Floats:
+    probe = np.zeros(width + 2, np.float32)
+    probe[-1] = 1  # an index row's last term is its quality
+    return probe
 
 
 class TextQuery:
@@ -148,6 +172,29 @@ class TextQuery:
         growth = (searched / (10 * _OBJECTS_PER_PHOTO)) ** CUT_OFF.growth
         return float(np.clip(CUT_OFF.at_ten_photos * growth, CUT_OFF.lowest, CUT_OFF.highest))
 
+    def sure_from(self, searched: int) -> float:
+        in_one = SURE_SCORE.detector_name if self.is_detector_name else SURE_SCORE.other_name
+        growth = max(1, searched / _OBJECTS_PER_PHOTO) ** SURE_SCORE.growth
+        return min(in_one * growth, SURE_SCORE.highest)
+
+
+class AnyQuery:
+    """For a description that names no thing, as "something red" does. The clearest come first."""
+
+    detector_classes: frozenset[str] = frozenset()
+
+    def __init__(self, width: int) -> None:
+        self.probe = _quality_probe(width)
+
+    def scores(self, objects: Sequence[StoredObject]) -> Floats:
+        return np.asarray(_qualities_of(objects) ** TEXT_SCORING.power)
+
+    def cut_off(self, searched: int) -> float:
+        return CUT_OFF.highest
+
+    def sure_from(self, searched: int) -> float:
+        return SURE_SCORE.highest
+
 
 class ExampleQuery:
     """Things that look like one vector."""
@@ -166,6 +213,9 @@ class ExampleQuery:
     def cut_off(self, searched: int) -> float:
         return 0.5
 
+    def sure_from(self, searched: int) -> float:
+        return EXAMPLE_SCORING.sure
+
 
 class NamedQuery:
     """For views that a filter has already identified. The clearest come first."""
@@ -173,13 +223,15 @@ class NamedQuery:
     detector_classes: frozenset[str] = frozenset()
 
     def __init__(self, width: int) -> None:
-        self.probe = np.zeros(width + 2, np.float32)
-        self.probe[-1] = 1  # an index row's last term is its quality
+        self.probe = _quality_probe(width)
 
     def scores(self, objects: Sequence[StoredObject]) -> Floats:
         return np.asarray(0.9 + 0.1 * _qualities_of(objects))
 
     def cut_off(self, searched: int) -> float:
+        return 0.0
+
+    def sure_from(self, searched: int) -> float:
         return 0.0
 
 

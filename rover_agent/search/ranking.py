@@ -1,10 +1,12 @@
 """Candidates from the index, ranked with the full score."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from rover_agent.search.instances import instances
+from rover_agent.search.matches import Match
 from rover_agent.search.merging import Hit, merge_duplicates, one_per_object
-from rover_agent.search.queries import Query, weakest_kept
+from rover_agent.search.queries import Query, TextQuery, weakest_kept
 from rover_agent.store.indexes.faiss_tables import COMPRESSED_FROM
 from rover_agent.store.indexes.protocol import Index
 from rover_agent.store.records import Filters, Space
@@ -26,6 +28,19 @@ class Shortlist:
 
 
 SHORTLIST = Shortlist()
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    # None asks for every hit.
+    k: int | None = None
+    # In place of the calibrated cut-off.
+    min_score: float | None = None
+    filters: Filters = field(default_factory=Filters)
+    # Whether a track gives each of its views, and not only its best.
+    all_hits: bool = False
+    # Whether to keep hits that are too faint to count, since a relation may single one out.
+    lenient: bool = False
 
 
 class Search:
@@ -56,28 +71,31 @@ class Search:
         scores = query.scores(objects).tolist() if objects else []
         return {found.id: Hit(found, score) for found, score in zip(objects, scores, strict=True)}
 
-    def find(
-        self, query: Query, k: int | None, filters: Filters, min_score: float | None, all_hits: bool
-    ) -> list[Hit]:
-        """The best `k` hits, or with None, every one."""
-        breadth = k or _FIRST_BREADTH
+    def find(self, query: Query, options: SearchOptions) -> list[Match]:
+        """The best matches for one name or example."""
+        breadth = options.k or _FIRST_BREADTH
         scored: dict[int, Hit] = {}
         while True:
-            ids, searched = self._candidates(query, breadth, filters)
+            ids, searched = self._candidates(query, breadth, options.filters)
             scored |= self._scored(query, ids - scored.keys())
             ranked = merge_duplicates([scored[object_id] for object_id in sorted(scored)])
-            hits = _passing(ranked, query.cut_off(searched), min_score)
-            if k is not None or breadth * SHORTLIST.per_hit >= searched:
+            hits = _passing(query, ranked, searched, options)
+            if options.k is not None or breadth * SHORTLIST.per_hit >= searched:
                 break
             # Only the best candidates were ranked, so a half-full result may not be everything.
             if len(hits) <= breadth // 2:
                 break
             breadth *= 4
-        return (hits if all_hits else one_per_object(hits))[:k]
+        listed = (hits if options.all_hits else one_per_object(hits))[: options.k]
+        bar = query.sure_from(searched)
+        return [Match(hit.found, hit.score, hit.score >= bar and not hit.nested) for hit in listed]
 
 
-def _passing(hits: Sequence[Hit], cut_off: float, min_score: float | None) -> list[Hit]:
-    if min_score is not None:
-        return [hit for hit in hits if hit.score >= min_score]
-    floor = weakest_kept(hits[0].score, cut_off) if hits else 0.0
-    return [hit for hit in hits if hit.score >= floor and not hit.nested]
+def _passing(query: Query, hits: Sequence[Hit], searched: int, options: SearchOptions) -> list[Hit]:
+    if options.min_score is not None:
+        return [hit for hit in hits if hit.score >= options.min_score]
+    floor = weakest_kept(hits[0].score, query.cut_off(searched)) if hits else 0.0
+    seen = [hit for hit in hits if hit.score >= floor and not hit.nested]
+    if not isinstance(query, TextQuery) or options.lenient:
+        return seen
+    return instances(query, seen)

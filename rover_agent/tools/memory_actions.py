@@ -9,11 +9,13 @@ from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, RememberReport
+from rover_agent.language.structure import Description
 from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.memory import (
     Example,
     Filters,
     Grounding,
+    SearchOptions,
     Session,
     StoredObject,
     WorkingSpace,
@@ -89,7 +91,10 @@ def find(
     elif source:
         question = f"things like {source[:_EXAMPLE_NAME_CHARACTERS]}"
         example = _example(call.session, source, box)
-        hits = example.find(k, near=near or None, filters=call.window("", since, until, where))
+        hits = example.find(
+            SearchOptions(k, filters=call.window("", since, until, where)),
+            call.session.beside(Description(""), near) if near else None,
+        )
     else:
         raise RoverError("The action find needs `query`. Give it.")
     if not hits and not call.session.sources():
@@ -108,7 +113,9 @@ def ground(
 ) -> Result:
     """Locate `query` in the one image `source`."""
     question = checked_text(query, "query")
-    hits = call.session.ground(question, source_name(call.session, source), k)
+    hits = call.session.ground(
+        call.session.description(question), source_name(call.session, source), k
+    ).hits
     return _grounded(call, question, hits, k, wording.quoted(call.path(source)))
 
 

@@ -54,7 +54,9 @@ class MemoryView:
     ) -> list[Evidence]:
         """Return where `query` is within one image. An image that is new is remembered first."""
         self._has_searched = True
-        return self._session.ground(query, source_name(self._session, source), k, min_score)
+        description = self._session.description(query)
+        name = source_name(self._session, source)
+        return self._session.ground(description, name, k, min_score).hits
 
     def timeline(
         self,

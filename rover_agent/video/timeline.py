@@ -6,7 +6,8 @@ from datetime import timedelta
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, Box, Changes, Evidence, Track
-from rover_agent.search.finder import Finder, SearchOptions
+from rover_agent.search.finder import Finder
+from rover_agent.search.ranking import SearchOptions
 from rover_agent.search.sightings import sightings
 from rover_agent.store.records import TIME_TOLERANCE, Filters, StoredObject, Time
 from rover_agent.video.profiles import path_ends
@@ -31,13 +32,14 @@ class Timeline:
 
     def _matching(self, text: str, filters: Filters) -> tuple[list[StoredObject], list[Evidence]]:
         """The views of the tracks that match the words, and the hits that have no track."""
-        hits = self._finder.find_words(text, SearchOptions(filters=filters))
+        description = self._finder.description(text)
+        hits = self._finder.search(description, SearchOptions(filters=filters)).hits
         untracked = [hit for hit in hits if hit.entity is None]
         tracked = self._finder.objects(hit.id for hit in hits if hit.entity is not None)
         entities = tuple(found.entity for found in tracked.values() if found.entity)
         views = self._views(replace(filters, entities=entities))
-        query = self._finder.words(text)
-        if query.is_detector_name:
+        query = self._finder.words(description.thing or text)
+        if query.is_detector_name and description.is_plain:
             # A track's class rests on all its frames, and is surer than any one view's score.
             views += self._views(replace(filters, labels=tuple(query.detector_classes)))
             filmed = {view.source for view in views if view.frame is not None}

@@ -7,7 +7,7 @@ import pytest
 
 from rover_agent import Catalog, ask
 from rover_agent.memory import Collection, session_of
-from rover_agent.search import nearness, ranking
+from rover_agent.search import descriptions, ranking
 from rover_agent.store import cache, objects
 from rover_agent.store.indexes import faiss_tables as tables
 from rover_agent.store.records import NewFrame, NewObject
@@ -34,7 +34,7 @@ def test_no_limit_cuts_a_computed_answer(memory):
 
 
 def test_a_near_pair_is_found_behind_many_better_hits(memory, monkeypatch):
-    monkeypatch.setattr(nearness, "_FIRST_BREADTH", 4)
+    monkeypatch.setattr(descriptions, "_FIRST_BREADTH", 4)
     monkeypatch.setattr(ranking, "_FIRST_BREADTH", 4)
     memory.remember([picture(apple=LEFT, cup=RIGHT, serial=n) for n in range(20)])
     (near,) = memory.remember(picture(apple=LEFT, cup=MIDDLE)).added

@@ -1,0 +1,125 @@
+"""Finding what fits a description: first the thing by its name, then each part by itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.special import expit
+
+from rover_agent.language.structure import Description, Pick, Relation
+from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
+from rover_agent.search.attributes import AttributeChecker
+from rover_agent.search.matches import Check, Match, by_source
+from rover_agent.search.picks import picked
+from rover_agent.search.queries import Query
+from rover_agent.search.ranking import SearchOptions
+from rover_agent.search.relations import RelationChecker
+from rover_agent.store.records import Filters
+from rover_agent.store.store import Store
+
+# This many objects are checked first. Only if too few of them fit are all the others.
+_FIRST_BREADTH = 300
+
+
+@dataclass(frozen=True)
+class DescriptionSearch:
+    """With a `min_score` nothing is refused: a part that does not hold only lowers the score."""
+
+    store: Store
+    perceiver: Perceiver
+    # Finds things by their name alone, best first.
+    named: Callable[[str | Query, SearchOptions], list[Match]]
+    # Whether it is known well enough that not seeing it means that it is not there.
+    is_familiar: Callable[[str], bool]
+    attributes: AttributeChecker = field(repr=False)
+
+    def matches(
+        self, description: Description, options: SearchOptions, like: Query | None = None
+    ) -> list[Match]:
+        """Return the objects that were checked, whether they fit or not, best first.
+
+        `like` is a query to use in place of the description's name.
+        """
+        thing = like or description.thing or " ".join(description.unchecked)
+        if description.is_plain:
+            return self.named(thing, options)
+        is_strict = options.min_score is None
+        # A pick is wrong unless all of a picture's objects take part.
+        if options.k is not None and not (description.pick and is_strict):
+            first = self._checked(description, thing, options, max(options.k, _FIRST_BREADTH))
+            if not is_strict or sum(match.holds for match in first) >= options.k:
+                return first
+        return self._checked(description, thing, options, None)
+
+    def _checked(
+        self, description: Description, thing: str | Query, options: SearchOptions, k: int | None
+    ) -> list[Match]:
+        wider = replace(options, k=k, lenient=True)
+        matches = self.named(thing, wider)
+        for relation in description.relations:
+            matches = self._related(relation, matches, options)
+        for attribute in description.attributes:
+            matches = [
+                match.after(self.attributes.check(attribute, description.thing, match.found))
+                if match.holds or options.min_score is not None
+                else match
+                for match in matches
+            ]
+        if description.unchecked:
+            matches = self._leaning_to(description, matches)
+        if description.pick is not None:
+            matches = self._picked(description.pick, matches, options)
+        return sorted(matches, key=lambda match: (-match.score, match.found.id))
+
+    def _anchors(
+        self, other: Description, subjects: Sequence[Match], options: SearchOptions
+    ) -> list[Match]:
+        """What fits `other` in the subjects' sources."""
+        sources = tuple({match.found.source for match in subjects})
+        filters = Filters(sources=sources, since=options.filters.since, until=options.filters.until)
+        if options.min_score is not None:
+            weak_too = SearchOptions(max(options.k or 0, _FIRST_BREADTH), 0.0, filters)
+            return self.matches(other, weak_too)
+        return [one for one in self.matches(other, SearchOptions(filters=filters)) if one.holds]
+
+    def _related(
+        self, relation: Relation, matches: list[Match], options: SearchOptions
+    ) -> list[Match]:
+        if not matches:
+            return []
+        if relation.negated:
+            options = replace(options, min_score=None)
+        checker = RelationChecker(
+            relation,
+            [self._anchors(other, matches, options) for other in relation.others],
+            self.store,
+            options.filters,
+            absence_is_sure=all(
+                other.is_plain and self.is_familiar(other.thing) for other in relation.others
+            ),
+        )
+        return [checker.checked(match) for match in matches]
+
+    def _leaning_to(self, description: Description, matches: list[Match]) -> list[Match]:
+        """Words that cannot be checked still put first the objects that they suit."""
+        if not description.thing:
+            return [replace(match, sure=False) for match in matches]
+        whole = " ".join([description.thing, *description.unchecked])
+        leaning = self.perceiver.embed_query(whole) - self.perceiver.embed_query(description.thing)
+        weights = [expit(LOGIT_SCALE * leaning @ match.found.percept.vector) for match in matches]
+        return [
+            match.after(Check(float(np.sqrt(weight)), holds=True, sure=False))
+            for match, weight in zip(matches, weights, strict=True)
+        ]
+
+    def _picked(self, pick: Pick, matches: list[Match], options: SearchOptions) -> list[Match]:
+        fitting = by_source([match for match in matches if match.holds])
+        anchors: dict[str, list[Match]] = {}
+        if pick.other is not None and fitting:
+            strict = replace(options, min_score=None)
+            anchors = by_source(self._anchors(pick.other, matches, strict))
+        checked = [match for match in matches if not match.holds]
+        for source, group in fitting.items():
+            size = self.store.objects.frame_size(group[0].found.frame_id) or (1, 1)
+            checked += picked(pick, group, anchors.get(source, []), size)
+        return checked

@@ -1,0 +1,75 @@
+"""What checking a description gives: the objects that fit it, and those that nearly do."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from rover_agent.evidence import Evidence
+from rover_agent.store.records import StoredObject
+
+
+class Check(NamedTuple):
+    """How one object fares on one part of a description."""
+
+    # What the object's score is multiplied by.
+    weight: float
+    holds: bool
+    sure: bool
+    # What was seen, if the part does not hold: "grey", or "not left of a laptop".
+    instead: str = ""
+
+
+@dataclass(frozen=True)
+class Match:
+    """An object of the kind that was asked for, and how it has fared so far."""
+
+    found: StoredObject
+    # The score of its name alone, and the product of its checks' weights.
+    name_score: float
+    sure: bool
+    weight: float = 1.0
+    # What was seen in place of the first part that does not hold.
+    instead: str | None = None
+    # The moment of its track at which a relation holds.
+    sighting: Evidence | None = None
+
+    @property
+    def score(self) -> float:
+        return self.name_score * self.weight
+
+    @property
+    def holds(self) -> bool:
+        return self.instead is None
+
+    def after(self, check: Check) -> Self:
+        """Return it with one more part checked."""
+        instead = self.instead if check.holds else self.instead or check.instead
+        is_sure = self.sure and check.holds and check.sure
+        return replace(self, weight=self.weight * check.weight, sure=is_sure, instead=instead)
+
+
+def by_source(matches: Iterable[Match]) -> dict[str, list[Match]]:
+    """Return the matches of each source, in their order."""
+    sources = defaultdict(list)
+    for match in matches:
+        sources[match.found.source].append(match)
+    return sources
+
+
+class Miss(NamedTuple):
+    """An object of the right kind that fails another part of the description."""
+
+    evidence: Evidence
+    # Such as "a sofa, but grey".
+    seen: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The outcome of a search. With no hits, the thing was not seen, and `misses` may say why."""
+
+    hits: list[Evidence]
+    misses: list[Miss] = field(default_factory=list)
+    # The query's words that could not be checked.
+    unchecked: tuple[str, ...] = ()
