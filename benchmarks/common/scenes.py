@@ -1,9 +1,12 @@
 """The labelled photos."""
 
 import json
+import zlib
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +20,9 @@ LABEL_FILES = {
     "phrases": "labels-phrases.json",
 }
 
+HALVES = ("fitted_half", "other_half")
+
+Row = TypeVar("Row")
 # Each image's true boxes of one class.
 Truth = dict[str, list[Box]]
 
@@ -70,3 +76,14 @@ def load_scenes(data: Path, name: str) -> Scenes:
                 if category["id"] in image.get("not_exhaustive_category_ids", ()):
                     scenes.partly_boxed[class_name].add(path)
     return scenes
+
+
+def half_of(photo: str) -> str:
+    """Constants are fitted on one half of the photos. The other half shows how well they hold."""
+    return HALVES[zlib.crc32(Path(photo).name.encode()) % 2]
+
+
+def by_half(rows: Sequence[Row], summary: Callable[[Sequence[Row]], Any]) -> dict[str, Any]:
+    """A summary of all the rows, and of each half's. Each row has a `photo`."""
+    halves = {half: summary([r for r in rows if half_of(r.photo) == half]) for half in HALVES}
+    return {"all": summary(rows), **halves}
