@@ -119,31 +119,39 @@ def _only_relation(thing: str, words: str) -> Relation | None:
     return found.relations[0] if found.relations and is_alone else None
 
 
-def _relation_meant(relation: str) -> Relation:
+def _about_placeholder(thing: str, relation: str) -> Description:
+    # "Between" takes two others, and any other relation takes the same one twice.
+    return parse_about(thing, f"{relation} the {_PLACEHOLDER} and {_PLACEHOLDER}")
+
+
+def _relation_meant(relation: str) -> tuple[Relation, str]:
+    """Return the relation to the placeholder, and the words that say it."""
     words = _spaced(relation).replace("-", " ")
-    others = f"{_PLACEHOLDER} and {_PLACEHOLDER}"
     for ending in _ENDINGS:
-        found = _only_relation(_PLACEHOLDER, f"{words}{ending} the {others}")
-        if found and set(found.others) == {Description(_PLACEHOLDER)}:
-            return found
+        found = _about_placeholder(_PLACEHOLDER, words + ending)
+        if len(found.relations) != 1 or found.attributes or found.pick:
+            continue
+        if set(found.relations[0].others) == {Description(_PLACEHOLDER)}:
+            return found.relations[0], words + ending
     raise RoverError(f"{quoted(relation)} is not a relation. Use one of: {', '.join(RELATIONS)}.")
 
 
 def _related(thing: str, relation: str, other: str | None) -> Description:
     """Return a description that holds only what `relation` and `other` say of `thing`."""
-    meant = _relation_meant(relation)
+    meant, words = _relation_meant(relation)
     if other is None:
         raise RoverError(
             f'The relation {quoted(relation)} needs another thing. Give one, as in other="laptop".'
         )
-    if meant.kind == "between":
-        return Description("", relations=(replace(meant, others=_pair(thing, other)),))
+    others = _pair(thing, other) if meant.kind == "between" else (_named(other),)
     if meant.kind in ("with", "in") and is_person(thing):
         # A person's "without a helmet" is clothing here as it is in a text.
-        worn = parse_about(thing, f"{'without' if meant.negated else 'with'} {other}")
-        if worn.attributes and not worn.relations:
+        worn = parse_about(thing, f"{words} {other}")
+        if not worn.relations:
             return worn
-    return Description("", relations=(replace(meant, others=(_named(other),)),))
+    # "Sitting on" and "riding" say more than where the thing is.
+    said = _about_placeholder(thing or _PLACEHOLDER, words)
+    return replace(said, thing="", relations=(replace(meant, others=others),))
 
 
 def _pair(thing: str, other: str) -> tuple[Description, ...]:

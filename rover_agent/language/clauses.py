@@ -176,7 +176,11 @@ class Clauses:
         if kind == "with" and reader.peek().role is Role.PATTERN and not peek_noun_phrase(reader):
             self.draft.modify([*negation, reader.take()])
             return True
-        return self._read_others(cast(RelationKind, kind), bool(negation))
+        if not self._read_others(cast(RelationKind, kind), bool(negation)):
+            return False
+        if token.role is Role.RELATION and token.is_narrower:
+            self.draft.unchecked += [*negation, token]
+        return True
 
     def _read_others(self, kind: RelationKind, negated: bool) -> bool:
         other = self._read_other(kind)

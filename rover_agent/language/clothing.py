@@ -28,11 +28,16 @@ def read_clothing(reader: Reader, draft: Draft, negation: list[Token]) -> bool:
     if len(negation) > 1 or not is_clothing(reader, opener, draft.thing):
         return False
     draft.thing = draft.thing or "person"
+    relations_before = len(draft.relations)
     draft.dress(_read_worn(reader), negation)
     while list_goes_on(reader, bool(negation)) and is_clothing(reader, opener, draft.thing, 1):
         reader.take()
         draft.dress(_read_worn(reader), negation)
     skip_closing_word(reader)
+    # A backpack that is found beside a man may not be worn.
+    says_worn = opener.role is Role.WEARING or opener.value == "in"
+    if says_worn and not negation and len(draft.relations) > relations_before:
+        draft.unchecked.append(opener)
     if negation and negation[0] in draft.unchecked:
         # "Not wearing a straw hat" is reported in one piece.
         draft.unchecked += reader.since(negation[0].index)

@@ -16,7 +16,7 @@ from rover_agent.language.structure import (
     Relation,
 )
 from rover_agent.language.tokens import Token, text_of
-from rover_agent.language.words import SHADES, Role
+from rover_agent.language.words import Role
 
 _KINDS: dict[Role, AttributeKind] = {
     Role.COLOUR: "colour",
@@ -84,7 +84,8 @@ class Draft:
 
     def _add_modifier(self, token: Token, negated: bool) -> bool:
         """Add what `token` says, and return whether all of that can be checked."""
-        if negated and _is_shade(token):
+        # What is not navy may still be blue.
+        if negated and token.is_narrower:
             return False
         if token.role is Role.COLOUR and is_person(self.thing):
             if token.value in _SKIN_COLOURS:
@@ -104,7 +105,7 @@ class Draft:
             self.pick(ORDER_OF_DISTANCE[token.value], [token])
         else:
             return False
-        return not _is_shade(token)
+        return not token.is_narrower
 
     def pick(self, order: Order, tokens: list[Token], is_origin: bool = False) -> None:
         self.candidates.append(Candidate(Pick(order), tokens, is_origin))
@@ -130,17 +131,16 @@ class Draft:
             colours += [token.value for token in phrase.modifiers if token.role is Role.COLOUR]
         said = [token for token in phrase.modifiers if token.role not in _JOINERS]
         is_whole = len(said) == len(colours) and len(phrase.nouns) <= 1
-        is_whole = is_whole and not any(_is_shade(token) for token in said)
+        narrower = [token for token in phrase.tokens if token.is_narrower]
         # "No cowboy hat" does not rule out every hat, so no part of it can be checked.
-        if negation and (not is_whole or len(colours) > 1):
+        if negation and (not is_whole or narrower or len(colours) > 1):
             self.unchecked += [*negation, *phrase.tokens]
             return
         if garment and not colours:
             colours = [None]
         for colour in colours:
             self.attributes.append(Attribute("clothing", garment, colour, bool(negation)))
-        if not is_whole:
-            self.unchecked += phrase.tokens
+        self.unchecked += narrower if is_whole else phrase.tokens
 
     @property
     def is_animate(self) -> bool:
@@ -179,11 +179,6 @@ class Draft:
                 pick = replace(pick, order=corner)
                 rest = [other for other in rest if other.pick != each.pick]
         return pick, [*ordinals, *(token for each in rest for token in each.tokens)]
-
-
-def _is_shade(token: Token) -> bool:
-    """Whether it is a colour such as "dark blue", of which only "blue" can be checked."""
-    return token.role is Role.COLOUR and token.text.split()[0] in SHADES
 
 
 def _is_denied(earlier: list[Token]) -> bool:

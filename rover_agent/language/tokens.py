@@ -6,7 +6,14 @@ from dataclasses import dataclass
 
 from rover_agent.language.inflection import is_animate, singular
 from rover_agent.language.names import COMPOUNDS, NOUNS_IN_DISGUISE
-from rover_agent.language.words import AFTER_PLACE, BEFORE_PLACE, LEXICON, Role
+from rover_agent.language.words import (
+    AFTER_PLACE,
+    BEFORE_PLACE,
+    LEXICON,
+    NARROWER_WORDS,
+    SHADES,
+    Role,
+)
 
 _LONGEST_PHRASE = 4
 _OPENING = re.compile(
@@ -38,6 +45,14 @@ class Token:
     value: str
     # Its place among the tokens of the text.
     index: int = 0
+
+    @property
+    def is_narrower(self) -> bool:
+        """Whether it says more than its value, as "navy" and "dark blue" say more than "blue"."""
+        words = self.text.replace("-", " ")
+        if self.role is Role.COLOUR and words.split()[0] in SHADES:
+            return True
+        return words in NARROWER_WORDS
 
 
 def text_of(tokens: list[Token]) -> str:

@@ -44,27 +44,26 @@ class Role(Enum):
 
 # In each table, a canonical spelling leads to the other ways of writing it.
 _COLOURS = {
-    "grey": "gray, greyish, grayish, silver, charcoal",
-    "brown": "brownish, tan, beige, khaki",
-    "blue": "bluish, blueish, navy, navy blue, sky blue, baby blue, royal blue, teal, turquoise",
-    "red": "reddish, maroon, burgundy, crimson, scarlet",
-    "green": "greenish, lime green, olive green, mint green",
+    "grey": "gray, greyish, grayish",
+    "brown": "brownish",
+    "blue": "bluish, blueish",
+    "red": "reddish",
+    "green": "greenish",
     "yellow": "yellowish",
     "purple": "purplish, violet",
-    "pink": "pinkish, hot pink, magenta",
-    "white": "whitish, off white, wht",
+    "pink": "pinkish",
+    "white": "whitish, wht",
     "black": "blackish, blk",
     "orange": "orangish",
 }
 _MATERIALS = {
     "wooden": "wood",
-    "metal": "metallic, steel, stainless steel, stainless, aluminium, aluminum, chrome",
-    "ceramic": "porcelain",
+    "metal": "metallic",
     "fabric": "cloth",
 }
 _PATTERNS = {
-    "striped": "stripes, stripe, stripy, stripey, stripped, pinstriped",
-    "checked": "plaid, checkered, chequered, tartan, gingham",
+    "striped": "stripes, stripe, stripy, stripey, stripped",
+    "checked": "plaid, checkered, chequered",
     "spotted": "spots, spotty, dotted, polka dot, polka dots, polka dotted",
     "floral": "flowered, flowery",
     "camouflage": "camo, camouflaged",
@@ -75,10 +74,9 @@ _STATES = {
     "closed": "shut",
     "switched on": "turned on, powered on",
     "switched off": "turned off, powered off",
-    "broken": "smashed, shattered",
     "intact": "unbroken",
     "whole": "uncut",
-    "sliced": "chopped, cut up",
+    "sliced": "cut up",
     "standing": "standing up, stood",
     "sitting": "sitting down, seated, sits, sat, siting",
     "lying": "lying down, laying, laying down, lies, lays",
@@ -87,23 +85,22 @@ _STATES = {
     "jumping": "jumps",
 }
 _GARMENTS = {
-    "shirt": """shirts, t shirt, t shirts, tshirt, tshirts, tee, tee shirt, blouse, jersey, polo
-        polo shirt, tank top, shirted, shrit, shirt top""",
-    "jacket": "jackets, coat, coats, blazer, parka, raincoat, windbreaker",
-    "sweater": "sweaters, jumper, pullover, sweatshirt, sweat shirt, hoodie, hoody, cardigan",
+    "shirt": "shirts, shirted, shrit, shirt top",
+    "jacket": "jackets, coat, coats",
+    "sweater": "sweaters, jumper, pullover",
     "dress": "dresses",
-    "suit": "suits, tuxedo, tux",
+    "suit": "suits",
     "vest": "vests, waistcoat",
     "apron": "aprons",
-    "trousers": "pants, pant, jeans, slacks, leggings, sweatpants",
+    "trousers": "pants, pant, slacks",
     "skirt": "skirts",
-    "hat": "hats, cap, caps, baseball cap, ball cap, baseball hat, beanie",
+    "hat": "hats",
     "helmet": "helmets, hard hat, hard hats, hardhat",
-    "glasses": "spectacles, eyeglasses, eye glasses, specs, sunglasses, sun glasses",
+    "glasses": "spectacles, eyeglasses, eye glasses, specs",
     "tie": "ties, necktie, neck tie",
     "scarf": "scarves",
-    "gloves": "glove, mittens",
-    "shoes": "shoe, sneakers, trainers",
+    "gloves": "glove",
+    "shoes": "shoe",
     "boots": "boot",
 }
 _PLACES = {
@@ -134,16 +131,53 @@ ORDINALS = (
 _RELATIONS = {
     "above": "over",
     "below": "under, beneath, underneath",
-    "on": "upon, atop, ontop of, riding, riding on, rides",
-    "in": "inside, inside of, within, riding in",
+    "on": "upon, atop, ontop of",
+    "in": "inside, inside of, within",
     "near": """next to, nextto, beside, besides, by, close to, close by, near to, nearby, near by
         alongside, adjacent to""",
     "between": "in between, inbetween, btwn",
-    "holding": "holds, carrying, carries, holding up, holding onto, holding on to",
-    "with": "w, w/, wth, wit, has, have, having, containing, contains, topped with",
+    "holding": "holds, carrying, carries, holding onto, holding on to",
+    "with": "w, w/, wth, wit, has, have, having",
     "without": "w/o, with out, lacking",
     "behind": "behing, behide",
     "far from": "far away from",
+}
+# Words that say more than the value which is checked for them: not all that is blue is navy.
+_NARROWER = {
+    Role.COLOUR: {
+        "grey": "silver, charcoal",
+        "brown": "tan, beige, khaki, taupe",
+        "blue": "navy, navy blue, sky blue, baby blue, royal blue, teal, turquoise, cyan, indigo",
+        "red": "maroon, burgundy, crimson, scarlet",
+        "green": "lime green, olive green, mint green",
+        "purple": "mauve",
+        "pink": "hot pink, magenta",
+        "white": "off white",
+    },
+    Role.MATERIAL: {
+        "metal": "steel, stainless steel, stainless, aluminium, aluminum, chrome",
+        "ceramic": "porcelain",
+    },
+    Role.PATTERN: {"striped": "pinstriped", "checked": "tartan, gingham"},
+    Role.STATE: {"broken": "smashed, shattered", "sliced": "chopped"},
+    Role.GARMENT: {
+        "shirt": """t shirt, t shirts, tshirt, tshirts, tee, tee shirt, blouse, jersey, polo
+            polo shirt, tank top""",
+        "jacket": "blazer, parka, raincoat, windbreaker",
+        "sweater": "sweatshirt, sweat shirt, hoodie, hoody, cardigan",
+        "suit": "tuxedo, tux",
+        "trousers": "jeans, leggings, sweatpants",
+        "hat": "cap, caps, baseball cap, ball cap, baseball hat, beanie",
+        "glasses": "sunglasses, sun glasses",
+        "gloves": "mittens",
+        "shoes": "sneakers, trainers",
+    },
+    Role.RELATION: {
+        "on": "riding, riding on, rides",
+        "in": "riding in",
+        "holding": "holding up",
+        "with": "containing, contains, topped with",
+    },
 }
 _ADJECTIVES = """big, large, small, little, tiny, huge, giant, tall, short, long, wide, narrow, thin
     thick, fat, skinny, slim, heavy, medium, high, low, old, young, new, elderly, older, oldest
@@ -202,6 +236,12 @@ def _spellings(
     return entries
 
 
+NARROWER_WORDS: dict[str, tuple[Role, str]] = {
+    word: (role, value)
+    for role, table in _NARROWER.items()
+    for value, words in table.items()
+    for word in listed(words)
+}
 LEXICON: dict[str, tuple[Role, str]] = {
     **{word: (role, word) for role, words in _OTHERS.items() for word in listed(words)},
     **_spellings(Role.COLOUR, _COLOURS, COLOURS),
@@ -214,6 +254,7 @@ LEXICON: dict[str, tuple[Role, str]] = {
     **_spellings(Role.DISTANCE, _DISTANCES),
     **{word: (Role.ORDINAL, str(rank)) for rank, word in enumerate(ORDINALS, start=1)},
     **_spellings(Role.RELATION, _RELATIONS),
+    **NARROWER_WORDS,
 }
 
 POSTURES = next(group for group in STATES if "standing" in group)

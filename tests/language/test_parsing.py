@@ -5,6 +5,7 @@ import pytest
 
 from rover_agent.language.parsing import parse
 from rover_agent.language.structure import Attribute, Description, Pick
+from rover_agent.language.words import NARROWER_WORDS, Role
 from tests.language.parts import RED, WHITE, WOODEN, related, state, thing, wearing
 
 NAMES = {
@@ -20,7 +21,7 @@ NAMES = {
 ATTRIBUTES = {
     "Is there a red sofa?": thing("sofa", RED),
     "find red kettles": thing("kettles", RED),
-    "a photo of a crimson kettle": thing("kettle", RED),
+    "a photo of a reddish kettle": thing("kettle", RED),
     "gray wood stool": thing("stool", Attribute("colour", "grey"), WOODEN),
     "red-and-white tram": thing("tram", RED, WHITE),
     "mug (red)": thing("mug", RED),
@@ -37,7 +38,7 @@ ATTRIBUTES = {
 }
 CLOTHING = {
     "person in a yellow jacket": thing("person", wearing("jacket", "yellow")),
-    "lady wearing a navy coat and gloves": thing(
+    "lady wearing a blue coat and gloves": thing(
         "woman", wearing("jacket", "blue"), wearing("gloves")
     ),
     "cyclist dressed in pink": thing("cyclist", wearing("", "pink")),
@@ -50,7 +51,7 @@ CLOTHING = {
     "wearing a scarf": thing("person", wearing("scarf")),
     "man in red slicing bread": thing("man", wearing("", "red"), "slicing bread"),
     "man in a red canoe": thing("man", related("in", thing("canoe", RED))),
-    "poodle in a sweater": thing("poodle", related("with", "sweater")),
+    "poodle with a sweater": thing("poodle", related("with", "sweater")),
 }
 RELATIONS = {
     "red mug to the left of the kettle": thing("mug", RED, related("left of", "kettle")),
@@ -115,7 +116,27 @@ UNCHECKED = {
     "white girl": thing("girl", "white"),
     'sign that says "red"': thing("sign", 'says "red"'),
 }
-PARTS = ATTRIBUTES | CLOTHING | RELATIONS | UNCHECKED
+NARROWER = {
+    "crimson kettle": thing("kettle", RED, "crimson"),
+    "off-white kettle": thing("kettle", WHITE, "off-white"),
+    "kettle that is not crimson": thing("kettle", "not crimson"),
+    "steel kettle": thing("kettle", Attribute("material", "metal"), "steel"),
+    "shattered vase": thing("vase", state("broken"), "shattered"),
+    "vase on a maroon rug": thing("vase", related("on", thing("rug", RED, "maroon"))),
+    "girl in sunglasses": thing("girl", wearing("glasses"), "sunglasses"),
+    "girl without sunglasses": thing("girl", "without sunglasses"),
+    "girl in blue jeans": thing("girl", wearing("trousers", "blue"), "jeans"),
+    "girl in a red t-shirt": thing("girl", wearing("shirt", "red"), "t-shirt"),
+    "girl in a dark blue shirt": thing("girl", wearing("shirt", "blue"), "dark blue"),
+    "girl in navy": thing("girl", wearing("", "blue"), "navy"),
+    "hoodie girl": thing("girl", wearing("sweater"), "hoodie"),
+    "girl riding a pony": thing("girl", related("on", "pony"), "riding"),
+    "girl not riding a pony": thing("girl", related("on", "pony", negated=True), "not riding"),
+    "girl wearing a backpack": thing("girl", related("with", "backpack"), "wearing"),
+    "poodle in a sweater": thing("poodle", related("with", "sweater"), "in"),
+    "jar containing coins": thing("jar", related("with", "coins"), "containing"),
+}
+PARTS = ATTRIBUTES | CLOTHING | RELATIONS | UNCHECKED | NARROWER
 
 
 def test_every_name_of_the_vocabulary_is_plain():
@@ -138,6 +159,30 @@ def test_what_surrounds_a_name_is_left_out(text):
 @pytest.mark.parametrize("text", PARTS)
 def test_a_description_is_read_into_its_parts(text):
     assert parse(text) == PARTS[text]
+
+
+@pytest.mark.parametrize(
+    ("text", "synonym"),
+    [
+        ("grey mug", "gray mug"),
+        ("mug below a shelf", "mug beneath a shelf"),
+        ("mug near a pan", "mug next to a pan"),
+        ("man in trousers", "man in pants"),
+        ("man in a red shirt", "guy wearing a red shirt"),
+    ],
+)
+def test_a_true_synonym_leaves_nothing_unchecked(text, synonym):
+    assert parse(synonym) == parse(text)
+    assert parse(synonym).unchecked == ()
+
+
+@pytest.mark.parametrize("word", NARROWER_WORDS)
+def test_every_word_that_says_more_than_is_checked_is_named(word):
+    role, _ = NARROWER_WORDS[word]
+    wordings = {Role.GARMENT: "girl in {}", Role.RELATION: "girl {} a box"}
+    description = parse(wordings.get(role, "{} box").format(word))
+    assert description.unchecked == (word,)
+    assert description.attributes or description.relations
 
 
 @pytest.mark.parametrize("text", PICKS)
