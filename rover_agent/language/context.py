@@ -1,12 +1,21 @@
 """Settles the role of each token by its neighbours, and drops those that add nothing."""
 
+import re
 from dataclasses import replace
 
-from rover_agent.language.inflection import head_word, is_animate
+from rover_agent.language.inflection import head_word, is_animate, is_person
 from rover_agent.language.names import KIND_PARTICIPLES, PICTURES, SWITCHABLE, listed
 from rover_agent.language.reader import END, NOUNS, Reader
 from rover_agent.language.tokens import Token, tokenize
-from rover_agent.language.words import AFTER_PLACE, BEFORE_PLACE, LEXICON, NOUNS_TOO, SHADES, Role
+from rover_agent.language.words import (
+    AFTER_PLACE,
+    BEFORE_PLACE,
+    LEXICON,
+    NOUNS_TOO,
+    ORIGINS,
+    SHADES,
+    Role,
+)
 
 _COLOUR_WORDS = ("color", "colour", "colored", "coloured")
 _LOOKS = (Role.COLOUR, Role.PATTERN)
@@ -18,6 +27,10 @@ _FEATURES = listed(
     "haired, headed, eyed, faced, skinned, sleeved, bearded, handled, framed, rimmed, roofed"
 )
 _LIKENESSES = ("colored", "coloured", "shaped", "lined", "themed")
+# So do these, if a name follows, as in "snow covered car".
+_COVERINGS = ("covered", "filled", "coated", "topped", "stained")
+# Other endings are not safe: "vegetable", "olive", "garlic" and "candy" are nouns.
+_ADJECTIVE_ENDING = re.compile(r"(?<!cousc)ous$|esque$|-(like|looking)$")
 
 
 def reader_of(text: str) -> Reader:
@@ -55,7 +68,7 @@ def _settled(token: Token, before: Token, ahead: Reader) -> Token:
         return replace(token, role=Role.FILLER)
     if token.text in SHADES and after.role is Role.COLOUR:
         return _joined(token, ahead.take(), Role.COLOUR, after.value)
-    if _makes_one_claim(token, after):
+    if _makes_one_claim(token, after) or _is_covering(token, before, ahead):
         return _joined(token, ahead.take(), Role.ADJECTIVE, token.text)
     if token.text in ("on", "off") and _is_switch(before, after):
         return replace(token, role=Role.STATE, value=f"switched {token.text}")
@@ -76,10 +89,26 @@ def _role_here(token: Token, before: Token, ahead: Reader) -> Role:
         return Role.ADJECTIVE
     if token.text.endswith("'s") and token.role is Role.NAME and _is_modifier(after):
         return Role.ADJECTIVE
+    if token.role is Role.NAME and _is_unlisted_adjective(token, after):
+        return Role.ADJECTIVE
     if token.role is Role.VERB and _follows_an_outfit(ahead):
         # Like a preposition, it ends the phrase before it and begins one that is not checked.
         return Role.PREPOSITION
     return Role.NAME if _is_in_a_name(token, before, ahead) else token.role
+
+
+def _is_unlisted_adjective(token: Token, after: Token) -> bool:
+    """Whether it is one like "enormous", or the first word of "well-worn boot" or "asian man"."""
+    if " " in token.text:
+        return False
+    if _ADJECTIVE_ENDING.search(token.text):
+        return True
+    if token.text in ORIGINS:
+        return is_person(after.text)
+    _, hyphen, last = token.text.rpartition("-")
+    if not hyphen or last not in LEXICON or last in NOUNS_TOO or after.role not in NOUNS:
+        return False
+    return LEXICON[last][0] in (Role.ADJECTIVE, Role.COLOUR)
 
 
 def _is_in_a_name(token: Token, before: Token, ahead: Reader) -> bool:
@@ -140,6 +169,13 @@ def _makes_one_claim(token: Token, after: Token) -> bool:
     if after.text in _LIKENESSES:
         return token.role in (Role.NAME, Role.ADJECTIVE)
     return after.text in _FEATURES and token.role in (Role.COLOUR, Role.MATERIAL)
+
+
+def _is_covering(token: Token, before: Token, ahead: Reader) -> bool:
+    """Whether it is the "snow" of "snow covered car"."""
+    if token.role is not Role.NAME or before.role in NOUNS:
+        return False
+    return ahead.peek().text in _COVERINGS and ahead.peek(1).role in (*NOUNS, *_LOOKS)
 
 
 def _is_switch(before: Token, after: Token) -> bool:

@@ -46,6 +46,7 @@ COMPOUNDS = listed(
     salt and pepper, fish and chips, mac and cheese, macaroni and cheese, pick up truck
     jack in the box, corn on the cob, on off switch, close up, make up, push up, t bone
     picture frame, photo frame, photo album, number plate, license number, life jacket
+    hot water bottle, rocky road, dim sum, horizontal bar
     wall hanging, whole milk, whole grain, washing up liquid, half and half, heavy cream
     black coffee, black currant, white vinegar, white sugar, red lentil, red kidney bean
     old spice, new balance, under armour, right guard, big mac, 7 up, blue moon, pink lady, new york

@@ -196,12 +196,25 @@ _ADJECTIVES = """big, large, small, little, tiny, huge, giant, tall, short, long
     weird, strange, random, odd, normal, unusual, suspicious, dangerous, unsafe, faulty, defective
     loose, spare, vacant, busy, stolen, sunny, cloudy, snowy, rainy, foggy, smoky, greasy, leaky
     moldy, mouldy, wavy, chubby, overweight, pregnant, sick, tired, cleanest, dirtiest, fullest
-    emptiest, newest, heaviest, fattest, shiniest, prettiest, o'clock, o clock, oclock"""
+    emptiest, newest, heaviest, fattest, shiniest, prettiest, o'clock, o clock, oclock
+    massive, gigantic, petite, plump, slender, lanky, chunky, bulky, muscular, ancient, rustic
+    ornate, elegant, stylish, sleek, decorative, attractive, handsome, adorable, comfortable, cozy
+    cosy, comfy, spooky, scary, creepy, funny, silly, goofy, sleepy, hungry, thirsty, grumpy, fierce
+    calm, serene, healthy, tasty, yummy, juicy, crispy, creamy, spicy, stale, unripe, overripe
+    filthy, grimy, grubby, shabby, scruffy, shaggy, soggy, damp, oily, sandy, grassy, leafy, mossy
+    rocky, icy, frosty, misty, hazy, glossy, matte, glittery, vibrant, vivid, dull, dim, opaque
+    translucent, reflective, smooth, rough, bumpy, pointy, spiky, wobbly, baggy, tight, hollow
+    triangular, cylindrical, spherical, horizontal, vertical, diagonal, ajar, askew, unknown
+    unfamiliar, familiar, similar, identical, lone, stray, woven, swollen, sunken, overgrown
+    forgotten, stuck, spilt, taken"""
 _VERBS = """smiling, laughing, crying, sleeping, eating, talking, looking, facing, leaning, hanging
     flying, moving, falling, burning, leaking, floating, glowing, flashing, kneeling, crouching
     bending, waving, grazing, melting, looks, eats, plays, says, reads, hangs, leans, flies
     playing, watching, using, throwing, catching, hitting, kicking, doing, making, taking, touching
-    pulling, pushing, covering, blocking, showing, getting"""
+    pulling, pushing, covering, blocking, showing, getting, speeding, approaching, departing
+    oncoming, sinking, dripping, overflowing, boiling, blooming, wilting, dying, rotting, rusting
+    crumbling, peeling, sagging, fading, dangling, swaying, fluttering, shining, gleaming, blinking
+    flickering, matching, interesting, amazing, stunning, charming"""
 _OTHERS = {
     Role.ADJECTIVE: _ADJECTIVES,
     Role.VERB: _VERBS,
@@ -262,6 +275,12 @@ POSTURES = next(group for group in STATES if "standing" in group)
 NOUNS_TOO = listed(
     """orange, glass, paper, stone, wood, metal, steel, plastic, fabric, cloth, leather, rubber
     ceramic, porcelain, wicker, light, square, oval, blonde, blond, gold, violet, half, stripe"""
+)
+# Before a person these make a claim. Before a thing they name a kind, as in "french fries".
+ORIGINS = listed(
+    """african, american, arab, asian, british, caucasian, chinese, english, european, french
+    german, hispanic, indian, italian, japanese, korean, latino, latina, mexican, russian
+    spanish"""
 )
 SHADES = listed("dark, light, bright, pale, deep, neon, darker, lighter, medium")
 # Words that sharpen the place after them, and words that round off the place before them.

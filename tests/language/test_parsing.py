@@ -11,6 +11,9 @@ from tests.language.parts import RED, WHITE, WOODEN, related, state, thing, wear
 NAMES = {
     "like a modifier": "orange; glass; light; hot dog; wine glass; red wine; traffic light",
     "like a verb": "building; sewing machine; potted plant; running shoes; salad dressing; moped",
+    "compound": "teddy bear; dining table; frying pan; orange juice; power drill; stuffed animal",
+    "kind": "electric kettle; remote control; french fries; folding chair; hot water bottle",
+    "like an adjective": "couscous salad; vegetable soup; olive oil; candy cane; night-light bulb",
     "with a sense": "orange (fruit); glass (for drinking); mouse (computer equipment)",
     "with a part": "cup of tea; back of a chair; front half of a bus; baby's bottle",
     "product": "oat milk; whole milk; salted butter; USB-C cable; 3D printer; vitamin A",
@@ -93,6 +96,18 @@ PICKS = {
 }
 UNCHECKED = {
     "expensive red vase": thing("vase", RED, "expensive"),
+    "purple sparkly unicorn": thing("unicorn", Attribute("colour", "purple"), "sparkly"),
+    "rusty bike": thing("bike", "rusty"),
+    "big happy dog": thing("dog", "big happy"),
+    "old man": thing("man", "old"),
+    "asian man": thing("man", "asian"),
+    "ornate dining table": thing("dining table", "ornate"),
+    "enormous red vase": thing("vase", RED, "enormous"),
+    "vase that is hideous": thing("vase", "hideous"),
+    "well-worn boot": thing("boot", "well-worn"),
+    "egg-like stone": thing("stone", "egg-like"),
+    "dripping tap": thing("tap", "dripping"),
+    "snow covered car": thing("car", "snow covered"),
     "dark red vase": thing("vase", RED, "dark red"),
     "vase that is not dark red": thing("vase", "not dark red"),
     "vase (chipped)": thing("vase", "chipped"),
