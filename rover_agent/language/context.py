@@ -4,7 +4,13 @@ import re
 from dataclasses import replace
 
 from rover_agent.language.inflection import head_word, is_animate, is_person
-from rover_agent.language.names import KIND_PARTICIPLES, PICTURES, SWITCHABLE, listed
+from rover_agent.language.names import (
+    KIND_PARTICIPLES,
+    LIKE_ADJECTIVES,
+    PICTURES,
+    SWITCHABLE,
+    listed,
+)
 from rover_agent.language.reader import END, NOUNS, Reader
 from rover_agent.language.tokens import Token, tokenize
 from rover_agent.language.words import (
@@ -13,6 +19,7 @@ from rover_agent.language.words import (
     LEXICON,
     NOUNS_TOO,
     ORIGINS,
+    OTHER_MATERIALS,
     SHADES,
     Role,
 )
@@ -29,8 +36,10 @@ _FEATURES = listed(
 _LIKENESSES = ("colored", "coloured", "shaped", "lined", "themed")
 # So do these, if a name follows, as in "snow covered car".
 _COVERINGS = ("covered", "filled", "coated", "topped", "stained")
-# Other endings are not safe: "vegetable", "olive", "garlic" and "candy" are nouns.
+# Other endings are not safe: "olive", "garlic" and "tile" are nouns.
 _ADJECTIVE_ENDING = re.compile(r"(?<!cousc)ous$|esque$|-(like|looking)$")
+# As in "wonky" and "washable". Too many nouns end in -ry, -ty, -ny and -table to take those.
+_ADJECTIVE_SHAPE = re.compile(r"[^aeiou]*[aeiou]+[^aeiou]+(?<![rtn])y|[a-z]{2,}(?<!t)[ai]ble")
 
 
 def reader_of(text: str) -> Reader:
@@ -91,6 +100,8 @@ def _role_here(token: Token, before: Token, ahead: Reader) -> Role:
         return Role.ADJECTIVE
     if token.role is Role.NAME and _is_unlisted_adjective(token, after):
         return Role.ADJECTIVE
+    if token.role is Role.NAME and before.role not in NOUNS and _describes_next(token, ahead):
+        return Role.ADJECTIVE
     if token.role is Role.VERB and _follows_an_outfit(ahead):
         # Like a preposition, it ends the phrase before it and begins one that is not checked.
         return Role.PREPOSITION
@@ -109,6 +120,19 @@ def _is_unlisted_adjective(token: Token, after: Token) -> bool:
     if not hyphen or last not in LEXICON or last in NOUNS_TOO or after.role not in NOUNS:
         return False
     return LEXICON[last][0] in (Role.ADJECTIVE, Role.COLOUR)
+
+
+def _describes_next(token: Token, ahead: Reader) -> bool:
+    """Whether it is the first word of "wonky red chair" or "marble table", and not a name."""
+    after = ahead.peek(1 if ahead.peek().role is Role.COMMA else 0)
+    is_quality = after.role in (*_LOOKS, Role.MATERIAL, Role.STATE, Role.ADJECTIVE)
+    if not is_quality and ahead.peek().role not in NOUNS:
+        return False
+    if token.text in OTHER_MATERIALS:
+        return True
+    if " " in token.text or token.text in LIKE_ADJECTIVES or is_animate(token.text):
+        return False
+    return _ADJECTIVE_SHAPE.fullmatch(token.text) is not None
 
 
 def _is_in_a_name(token: Token, before: Token, ahead: Reader) -> bool:

@@ -46,7 +46,9 @@ COMPOUNDS = listed(
     salt and pepper, fish and chips, mac and cheese, macaroni and cheese, pick up truck
     jack in the box, corn on the cob, on off switch, close up, make up, push up, t bone
     picture frame, photo frame, photo album, number plate, license number, life jacket
-    hot water bottle, rocky road, dim sum, horizontal bar
+    hot water bottle, rocky road, dim sum, horizontal bar, sticky note, sticky tape, floppy disk
+    sippy cup, gummy bear, easy chair, lazy susan, fizzy drink, bouncy castle, cardboard box
+    brick wall, concrete mixer, marble cake, marble run, brass band, linen closet, bamboo shoot
     wall hanging, whole milk, whole grain, washing up liquid, half and half, heavy cream
     black coffee, black currant, white vinegar, white sugar, red lentil, red kidney bean
     old spice, new balance, under armour, right guard, big mac, 7 up, blue moon, pink lady, new york
@@ -72,6 +74,13 @@ NOUNS_IN_DISGUISE = listed(
     moped, flatbed, bunkbed, daybed, sunbed, seabed, riverbed, flowerbed, bobsled, woodshed, hundred
     fish, dish, radish, polish, relish, varnish, garnish, danish, squash, wireless, handful
     lily, jelly, belly, family, trolly, dolly, holly, assembly, supply, gully, filly, italy"""
+)
+# Nouns that have the shape of "wonky" or "washable", and often open a name.
+LIKE_ADJECTIVES = listed(
+    """body, candy, brandy, whisky, gravy, jelly, belly, lily, holly, daisy, pansy, poppy, ivy, ruby
+    rugby, army, buggy, caddy, dolly, trolly, dinghy, trophy, copy, study, lobby, hobby, derby
+    nappy, dummy, mummy, daddy, mommy, tummy, tabby, husky, guppy, paddy, rally, lolly, doggy, piggy
+    veggy, hanky, pinky, epoxy, crucible, mandible"""
 )
 
 INFORMAL_PEOPLE = {

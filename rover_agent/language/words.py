@@ -159,7 +159,7 @@ _NARROWER = {
         "ceramic": "porcelain",
     },
     Role.PATTERN: {"striped": "pinstriped", "checked": "tartan, gingham"},
-    Role.STATE: {"broken": "smashed, shattered", "sliced": "chopped"},
+    Role.STATE: {"broken": "smashed, shattered, broken down", "sliced": "chopped"},
     Role.GARMENT: {
         "shirt": """t shirt, t shirts, tshirt, tshirts, tee, tee shirt, blouse, jersey, polo
             polo shirt, tank top""",
@@ -206,7 +206,7 @@ _ADJECTIVES = """big, large, small, little, tiny, huge, giant, tall, short, long
     translucent, reflective, smooth, rough, bumpy, pointy, spiky, wobbly, baggy, tight, hollow
     triangular, cylindrical, spherical, horizontal, vertical, diagonal, ajar, askew, unknown
     unfamiliar, familiar, similar, identical, lone, stray, woven, swollen, sunken, overgrown
-    forgotten, stuck, spilt, taken"""
+    forgotten, stuck, spilt, taken, fragile, delicate, toxic, valuable, unstable, salty"""
 _VERBS = """smiling, laughing, crying, sleeping, eating, talking, looking, facing, leaning, hanging
     flying, moving, falling, burning, leaking, floating, glowing, flashing, kneeling, crouching
     bending, waving, grazing, melting, looks, eats, plays, says, reads, hangs, leans, flies
@@ -281,6 +281,12 @@ ORIGINS = listed(
     """african, american, arab, asian, british, caucasian, chinese, english, european, french
     german, hispanic, indian, italian, japanese, korean, latino, latina, mexican, russian
     spanish"""
+)
+# Materials that have no rivals to be checked against. By themselves they are names.
+OTHER_MATERIALS = listed(
+    """marble, granite, concrete, brick, bronze, brass, copper, pewter, titanium, velvet, denim
+    silk, satin, suede, linen, nylon, wool, woolen, woollen, corduroy, cardboard, bamboo, mahogany
+    plywood, terracotta, acrylic, silicone"""
 )
 SHADES = listed("dark, light, bright, pale, deep, neon, darker, lighter, medium")
 # Words that sharpen the place after them, and words that round off the place before them.
