@@ -8,6 +8,7 @@ import typer
 from rover_agent.cli import (
     ask,
     catalog,
+    contents,
     demo,
     doctor,
     find,
@@ -35,6 +36,10 @@ app.command("sync", help=remember.SYNC_HELP)(remember.remember)
 for command in (
     find.find,
     ask.ask,
+    contents.describe,
+    contents.inventory,
+    contents.compare,
+    contents.outline,
     sources.sources,
     video.timeline,
     video.changes,

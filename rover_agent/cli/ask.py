@@ -1,12 +1,15 @@
 """`rover-agent ask`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rover_agent.cli import options, output
 from rover_agent.errors import RoverError
+
+if TYPE_CHECKING:
+    from rover_agent.evidence import Answer
 
 
 def ask(
@@ -41,16 +44,26 @@ def ask(
         if as_json:
             output.print_json(answer.model_dump(mode="json"))
         else:
-            output.say(answer.text)
-            if answer.evidence:
-                output.print_table(
-                    output.EVIDENCE_COLUMNS, map(output.evidence_row, answer.evidence)
-                )
-            if answer.rejected:
-                output.note(f"Rejected citations: {answer.rejected}", "yellow")
-        if picture:
+            _print(answer)
+        # A model also cites whole images, which no search has judged.
+        if picture and answer.kind == "computed":
+            output.save_judged(opened, answer.evidence, picture)
+        elif picture:
             output.save_picture(opened.show(answer.evidence), picture)
         if attention and answerer.local_replies:
             output.save_picture(answerer.local_replies[-1].attention(), attention)
         elif attention:
             output.note("The answer was computed without the model, so there is no attention.")
+
+
+def _print(answer: "Answer") -> None:
+    output.say(answer.text)
+    if not answer.sure:
+        output.say("This answer is unsure.")
+    output.print_unchecked(answer.unchecked)
+    if answer.evidence and answer.kind == "computed":
+        output.print_judged(answer.evidence)
+    elif answer.evidence:
+        output.print_table(output.EVIDENCE_COLUMNS, map(output.evidence_row, answer.evidence))
+    if answer.rejected:
+        output.note(f"Rejected citations: {answer.rejected}", "yellow")

@@ -56,6 +56,15 @@ def _model(name: str, fetch: bool) -> str:
     return f"{name}: downloads on first use, or now with --fetch"
 
 
+def _segmenter(fetch: bool) -> str:
+    """Many never need it, so a failed download is reported but fails no check."""
+    try:
+        state = _model(hub.DEFAULT_SEGMENTER, fetch)
+    except RoverError as fault:
+        return f"Missing, but only close looks and outlines need it. {fault}"
+    return f"{state} (for close looks and outlines)"
+
+
 def _memory(location: str) -> str:
     from rover_agent.memory import check_memory
 
@@ -88,6 +97,7 @@ def doctor(
         "faiss": _faiss,
         "encoder": partial(_model, encoder, fetch),
         "detector": partial(_model, detector, fetch),
+        "segmenter": partial(_segmenter, fetch),
         "encoder runtime": partial(_runtime, encoder),
         "detector runtime": partial(_runtime, detector),
         "memory": partial(_memory, memory),

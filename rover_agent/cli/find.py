@@ -1,14 +1,15 @@
 """`rover-agent find`."""
 
-from pathlib import Path
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rover_agent.cli import options, output
 from rover_agent.errors import RoverError
 
-_SHEET = Path("rover-found.png")
+if TYPE_CHECKING:
+    from rover_agent.memory import Findings
 
 
 def find(
@@ -29,39 +30,88 @@ def find(
     since: options.Since = None,
     until: options.Until = None,
     all_hits: Annotated[bool, typer.Option("--all", help="Every view of an entity.")] = False,
-    show: Annotated[bool, typer.Option("--show", help=f"Draw the boxes in {_SHEET}.")] = False,
-    picture: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Draw the boxes in this file.")
+    attribute: Annotated[
+        list[str] | None, typer.Option(help='What must hold of it: red, wooden, "not open".')
     ] = None,
+    relation: Annotated[
+        str | None, typer.Option(help='How it lies to --other: "left of", on, without.')
+    ] = None,
+    other: Annotated[
+        str | None, typer.Option(help="The thing that --relation or --pick refers to.")
+    ] = None,
+    pick: Annotated[
+        str | None, typer.Option(help="Which one in each photo: leftmost, largest, nearest.")
+    ] = None,
+    closely: options.Closely = False,
+    show: options.Show = False,
+    picture: options.Picture = None,
+    segmenter: options.Segmenter = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Find objects by words or by example."""
-    try:
-        corners = None if box is None else [float(value) for value in box.split(",")]
-    except ValueError:
-        raise RoverError(f"--box takes four numbers, as in 40,60,200,310; got {box!r}.") from None
-    with options.open_existing(memory, namespace, device=device) as opened:
+    from rover_agent.language.phrasing import unchecked_words
+    from rover_agent.memory import Findings, SearchOptions, session_of
+
+    options.check_segmenter(segmenter, closely)
+    corners = _corners(box)
+    query = " ".join(words) if words else None
+    metadata = options.key_values(where, "--where")
+    with options.open_existing(memory, namespace, device=device, segmenter=segmenter) as opened:
         hits = opened.find(
-            " ".join(words) if words else None,
+            query,
             k,
             min_score=min_score,
             near=near,
             example=example,
             box=corners,
             source=source or None,
-            where=options.key_values(where, "--where"),
+            where=metadata,
             since=since,
             until=until,
             all_hits=all_hits,
+            attributes=attribute,
+            relation=relation,
+            other=other,
+            pick=pick,
+            closely=closely,
         )
+        session = session_of(opened)
+        asked = session.description(query or "something", attribute, relation, other, pick, near)
+        findings = Findings(hits, unchecked=unchecked_words(asked))
+        if query and not hits and not asked.is_plain:
+            # `find` returns only hits. The session also says what was seen in their place.
+            filters = replace(session.window(source or None, since, until), where=metadata or {})
+            misses = session.search(asked, SearchOptions(k, min_score, filters)).misses
+            findings = replace(findings, misses=misses)
         if as_json:
-            output.print_json({"evidence": [hit.model_dump(mode="json") for hit in hits]})
-        elif hits:
-            output.print_table(output.EVIDENCE_COLUMNS, map(output.evidence_row, hits))
-        elif opened.sources():
-            output.say("Not seen. To see the closest things anyway, add --min-score 0.")
+            _print_json(findings)
+        elif hits or opened.sources():
+            _print(findings)
         else:
             output.say(f"Not seen: the namespace {namespace} holds no images.")
         if show or picture:
-            output.save_picture(opened.show(hits), picture or _SHEET)
+            output.save_judged(opened, hits, picture or options.SHEET)
+
+
+def _corners(box: str | None) -> list[float] | None:
+    try:
+        return None if box is None else [float(value) for value in box.split(",")]
+    except ValueError:
+        raise RoverError(f"--box takes four numbers, as in 40,60,200,310; got {box!r}.") from None
+
+
+def _print_json(findings: "Findings") -> None:
+    evidence = [hit.model_dump(mode="json") for hit in findings.hits]
+    misses = [{**hit.model_dump(mode="json"), "seen": seen} for hit, seen in findings.misses]
+    output.print_json({"evidence": evidence, "misses": misses, "unchecked": findings.unchecked})
+
+
+def _print(findings: "Findings") -> None:
+    if findings.hits:
+        output.print_judged(findings.hits)
+    else:
+        output.say("Not seen. To see the closest things anyway, add --min-score 0.")
+    for hit, seen in findings.misses:
+        output.say(f"There is {seen}, in {output.picture_of(hit)} (#{hit.id}).")
+    output.print_unchecked(findings.unchecked)

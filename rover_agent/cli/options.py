@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rover_agent.memory import VisualMemory
 
 DEFAULT_MEMORY = "rover-memory"
+SHEET = Path("rover-found.png")
 
 Memory = Annotated[
     str,
@@ -35,6 +36,14 @@ JudgeName = Annotated[
 ]
 Encoder = Annotated[str | None, typer.Option(help="A SigLIP model's hub name or folder.")]
 Detector = Annotated[str | None, typer.Option(help="A detector's hub name or folder.")]
+Segmenter = Annotated[str | None, typer.Option(help="A SAM 2 model's hub name or folder.")]
+Closely = Annotated[
+    bool, typer.Option("--closely", help="Examine the likeliest photos again: seconds for each.")
+]
+Show = Annotated[bool, typer.Option("--show", help=f"Draw the result in {SHEET}.")]
+Picture = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Draw the result in this file.")
+]
 
 
 def open_existing(location: str, namespace: str = "default", **models: Any) -> "VisualMemory":
@@ -51,6 +60,16 @@ def check_report(path: Path | None) -> None:
 
     if path is not None:
         checked_report_path(path)
+
+
+def check_limit(k: int) -> None:
+    if k < 1:
+        raise RoverError(f"-k must be 1 or more; got {k}.")
+
+
+def check_segmenter(segmenter: str | None, closely: bool) -> None:
+    if segmenter is not None and not closely:
+        raise RoverError("--segmenter is for a close look. Give --closely too.")
 
 
 def key_values(pairs: list[str] | None, option: str) -> dict[str, str] | None:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from PIL import Image
 
     from rover_agent.evidence import Evidence
+    from rover_agent.memory import VisualMemory
 
 _INTERRUPTED = 130
 EVIDENCE_COLUMNS = ("Id", "Score", "Looks like", "Box", "Image")
@@ -65,9 +66,34 @@ def corners(box: Iterable[float]) -> str:
     return ",".join(str(round(value)) for value in box)
 
 
+def picture_of(hit: "Evidence") -> str:
+    return short_path(hit.source) + ("" if hit.time is None else f" at {hit.time:.1f} s")
+
+
 def evidence_row(hit: "Evidence") -> list[str]:
-    place = short_path(hit.source) + ("" if hit.time is None else f" at {hit.time:.1f} s")
-    return [str(hit.id), f"{hit.score:.2f}", hit.name or hit.label, corners(hit.box), place]
+    name = hit.name or hit.label
+    return [str(hit.id), f"{hit.score:.2f}", name, corners(hit.box), picture_of(hit)]
+
+
+def print_judged(hits: Sequence["Evidence"]) -> None:
+    """A table of a search's hits. If any is unsure, a further column says which."""
+    if all(hit.sure for hit in hits):
+        print_table(EVIDENCE_COLUMNS, map(evidence_row, hits))
+        return
+    rows = ([*evidence_row(hit), "" if hit.sure else "unsure"] for hit in hits)
+    print_table((*EVIDENCE_COLUMNS, "Note"), rows)
+
+
+def print_unchecked(words: Sequence[str]) -> None:
+    if words:
+        say(f"Not checked: {', '.join(words)}.")
+
+
+def save_judged(memory: "VisualMemory", hits: Sequence["Evidence"], path: Path) -> None:
+    """Draw a search's hits, with the unsure ones marked."""
+    from rover_agent.media.drawing import with_doubt
+
+    save_picture(memory.show([with_doubt(hit) for hit in hits]), path)
 
 
 def save_picture(picture: "Image.Image", path: Path) -> None:

@@ -29,6 +29,7 @@ def mcp(
     judge: options.JudgeName = None,
     memory: options.Memory = options.DEFAULT_MEMORY,
     namespace: options.Namespace = "default",
+    segmenter: options.Segmenter = None,
 ) -> None:
     """Serve the memory to an MCP client, over standard input and output."""
     if judge is not None and not geo:
@@ -41,7 +42,7 @@ def mcp(
     # The package imports each tool on first use, so only those that are served are loaded.
     import rover_agent
 
-    with rover_agent.VisualMemory(memory, namespace) as opened:
+    with rover_agent.VisualMemory(memory, namespace, segmenter=segmenter) as opened:
         common: dict[str, Any] = {"memory": opened, "roots": root or (), "hosts": host or ()}
         tools: list[MemoryTool] = [rover_agent.RoverTool(allow_forget=allow_forget, **common)]
         if catalog is not None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rover_agent.cli import options, output
-from rover_agent.errors import RoverError
 
 if TYPE_CHECKING:
     from rover_agent.memory import ListedSource
@@ -28,8 +27,7 @@ def sources(
     """List the remembered images and videos."""
     from rover_agent.memory import kinds_in_words, session_of
 
-    if k < 1:
-        raise RoverError(f"-k must be 1 or more; got {k}.")
+    options.check_limit(k)
     metadata = options.key_values(where, "--where") or {}
     with options.open_existing(memory, namespace) as opened:
         session = session_of(opened)

@@ -15,7 +15,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, Failure, Progress
 from rover_agent.media.access import Access
 from rover_agent.media.discovery import discover
-from rover_agent.media.drawing import Panel, contact_sheet
+from rover_agent.media.drawing import Panel, contact_sheet, with_doubt
 from rover_agent.media.sources import Source
 from rover_agent.memory import Filters, VisualMemory, session_of
 from rover_agent.perception.perceiver import SCENE_LABEL
@@ -145,7 +145,7 @@ def _summary(
     for question, hits in answers.items():
         if hits:
             best = session.objects([hits[0].id])[hits[0].id]
-            shown = [hits[0].model_copy(update={"label": question})]
+            shown = [with_doubt(hits[0].model_copy(update={"label": question}))]
             title = f'"{question}" in {Path(best.source).name}'
             panels.append(Panel(*session.preview(best), evidence=shown, title=title))
     left_out = available - len(photos)

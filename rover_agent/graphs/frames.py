@@ -18,7 +18,8 @@ from rover_agent.tools.tool import RoverTool
 
 _INSTRUCTIONS = """\
 You answer questions about camera footage with the rover tool. Use timeline for when something \
-came and went, where it went, and how many there were, and changes to compare two moments. An \
+came and went, where it went, and how many there were, changes to compare two moments, and \
+describe for what a video shows. Pass on whatever is marked unsure or not checked. An \
 entity that appears more than once has been there before. Separate entities may still be one \
 object, since doubtful links are not made: say so. Cite evidence ids, and never guess.\
 """

@@ -3,7 +3,7 @@
 import base64
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePath
@@ -32,6 +32,9 @@ _MAX_CELLS_IN_ONE_ROW = 3
 _OUTLINE_WIDTH = 3
 _TAG_HEIGHT = 20
 _TAG_PADDING = 4
+_TAG_STEP = 11
+# A tag within a lower box would hide the object.
+_LEAST_HEIGHT_FOR_TAG = 3 * _TAG_HEIGHT
 _MAX_TAG_CHARACTERS = 40
 
 _SHOWN_SIDE = 1500
@@ -73,6 +76,16 @@ def image_block(image: Image.Image) -> dict[str, str]:
     """Return the image as a content block for a multimodal chat model, reduced if it is large."""
     jpeg = encode(reduced(image, _SHOWN_SIDE), "JPEG", quality=_SHOWN_QUALITY)
     return {"type": "image", "base64": base64.b64encode(jpeg).decode(), "mime_type": "image/jpeg"}
+
+
+def with_doubt(hit: Evidence) -> Evidence:
+    """Return a copy to draw, whose tag says "unsure" unless the hit is sure.
+
+    It is for hits that a search has judged. Others are not `sure` either, but claim nothing.
+    """
+    if hit.sure:
+        return hit
+    return hit.model_copy(update={"name": f"{hit.name or hit.label} (unsure)"})
 
 
 def contact_sheet(panels: Sequence[Panel]) -> Image.Image:
@@ -148,33 +161,57 @@ def _caption(panel: Panel) -> str:
     return name if first.time is None else f"{name} at {first.time:.1f} s"
 
 
+@dataclass(frozen=True)
+class _Tag:
+    place: Box
+    text: str
+    colour: str
+
+
 class TagWriter:
     """Writes boxes' tags within an area of `size`, where they do not hide each other."""
 
     def __init__(self, draw: ImageDraw.ImageDraw, size: tuple[int, int]) -> None:
         self._draw = draw
         self._size = size
-        self._taken: list[Box] = []
+        self._tags: list[_Tag] = []
 
     def write(self, box: Box, text: str, colour: str) -> None:
-        """Write `text` on a strip of `colour`, at the first edge of `box` that is free."""
-        tag = self._place(box, self._draw.textlength(text, font()) + 2 * _TAG_PADDING)
-        self._taken.append(tag)
-        self._draw.rectangle(tag, fill=colour)
-        self._draw.text((tag.x0 + _TAG_PADDING, tag.y0 + 1), text, INK, font())
+        """Write `text` on a strip of `colour`, at the free place that is nearest to `box`."""
+        tag_width = self._draw.textlength(text, font()) + 2 * _TAG_PADDING
+        first = next(self._places(box, tag_width))
+        place = next(filter(self._is_free, self._places(box, tag_width)), first)
+        self._tags.append(_Tag(place, text, colour))
+        if place.y1 >= box.y0 and place.y0 <= box.y1:
+            self._paint(self._tags[-1])
+            return
+        # A line leads to a tag that stands apart, and passes under the others.
+        middle = (box.x0 + box.x1) / 2
+        edge = box.y0 if place.y1 < box.y0 else box.y1
+        end = (min(max(middle, place.x0), place.x1), place.y0)
+        self._draw.line([(middle, edge), end], colour, width=2)
+        for tag in self._tags:
+            self._paint(tag)
 
-    def _place(self, box: Box, tag_width: float) -> Box:
+    def _paint(self, tag: _Tag) -> None:
+        self._draw.rectangle(tag.place, fill=tag.colour)
+        self._draw.text((tag.place.x0 + _TAG_PADDING, tag.place.y0 + 1), tag.text, INK, font())
+
+    def _is_free(self, place: Box) -> bool:
+        return not any(_overlap(place, tag.place) for tag in self._tags)
+
+    def _places(self, box: Box, tag_width: float) -> Iterator[Box]:
+        """Above the box, below it, inside it if it has room, and then ever further away."""
         width, height = self._size
         left = max(0.0, min(box.x0, width - tag_width))
-        places = []
-        # Above the box, below it, inside its top, and inside its bottom.
-        for wanted_top in (box.y0 - _TAG_HEIGHT, box.y1, box.y0, box.y1 - _TAG_HEIGHT):
+        tops = [box.y0 - _TAG_HEIGHT, box.y1]
+        if box.y1 - box.y0 >= _LEAST_HEIGHT_FOR_TAG:
+            tops += [box.y0, box.y1 - _TAG_HEIGHT]
+        for distance in range(_TAG_STEP, height, _TAG_STEP):
+            tops += [box.y0 - _TAG_HEIGHT - distance, box.y1 + distance]
+        for wanted_top in tops:
             top = max(0.0, min(wanted_top, height - _TAG_HEIGHT))
-            places.append(Box(left, top, left + tag_width, top + _TAG_HEIGHT))
-        for place in places:
-            if not any(_overlap(place, tag) for tag in self._taken):
-                return place
-        return places[0]
+            yield Box(left, top, left + tag_width, top + _TAG_HEIGHT)
 
 
 def _overlap(first: Box, second: Box) -> bool:

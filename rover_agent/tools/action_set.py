@@ -7,15 +7,17 @@ from typing import Any
 from rover_agent.errors import RoverError
 from rover_agent.tools.actions import Action
 from rover_agent.tools.call import Result, ToolCall
-from rover_agent.tools.schema import RESULT_LIMIT, request_schema
+from rover_agent.tools.schema import RESULT_LIMIT, is_word_for_none, request_schema
 from rover_agent.tools.wording import enumerated
 
 # In `actions=[...]`, all that the tool offers by default.
 DEFAULT_ACTIONS = "*"
 # These names came after users could write actions, so an action of theirs may already have one.
 # It then keeps the name, and the tool does without its own. Every new name belongs here.
-_YIELDING_ACTIONS = frozenset({"sources"})
-_YIELDING_ARGUMENTS = frozenset({"where"})
+_YIELDING_ACTIONS = frozenset({"sources", "describe", "inventory", "compare", "outline"})
+_YIELDING_ARGUMENTS = frozenset({"where", "attributes", "relation", "other", "pick", "closely"})
+# The schema leaves a "none" in these, as a user's action may mean it. Unused, it is a filler.
+_MAY_BE_CALLED_NONE = ("relation", "other", "pick")
 
 
 def chosen_actions(
@@ -59,6 +61,8 @@ def _giving_way(built_in: Sequence[Action], listed: Sequence[Action]) -> list[Ac
             continue
         shared = _YIELDING_ARGUMENTS.intersection(action.parameters)
         clashing = {name for name in shared if any(_clash(action, one, name) for one in own)}
+        if any(action.parameters[name].is_required for name in clashing):
+            continue
         kept.append(action.without(clashing) if clashing else action)
     return kept
 
@@ -121,6 +125,8 @@ class ActionSet:
             takers = [other for other in self.actions.values() if name in other.parameters]
             default = takers[0].parameters[name].default
             if not value or value == default:
+                continue
+            if name in _MAY_BE_CALLED_NONE and is_word_for_none(value):
                 continue
             filler = json.dumps(type(value)() if default is None else default)
             complaints.append(

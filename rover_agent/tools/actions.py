@@ -104,7 +104,9 @@ class Action:
         entries, artifact = call.record(question, list(distinct.values()), searched=searched)
         if not entries:
             return f"Not seen: {self.name} found nothing.", {}
-        text = call.wording(hits).found(entries, None, searched=searched)
+        shown = [entry.evidence for entry in entries[: wording.MOST_LINES]]
+        words = call.wording(shown, with_colours=searched)
+        text = words.found(entries, None, searched=searched)
         return wording.bounded(text.split("\n")), artifact
 
 

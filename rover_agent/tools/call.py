@@ -1,6 +1,6 @@
 """One call of a tool: what an action is given besides its arguments."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -49,9 +49,14 @@ class ToolCall:
         """Gives a source's name as the model is shown it."""
         return ShortPaths(self.session)
 
-    def wording(self, hits: Iterable[Evidence]) -> EvidenceWording:
-        """For putting these hits into words."""
-        return EvidenceWording(self.path, self.session.picture_sizes(hit.id for hit in hits))
+    def wording(self, hits: Sequence[Evidence], *, with_colours: bool = False) -> EvidenceWording:
+        """For putting these hits into words.
+
+        Colours need the encoder, which an action that only reads the store should not load.
+        """
+        sizes = self.session.picture_sizes(hit.id for hit in hits)
+        colours = self.session.colours(hits) if with_colours and hits else {}
+        return EvidenceWording(self.path, sizes, colours)
 
     def window(
         self, source: str, since: str, until: str, where: Sequence[str] | None = None

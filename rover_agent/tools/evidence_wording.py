@@ -1,12 +1,20 @@
 """How evidence is put into words for the model. Names are quoted, so that they stay data."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from rover_agent.evidence import Answer, Appearance, Box, Evidence, WorkingEntry
-from rover_agent.memory import Grounding
+from rover_agent.evidence import (
+    Answer,
+    Appearance,
+    Box,
+    Evidence,
+    InventoryEntry,
+    Move,
+    WorkingEntry,
+)
+from rover_agent.memory import Findings, Grounding
 from rover_agent.quoting import as_data, on_one_line, quoted
-from rover_agent.tools.wording import clock, rounded
+from rover_agent.tools.wording import clock, counted, listed, rounded
 
 _PLACES = (
     ("top left", "top", "top right"),
@@ -15,6 +23,7 @@ _PLACES = (
 )
 # A box with this share of the picture's area has no place within it.
 _WHOLE_SHARE = 0.9
+_WORDED_MISSES = 3
 
 
 def place(box: Box, size: tuple[int, int]) -> str:
@@ -43,18 +52,48 @@ class EvidenceWording:
     path: Callable[[str], str]
     # The size of each hit's picture, by the hit's id.
     sizes: Mapping[int, tuple[int, int]]
+    # The colours that are sure, by the hit's id.
+    colours: Mapping[int, str] = field(default_factory=dict)
 
     def _traits(self, hit: Evidence) -> list[str]:
         """What a glance at the hit would tell, in a word or two each."""
         traits = []
         if hit.id in self.sizes:
             traits.append(place(hit.box, self.sizes[hit.id]))
+        if hit.id in self.colours:
+            traits.append(self.colours[hit.id])
         return traits
 
+    def _picture(self, hit: Evidence) -> str:
+        return f"{quoted(self.path(hit.source))}{_moment(hit)}"
+
+    def subject(self, hit: Evidence, *, searched: bool) -> str:
+        """Which object is meant, for a sentence about it."""
+        return f"#{hit.id}{_doubts(hit, searched)} {quoted(hit.label)} in {self._picture(hit)}"
+
+    def thing(self, hit: Evidence) -> str:
+        """A line for a list whose heading names the source."""
+        name = f"#{hit.id}{_doubts(hit, True)} {quoted(hit.label)}{_identity(hit)}{_moment(hit)}"
+        return ", ".join([name, *self._traits(hit), f"box {rounded(hit.box)}"])
+
+    def move(self, move: Move) -> str:
+        after = move.after
+        now = [f"#{after.id}{_doubts(after, True)}", *self._traits(after)]
+        return f"{self.thing(move.before)}; now {', '.join(now)}, box {rounded(after.box)}"
+
+    def kind(self, kind: InventoryEntry) -> str:
+        unsure = kind.count - kind.sure_count
+        doubt = f" ({unsure:,} unsure)" if unsure else ""
+        sources = counted(len({hit.source for hit in kind.evidence}), "source")
+        clearest = kind.evidence[0]
+        return (
+            f"{quoted(kind.name)}: {kind.count:,}{doubt} in {sources}, "
+            f"such as #{clearest.id} in {self._picture(clearest)}"
+        )
+
     def sighting(self, hit: Evidence, *, searched: bool) -> str:
-        moment = "" if hit.time is None else f" at {hit.time:.1f} s"
         parts = [
-            f"#{hit.id}{_doubts(hit, searched)} in {quoted(self.path(hit.source))}{moment}",
+            f"#{hit.id}{_doubts(hit, searched)} in {self._picture(hit)}",
             *self._traits(hit),
             f"box {rounded(hit.box)} score {hit.score:.2f}",
             f"looks like {quoted(hit.label)}{_identity(hit)}",
@@ -78,10 +117,19 @@ class EvidenceWording:
         heading = f"Step {first.step}, {quoted(first.question)}: {len(entries)} found{more}."
         return "\n".join([heading, *(self._record(entry, searched) for entry in entries)])
 
+    def not_seen(self, question: str, scope: str, findings: Findings) -> str:
+        """What was not seen, what was seen in its place, and which words played no part."""
+        sentences = [f"Not seen: nothing in {scope} matches {quoted(question)}."]
+        for hit, seen in findings.misses[:_WORDED_MISSES]:
+            sentences.append(f"There is {on_one_line(seen)}, in {self._picture(hit)} (#{hit.id}).")
+        return " ".join(sentences) + _not_checked(findings.unchecked)
+
     def answered(self, answer: Answer, entries: Sequence[WorkingEntry], *, searched: bool) -> str:
+        doubts = "" if answer.sure else " This answer is unsure."
+        doubts += _not_checked(answer.unchecked)
         if not entries and answer.kind == "computed":
-            return on_one_line(answer.text)
-        heading = f"Answer ({answer.kind}): {as_data(answer.text)}"
+            return on_one_line(answer.text) + doubts
+        heading = f"Answer ({answer.kind}): {as_data(answer.text)}{doubts}"
         return "\n".join([heading, *(self._record(entry, searched) for entry in entries)])
 
     def history(
@@ -109,6 +157,15 @@ class EvidenceWording:
         if links:
             parts.append(f"earlier: {', '.join(links)}")
         return "; ".join(parts)
+
+
+def _moment(hit: Evidence) -> str:
+    return "" if hit.time is None else f" at {hit.time:.1f} s"
+
+
+def _not_checked(words: Sequence[str]) -> str:
+    """A sentence to follow another."""
+    return f" Not checked: {listed(words)}." if words else ""
 
 
 def _doubts(hit: Evidence, searched: bool) -> str:

@@ -1,4 +1,4 @@
-"""RoverTool's actions that remember, search and forget."""
+"""RoverTool's actions that remember, answer, list and forget."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,18 +8,14 @@ from typing import Annotated
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Evidence, RememberReport
-from rover_agent.language.structure import Description
+from rover_agent.evidence import RememberReport
 from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.memory import (
-    Example,
     Filters,
     Grounding,
-    SearchOptions,
     Session,
     StoredObject,
     WorkingSpace,
-    checked_text,
     phrase_of,
 )
 from rover_agent.tools import source_wording, wording
@@ -27,20 +23,17 @@ from rover_agent.tools.actions import action
 from rover_agent.tools.call import Result, ToolCall, as_json
 from rover_agent.tools.memory_arguments import (
     DEFAULT_HITS,
-    ExampleBox,
     HitLimit,
-    NearText,
     QueryText,
     SinceText,
     SourceText,
     UntilText,
     WhereConditions,
 )
-from rover_agent.tools.paths import cited_object, scope_name, source_name
+from rover_agent.tools.paths import scope_name, source_name
 
 # Artifacts are kept in every checkpoint, so a large folder's names are counted, not listed.
 _ARTIFACT_NAMES = 200
-_EXAMPLE_NAME_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -66,60 +59,6 @@ def remember(call: RoverCall, source: SourceText) -> Result:
 
 
 @action(read_only=True, grounds=True)
-def find(
-    call: RoverCall,
-    query: QueryText = "",
-    source: SourceText = "",
-    near: NearText = "",
-    box: ExampleBox | None = None,
-    since: SinceText = "",
-    until: UntilText = "",
-    k: HitLimit = DEFAULT_HITS,
-    where: WhereConditions | None = None,
-) -> Result:
-    """Search everything remembered for `query`, optionally `near` another object or only within
-    `source`. With `source` and no `query`, finds other things that look like that image or
-    evidence.
-    """
-    near = near.strip()
-    if query:
-        question = checked_text(query, "query")
-        if box:
-            raise RoverError("`box` is for finding by example. Leave out `query` or `box`.")
-        filters = call.window(source, since, until, where)
-        hits = call.session.find(question, k, near=near or None, filters=filters)
-    elif source:
-        question = f"things like {source[:_EXAMPLE_NAME_CHARACTERS]}"
-        example = _example(call.session, source, box)
-        hits = example.find(
-            SearchOptions(k, filters=call.window("", since, until, where)),
-            call.session.beside(Description(""), near) if near else None,
-        )
-    else:
-        raise RoverError("The action find needs `query`. Give it.")
-    if not hits and not call.session.sources():
-        return "Not seen: the memory is empty. Images must be remembered first.", {}
-    if near:
-        question += f" near {near}"
-    text, artifact = _grounded(call, question, hits, k, "the remembered images")
-    if not hits:
-        text += wording.only_where(where)
-    return text, artifact
-
-
-@action(grounds=True)
-def ground(
-    call: RoverCall, query: QueryText, source: SourceText, k: HitLimit = DEFAULT_HITS
-) -> Result:
-    """Locate `query` in the one image `source`."""
-    question = checked_text(query, "query")
-    hits = call.session.ground(
-        call.session.description(question), source_name(call.session, source), k
-    ).hits
-    return _grounded(call, question, hits, k, wording.quoted(call.path(source)))
-
-
-@action(read_only=True, grounds=True)
 def ask(
     call: RoverCall,
     query: Annotated[str, "A question."],
@@ -138,7 +77,9 @@ def ask(
     artifact = answer.model_dump(mode="json")
     if isinstance(answer.value, list):
         artifact["value"] = answer.value[:_ARTIFACT_NAMES]
-    text = call.wording(answer.evidence).answered(answer, entries[:k], searched=searched)
+    shown = entries[:k]
+    words = call.wording([entry.evidence for entry in shown], with_colours=True)
+    text = words.answered(answer, shown, searched=searched)
     return text + wording.only_where(where), artifact | recorded
 
 
@@ -162,7 +103,7 @@ def history(call: RoverCall, query: QueryText = "", k: HitLimit = DEFAULT_HITS) 
     entries = WorkingSpace(groundings, objects).entries(shown)
     left_out = len(listed) - len(entries)
     artifact = {"evidence": list(map(as_json, entries)), "left_out": left_out}
-    words = call.wording(entry.evidence for entry in entries)
+    words = call.wording([entry.evidence for entry in entries])
     return note + words.history(entries, shown, left_out), artifact
 
 
@@ -219,13 +160,6 @@ def _is_out_of_reach(session: Session, text: str, remembered: str) -> bool:
     return not any(os.path.exists(path) for path in session.access.candidates(text))
 
 
-def _example(session: Session, source: str, box: list[float] | None) -> Example:
-    cited = cited_object(session, source)
-    if cited is not None and not box:
-        return Example.of_object(session, cited)
-    return Example.of_image(session, source_name(session, source), box)
-
-
 def _inquiry(call: ToolCall, question: str, source: str, where: list[str] | None) -> Inquiry:
     filters = call.window(source, "", "", where)
     names: str | list[str] | None = scope_name(call.session, source) if source else None
@@ -234,15 +168,6 @@ def _inquiry(call: ToolCall, question: str, source: str, where: list[str] | None
         names = [one.source for one in call.session.listing(filters)]
     inquiry = Inquiry.of(call.session, question, names)
     return replace(inquiry, filters=replace(inquiry.filters, where=filters.where))
-
-
-def _grounded(
-    call: ToolCall, question: str, hits: Sequence[Evidence], k: int, scope: str
-) -> Result:
-    entries, artifact = call.record(question, hits, searched=True)
-    if not entries:
-        return f"Not seen: nothing in {scope} matches {wording.quoted(question)}.", {}
-    return call.wording(hits).found(entries, k, searched=True), artifact
 
 
 def _about(

@@ -6,7 +6,7 @@ from PIL import Image
 from pydantic import JsonValue
 
 from rover_agent.evidence import Appearance, Evidence, Progress, RememberReport
-from rover_agent.memory import Session, check_limits
+from rover_agent.memory import Look, SearchOptions, Session, check_limits
 from rover_agent.perception.protocols import Signal
 from rover_agent.tools.paths import scope_name, source_name
 
@@ -42,21 +42,40 @@ class MemoryView:
         source: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Evidence]:
         """Return the best `k` objects for the words, as `VisualMemory.find` does."""
         check_limits(k, min_score)
-        filters = self._session.window(self._name(source), _given(since), _given(until))
+        session = self._session
+        description = session.description(query, attributes, relation, other, pick, _given(near))
+        filters = session.window(self._name(source), _given(since), _given(until))
+        look: Look | None = "close" if closely else None
         self._has_searched = True
-        return self._session.find(query, k, min_score, _given(near), filters)
+        return session.search(description, SearchOptions(k, min_score, filters), look).hits
 
     def ground(
-        self, query: str, source: str, k: int = 20, *, min_score: float | None = None
+        self,
+        query: str,
+        source: str,
+        k: int = 20,
+        *,
+        min_score: float | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Evidence]:
         """Return where `query` is within one image. An image that is new is remembered first."""
+        session = self._session
+        description = session.description(query, attributes, relation, other, pick)
+        look: Look = "close" if closely else "quick"
         self._has_searched = True
-        description = self._session.description(query)
-        name = source_name(self._session, source)
-        return self._session.ground(description, name, k, min_score).hits
+        return session.ground(description, source_name(session, source), k, min_score, look).hits
 
     def timeline(
         self,

@@ -13,7 +13,7 @@ from PIL import Image
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence
 from rover_agent.media.decode import reduced
-from rover_agent.media.drawing import Panel, contact_sheet, image_block
+from rover_agent.media.drawing import Panel, contact_sheet, image_block, with_doubt
 from rover_agent.memory import Session, StoredObject
 
 CAPTION = "The evidence from the tool, with each box marked by its id."
@@ -32,14 +32,18 @@ def best_evidence(
 ) -> list[Evidence]:
     """For one sheet, on which each of the parallel calls gets its best hits."""
     ranked = [
-        (rank, hit)
+        (rank, hit, bool(artifact.get("searched")))
         for artifact in artifacts
         if artifact.get("action") in grounding_actions
         for rank, hit in enumerate(artifact["evidence"])
     ]
-    ranked.sort(key=lambda pair: pair[0])
-    distinct = list({hit["id"]: hit for _, hit in ranked}.values())
-    return [Evidence.model_validate(hit) for hit in distinct[:_EVIDENCE_PER_SHEET]]
+    ranked.sort(key=lambda entry: entry[0])
+    distinct = {hit["id"]: (hit, searched) for _, hit, searched in ranked}
+    best = []
+    for hit, searched in list(distinct.values())[:_EVIDENCE_PER_SHEET]:
+        evidence = Evidence.model_validate(hit)
+        best.append(with_doubt(evidence) if searched else evidence)
+    return best
 
 
 class Pictures:

@@ -42,8 +42,9 @@ class RoverRetriever(BaseRetriever):
         check_limits(k, self.min_score)
         session = self._binding.session(current_runtime(), self.namespace, self.shared)
         hits = session.find(query, k, self.min_score)
+        sizes = session.picture_sizes(hit.id for hit in hits)
         # A chain has no action that would take a short path back, so names stay whole.
-        wording = EvidenceWording(str, session.picture_sizes(hit.id for hit in hits))
+        wording = EvidenceWording(str, sizes, session.colours(hits))
         documents = []
         for hit in hits:
             text = wording.sighting(hit, searched=True)

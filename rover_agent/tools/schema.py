@@ -24,6 +24,11 @@ def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def is_word_for_none(value: object) -> bool:
+    """Whether it is a text such as "n/a", which a model sends where it has nothing to say."""
+    return isinstance(value, str) and value.strip().lower() in _WORDS_FOR_NONE
+
+
 def _is_filler(name: str, value: object) -> bool:
     if _is_blank(value):
         return True
@@ -31,9 +36,7 @@ def _is_filler(name: str, value: object) -> bool:
         return value in (0, "0")
     if name == "box" and isinstance(value, list):
         return any(all(corner == filler for corner in value) for filler in _BOX_FILLERS)
-    if name in _NEVER_CALLED_NONE and isinstance(value, str):
-        return value.strip().lower() in _WORDS_FOR_NONE
-    return False
+    return name in _NEVER_CALLED_NONE and is_word_for_none(value)
 
 
 class Arguments(BaseModel):

@@ -8,7 +8,7 @@ from pydantic import PositiveFloat
 
 from rover_agent.answering.answerer import Answerer
 from rover_agent.evidence import Progress
-from rover_agent.tools import memory_actions, video_actions
+from rover_agent.tools import contents_actions, memory_actions, search_actions, video_actions
 from rover_agent.tools.base import MemoryTool, ToolDefinition
 from rover_agent.tools.conversation import Conversation
 from rover_agent.tools.memory_actions import RoverCall
@@ -26,8 +26,8 @@ class RoverTool(MemoryTool):
         summary="A lasting visual memory of the objects in images and videos.",
         actions=(
             memory_actions.remember,
-            memory_actions.find,
-            memory_actions.ground,
+            search_actions.find,
+            search_actions.ground,
             memory_actions.ask,
             memory_actions.history,
             video_actions.timeline,
@@ -36,6 +36,10 @@ class RoverTool(MemoryTool):
             video_actions.merge,
             video_actions.split,
             memory_actions.sources,
+            contents_actions.describe,
+            contents_actions.inventory,
+            contents_actions.compare,
+            contents_actions.outline,
             memory_actions.forget,
             memory_actions.sync,
         ),
@@ -43,7 +47,10 @@ class RoverTool(MemoryTool):
             "Results give an evidence id, the image, the place in it, a box [x0, y0, x1, y1] in "
             'pixels and a score from 0 to 1. A hit marked "unsure" may be wrong, and words marked '
             '"not checked" may not hold of it: pass both on. "Not seen" means that no remembered '
-            "image shows it: say so rather than guess."
+            "image shows it: say so rather than guess. Names, colours, materials, patterns, states, "
+            "clothing and positions are checked. Depth (in front, behind), holding and what "
+            "someone is doing are never sure. Small things and unusual names may be seen only "
+            "with `closely`. Counts are per photo: an object in two photos counts twice."
         ),
     )
 

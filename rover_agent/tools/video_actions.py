@@ -46,7 +46,7 @@ def timeline(
         f"First seen {wording.clock(first_seen)}, last seen {wording.clock(last_seen)}."
     ]
     hits = [seen.evidence for seen in shown]
-    words = call.wording(hits)
+    words = call.wording(hits, with_colours=bool(query))
     for seen in shown:
         lines.append(words.appearance(seen, _route(call.session, seen), searched=bool(query)))
     if len(found) > k:
@@ -76,7 +76,7 @@ def changes(
     for kind, found in call.session.changes(call.window(source, since, until)):
         shown = found[:k]
         lines.append(f"{kind.capitalize()}: {len(found)}.")
-        words = call.wording(seen.evidence for seen in shown)
+        words = call.wording([seen.evidence for seen in shown])
         for seen in shown:
             lines.append(words.appearance(seen, _route(call.session, seen), searched=False))
         evidence += [seen.evidence for seen in shown]

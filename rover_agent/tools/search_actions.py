@@ -1,0 +1,160 @@
+"""RoverTool's actions that look for one described thing."""
+
+from dataclasses import dataclass, replace
+
+from rover_agent.errors import RoverError
+from rover_agent.language.phrasing import phrase, unchecked_words
+from rover_agent.language.structure import Description
+from rover_agent.memory import Example, Findings, Look, SearchOptions, Session, checked_text
+from rover_agent.tools import wording
+from rover_agent.tools.actions import action
+from rover_agent.tools.call import Result, ToolCall
+from rover_agent.tools.memory_arguments import (
+    DEFAULT_HITS,
+    AttributeList,
+    Closely,
+    ExampleBox,
+    HitLimit,
+    NearText,
+    OtherText,
+    PickText,
+    QueryText,
+    RelationText,
+    SinceText,
+    SourceText,
+    UntilText,
+    WhereConditions,
+)
+from rover_agent.tools.paths import cited_object, source_name
+from rover_agent.tools.schema import is_word_for_none
+
+_EXAMPLE_NAME_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """What a call's arguments say of the thing, besides its name."""
+
+    attributes: list[str] | None
+    relation: str
+    other: str
+    pick: str
+
+    def added_to(self, words: str, session: Session) -> Description:
+        attributes = [one for one in self.attributes or () if not is_word_for_none(one)]
+        texts = (self.relation, self.other, self.pick)
+        relation, other, pick = (None if is_word_for_none(text) else text for text in texts)
+        return session.description(words, attributes, relation, other, pick)
+
+
+@action(read_only=True, grounds=True)
+def find(
+    call: ToolCall,
+    query: QueryText = "",
+    source: SourceText = "",
+    near: NearText = "",
+    box: ExampleBox | None = None,
+    since: SinceText = "",
+    until: UntilText = "",
+    k: HitLimit = DEFAULT_HITS,
+    where: WhereConditions | None = None,
+    attributes: AttributeList | None = None,
+    relation: RelationText = "",
+    other: OtherText = "",
+    pick: PickText = "",
+    closely: Closely = False,
+) -> Result:
+    """Search everything remembered for `query`, optionally `near` another object or only within
+    `source`. With `source` and no `query`, finds other things that look like that image or
+    evidence.
+    """
+    session = call.session
+    parts = _Parts(attributes, relation, other, pick)
+    look: Look | None = "close" if closely else None
+    near = near.strip()
+    if query:
+        if box:
+            raise RoverError("`box` is for finding by example. Leave out `query` or `box`.")
+        description = parts.added_to(query, session)
+        question = _question(session, query, description)
+        options = SearchOptions(k, filters=call.window(source, since, until, where))
+        findings = session.search(_beside(session, description, near), options, look)
+    elif source:
+        description = replace(parts.added_to("something", session), thing="")
+        name = f"things like {source[:_EXAMPLE_NAME_CHARACTERS]}"
+        question = _in_words(replace(description, thing=name))
+        description = _beside(session, description, near)
+        options = SearchOptions(k, filters=call.window("", since, until, where))
+        hits = _example(session, source, box).find(options, description, look)
+        findings = Findings(hits, unchecked=unchecked_words(description))
+    else:
+        raise RoverError("The action find needs `query`. Give it.")
+    if near:
+        question += f" near {near}"
+    if not findings.hits and not session.sources():
+        text = "Not seen: the memory is empty. Images must be remembered first."
+        return text, _shortfalls(findings)
+    text, artifact = _reply(call, question, findings, k, "the remembered images")
+    if not findings.hits:
+        text += wording.only_where(where)
+    return text, artifact
+
+
+@action(grounds=True)
+def ground(
+    call: ToolCall,
+    query: QueryText,
+    source: SourceText,
+    k: HitLimit = DEFAULT_HITS,
+    attributes: AttributeList | None = None,
+    relation: RelationText = "",
+    other: OtherText = "",
+    pick: PickText = "",
+    closely: Closely = False,
+) -> Result:
+    """Locate `query` in the one image `source`."""
+    session = call.session
+    description = _Parts(attributes, relation, other, pick).added_to(query, session)
+    look: Look = "close" if closely else "quick"
+    findings = session.ground(description, source_name(session, source), k, look=look)
+    question = _question(session, query, description)
+    return _reply(call, question, findings, k, wording.quoted(call.path(source)))
+
+
+def _beside(session: Session, description: Description, near: str) -> Description:
+    return session.beside(description, near) if near else description
+
+
+def _example(session: Session, source: str, box: list[float] | None) -> Example:
+    cited = cited_object(session, source)
+    if cited is not None and not box:
+        return Example.of_object(session, cited)
+    return Example.of_image(session, source_name(session, source), box)
+
+
+def _question(session: Session, query: str, description: Description) -> str:
+    """The model's own words, unless other arguments have added to them."""
+    if description == session.description(query):
+        return checked_text(query, "query")
+    return _in_words(description)
+
+
+def _in_words(description: Description) -> str:
+    return ", ".join([phrase(description), *unchecked_words(description)])
+
+
+def _reply(call: ToolCall, question: str, findings: Findings, k: int, scope: str) -> Result:
+    entries, artifact = call.record(question, findings.hits, searched=True)
+    if entries:
+        text = call.wording(findings.hits, with_colours=True).found(entries, k, searched=True)
+        return text, artifact | _shortfalls(findings)
+    # Misses stay out of the evidence, so that an empty list still means "not seen".
+    return call.wording([]).not_seen(question, scope, findings), _shortfalls(findings)
+
+
+def _shortfalls(findings: Findings) -> dict[str, object]:
+    """For the artifact: the objects that fail a part of the query, and the words not checked."""
+    misses = [
+        {**miss.evidence.model_dump(mode="json"), "seen": miss.seen} for miss in findings.misses
+    ]
+    return {"misses": misses, "unchecked": list(findings.unchecked)}
