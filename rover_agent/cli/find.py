@@ -30,18 +30,10 @@ def find(
     since: options.Since = None,
     until: options.Until = None,
     all_hits: Annotated[bool, typer.Option("--all", help="Every view of an entity.")] = False,
-    attribute: Annotated[
-        list[str] | None, typer.Option(help='What must hold of it: red, wooden, "not open".')
-    ] = None,
-    relation: Annotated[
-        str | None, typer.Option(help='How it lies to --other: "left of", on, without.')
-    ] = None,
-    other: Annotated[
-        str | None, typer.Option(help="The thing that --relation or --pick refers to.")
-    ] = None,
-    pick: Annotated[
-        str | None, typer.Option(help="Which one in each photo: leftmost, largest, nearest.")
-    ] = None,
+    attribute: options.Attributes = None,
+    relation: options.Relation = None,
+    other: options.Other = None,
+    pick: options.Pick = None,
     closely: options.Closely = False,
     show: options.Show = False,
     picture: options.Picture = None,
@@ -52,6 +44,7 @@ def find(
     """Find objects by words or by example."""
     from rover_agent.language.phrasing import unchecked_words
     from rover_agent.memory import Findings, SearchOptions, session_of
+    from rover_agent.tools.shortfalls import shortfalls
 
     options.check_segmenter(segmenter, closely)
     corners = _corners(box)
@@ -85,7 +78,8 @@ def find(
             misses = session.search(asked, SearchOptions(k, min_score, filters)).misses
             findings = replace(findings, misses=misses)
         if as_json:
-            _print_json(findings)
+            evidence = [hit.model_dump(mode="json") for hit in hits]
+            output.print_json({"evidence": evidence, **shortfalls(findings)})
         elif hits or opened.sources():
             _print(findings)
         else:
@@ -101,17 +95,9 @@ def _corners(box: str | None) -> list[float] | None:
         raise RoverError(f"--box takes four numbers, as in 40,60,200,310; got {box!r}.") from None
 
 
-def _print_json(findings: "Findings") -> None:
-    evidence = [hit.model_dump(mode="json") for hit in findings.hits]
-    misses = [{**hit.model_dump(mode="json"), "seen": seen} for hit, seen in findings.misses]
-    output.print_json({"evidence": evidence, "misses": misses, "unchecked": findings.unchecked})
-
-
 def _print(findings: "Findings") -> None:
     if findings.hits:
         output.print_judged(findings.hits)
     else:
         output.say("Not seen. To see the closest things anyway, add --min-score 0.")
-    for hit, seen in findings.misses:
-        output.say(f"There is {seen}, in {output.picture_of(hit)} (#{hit.id}).")
-    output.print_unchecked(findings.unchecked)
+    output.print_shortfalls(findings)

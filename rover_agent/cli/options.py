@@ -37,6 +37,16 @@ JudgeName = Annotated[
 Encoder = Annotated[str | None, typer.Option(help="A SigLIP model's hub name or folder.")]
 Detector = Annotated[str | None, typer.Option(help="A detector's hub name or folder.")]
 Segmenter = Annotated[str | None, typer.Option(help="A SAM 2 model's hub name or folder.")]
+Attributes = Annotated[
+    list[str] | None, typer.Option(help='What must hold of it: red, wooden, "not open".')
+]
+Relation = Annotated[
+    str | None, typer.Option(help='How it lies to --other: "left of", on, without.')
+]
+Other = Annotated[str | None, typer.Option(help="The thing that --relation or --pick refers to.")]
+Pick = Annotated[
+    str | None, typer.Option(help="Which one in each photo: leftmost, largest, nearest.")
+]
 Closely = Annotated[
     bool, typer.Option("--closely", help="Examine the likeliest photos again: seconds for each.")
 ]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from PIL import Image
 
     from rover_agent.evidence import Evidence
-    from rover_agent.memory import VisualMemory
+    from rover_agent.memory import Findings, VisualMemory
 
 _INTERRUPTED = 130
 EVIDENCE_COLUMNS = ("Id", "Score", "Looks like", "Box", "Image")
@@ -87,6 +87,13 @@ def print_judged(hits: Sequence["Evidence"]) -> None:
 def print_unchecked(words: Sequence[str]) -> None:
     if words:
         say(f"Not checked: {', '.join(words)}.")
+
+
+def print_shortfalls(findings: "Findings") -> None:
+    """What was seen in place of a hit, and the words that were not checked."""
+    for hit, seen in findings.misses:
+        say(f"There is {seen}, in {picture_of(hit)} (#{hit.id}).")
+    print_unchecked(findings.unchecked)
 
 
 def save_judged(memory: "VisualMemory", hits: Sequence["Evidence"], path: Path) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rover_agent.cli import options, output
+from rover_agent.errors import RoverError
 from rover_agent.evidence import count_distinct
 
 if TYPE_CHECKING:
@@ -21,19 +22,24 @@ def _thing(text: str) -> int | str:
     return int(number) if number.isdecimal() else text
 
 
-def _print_appearances(found: Sequence["Appearance"]) -> None:
-    rows = (
-        (
-            seen.evidence.id,
-            seen.entity or "",
-            seen.name or seen.label,
-            f"{seen.first_seen.astimezone():%Y-%m-%d %H:%M:%S}",
-            "" if seen.start is None else f"{seen.start:.1f}-{seen.end:.1f}",
-            output.short_path(seen.source),
-        )
-        for seen in found
-    )
-    output.print_table(("Id", "Entity", "What", "First seen", "Seconds", "Source"), rows)
+def _appearance_row(seen: "Appearance") -> list[object]:
+    return [
+        seen.evidence.id,
+        seen.entity or "",
+        seen.name or seen.label,
+        f"{seen.first_seen.astimezone():%Y-%m-%d %H:%M:%S}",
+        "" if seen.start is None else f"{seen.start:.1f}-{seen.end:.1f}",
+        output.short_path(seen.source),
+    ]
+
+
+def _print_appearances(found: Sequence["Appearance"], *, searched: bool = False) -> None:
+    headings = ("Id", "Entity", "What", "First seen", "Seconds", "Source")
+    if not searched or all(seen.evidence.sure for seen in found):
+        output.print_table(headings, map(_appearance_row, found))
+        return
+    rows = ([*_appearance_row(seen), "" if seen.evidence.sure else "unsure"] for seen in found)
+    output.print_table((*headings, "Note"), rows)
 
 
 def _report(key: str, value: object, text: str, as_json: bool) -> None:
@@ -50,21 +56,46 @@ def timeline(
     source: options.Sources = None,
     since: options.Since = None,
     until: options.Until = None,
+    attribute: options.Attributes = None,
+    relation: options.Relation = None,
+    other: options.Other = None,
+    pick: options.Pick = None,
+    closely: options.Closely = False,
+    segmenter: options.Segmenter = None,
     as_json: options.Json = False,
 ) -> None:
     """List when things were in view, and count the distinct ones."""
+    from rover_agent.memory import Findings, Look, session_of
+    from rover_agent.tools.shortfalls import shortfalls
+    from rover_agent.tools.timelines import JudgedTimeline, judged_timeline
 
-    with options.open_existing(memory, namespace) as opened:
-        query = " ".join(words) if words else None
-        found = opened.timeline(query, source=source or None, since=since, until=until)
+    options.check_segmenter(segmenter, closely)
+    if not words and any([attribute, relation, other, pick, closely]):
+        raise RoverError(
+            "--attribute, --relation, --other, --pick and --closely are about a thing. Name it."
+        )
+    with options.open_existing(memory, namespace, segmenter=segmenter) as opened:
+        session = session_of(opened)
+        filters = session.window(source or None, since, until)
+        if words:
+            query = " ".join(words)
+            description = session.description(query, attribute, relation, other, pick)
+            look: Look | None = "close" if closely else None
+            judged = judged_timeline(session, query, description, filters, look)
+        else:
+            judged = JudgedTimeline(session.timeline(None, filters), Findings([]))
+    found = judged.appearances
+    count = count_distinct(found)
     if as_json:
         listed = [seen.model_dump(mode="json") for seen in found]
-        output.print_json({"count": count_distinct(found), "appearances": listed})
-    elif found:
-        _print_appearances(found)
-        output.say(f"Distinct objects: {count_distinct(found)}.")
+        output.print_json({"count": count, "appearances": listed, **shortfalls(judged.findings)})
+        return
+    if found:
+        _print_appearances(found, searched=bool(words))
+        output.say(f"Distinct objects: {count}.")
     else:
         output.say("Not seen.")
+    output.print_shortfalls(judged.findings)
 
 
 def changes(

@@ -30,6 +30,7 @@ _SINGLE_CELL_ZOOM = 1.6
 _MAX_CELLS_IN_ONE_ROW = 3
 
 _OUTLINE_WIDTH = 3
+_DASH = 9
 _TAG_HEIGHT = 20
 _TAG_PADDING = 4
 _TAG_STEP = 11
@@ -89,7 +90,10 @@ def with_doubt(hit: Evidence) -> Evidence:
 
 
 def contact_sheet(panels: Sequence[Panel]) -> Image.Image:
-    """Return a grid with a captioned cell for each panel. With none, it says "Not seen"."""
+    """Return a grid with a captioned cell for each panel. With none, it says "Not seen".
+
+    The box of a hit that is `sure` is solid, and any other is dashed.
+    """
     if not panels:
         return _empty_sheet()
     columns = len(panels)
@@ -131,7 +135,10 @@ def _cell(panel: Panel, width: int, height: int) -> Image.Image:
     for number, hit in enumerate(panel.evidence):
         x0, y0, x1, y1 = scaled_box(hit.box, panel.full_size, picture.size)
         box = Box(x0 + left, y0 + top, x1 + left, y1 + top)
-        draw.rectangle(box, outline=colour_of(number), width=_OUTLINE_WIDTH)
+        if hit.sure:
+            draw.rectangle(box, outline=colour_of(number), width=_OUTLINE_WIDTH)
+        else:
+            _dashed_rectangle(draw, box, colour_of(number))
         boxes.append(box)
     # Tags come after all the outlines, so that none is struck through.
     tags = TagWriter(draw, (width, height))
@@ -144,6 +151,23 @@ def _cell(panel: Panel, width: int, height: int) -> Image.Image:
         caption = "..." + caption[4:]  # one letter shorter, and it keeps its end
     draw.text((width / 2, height + 4), caption, INK, font(), anchor="ma")
     return cell
+
+
+def _dashed_rectangle(draw: ImageDraw.ImageDraw, box: Box, colour: str) -> None:
+    thickness = _OUTLINE_WIDTH - 1
+    for start, end in _dashes(box.x0, box.x1):
+        for top in (box.y0, box.y1 - thickness):
+            draw.rectangle((start, top, end, top + thickness), colour)
+    for start, end in _dashes(box.y0, box.y1):
+        for left in (box.x0, box.x1 - thickness):
+            draw.rectangle((left, start, left + thickness, end), colour)
+
+
+def _dashes(start: float, end: float) -> list[tuple[float, float]]:
+    """A side begins and ends with a dash, so that even a small box shows corners and a gap."""
+    gaps = max(1, round((end - start) / (2 * _DASH)))
+    length = (end - start) / (2 * gaps + 1)
+    return [(start + 2 * at * length, start + (2 * at + 1) * length) for at in range(gaps + 1)]
 
 
 def _scaled_to_fit(picture: Image.Image, width: int, height: int) -> Image.Image:
@@ -182,7 +206,7 @@ class TagWriter:
         first = next(self._places(box, tag_width))
         place = next(filter(self._is_free, self._places(box, tag_width)), first)
         self._tags.append(_Tag(place, text, colour))
-        if place.y1 >= box.y0 and place.y0 <= box.y1:
+        if _touch(place, box):
             self._paint(self._tags[-1])
             return
         # A line leads to a tag that stands apart, and passes under the others.
@@ -203,15 +227,21 @@ class TagWriter:
     def _places(self, box: Box, tag_width: float) -> Iterator[Box]:
         """Above the box, below it, inside it if it has room, and then ever further away."""
         width, height = self._size
-        left = max(0.0, min(box.x0, width - tag_width))
         tops = [box.y0 - _TAG_HEIGHT, box.y1]
         if box.y1 - box.y0 >= _LEAST_HEIGHT_FOR_TAG:
             tops += [box.y0, box.y1 - _TAG_HEIGHT]
         for distance in range(_TAG_STEP, height, _TAG_STEP):
             tops += [box.y0 - _TAG_HEIGHT - distance, box.y1 + distance]
-        for wanted_top in tops:
-            top = max(0.0, min(wanted_top, height - _TAG_HEIGHT))
-            yield Box(left, top, left + tag_width, top + _TAG_HEIGHT)
+        # In a crowd the box's own column fills up, and those beside it are tried.
+        for columns_away in (0, -1, 1, -2, 2):
+            left = max(0.0, min(box.x0 + columns_away * tag_width, width - tag_width))
+            for wanted_top in tops:
+                top = max(0.0, min(wanted_top, height - _TAG_HEIGHT))
+                yield Box(left, top, left + tag_width, top + _TAG_HEIGHT)
+
+
+def _touch(first: Box, second: Box) -> bool:
+    return _overlap(Box(first.x0 - 1, first.y0 - 1, first.x1 + 1, first.y1 + 1), second)
 
 
 def _overlap(first: Box, second: Box) -> bool:

@@ -17,7 +17,7 @@ DEFAULT_ACTIONS = "*"
 _YIELDING_ACTIONS = frozenset({"sources", "describe", "inventory", "compare", "outline"})
 _YIELDING_ARGUMENTS = frozenset({"where", "attributes", "relation", "other", "pick", "closely"})
 # The schema leaves a "none" in these, as a user's action may mean it. Unused, it is a filler.
-_MAY_BE_CALLED_NONE = ("relation", "other", "pick")
+_MAY_BE_CALLED_NONE = ("attributes", "relation", "other", "pick")
 
 
 def chosen_actions(
@@ -126,7 +126,8 @@ class ActionSet:
             default = takers[0].parameters[name].default
             if not value or value == default:
                 continue
-            if name in _MAY_BE_CALLED_NONE and is_word_for_none(value):
+            items = value if isinstance(value, list) else [value]
+            if name in _MAY_BE_CALLED_NONE and all(map(is_word_for_none, items)):
                 continue
             filler = json.dumps(type(value)() if default is None else default)
             complaints.append(

@@ -70,7 +70,7 @@ class MemoryTool(BaseTool):
         settings.setdefault("handle_tool_error", True)
         settings.setdefault("handle_validation_error", schema.invalid_arguments)
         super().__init__(**settings)
-        self._binding = Binding(self.memory)
+        self._binding = self._new_binding()
         chosen = chosen_actions(self.actions, self.definition.actions, self._allows_destructive())
         self._action_set = ActionSet(chosen, self.definition.implied)
         self.args_schema = self._action_set.schema
@@ -91,6 +91,9 @@ class MemoryTool(BaseTool):
     def session_for(self, runtime: GraphRuntime) -> Session:
         """Return the memory as the caller of `runtime` may use it, for graphs and middleware."""
         return self._binding.session(runtime, self.namespace, self.shared, self.roots, self.hosts)
+
+    def _new_binding(self) -> Binding:
+        return Binding(self.memory)
 
     def _allows_destructive(self) -> bool:
         return True

@@ -13,6 +13,7 @@ from langgraph.runtime import Runtime, get_runtime
 from rover_agent.errors import RoverError
 from rover_agent.media.access import Access, real_path
 from rover_agent.memory import Session, VisualMemory, checked_namespace, session_of
+from rover_agent.perception.protocols import Segmenter
 
 Value = TypeVar("Value")
 Location: TypeAlias = str | os.PathLike[str]
@@ -69,8 +70,16 @@ def _resolved_names(setting: Names, runtime: GraphRuntime, what: str) -> Iterabl
 class Binding:
     """Opens the memory on first use, so that constructing a tool does no I/O."""
 
-    def __init__(self, memory: Location | VisualMemory) -> None:
+    def __init__(
+        self, memory: Location | VisualMemory, segmenter: Location | Segmenter | None = None
+    ) -> None:
+        if segmenter is not None and isinstance(memory, VisualMemory):
+            raise RoverError(
+                "An open memory has its own segmenter. Give `segmenter` to the VisualMemory, or "
+                "give the tool the memory's folder."
+            )
         self._memory = memory
+        self._segmenter = segmenter
         self._lock = threading.Lock()
 
     def __deepcopy__(self, memo: object) -> "Binding":
@@ -90,7 +99,7 @@ class Binding:
         access = Access(resolved_roots(roots, runtime), resolved_hosts(hosts, runtime))
         with self._lock:
             if not isinstance(self._memory, VisualMemory):
-                self._memory = VisualMemory(self._memory)
+                self._memory = VisualMemory(self._memory, segmenter=self._segmenter)
             opened = session_of(self._memory)
         own = opened.namespace if own is None else checked_namespace(own)
         return replace(opened, namespace=own, shared=others, access=access)

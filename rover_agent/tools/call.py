@@ -18,6 +18,8 @@ from rover_agent.tools.wording import listed, quoted
 Artifact: TypeAlias = dict[str, Any]
 # The text for the model, and the artifact.
 Result: TypeAlias = tuple[str, Artifact]
+# Artifacts are kept in every checkpoint, so a large folder's names are counted, not listed.
+ARTIFACT_NAMES = 200
 
 
 def as_json(entry: WorkingEntry) -> Artifact:

@@ -119,7 +119,8 @@ class EvidenceWording:
 
     def not_seen(self, question: str, scope: str, findings: Findings) -> str:
         """What was not seen, what was seen in its place, and which words played no part."""
-        sentences = [f"Not seen: nothing in {scope} matches {quoted(question)}."]
+        within = f" in {scope}" if scope else ""
+        sentences = [f"Not seen: nothing{within} matches {quoted(question)}."]
         for hit, seen in findings.misses[:_WORDED_MISSES]:
             sentences.append(f"There is {on_one_line(seen)}, in {self._picture(hit)} (#{hit.id}).")
         return " ".join(sentences) + _not_checked(findings.unchecked)

@@ -6,9 +6,10 @@ from PIL import Image
 from pydantic import JsonValue
 
 from rover_agent.evidence import Appearance, Evidence, Progress, RememberReport
-from rover_agent.memory import Look, SearchOptions, Session, check_limits
+from rover_agent.memory import Filters, Look, SearchOptions, Session, check_limits, checked_text
 from rover_agent.perception.protocols import Signal
 from rover_agent.tools.paths import scope_name, source_name
+from rover_agent.tools.timelines import judged_timeline
 
 
 class MemoryView:
@@ -52,7 +53,7 @@ class MemoryView:
         check_limits(k, min_score)
         session = self._session
         description = session.description(query, attributes, relation, other, pick, _given(near))
-        filters = session.window(self._name(source), _given(since), _given(until))
+        filters = self._filters(source, since, until)
         look: Look | None = "close" if closely else None
         self._has_searched = True
         return session.search(description, SearchOptions(k, min_score, filters), look).hits
@@ -84,11 +85,23 @@ class MemoryView:
         source: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Appearance]:
         """Return when `query`, or every tracked object, was in view."""
-        filters = self._session.window(self._name(source), _given(since), _given(until))
-        self._has_searched |= _given(query) is not None
-        return self._session.timeline(_given(query), filters)
+        session = self._session
+        filters = self._filters(source, since, until)
+        words = _given(query)
+        if words is None and not any([attributes, relation, other, pick, closely]):
+            return session.timeline(None, filters)
+        words = checked_text(words, "query")
+        description = session.description(words, attributes, relation, other, pick)
+        look: Look | None = "close" if closely else None
+        self._has_searched = True
+        return judged_timeline(session, words, description, filters, look).appearances
 
     def image(self, source: str | int) -> Image.Image:
         """Return an image at its full size, so that the boxes of its evidence fit it."""
@@ -101,8 +114,9 @@ class MemoryView:
         hits = [evidence] if isinstance(evidence, Evidence) else evidence
         return self._session.measure(signal, hits)
 
-    def _name(self, source: str | None) -> str | None:
-        return scope_name(self._session, source) if source and source.strip() else None
+    def _filters(self, source: str | None, since: str | None, until: str | None) -> Filters:
+        name = scope_name(self._session, source) if source and source.strip() else None
+        return self._session.window(name, _given(since), _given(until))
 
 
 def has_searched(view: MemoryView) -> bool:

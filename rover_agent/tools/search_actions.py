@@ -1,11 +1,11 @@
 """RoverTool's actions that look for one described thing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rover_agent.errors import RoverError
-from rover_agent.language.phrasing import phrase, unchecked_words
+from rover_agent.language.phrasing import unchecked_words
 from rover_agent.language.structure import Description
-from rover_agent.memory import Example, Findings, Look, SearchOptions, Session, checked_text
+from rover_agent.memory import Example, Findings, Look, SearchOptions, Session
 from rover_agent.tools import wording
 from rover_agent.tools.actions import action
 from rover_agent.tools.call import Result, ToolCall
@@ -25,26 +25,11 @@ from rover_agent.tools.memory_arguments import (
     UntilText,
     WhereConditions,
 )
+from rover_agent.tools.parts import Parts, in_words
 from rover_agent.tools.paths import cited_object, source_name
-from rover_agent.tools.schema import is_word_for_none
+from rover_agent.tools.shortfalls import shortfalls
 
 _EXAMPLE_NAME_CHARACTERS = 200
-
-
-@dataclass(frozen=True)
-class _Parts:
-    """What a call's arguments say of the thing, besides its name."""
-
-    attributes: list[str] | None
-    relation: str
-    other: str
-    pick: str
-
-    def added_to(self, words: str, session: Session) -> Description:
-        attributes = [one for one in self.attributes or () if not is_word_for_none(one)]
-        texts = (self.relation, self.other, self.pick)
-        relation, other, pick = (None if is_word_for_none(text) else text for text in texts)
-        return session.description(words, attributes, relation, other, pick)
 
 
 @action(read_only=True, grounds=True)
@@ -69,20 +54,20 @@ def find(
     evidence.
     """
     session = call.session
-    parts = _Parts(attributes, relation, other, pick)
+    parts = Parts(attributes, relation, other, pick)
     look: Look | None = "close" if closely else None
     near = near.strip()
     if query:
         if box:
             raise RoverError("`box` is for finding by example. Leave out `query` or `box`.")
         description = parts.added_to(query, session)
-        question = _question(session, query, description)
+        question = parts.question(query, description)
         options = SearchOptions(k, filters=call.window(source, since, until, where))
         findings = session.search(_beside(session, description, near), options, look)
     elif source:
         description = replace(parts.added_to("something", session), thing="")
         name = f"things like {source[:_EXAMPLE_NAME_CHARACTERS]}"
-        question = _in_words(replace(description, thing=name))
+        question = in_words(replace(description, thing=name))
         description = _beside(session, description, near)
         options = SearchOptions(k, filters=call.window("", since, until, where))
         hits = _example(session, source, box).find(options, description, look)
@@ -93,7 +78,7 @@ def find(
         question += f" near {near}"
     if not findings.hits and not session.sources():
         text = "Not seen: the memory is empty. Images must be remembered first."
-        return text, _shortfalls(findings)
+        return text, shortfalls(findings)
     text, artifact = _reply(call, question, findings, k, "the remembered images")
     if not findings.hits:
         text += wording.only_where(where)
@@ -114,10 +99,11 @@ def ground(
 ) -> Result:
     """Locate `query` in the one image `source`."""
     session = call.session
-    description = _Parts(attributes, relation, other, pick).added_to(query, session)
+    parts = Parts(attributes, relation, other, pick)
+    description = parts.added_to(query, session)
     look: Look = "close" if closely else "quick"
     findings = session.ground(description, source_name(session, source), k, look=look)
-    question = _question(session, query, description)
+    question = parts.question(query, description)
     return _reply(call, question, findings, k, wording.quoted(call.path(source)))
 
 
@@ -132,29 +118,10 @@ def _example(session: Session, source: str, box: list[float] | None) -> Example:
     return Example.of_image(session, source_name(session, source), box)
 
 
-def _question(session: Session, query: str, description: Description) -> str:
-    """The model's own words, unless other arguments have added to them."""
-    if description == session.description(query):
-        return checked_text(query, "query")
-    return _in_words(description)
-
-
-def _in_words(description: Description) -> str:
-    return ", ".join([phrase(description), *unchecked_words(description)])
-
-
 def _reply(call: ToolCall, question: str, findings: Findings, k: int, scope: str) -> Result:
     entries, artifact = call.record(question, findings.hits, searched=True)
     if entries:
         text = call.wording(findings.hits, with_colours=True).found(entries, k, searched=True)
-        return text, artifact | _shortfalls(findings)
+        return text, artifact | shortfalls(findings)
     # Misses stay out of the evidence, so that an empty list still means "not seen".
-    return call.wording([]).not_seen(question, scope, findings), _shortfalls(findings)
-
-
-def _shortfalls(findings: Findings) -> dict[str, object]:
-    """For the artifact: the objects that fail a part of the query, and the words not checked."""
-    misses = [
-        {**miss.evidence.model_dump(mode="json"), "seen": miss.seen} for miss in findings.misses
-    ]
-    return {"misses": misses, "unchecked": list(findings.unchecked)}
+    return call.wording([]).not_seen(question, scope, findings), shortfalls(findings)

@@ -1,15 +1,22 @@
 """RoverTool: the memory as one LangChain tool."""
 
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from langchain_core.language_models import BaseChatModel
 from pydantic import PositiveFloat
 
 from rover_agent.answering.answerer import Answerer
 from rover_agent.evidence import Progress
-from rover_agent.tools import contents_actions, memory_actions, search_actions, video_actions
+from rover_agent.tools import (
+    contents_actions,
+    memory_actions,
+    search_actions,
+    source_actions,
+    video_actions,
+)
 from rover_agent.tools.base import MemoryTool, ToolDefinition
+from rover_agent.tools.binding import Binding
 from rover_agent.tools.conversation import Conversation
 from rover_agent.tools.memory_actions import RoverCall
 
@@ -25,7 +32,7 @@ class RoverTool(MemoryTool):
         title="Visual memory",
         summary="A lasting visual memory of the objects in images and videos.",
         actions=(
-            memory_actions.remember,
+            source_actions.remember,
             search_actions.find,
             search_actions.ground,
             memory_actions.ask,
@@ -35,22 +42,22 @@ class RoverTool(MemoryTool):
             video_actions.name,
             video_actions.merge,
             video_actions.split,
-            memory_actions.sources,
+            source_actions.sources,
             contents_actions.describe,
             contents_actions.inventory,
             contents_actions.compare,
             contents_actions.outline,
-            memory_actions.forget,
-            memory_actions.sync,
+            source_actions.forget,
+            source_actions.sync,
         ),
         closing=(
             "Results give an evidence id, the image, the place in it, a box [x0, y0, x1, y1] in "
             'pixels and a score from 0 to 1. A hit marked "unsure" may be wrong, and words marked '
             '"not checked" may not hold of it: pass both on. "Not seen" means that no remembered '
-            "image shows it: say so rather than guess. Names, colours, materials, patterns, states, "
-            "clothing and positions are checked. Depth (in front, behind), holding and what "
-            "someone is doing are never sure. Small things and unusual names may be seen only "
-            "with `closely`. Counts are per photo: an object in two photos counts twice."
+            "image was found to show it: say so rather than guess. Names, colours, materials, "
+            "patterns, states, clothing and positions are checked. Depth (in front, behind), "
+            "holding and what someone is doing are never sure. Small things and unusual names may "
+            "be seen only with `closely`. An object in two photos counts twice."
         ),
     )
 
@@ -62,8 +69,13 @@ class RoverTool(MemoryTool):
     """For the ask action: a multimodal chat model, or a local model's hub name or folder."""
     plugin: str | Path | None = None
     """For the ask action: a folder written by `rover-agent train`."""
+    segmenter: Any = None
+    """For `closely` and outlines: a SAM 2 model's hub name or folder, or a `Segmenter`."""
 
     name: str = "rover"
+
+    def _new_binding(self) -> Binding:
+        return Binding(self.memory, self.segmenter)
 
     def _allows_destructive(self) -> bool:
         return self.allow_forget

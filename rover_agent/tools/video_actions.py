@@ -1,21 +1,30 @@
 """RoverTool's actions on time and entities."""
 
+from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, count_distinct
-from rover_agent.memory import Session, checked_text
+from rover_agent.memory import Findings, Session, checked_text
 from rover_agent.tools import wording
 from rover_agent.tools.actions import action
 from rover_agent.tools.call import Result, ToolCall
 from rover_agent.tools.evidence_wording import place
 from rover_agent.tools.memory_arguments import (
     DEFAULT_HITS,
+    AttributeList,
+    Closely,
     HitLimit,
+    OtherText,
+    PickText,
     QueryText,
+    RelationText,
     SinceText,
     SourceText,
     UntilText,
     WhereConditions,
 )
+from rover_agent.tools.parts import Parts
 from rover_agent.tools.paths import evidence_id
+from rover_agent.tools.shortfalls import shortfalls
+from rover_agent.tools.timelines import judged_timeline
 
 
 @action(read_only=True, grounds=True)
@@ -27,31 +36,64 @@ def timeline(
     until: UntilText = "",
     k: HitLimit = DEFAULT_HITS,
     where: WhereConditions | None = None,
+    attributes: AttributeList | None = None,
+    relation: RelationText = "",
+    other: OtherText = "",
+    pick: PickText = "",
+    closely: Closely = False,
 ) -> Result:
     """When `query` (or every tracked object) was in view, where it went, and how many distinct
     ones there were. One entity id means one object, across videos too.
     """
+    session = call.session
     query = query.strip()
-    found = call.session.timeline(query or None, call.window(source, since, until, where))
-    if not found:
-        subject = wording.quoted(query or "a tracked object")
-        return f"Not seen: nothing matches {subject}.{wording.only_where(where)}", {"count": 0}
+    parts = Parts(attributes, relation, other, pick)
+    filters = call.window(source, since, until, where)
+    if query:
+        description = parts.added_to(query, session)
+        question = parts.question(query, description)
+        judged = judged_timeline(session, query, description, filters, "close" if closely else None)
+        found = judged.appearances
+        findings = judged.findings
+    elif parts.are_given or closely:
+        raise RoverError(
+            "`attributes`, `relation`, `other`, `pick` and `closely` are about the thing in "
+            "`query`. Give `query` too."
+        )
+    else:
+        question = "everything tracked"
+        found = session.timeline(None, filters)
+        findings = Findings([])
+    if found:
+        text, artifact = _appearances(call, question, found, k, searched=bool(query))
+    else:
+        subject = question if query else "a tracked object"
+        text = call.wording([]).not_seen(subject, "", findings) + wording.only_where(where)
+        artifact = {"count": 0}
+    return text, artifact | shortfalls(findings)
+
+
+def _appearances(
+    call: ToolCall, question: str, found: list[Appearance], k: int, *, searched: bool
+) -> Result:
     shown = _first_and_latest(found, k)
     count = count_distinct(found)
+    unsure = count - count_distinct(seen for seen in found if seen.evidence.sure)
+    doubt = f" ({unsure:,} unsure)" if searched and unsure else ""
     first_seen = found[0].first_seen
     last_seen = max(seen.last_seen for seen in found)
     lines = [
-        f"{wording.counted(count, 'distinct object')} "
+        f"{wording.counted(count, 'distinct object')}{doubt} "
         f"in {wording.counted(len(found), 'appearance')}. "
         f"First seen {wording.clock(first_seen)}, last seen {wording.clock(last_seen)}."
     ]
     hits = [seen.evidence for seen in shown]
-    words = call.wording(hits, with_colours=bool(query))
+    words = call.wording(hits, with_colours=searched)
     for seen in shown:
-        lines.append(words.appearance(seen, _route(call.session, seen), searched=bool(query)))
+        lines.append(words.appearance(seen, _route(call.session, seen), searched=searched))
     if len(found) > k:
         lines.append(f"({len(found) - k} more are left out: raise k.)")
-    _, artifact = call.record(query or "everything tracked", hits, searched=bool(query))
+    _, artifact = call.record(question, hits, searched=searched)
     artifact |= {
         "count": count,
         "first_seen": first_seen.isoformat(),
