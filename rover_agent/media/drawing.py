@@ -141,7 +141,7 @@ def _cell(panel: Panel, width: int, height: int) -> Image.Image:
             _dashed_rectangle(draw, box, colour_of(number))
         boxes.append(box)
     # Tags come after all the outlines, so that none is struck through.
-    tags = TagWriter(draw, (width, height))
+    tags = TagWriter(draw, (width, height), boxes)
     for number, hit in enumerate(panel.evidence):
         text = drawable(f"#{hit.id} {hit.name or hit.label} {hit.score:.2f}")
         tags.write(boxes[number], text, colour_of(number))
@@ -193,18 +193,22 @@ class _Tag:
 
 
 class TagWriter:
-    """Writes boxes' tags within an area of `size`, where they do not hide each other."""
+    """Writes boxes' tags within an area of `size`, where they do not hide each other.
 
-    def __init__(self, draw: ImageDraw.ImageDraw, size: tuple[int, int]) -> None:
+    While there is room, they also keep off the small ones among `boxes`.
+    """
+
+    def __init__(
+        self, draw: ImageDraw.ImageDraw, size: tuple[int, int], boxes: Sequence[Box] = ()
+    ) -> None:
         self._draw = draw
         self._size = size
+        self._small_boxes = [box for box in boxes if _is_small(box)]
         self._tags: list[_Tag] = []
 
     def write(self, box: Box, text: str, colour: str) -> None:
         """Write `text` on a strip of `colour`, at the free place that is nearest to `box`."""
-        tag_width = self._draw.textlength(text, font()) + 2 * _TAG_PADDING
-        first = next(self._places(box, tag_width))
-        place = next(filter(self._is_free, self._places(box, tag_width)), first)
+        place = self._best_place(box, self._draw.textlength(text, font()) + 2 * _TAG_PADDING)
         self._tags.append(_Tag(place, text, colour))
         if _touch(place, box):
             self._paint(self._tags[-1])
@@ -221,14 +225,19 @@ class TagWriter:
         self._draw.rectangle(tag.place, fill=tag.colour)
         self._draw.text((tag.place.x0 + _TAG_PADDING, tag.place.y0 + 1), tag.text, INK, font())
 
-    def _is_free(self, place: Box) -> bool:
-        return not any(_overlap(place, tag.place) for tag in self._tags)
+    def _best_place(self, box: Box, tag_width: float) -> Box:
+        taken = [tag.place for tag in self._tags]
+        for obstacles in (taken + self._small_boxes, taken):
+            for place in self._places(box, tag_width):
+                if not any(_overlap(place, obstacle) for obstacle in obstacles):
+                    return place
+        return next(self._places(box, tag_width))
 
     def _places(self, box: Box, tag_width: float) -> Iterator[Box]:
         """Above the box, below it, inside it if it has room, and then ever further away."""
         width, height = self._size
         tops = [box.y0 - _TAG_HEIGHT, box.y1]
-        if box.y1 - box.y0 >= _LEAST_HEIGHT_FOR_TAG:
+        if not _is_small(box):
             tops += [box.y0, box.y1 - _TAG_HEIGHT]
         for distance in range(_TAG_STEP, height, _TAG_STEP):
             tops += [box.y0 - _TAG_HEIGHT - distance, box.y1 + distance]
@@ -238,6 +247,10 @@ class TagWriter:
             for wanted_top in tops:
                 top = max(0.0, min(wanted_top, height - _TAG_HEIGHT))
                 yield Box(left, top, left + tag_width, top + _TAG_HEIGHT)
+
+
+def _is_small(box: Box) -> bool:
+    return box.y1 - box.y0 < _LEAST_HEIGHT_FOR_TAG
 
 
 def _touch(first: Box, second: Box) -> bool:

@@ -1,30 +1,11 @@
 import json
-import sys
-from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
-from rover_agent.cli.app import main
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, picture
 from tests.helpers import names, run_python
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("ROVER_MEMORY", raising=False)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rover-agent", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capsys.readouterr()
-        parsed = json.loads(out) if "--json" in arguments and out else None
-        return SimpleNamespace(code=ended.value.code, out=out, err=err, json=parsed)
-
-    return run
 
 
 @pytest.mark.usefixtures("fake_models", "photos")

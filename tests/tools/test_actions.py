@@ -16,6 +16,11 @@ VALUES = {
     "since": "1",
     "until": "2",
     "where": ["site=north"],
+    "attributes": ["red"],
+    "relation": "left of",
+    "other": "apple",
+    "pick": "largest",
+    "closely": True,
     "skus": ["C-1"],
     "required_brands": ["C-1"],
     "forbidden_brands": ["B"],
@@ -24,19 +29,24 @@ VALUES = {
     "defect": "#1",
     "label": "scratch",
 }
+PARTS = "attributes relation other pick closely"
 TAKEN = {
     "rover": {
         "remember": "source",
-        "find": "query source near box since until where",
-        "ground": "query source",
+        "find": f"query source near box since until where {PARTS}",
+        "ground": f"query source {PARTS}",
         "ask": "query source where",
         "history": "query",
-        "timeline": "query source since until where",
+        "timeline": f"query source since until where {PARTS}",
         "changes": "source since until",
         "name": "query source",
         "merge": "query source",
         "split": "source",
         "sources": "source since until where",
+        "describe": "source closely",
+        "inventory": "source since until where",
+        "compare": "source other",
+        "outline": "source",
         "forget": "source",
         "sync": "source",
     },
@@ -61,7 +71,7 @@ TAKEN = {
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (RoverTool, "action query source near box since until k where"),
+        (RoverTool, f"action query source near box since until k where {PARTS}"),
         (CatalogTool, "action source skus box required_brands forbidden_brands"),
         (InspectionTool, "action source template unit defect label"),
         (GeoTool, "task edit"),
@@ -71,7 +81,7 @@ def test_the_released_arguments_keep_their_order_and_defaults(kind, names):
     parameters = parameters_of(kind())
     assert list(parameters["properties"]) == names.split()
     assert parameters["required"] == (["task", "edit"] if kind is GeoTool else ["action"])
-    defaults = {"string": "", "array": [], "integer": 5}
+    defaults = {"string": "", "array": [], "integer": 5, "boolean": False}
     for name, about in parameters["properties"].items():
         assert about["description"]
         if name not in parameters["required"]:
@@ -103,7 +113,7 @@ def test_a_refusal_names_each_argument_and_what_a_strict_model_should_send(fille
     result = call(RoverTool(memory=filled), action="ask", query="Cup?", box=[1, 2, 3, 4], until="9")
     assert result.text == (
         "`box` works with find, not with ask. Leave it out, or send []. "
-        "`until` works with find, timeline, changes and sources, not with ask. "
+        "`until` works with find, timeline, changes, sources and inventory, not with ask. "
         'Leave it out, or send "".'
     )
 
@@ -128,7 +138,7 @@ def test_a_limit_lengthens_a_history_and_never_shortens_it(filled, monkeypatch, 
 
 def test_a_subset_shrinks_the_schema_the_description_and_the_dispatch(filled):
     tool = RoverTool(memory=filled, actions=["history", "ground"])
-    assert list(tool.args) == ["action", "query", "source", "k"]
+    assert list(tool.args) == ["action", "query", "source", "k", *PARTS.split()]
     assert tool.args["action"]["enum"] == ["ground", "history"]
     listed = [line.split(":")[0] for line in tool.description.splitlines() if line[0] == "-"]
     assert listed == ["- ground", "- history"]

@@ -5,7 +5,7 @@ from langchain.agents import create_agent
 
 from rover_agent import Evidence, RoverTool, action
 from rover_agent.evidence import Box
-from rover_agent.memory import Session
+from rover_agent.memory import Findings, Session
 from rover_agent.tools.evidence_wording import EvidenceWording, place
 from tests.clips import walk, write_video
 from tests.fakes import ScriptedModel, calling
@@ -55,14 +55,14 @@ def test_each_hit_has_its_place(filled):
 @pytest.fixture
 def judging(monkeypatch):
     """A search that is sure of its first hit, and could not check a word for the second."""
-    find = Session.find
+    search = Session.search
     verdicts = [{"sure": True, "unchecked": ()}, {"sure": False, "unchecked": ("old",)}]
 
     def judged(*arguments, **options):
-        pairs = zip(find(*arguments, **options), verdicts, strict=True)
-        return [hit.model_copy(update=verdict) for hit, verdict in pairs]
+        pairs = zip(search(*arguments, **options).hits, verdicts, strict=True)
+        return Findings([hit.model_copy(update=verdict) for hit, verdict in pairs])
 
-    monkeypatch.setattr(Session, "find", judged)
+    monkeypatch.setattr(Session, "search", judged)
 
 
 @pytest.mark.contract

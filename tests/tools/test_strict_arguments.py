@@ -9,9 +9,9 @@ from tests.fakes import RIGHT, ColourSurface, picture
 from tests.tools.calls import call, parameters_of
 
 FILLERS = [
-    {"string": "", "array": [], "integer": 0},
-    {"string": " ", "array": [""], "integer": 0},
-    {"string": "", "array": [None], "integer": None},
+    {"string": "", "array": [], "integer": 0, "boolean": False},
+    {"string": " ", "array": [""], "integer": 0, "boolean": False},
+    {"string": "", "array": [None], "integer": None, "boolean": None},
 ]
 
 
@@ -57,6 +57,10 @@ def test_words_for_none_are_fillers_only_where_nothing_is_called_so(filled):
     tool = RoverTool(memory=filled)
     result = call(tool, action="find", query="cup", near="None", since="null", until="N/A")
     assert len(result.artifact["evidence"]) == 2
+    parts = {"attributes": ["none"], "relation": "None", "other": "n/a", "pick": "null"}
+    for name in ("find", "history"):
+        meant = {"action": name, "query": "cup"}
+        assert call(tool, **meant, **parts).text == call(tool, **meant).text
     assert call(tool, action="find", query="none").status == "success"
 
 

@@ -38,6 +38,11 @@ def test_the_schema_is_flat_and_shows_only_permitted_actions():
         "until",
         "k",
         "where",
+        "attributes",
+        "relation",
+        "other",
+        "pick",
+        "closely",
     }
     assert "forget" not in json.dumps(schema)
     assert not any(word in json.dumps(schema) for word in ("anyOf", "$ref", "prefixItems"))
