@@ -10,6 +10,11 @@ from tests.helpers import ROOT
 RELEASES = sorted((ROOT / "tests" / "fixtures" / "surface").glob("*.json"))
 
 
+@pytest.fixture(scope="module")
+def surface():
+    return runpy.run_path(str(ROOT / "scripts" / "write_surface.py"))["surface"]()
+
+
 def flat(tree, path=()):
     for name, value in tree.items():
         if isinstance(value, dict):
@@ -20,9 +25,9 @@ def flat(tree, path=()):
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda file: file.stem)
-def test_the_released_surface_is_all_there(release):
+def test_the_released_surface_is_all_there(release, surface):
     then = dict(flat(json.loads(release.read_bytes())))
-    now = dict(flat(runpy.run_path(str(ROOT / "scripts" / "write_surface.py"))["surface"]()))
+    now = dict(flat(surface))
     assert {path: now.get(path) for path in then} == then
     newly_required = [
         path
@@ -30,3 +35,10 @@ def test_the_released_surface_is_all_there(release):
         if path not in then and path[:-1] in then and value.endswith("required")
     ]
     assert newly_required == []
+
+
+@pytest.mark.parametrize("name", ["describe", "inventory", "compare", "outline", "sources"])
+def test_a_method_is_also_an_action_and_a_command(surface, name):
+    assert name in surface["python"]["VisualMemory"]
+    assert name in surface["tools"]["RoverTool"]["actions"]
+    assert "--json" in surface["commands"][name]
