@@ -105,8 +105,8 @@ class Action:
         if not entries:
             return f"Not seen: {self.name} found nothing.", {}
         shown = [entry.evidence for entry in entries[: wording.MOST_LINES]]
-        words = call.wording(shown, with_colours=searched)
-        text = words.found(entries, None, searched=searched)
+        phrasing = call.wording(shown, with_colours=searched)
+        text = phrasing.found(entries, None, searched=searched)
         return wording.bounded(text.split("\n")), artifact
 
 
