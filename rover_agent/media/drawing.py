@@ -3,7 +3,7 @@
 import base64
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePath
@@ -30,8 +30,12 @@ _SINGLE_CELL_ZOOM = 1.6
 _MAX_CELLS_IN_ONE_ROW = 3
 
 _OUTLINE_WIDTH = 3
+_DASH = 9
 _TAG_HEIGHT = 20
 _TAG_PADDING = 4
+_TAG_STEP = 11
+# A tag within a lower box would hide the object.
+_LEAST_HEIGHT_FOR_TAG = 3 * _TAG_HEIGHT
 _MAX_TAG_CHARACTERS = 40
 
 _SHOWN_SIDE = 1500
@@ -75,8 +79,21 @@ def image_block(image: Image.Image) -> dict[str, str]:
     return {"type": "image", "base64": base64.b64encode(jpeg).decode(), "mime_type": "image/jpeg"}
 
 
+def with_doubt(hit: Evidence) -> Evidence:
+    """Return a copy to draw, whose tag says "unsure" unless the hit is sure.
+
+    It is for hits that a search has judged. Others are not `sure` either, but claim nothing.
+    """
+    if hit.sure:
+        return hit
+    return hit.model_copy(update={"name": f"{hit.name or hit.label} (unsure)"})
+
+
 def contact_sheet(panels: Sequence[Panel]) -> Image.Image:
-    """Return a grid with a captioned cell for each panel. With none, it says "Not seen"."""
+    """Return a grid with a captioned cell for each panel. With none, it says "Not seen".
+
+    The box of a hit that is `sure` is solid, and any other is dashed.
+    """
     if not panels:
         return _empty_sheet()
     columns = len(panels)
@@ -118,10 +135,13 @@ def _cell(panel: Panel, width: int, height: int) -> Image.Image:
     for number, hit in enumerate(panel.evidence):
         x0, y0, x1, y1 = scaled_box(hit.box, panel.full_size, picture.size)
         box = Box(x0 + left, y0 + top, x1 + left, y1 + top)
-        draw.rectangle(box, outline=colour_of(number), width=_OUTLINE_WIDTH)
+        if hit.sure:
+            draw.rectangle(box, outline=colour_of(number), width=_OUTLINE_WIDTH)
+        else:
+            _dashed_rectangle(draw, box, colour_of(number))
         boxes.append(box)
     # Tags come after all the outlines, so that none is struck through.
-    tags = TagWriter(draw, (width, height))
+    tags = TagWriter(draw, (width, height), boxes)
     for number, hit in enumerate(panel.evidence):
         text = drawable(f"#{hit.id} {hit.name or hit.label} {hit.score:.2f}")
         tags.write(boxes[number], text, colour_of(number))
@@ -131,6 +151,23 @@ def _cell(panel: Panel, width: int, height: int) -> Image.Image:
         caption = "..." + caption[4:]  # one letter shorter, and it keeps its end
     draw.text((width / 2, height + 4), caption, INK, font(), anchor="ma")
     return cell
+
+
+def _dashed_rectangle(draw: ImageDraw.ImageDraw, box: Box, colour: str) -> None:
+    thickness = _OUTLINE_WIDTH - 1
+    for start, end in _dashes(box.x0, box.x1):
+        for top in (box.y0, box.y1 - thickness):
+            draw.rectangle((start, top, end, top + thickness), colour)
+    for start, end in _dashes(box.y0, box.y1):
+        for left in (box.x0, box.x1 - thickness):
+            draw.rectangle((left, start, left + thickness, end), colour)
+
+
+def _dashes(start: float, end: float) -> list[tuple[float, float]]:
+    """A side begins and ends with a dash, so that even a small box shows corners and a gap."""
+    gaps = max(1, round((end - start) / (2 * _DASH)))
+    length = (end - start) / (2 * gaps + 1)
+    return [(start + 2 * at * length, start + (2 * at + 1) * length) for at in range(gaps + 1)]
 
 
 def _scaled_to_fit(picture: Image.Image, width: int, height: int) -> Image.Image:
@@ -148,33 +185,76 @@ def _caption(panel: Panel) -> str:
     return name if first.time is None else f"{name} at {first.time:.1f} s"
 
 
-class TagWriter:
-    """Writes boxes' tags within an area of `size`, where they do not hide each other."""
+@dataclass(frozen=True)
+class _Tag:
+    place: Box
+    text: str
+    colour: str
 
-    def __init__(self, draw: ImageDraw.ImageDraw, size: tuple[int, int]) -> None:
+
+class TagWriter:
+    """Writes boxes' tags within an area of `size`, where they do not hide each other.
+
+    While there is room, they also keep off the small ones among `boxes`.
+    """
+
+    def __init__(
+        self, draw: ImageDraw.ImageDraw, size: tuple[int, int], boxes: Sequence[Box] = ()
+    ) -> None:
         self._draw = draw
         self._size = size
-        self._taken: list[Box] = []
+        self._small_boxes = [box for box in boxes if _is_small(box)]
+        self._tags: list[_Tag] = []
 
     def write(self, box: Box, text: str, colour: str) -> None:
-        """Write `text` on a strip of `colour`, at the first edge of `box` that is free."""
-        tag = self._place(box, self._draw.textlength(text, font()) + 2 * _TAG_PADDING)
-        self._taken.append(tag)
-        self._draw.rectangle(tag, fill=colour)
-        self._draw.text((tag.x0 + _TAG_PADDING, tag.y0 + 1), text, INK, font())
+        """Write `text` on a strip of `colour`, at the free place that is nearest to `box`."""
+        place = self._best_place(box, self._draw.textlength(text, font()) + 2 * _TAG_PADDING)
+        self._tags.append(_Tag(place, text, colour))
+        if _touch(place, box):
+            self._paint(self._tags[-1])
+            return
+        # A line leads to a tag that stands apart, and passes under the others.
+        middle = (box.x0 + box.x1) / 2
+        edge = box.y0 if place.y1 < box.y0 else box.y1
+        end = (min(max(middle, place.x0), place.x1), place.y0)
+        self._draw.line([(middle, edge), end], colour, width=2)
+        for tag in self._tags:
+            self._paint(tag)
 
-    def _place(self, box: Box, tag_width: float) -> Box:
+    def _paint(self, tag: _Tag) -> None:
+        self._draw.rectangle(tag.place, fill=tag.colour)
+        self._draw.text((tag.place.x0 + _TAG_PADDING, tag.place.y0 + 1), tag.text, INK, font())
+
+    def _best_place(self, box: Box, tag_width: float) -> Box:
+        taken = [tag.place for tag in self._tags]
+        for obstacles in (taken + self._small_boxes, taken):
+            for place in self._places(box, tag_width):
+                if not any(_overlap(place, obstacle) for obstacle in obstacles):
+                    return place
+        return next(self._places(box, tag_width))
+
+    def _places(self, box: Box, tag_width: float) -> Iterator[Box]:
+        """Above the box, below it, inside it if it has room, and then ever further away."""
         width, height = self._size
-        left = max(0.0, min(box.x0, width - tag_width))
-        places = []
-        # Above the box, below it, inside its top, and inside its bottom.
-        for wanted_top in (box.y0 - _TAG_HEIGHT, box.y1, box.y0, box.y1 - _TAG_HEIGHT):
-            top = max(0.0, min(wanted_top, height - _TAG_HEIGHT))
-            places.append(Box(left, top, left + tag_width, top + _TAG_HEIGHT))
-        for place in places:
-            if not any(_overlap(place, tag) for tag in self._taken):
-                return place
-        return places[0]
+        tops = [box.y0 - _TAG_HEIGHT, box.y1]
+        if not _is_small(box):
+            tops += [box.y0, box.y1 - _TAG_HEIGHT]
+        for distance in range(_TAG_STEP, height, _TAG_STEP):
+            tops += [box.y0 - _TAG_HEIGHT - distance, box.y1 + distance]
+        # In a crowd the box's own column fills up, and those beside it are tried.
+        for columns_away in (0, -1, 1, -2, 2):
+            left = max(0.0, min(box.x0 + columns_away * tag_width, width - tag_width))
+            for wanted_top in tops:
+                top = max(0.0, min(wanted_top, height - _TAG_HEIGHT))
+                yield Box(left, top, left + tag_width, top + _TAG_HEIGHT)
+
+
+def _is_small(box: Box) -> bool:
+    return box.y1 - box.y0 < _LEAST_HEIGHT_FOR_TAG
+
+
+def _touch(first: Box, second: Box) -> bool:
+    return _overlap(Box(first.x0 - 1, first.y0 - 1, first.x1 + 1, first.y1 + 1), second)
 
 
 def _overlap(first: Box, second: Box) -> bool:

@@ -6,9 +6,10 @@ from PIL import Image
 from pydantic import JsonValue
 
 from rover_agent.evidence import Appearance, Evidence, Progress, RememberReport
-from rover_agent.memory import Session, check_limits
+from rover_agent.memory import Filters, Look, SearchOptions, Session, check_limits, checked_text
 from rover_agent.perception.protocols import Signal
 from rover_agent.tools.paths import scope_name, source_name
+from rover_agent.tools.timelines import judged_timeline
 
 
 class MemoryView:
@@ -42,21 +43,40 @@ class MemoryView:
         source: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Evidence]:
         """Return the best `k` objects for the words, as `VisualMemory.find` does."""
         check_limits(k, min_score)
-        filters = self._session.window(self._name(source), _given(since), _given(until))
+        session = self._session
+        description = session.description(query, attributes, relation, other, pick, _given(near))
+        filters = self._filters(source, since, until)
+        look: Look | None = "close" if closely else None
         self._has_searched = True
-        return self._session.find(query, k, min_score, _given(near), filters)
+        return session.search(description, SearchOptions(k, min_score, filters), look).hits
 
     def ground(
-        self, query: str, source: str, k: int = 20, *, min_score: float | None = None
+        self,
+        query: str,
+        source: str,
+        k: int = 20,
+        *,
+        min_score: float | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Evidence]:
         """Return where `query` is within one image. An image that is new is remembered first."""
+        session = self._session
+        description = session.description(query, attributes, relation, other, pick)
+        look: Look = "close" if closely else "quick"
         self._has_searched = True
-        description = self._session.description(query)
-        name = source_name(self._session, source)
-        return self._session.ground(description, name, k, min_score).hits
+        return session.ground(description, source_name(session, source), k, min_score, look).hits
 
     def timeline(
         self,
@@ -65,11 +85,23 @@ class MemoryView:
         source: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Appearance]:
         """Return when `query`, or every tracked object, was in view."""
-        filters = self._session.window(self._name(source), _given(since), _given(until))
-        self._has_searched |= _given(query) is not None
-        return self._session.timeline(_given(query), filters)
+        session = self._session
+        filters = self._filters(source, since, until)
+        words = _given(query)
+        if words is None and not any([attributes, relation, other, pick, closely]):
+            return session.timeline(None, filters)
+        words = checked_text(words, "query")
+        description = session.description(words, attributes, relation, other, pick)
+        look: Look | None = "close" if closely else None
+        self._has_searched = True
+        return judged_timeline(session, words, description, filters, look).appearances
 
     def image(self, source: str | int) -> Image.Image:
         """Return an image at its full size, so that the boxes of its evidence fit it."""
@@ -82,8 +114,9 @@ class MemoryView:
         hits = [evidence] if isinstance(evidence, Evidence) else evidence
         return self._session.measure(signal, hits)
 
-    def _name(self, source: str | None) -> str | None:
-        return scope_name(self._session, source) if source and source.strip() else None
+    def _filters(self, source: str | None, since: str | None, until: str | None) -> Filters:
+        name = scope_name(self._session, source) if source and source.strip() else None
+        return self._session.window(name, _given(since), _given(until))
 
 
 def has_searched(view: MemoryView) -> bool:
