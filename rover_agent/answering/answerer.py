@@ -8,11 +8,15 @@ from typing import TYPE_CHECKING
 from langchain_core.language_models import BaseChatModel
 
 from rover_agent.answering.chat import ask_chat_model
+from rover_agent.answering.chat_plans import plan_by_model
 from rover_agent.answering.citations import checked_answer
 from rover_agent.answering.computed import compute
 from rover_agent.answering.context import RetrievedContext, retrieve
 from rover_agent.answering.inquiry import Inquiry
-from rover_agent.answering.plans import plan_for
+from rover_agent.answering.lookup import Lookup
+from rover_agent.answering.plans import Plan
+from rover_agent.answering.rules import plan_for
+from rover_agent.answering.wording import not_seen
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Answer
 from rover_agent.media.access import real_path
@@ -44,13 +48,35 @@ class Answerer:
                 f"got {type(self.model).__name__}."
             )
 
-    def answer(self, inquiry: Inquiry, earlier: Sequence[Grounding] = ()) -> Answer:
-        """Answer `inquiry`. `earlier` is what the conversation has grounded so far."""
-        plan = plan_for(inquiry.question)
-        if plan is not None:
-            return compute(plan, self.session, inquiry.filters)
-        context = retrieve(self.session, inquiry.question, inquiry.filters, earlier)
+    def answer(
+        self, inquiry: Inquiry, earlier: Sequence[Grounding] = (), closely: bool = False
+    ) -> Answer:
+        """Answer `inquiry`. `earlier` is what the conversation has grounded so far.
+
+        `closely` first examines the most promising photos again, as it does for `find`.
+        """
+        plan = self._plan(inquiry)
+        lookup = Lookup(self.session, inquiry.filters, closely)
+        if plan.form != "open":
+            return compute(plan, lookup)
+        context = retrieve(lookup, inquiry.question, plan.things, earlier)
+        if context.unseen and not context.entries:
+            outcomes = [lookup.some(thing) for thing in context.unseen.values()]
+            if not any(outcome.hits for outcome in outcomes):
+                is_settled = all(outcome.is_settled for outcome in outcomes)
+                return not_seen(" or ".join(context.unseen), None, outcomes, sure=is_settled)
+            # A second look has found what the first search did not.
+            context = retrieve(lookup, inquiry.question, plan.things, earlier)
         return self.generate(context)
+
+    def _plan(self, inquiry: Inquiry) -> Plan:
+        plan = plan_for(inquiry.question, self.session.description)
+        if plan is None and isinstance(self.model, BaseChatModel):
+            plan = plan_by_model(self.model, self.session, inquiry)
+        named = len(inquiry.filters.sources or ())
+        if plan is None or not all(1 <= number <= named for number in plan.images):
+            return Plan("open")
+        return plan
 
     def generate(self, context: RetrievedContext) -> Answer:
         """Ask the model about `context`, and return its reply with the citations checked."""
@@ -80,9 +106,8 @@ class Answerer:
 
 def _nothing_found(context: RetrievedContext) -> Answer:
     if context.unseen:
-        text = f"Not seen: nothing in the remembered images matches {' or '.join(context.unseen)}."
-    else:
-        text = "The question names nothing to look for. Name an object, or one to four images."
+        return not_seen(" or ".join(context.unseen), None, [], sure=False)
+    text = "The question names nothing to look for. Name an object, or one to four images."
     return Answer(text=text, kind="computed")
 
 
@@ -93,14 +118,17 @@ def ask(
     source: ImageLike | Iterable[ImageLike] | None = None,
     model: BaseChatModel | str | None = None,
     plugin: str | os.PathLike[str] | None = None,
+    closely: bool = False,
 ) -> Answer:
     """Return a cited `Answer` from the whole memory, or from the remembered images in `source`.
 
     `model` is a multimodal chat model, or a local model's hub name or folder. `plugin` is a folder
-    written by `rover-agent train`. Neither is loaded for an answer that can be computed.
+    written by `rover-agent train`. Neither is loaded for an answer that can be computed, but a
+    chat model reads a question that the English rules do not understand. `closely` first examines
+    the most promising photos again, which takes seconds for each, once.
     """
     if not isinstance(memory, VisualMemory):
         raise RoverError(f"`ask` takes an open VisualMemory; got {type(memory).__name__}.")
     session = session_of(memory)
     answerer = Answerer(session, model, plugin)
-    return answerer.answer(Inquiry.of(session, question, source))
+    return answerer.answer(Inquiry.of(session, question, source), closely=closely)

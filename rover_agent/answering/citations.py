@@ -1,20 +1,16 @@
 """Keeping only the citations that are real."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rover_agent.answering.context import RetrievedContext
+from rover_agent.answering.wording import cite
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.memory import Session
 
 _CITATION = re.compile(r"#([0-9]{1,18})\b")
 # Empty brackets and stray separators, where citations were taken out.
 _LEFTOVERS = re.compile(r" ?[\[(][\s,;]*[\])]|(?<=\[)[\s,;]+|[\s,;]+(?=\])")
-
-
-def cite(hits: Iterable[Evidence]) -> str:
-    """Return the citations of `hits`, such as "[#3][#12]"."""
-    return "".join(f"[#{hit.id}]" for hit in hits)
 
 
 def checked_answer(

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from rover_agent.answering.english import names_in
+from rover_agent.answering.lookup import Lookup
+from rover_agent.answering.wording import named
 from rover_agent.evidence import Evidence, WorkingEntry
-from rover_agent.memory import Filters, Grounding, Session, StoredObject
+from rover_agent.language.structure import Description
+from rover_agent.memory import Grounding, Look, SearchOptions, Session, StoredObject
 from rover_agent.routing.patterns import PATTERN
 
 MAX_NAMED_IMAGES = 4
@@ -25,8 +28,10 @@ class RetrievedContext:
     entries: list[WorkingEntry]
     # The entries' objects, by id.
     objects: dict[int, StoredObject]
-    # Names that were searched for and not found.
-    unseen: list[str]
+    # What was searched for and not found, by its name.
+    unseen: dict[str, Description]
+    # The ids of the entries that a search found, but is not sure of.
+    unsure: frozenset[int]
 
     @property
     def frames(self) -> list[StoredObject]:
@@ -47,25 +52,33 @@ class RetrievedContext:
 
 
 def retrieve(
-    session: Session, question: str, filters: Filters, earlier: Sequence[Grounding]
+    lookup: Lookup, question: str, planned: Sequence[Description], earlier: Sequence[Grounding]
 ) -> RetrievedContext:
     """Search for the things that `question` names, and return the most relevant few.
 
-    `earlier` is what the conversation has grounded so far, to which "it" and "they" refer.
+    `planned` has those things, if a chat model has read them from the question. `earlier` is what
+    the conversation has grounded so far, to which "it" and "they" refer.
     """
-    names = names_in(PATTERN.sub(",", question))[:_MAX_NAMES]
-    found = {name: session.find(name, _HITS_PER_NAME, filters=filters) for name in names}
+    session = lookup.session
+    things = _things(session, question, planned)
+    options = SearchOptions(_HITS_PER_NAME, filters=lookup.filters)
+    look: Look | None = "close" if lookup.closely else None
+    found = {name: session.search(thing, options, look).hits for name, thing in things.items()}
     # "The giraffe by the door" needs the giraffe. A bare word may be a verb or an adjective.
-    missing = [name for name in names if not found[name] and _is_definite(name, question)]
-    is_subject_unseen = bool(missing) and names[0] == missing[0]
+    needed = [name for name in things if planned or _is_definite(name, question)]
+    missing = [name for name in needed if not found[name]]
+    is_subject_unseen = bool(missing) and next(iter(things)) == missing[0]
     step = max((grounding.step for grounding in earlier), default=0) + 1
 
     picks = [] if is_subject_unseen else _most_relevant(found)
-    new = [Grounding(hit.id, hit.score, name, step, step) for name, hit in picks]
-    named = filters.sources or ()
-    names_nothing = not (new or missing or named)
-    if 0 < len(named) <= MAX_NAMED_IMAGES and not is_subject_unseen:
-        new = _whole_images(session, named, step) + new
+    new = [
+        Grounding(hit.id, hit.score, name, step, step, hit.sure, hit.unchecked)
+        for name, hit in picks
+    ]
+    sources = lookup.filters.sources or ()
+    names_nothing = not (new or missing or sources)
+    if 0 < len(sources) <= MAX_NAMED_IMAGES and not is_subject_unseen:
+        new = _whole_images(session, sources, step) + new
     elif names_nothing and _PRONOUN.search(question):
         new = _carried_over(earlier, step)
     by_object = {grounding.object_id: grounding for grounding in new}
@@ -73,8 +86,18 @@ def retrieve(
     with session.reading():
         entries = session.entries([*earlier, *by_object.values()], last=len(by_object))
         objects = session.objects(list(by_object))
-    unseen = missing if entries or missing else names
-    return RetrievedContext(question, entries, objects, unseen)
+    unseen = {name: things[name] for name in missing} if entries or missing else things
+    unsure = frozenset(one.object_id for one in by_object.values() if one.sure is False)
+    return RetrievedContext(question, entries, objects, unseen, unsure)
+
+
+def _things(
+    session: Session, question: str, planned: Sequence[Description]
+) -> dict[str, Description]:
+    if planned:
+        return {named(thing): thing for thing in planned[:_MAX_NAMES]}
+    names = names_in(PATTERN.sub(",", question))[:_MAX_NAMES]
+    return {name: session.description(name) for name in names}
 
 
 def _is_definite(name: str, question: str) -> bool:
@@ -118,7 +141,4 @@ def _whole_images(session: Session, sources: Sequence[str], step: int) -> list[G
 def _carried_over(earlier: Sequence[Grounding], step: int) -> list[Grounding]:
     """The evidence of the step before, grounded again at `step`."""
     latest = [grounding for grounding in earlier if grounding.step == step - 1]
-    return [
-        Grounding(grounding.object_id, grounding.score, grounding.question, step, step)
-        for grounding in latest[:_MAX_EVIDENCE]
-    ]
+    return [replace(one, step=step, turn_start=step) for one in latest[:_MAX_EVIDENCE]]

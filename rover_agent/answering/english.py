@@ -4,9 +4,10 @@ import re
 from functools import cache
 from itertools import groupby
 
+from rover_agent.language.inflection import singular
 from rover_agent.perception.vocabulary import everyday_names
 
-DETERMINERS = "a|an|the|any|some|my|our|your|his|her|their|its|this|that|these|those|both|either"
+_DETERMINERS = "a|an|the|any|some|my|our|your|his|her|their|its|this|that|these|those|both|either"
 
 
 def _word_set(words: str) -> frozenset[str]:
@@ -15,7 +16,7 @@ def _word_set(words: str) -> frozenset[str]:
 
 
 _FUNCTION_WORDS = _word_set(
-    f"""{DETERMINERS}|what|which|who|whom|whose|where|when|why|how|is|are|was|were|be|been|being
+    f"""{_DETERMINERS}|what|which|who|whom|whose|where|when|why|how|is|are|was|were|be|been|being
     |am|do|does|did|has|have|had|can|could|would|should|will|may|might|there|here|it|they|them|he
     |she|him|i|we|you|me|us|and|or|but|not|no|nor|neither|only|also|if|whether|than|as|so|of|in|on
     |at|to|for|from|with|without|by|near|next|beside|besides|between|behind|under|underneath|over
@@ -35,23 +36,6 @@ _ASPECTS = _word_set(
     |back|side|middle|centre|center|corner|background|foreground|image|images|photo|photos|scene|video|clip
     |old|big|large|tall|far"""
 )
-_IRREGULAR = {
-    "people": "person",
-    "men": "man",
-    "women": "woman",
-    "children": "child",
-    "mice": "mouse",
-    "feet": "foot",
-    "teeth": "tooth",
-    "geese": "goose",
-    "buses": "bus",
-    "cacti": "cactus",
-    "knives": "knife",
-    "shelves": "shelf",
-    "leaves": "leaf",
-    "scarves": "scarf",
-}
-_ALWAYS_PLURAL = ("jeans", "pants", "stairs", "clothes", "goggles", "binoculars", "lens")
 # An adjective that can open a name, as in "empty bottle", though it ends one in "is it empty".
 _OPENERS = frozenset({"empty", "full", "open", "closed", "clean", "dirty", "broken", "damaged"})
 # Function words that are also the names of things.
@@ -63,37 +47,21 @@ def _known_words() -> frozenset[str]:
     return frozenset(word for name in everyday_names() for word in name.split())
 
 
-def singular(name: str) -> str:
-    """Return `name` in the singular: "cups of tea" becomes "cup of tea"."""
-    start, of, rest = name.partition(" of ")
-    before, space, word = start.rpartition(" ")
-    if start in everyday_names() or word in _ALWAYS_PLURAL:
-        return name
-    if word in _IRREGULAR:
-        word = _IRREGULAR[word]
-    elif word.endswith("s") and not word.endswith(("ss", "us", "is")):
-        stem = re.sub(r"(?<=..)ies$", "y", word)
-        stem = re.sub(r"(ss|sh|ch|x|to|go)es$|s$", r"\1", stem)
-        word = word[:-1] if word[:-1] in _known_words() else stem
-    return f"{before}{space}{word}{of}{rest}"
+def is_known_word(word: str) -> bool:
+    """Return whether `word` is part of an everyday name, as "table" and "dining" are."""
+    return word in _known_words()
 
 
 def _is_action(word: str) -> bool:
-    return word.endswith("ing") and len(word) > len("thing") and word not in _known_words()
+    return word.endswith("ing") and len(word) > len("thing") and not is_known_word(word)
 
 
-def plain_name(text: str) -> str | None:
-    """Return the singular name that `text` is, or None if it says more than what the thing is."""
-    words = re.sub(rf"^((?:{DETERMINERS}) )+", "", text.strip()).split()
-    if not words:
-        return None
-    if any(word in _FUNCTION_WORDS or word.isdigit() for word in _without_exceptions(words)):
-        return None
-    if any(_is_action(word) for word in words[1:]):
-        return None
-    if words[-1] in _ASPECTS or words[0] in ("kinds", "types"):
-        return None
-    return singular(" ".join(words))
+def is_name(text: str) -> bool:
+    """Return whether `text` only says what a thing is, as "cup still there" does not."""
+    words = text.lower().split()
+    if not words or any(word in _FUNCTION_WORDS for word in _without_exceptions(words)):
+        return False
+    return words[-1] not in _ASPECTS and words[0] not in ("kinds", "types", "sorts")
 
 
 def _without_exceptions(words: list[str]) -> list[str]:
@@ -112,7 +80,7 @@ def names_in(question: str) -> list[str]:
     # A possessive parts two names, as a comma does.
     text = re.sub(r"['\u2019]s\b", ",", question.lower())
     tokens = re.findall(r"\w[\w-]*|[^\w\s]", text)
-    runs = [" ".join(run) for is_name, run in groupby(tokens, _may_be_in_name) if is_name]
+    runs = [" ".join(run) for may_name, run in groupby(tokens, _may_be_in_name) if may_name]
     return list(dict.fromkeys(singular(run) for run in runs))
 
 

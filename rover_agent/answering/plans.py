@@ -1,100 +1,70 @@
-"""Which questions can be computed from evidence, and what to look up for them."""
+"""What to look up for a question. English rules or a chat model make the plan."""
 
-import re
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, TypeAlias
 
-from rover_agent.answering.english import plain_name
+from rover_agent.language.structure import Description
 
-Form = Literal["exists", "exists_together", "count", "count_images", "which_images", "where"]
-
-_IMAGES = r"(?:image|photo|photograph|picture|pic|shot|video|clip)s?"
-_THESE = r"(?:(?:all|any|one) (?:of )?)?(?:(?:the|this|that|these|those|my|your|our) )?"
-_SHOWING = (
-    r"(?:(?:are there )?(?:that |which )?(?:shows?|contains?|has|have|includes?|features?)"
-    r"|(?:are there )?(?:with|showing|containing)|of|(?:is|are) there|(?:do|did|can) you see)"
-)
-_SEEN = r"(?:have you (?:ever )?seen|(?:do|did|can) you (?:ever )?see)"
-_BESIDE = "(?:near|next to|beside|by|close to)"
-_FILLER = re.compile(
-    rf"\b(?:(?:in|across|among) {_THESE}(?:remembered )?"
-    rf"(?:{_IMAGES}|memory|collection|footage)(?! of)"
-    r"|in total|in all|altogether|anywhere|please|at least one)\b"
-)
-# The first wording that fits decides. Its groups hold the things that are asked about.
-_FORMS: list[tuple[Form, str]] = [
-    ("count_images", rf"(?:in )?how many (?:of )?{_THESE}{_IMAGES} {_SHOWING} (.+)"),
-    ("which_images", rf"(?:in )?(?:which|what) (?:of )?{_THESE}{_IMAGES} {_SHOWING} (.+)"),
-    ("which_images", rf"(?:list|find|show|show me) {_THESE}{_IMAGES} {_SHOWING} (.+)"),
-    ("exists_together", rf"(?:is|are) there (?:an?|any) {_IMAGES} {_SHOWING} (.+)"),
-    ("exists_together", rf"(?:does|do) {_THESE}{_IMAGES} {_SHOWING} (.+)"),
-    ("exists", rf"(?:(?:is|are|was|were) there|{_SEEN}) (.+?)(?: visible| present)?"),
-    ("exists", r"(?:is|are) (.+) (?:visible|present)"),
-    (
-        "count",
-        rf"how many (.+?)(?: (?:are|were)(?: there| visible)?| {_SEEN}| appear)( {_BESIDE} .+)?",
-    ),
-    ("count", r"(?:how many|count(?: all)?) (.+)"),
-    ("where", rf"where(?:'s| is| are| was| were| {_SEEN}) (.+)"),
+Form: TypeAlias = Literal[
+    "exists",
+    # Whether the one that the first thing picks also fits the second: "Is the left cup red?"
+    "picked_is",
+    "count",
+    "where",
+    "colour",
+    "exists_together",
+    "count_images",
+    "which_images",
+    "more",
+    "fewer",
+    "most",
+    "fewest",
+    "contents",
+    "count_contents",
+    "commonest",
+    "changes",
+    # A model must look at the images. The plan's things, if it has any, say which.
+    "open",
 ]
-_NEAR = re.compile(f" {_BESIDE} ")
-_WITHOUT = re.compile(r",? (?:(?:but|and) (?:not|no|without)|without) ")
+Medium: TypeAlias = Literal["photo", "video"]
 
-
-class Thing(NamedTuple):
-    """What a question asks about: "cup", or "cup near laptop"."""
-
-    name: str
-    near: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.name} near {self.near}" if self.near else self.name
+# Each thing costs a search of the whole memory.
+MAX_THINGS = 8
+ABOUT_WHOLE_IMAGES = ("exists_together", "count_images", "which_images")
+ABOUT_EVERYTHING = ("contents", "count_contents", "commonest", "changes")
+_COUNTING = ("count", "more", "fewer", "most", "fewest")
 
 
 @dataclass(frozen=True)
 class Plan:
     form: Form
-    things: tuple[Thing, ...]
+    things: tuple[Description, ...] = ()
     # Whether one of the things is enough.
-    either: bool
-    without: tuple[Thing, ...]
+    either: bool = False
+    # What an image must not show.
+    without: tuple[Description, ...] = ()
+    # The named images that the question speaks of, counted from 1, in the question's order.
+    images: tuple[int, ...] = ()
+    # None means photos and videos alike.
+    medium: Medium | None = None
 
-
-def _things(text: str) -> tuple[Thing, ...] | None:
-    things = []
-    for part in re.split(r",? (?:and|or) |, ", text):
-        names = [plain_name(name) for name in _NEAR.split(part, maxsplit=1)]
-        if names[0] is None or None in names:
-            return None
-        things.append(Thing(names[0], *names[1:]))
-    return tuple(things)
-
-
-def plan_for(question: str) -> Plan | None:
-    """Return what to look up for `question`, or None if it needs a model.
-
-    A question about actions, attributes or relations other than nearness needs one.
-    """
-    text = question.lower().replace("\u2019", "'")
-    text = _FILLER.sub("", text)
-    text = " ".join(text.split()).strip("?.!, ")
-    for form, wording in _FORMS:
-        if match := re.fullmatch(wording, text):
-            subject = "".join(match.groups(""))
-            return _plan(form, subject)
-    return None
-
-
-def _plan(form: Form, subject: str) -> Plan | None:
-    wanted, *excluded = _WITHOUT.split(subject, maxsplit=1)
-    either = " or " in wanted
-    if either and " and " in wanted:
-        return None
-    # "A man without a hat" is about the man; only whole images can lack a thing.
-    if excluded and form in ("exists", "count", "where"):
-        return None
-    things = _things(wanted)
-    without = _things(excluded[0]) if excluded else ()
-    if things is None or without is None:
-        return None
-    return Plan(form, things, either, without)
+    @property
+    def is_coherent(self) -> bool:
+        """Whether its form can use all of its other fields, and has those that it needs."""
+        count = len(self.things)
+        if count + len(self.without) > MAX_THINGS:
+            return False
+        if self.form in (*ABOUT_WHOLE_IMAGES, "open"):
+            return True
+        if self.without:
+            return False
+        if self.form in ABOUT_EVERYTHING:
+            return count == 0
+        # A pick keeps one object of each image, so "the cups on the left" would always be one.
+        if self.form in _COUNTING and any(thing.pick for thing in self.things):
+            return False
+        if self.form in ("more", "fewer"):
+            return count == 2 or (count == 1 and len(self.images) == 2)
+        if self.form == "colour":
+            return count == 1
+        return count > 0

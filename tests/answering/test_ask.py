@@ -65,6 +65,7 @@ def test_without_evidence_the_model_is_not_asked(filled, question):
         answer = ask(filled, question, model=model, source=source)
         assert (answer.evidence, model.received) == ([], [])
         assert answer.text == "Not seen: nothing in the remembered images matches cactus."
+        assert answer.sure
 
 
 def test_invented_foreign_and_unrouted_citations_are_rejected(filled, tmp_path):
@@ -79,6 +80,7 @@ def test_invented_foreign_and_unrouted_citations_are_rejected(filled, tmp_path):
     model = ScriptedModel(replies=replies)
     answer = ask(filled, OPEN_QUESTION, model=model)
     assert answer.text == f"Tea [#{cup.id}], milk and sugar."
+    assert cup.sure
     assert (answer.evidence, answer.rejected) == ([cup], [999999, foreign.id, banana.id])
     assert ask(filled, OPEN_QUESTION, model=model).text.startswith("No grounded answer")
 
@@ -96,10 +98,10 @@ def test_the_prompt_does_not_grow_with_the_memory(memory):
 
 def test_named_images_are_shown_in_their_order(filled):
     model = ScriptedModel()
-    ask(filled, "Compare shelf.png with desk.png", model=model)
+    ask(filled, "Why is shelf.png darker than desk.png?", model=model)
     text = model.received[0][-1].text
     assert re.findall(r'Image (\d), "(\w+)', text) == [("1", "shelf"), ("2", "desk")]
-    assert text.endswith("Compare image 1 with image 2")
+    assert text.endswith("Why is image 1 darker than image 2?")
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)

@@ -1,0 +1,107 @@
+"""The phrases that computed answers share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import TypeAlias
+
+from rover_agent.answering.lookup import Outcome, grouped_by_source
+from rover_agent.evidence import Answer, Evidence
+from rover_agent.language.phrasing import phrase, singular, unchecked_words
+from rover_agent.language.structure import Description
+from rover_agent.quoting import quoted
+
+AnswerValue: TypeAlias = bool | int | list[str] | None
+
+MAX_CITED = 50
+MAX_LISTED = 10
+IN_EACH_PHOTO = "An object in several photos counts in each."
+MAY_BE_MORE = "There may be more that are too faint to tell."
+
+
+def cite(hits: Iterable[Evidence]) -> str:
+    """Return the citations of `hits`, such as "[#3][#12]"."""
+    return "".join(f"[#{hit.id}]" for hit in hits)
+
+
+def named(description: Description) -> str:
+    """Return the checked parts of a description in words, in the singular."""
+    # Only a name that the user gave keeps its capitals, and "James" is no plural.
+    if description.thing.islower():
+        description = replace(description, thing=singular(description.thing))
+    return phrase(description)
+
+
+def all_named(things: Iterable[Description], *, either: bool) -> str:
+    """Return such words as "red cup and laptop"."""
+    return (" or " if either else " and ").join(map(named, things))
+
+
+def file_name(source: str) -> str:
+    return PurePath(source).name
+
+
+def listed(items: Sequence[str], limit: int = MAX_LISTED) -> str:
+    """Return the first of `items`, and how many more there are."""
+    text = ", ".join(items[:limit])
+    return text if len(items) <= limit else f"{text} and {len(items) - limit:,} more"
+
+
+class Draft:
+    """A computed answer as it is written. What it cites becomes its evidence."""
+
+    def __init__(self, outcomes: Sequence[Outcome] = ()) -> None:
+        """`outcomes` are the searches behind it, whose unchecked words it will name."""
+        words = (word for outcome in outcomes for word in unchecked_words(outcome.description))
+        self._unchecked = tuple(dict.fromkeys(words))
+        self._sentences: list[str] = []
+        self._cited: dict[int, Evidence] = {}
+
+    def say(self, sentence: str) -> None:
+        self._sentences.append(sentence)
+
+    def citing(self, words: str, hits: Iterable[Evidence]) -> str:
+        """Return `words` with the citations of as many of `hits` as there is room for."""
+        cited = []
+        for hit in hits:
+            if len(self._cited) == MAX_CITED:
+                break
+            cited.append(self._cited.setdefault(hit.id, hit))
+        return f"{words} {cite(cited)}".strip()
+
+    def places(self, hits: Iterable[Evidence], sources: Sequence[str] | None = None) -> str:
+        """Return the names of `sources`, by default those of the hits, each with its citations."""
+        groups = grouped_by_source(hits)
+        names = list(groups) if sources is None else sources
+        return listed([self.citing(file_name(name), groups.get(name, ())) for name in names])
+
+    def answer(self, value: AnswerValue, *, sure: bool) -> Answer:
+        sentences = list(self._sentences)
+        if self._unchecked:
+            sentences.append(f"Could not check: {', '.join(map(quoted, self._unchecked))}.")
+        return Answer(
+            text=" ".join(sentences),
+            kind="computed",
+            value=value,
+            evidence=list(self._cited.values()),
+            sure=sure and not self._unchecked,
+            unchecked=self._unchecked,
+        )
+
+
+def not_seen(
+    subject: str, value: AnswerValue, outcomes: Sequence[Outcome], *, sure: bool
+) -> Answer:
+    """Return the answer for no hits. It says what nearly fits, but does not cite it."""
+    draft = Draft(outcomes)
+    draft.say(f"Not seen: nothing in the remembered images matches {subject}.")
+    instead: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        for miss in outcome.misses:
+            instead.setdefault(miss.seen, []).append(file_name(miss.evidence.source))
+    if instead:
+        seen = [f"{what}, in {listed(sorted(set(names)))}" for what, names in instead.items()]
+        draft.say(f"Seen instead: {'; '.join(seen)}.")
+    if not sure:
+        draft.say("This is not sure.")
+    return draft.answer(value, sure=sure)
