@@ -1,11 +1,12 @@
 """A chat model makes the plan for a question that the English rules do not understand."""
 
 import json
+import re
 
 import pytest
 
 from rover_agent import ask
-from tests.fakes import LEFT, NamingDetector, ScriptedModel, calling, open_memory, picture
+from tests.fakes import ScriptedModel, calling
 from tests.helpers import names
 from tests.providers import hosted_model
 
@@ -92,12 +93,9 @@ def test_a_hosted_model_gets_a_schema_that_it_can_fill(filled):
     assert "anyOf" not in schema
 
 
-def test_the_model_is_told_which_evidence_is_unsure(filled, tmp_path):
-    with open_memory(tmp_path / "memory", detector=NamingDetector(belief=0.1)) as memory:
-        memory.remember(picture(cup=LEFT))
-        model = ScriptedModel()
-        answer = ask(memory, "What is on the cup?", model=model)
-    lines = model.received[0][-1].text.splitlines()
-    flagged = [line.split()[0] for line in lines if '"unsure": true' in line]
-    assert flagged == [f"#{hit.id}" for hit in answer.evidence if not hit.sure]
-    assert (len(flagged), len(answer.evidence)) == (1, 3)
+def test_the_model_is_told_which_evidence_is_unsure(doubtful):
+    model = ScriptedModel()
+    answer = ask(doubtful, "What is on the cup?", model=model)
+    (unsure,) = [hit for hit in answer.evidence if not hit.sure]
+    flagged = re.findall(r'#(\d+) {.*"unsure": true', model.received[0][-1].text)
+    assert (flagged, names([unsure])) == ([str(unsure.id)], ["attic.png"])

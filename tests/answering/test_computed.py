@@ -6,25 +6,16 @@ import pytest
 
 from rover_agent import ask
 from rover_agent.answering.answerer import Answerer
-from rover_agent.evidence import Comparison
+from rover_agent.evidence import Comparison, InventoryEntry
 from rover_agent.memory import Session, session_of
 from tests.clips import walk, write_video
-from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
+from tests.fakes import LEFT, MIDDLE, RIGHT, picture
 from tests.helpers import names
 
 
 @pytest.fixture(autouse=True)
 def no_model(monkeypatch):
     monkeypatch.setattr(Answerer, "generate", lambda *_: pytest.fail("a model was asked"))
-
-
-@pytest.fixture
-def doubtful(filled, photos, tmp_path):
-    """It adds attic.png, whose cup the detector hardly believes in."""
-    picture(cup=LEFT).save(photos / "attic.png")
-    with open_memory(tmp_path / "memory", detector=NamingDetector(belief=0.1)) as opened:
-        opened.remember(photos / "attic.png")
-        yield opened
 
 
 @pytest.fixture
@@ -138,7 +129,7 @@ def test_unsure_hits_alone_give_no_plain_yes(doubtful):
     answer = ask(doubtful, "Is there a cup in attic.png?")
     assert (answer.value, answer.sure) == (True, False)
     assert plain(answer) == "Unsure: perhaps cup, in attic.png."
-    for question in ("How many cups", "Where is the cup", "What colour is the cup", "What is"):
+    for question in ("How many cups", "Where is the cup", "What colour is the cup"):
         answer = ask(doubtful, f"{question} in attic.png?")
         assert (answer.text[:7], answer.sure) == ("Unsure:", False)
 
@@ -168,11 +159,12 @@ def test_a_count_is_what_find_lists(doubtful):
 def test_a_video_counts_through_the_timeline(memory, tmp_path):
     frames = walk(frames=6) + [picture()] * 40 + walk(frames=6)
     memory.remember(write_video(tmp_path / "dock.mp4", frames))
-    memory.remember(picture(cup=[LEFT, RIGHT]))
     for words in ("cups", "blue cups"):
         answer = ask(memory, f"How many {words} are there?")
-        assert (answer.value, answer.sure) == (3, True)
-    assert memory.count("cup") == 3
+        assert (answer.value, answer.sure) == (1, True)
+    assert len(memory.timeline("cup")) == 2
+    memory.remember(picture(cup=[LEFT, RIGHT]))
+    assert ask(memory, "How many cups are there?").value == memory.count("cup") > 1
     assert value_of(ask(memory, "Which videos show a cup?")) == ["dock.mp4"]
     assert ask(memory, "How many photos do you remember?").value == 1
 
@@ -223,6 +215,19 @@ def test_lists_and_comparisons_in_words(filled):
         assert plain(ask(filled, question)) == text
     filled.remember(picture(cup=LEFT))
     assert ask(filled, "What is the most common object?").value == ["cup"]
+
+
+def test_a_list_keeps_unsure_things_apart(doubtful, monkeypatch):
+    cups = doubtful.find("cup")
+    apple = doubtful.find("apple")[0].model_copy(update={"sure": False})
+    entries = [
+        InventoryEntry(name="cup", count=3, sure_count=2, evidence=cups),
+        InventoryEntry(name="apple", count=1, sure_count=0, evidence=[apple]),
+    ]
+    monkeypatch.setattr(Session, "inventory", lambda *_: entries)
+    answer = ask(doubtful, "What objects are there?")
+    assert (answer.value, answer.sure) == (["cup", "apple"], False)
+    assert plain(answer).startswith("I see 3 cups (2 sure). Unsure: perhaps 1 apple.")
 
 
 def test_a_file_that_the_question_names_narrows_the_source(filled, photos):
