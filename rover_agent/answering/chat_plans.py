@@ -33,6 +33,10 @@ that must be looked at, the subject first.\
 """
 
 
+def _any_medium() -> Literal["any"]:
+    return "any"
+
+
 # Defaults come from factories, which leave no "default" in the schema for a provider to refuse.
 class PlannedThing(BaseModel):
     """One thing that the question speaks of."""
@@ -76,7 +80,7 @@ class SearchPlan(BaseModel):
         default_factory=list, description='The numbers in "image 1" and so on, the earlier first.'
     )
     medium: Literal["any", "photo", "video"] = Field(
-        default_factory=lambda: "any", description="Whether only photos or only videos are meant."
+        default_factory=_any_medium, description="Whether only photos or only videos are meant."
     )
 
 
