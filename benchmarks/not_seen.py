@@ -23,6 +23,7 @@ ABSENT = (
 )
 FEW_PHOTOS = 10
 SAMPLES = 12
+MANY = 1000
 
 
 def refusals(memory: VisualMemory, within: Sequence[str] | None = None) -> dict[str, Any]:
@@ -39,6 +40,23 @@ def recall(memory: VisualMemory, scenes: Scenes, within: Sequence[str] | None) -
         if not any(hit.source in truth for hit in memory.find(name, 5, source=within))
     ]
     return {"found": 1 - len(missed) / len(present), "missed": missed}
+
+
+def among_unlabelled(memory: VisualMemory, scenes: Scenes) -> dict[str, Any]:
+    """Everyday photos do show some of the things, so only a claim about the flat is surely wrong."""
+    hits = {thing: memory.find(thing, MANY) for thing in ABSENT}
+    in_flat = [thing for thing in ABSENT if any(hit.source in scenes.images for hit in hits[thing])]
+    found = [
+        any(hit.source in truth for hit in memory.find(name, MANY))
+        for name, truth in scenes.classes.items()
+    ]
+    return {
+        "refused": fmean(not hits[thing] for thing in ABSENT),
+        "refused_in_the_flat": 1 - len(in_flat) / len(ABSENT),
+        "found_in_the_flat": fmean(found),
+        "seen_surely": [thing for thing in ABSENT if any(hit.sure for hit in hits[thing])],
+        "seen_unsurely": [t for t in ABSENT if hits[t] and not any(hit.sure for hit in hits[t])],
+    }
 
 
 def main() -> None:
@@ -66,6 +84,11 @@ def main() -> None:
         with VisualMemory(folder / "grocery") as memory:
             memory.remember([*scenes.images, options.data / "grocery" / "queries"])
             results["with_grocery"] = refusals(memory) | recall(memory, scenes, None)
+        if not (folder / "unlabelled").exists():
+            shutil.copytree(folder / "indoor", folder / "unlabelled")
+        with VisualMemory(folder / "unlabelled") as memory:
+            memory.remember([*scenes.images, options.data / "unlabelled"])
+            results["with_unlabelled"] = among_unlabelled(memory, scenes)
     command.report(results, options.json)
 
 

@@ -23,10 +23,14 @@ class BoxCounter:
     def remember(self, photo: str) -> None:
         self._found[photo] = self._detector.propose(load_image(photo))
 
-    def _count(self, thing: str, photo: str, threshold: float) -> int:
-        name = _DETR_NAMES.get(thing, thing)
-        if name not in self._detector.classes:
+    @staticmethod
+    def knows(thing: str, classes: Sequence[str]) -> bool:
+        return _DETR_NAMES.get(thing, thing) in classes
+
+    def count(self, thing: str, photo: str, threshold: float) -> int:
+        if not self.knows(thing, self._detector.classes):
             return 0
+        name = _DETR_NAMES.get(thing, thing)
         found = self._found[photo]
         scores = found.probabilities[:, self._detector.classes.index(name)]
         kept = np.flatnonzero(scores > threshold)
@@ -36,7 +40,7 @@ class BoxCounter:
         self, question: Question, photos: Sequence[str], threshold: float
     ) -> bool | int | frozenset[str]:
         counts = {
-            photo: min(self._count(thing, photo, threshold) for thing in question.things)
+            photo: min(self.count(thing, photo, threshold) for thing in question.things)
             for photo in photos
         }
         if question.kind == "is_there":

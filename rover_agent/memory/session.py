@@ -27,8 +27,7 @@ from rover_agent.media.sources import Source, describe, one_source, path_text
 from rover_agent.memory import signals
 from rover_agent.memory.arguments import Moment, check_limits, check_parts, checked_text, timestamp
 from rover_agent.memory.collection import Collection
-from rover_agent.memory.comparing import compared
-from rover_agent.memory.contents import Contents
+from rover_agent.memory.comparing import compared, photo_to_compare
 from rover_agent.memory.looks import Look, Looks
 from rover_agent.memory.marks import Marks
 from rover_agent.memory.pictures import Gallery, best_pixels, original_bytes
@@ -36,6 +35,7 @@ from rover_agent.memory.scope import Scope
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.working_space import weave
 from rover_agent.perception.protocols import Signal
+from rover_agent.search.contents import Contents
 from rover_agent.search.finder import Finder
 from rover_agent.search.matches import Findings
 from rover_agent.search.queries import Query, TextQuery
@@ -158,13 +158,15 @@ class Session(Scope):
 
     def inventory(self, filters: Filters) -> list[InventoryEntry]:
         """The kinds of things in the sources that the filters keep, the commonest first."""
-        names = [one.source for one in self.listing(filters)]
-        return Contents(self._finder).inventory(names, filters)
+        return Contents(self._finder).inventory(filters)
 
     def compare(self, before: object, after: object) -> Comparison:
         """What differs between two photos. New ones are remembered first."""
-        photos = [self.ensure_remembered(item) for item in (before, after)]
-        return compared(self._backend, *photos)
+        photos = [
+            photo_to_compare(Finder(self._backend, [namespace]), name)
+            for namespace, name in map(self.ensure_remembered, (before, after))
+        ]
+        return compared(*photos)
 
     def colours(self, hits: Sequence[Evidence]) -> dict[int, str]:
         """The colour of each hit whose colour is sure, by its id. No image model runs."""

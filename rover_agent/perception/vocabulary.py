@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,27 @@ from rover_agent.perception.protocols import Encoder
 
 # Vectors for the default encoder ship with the package: they take a laptop a minute to compute.
 SHIPPED_VECTORS = Path(__file__).with_name("name_vectors")
+BODY_PARTS = frozenset({"face", "hand", "foot", "hair"})
+_BACKDROP_HEADING = "# Ground and backdrop"
+
+
+def _lines() -> list[str]:
+    text = Path(__file__).with_name("vocabulary.txt").read_text(encoding="utf-8")
+    return [line for line in text.splitlines() if line]
 
 
 @cache
 def everyday_names() -> tuple[str, ...]:
     """Return the names of common things, which label objects and compete with a query."""
-    lines = Path(__file__).with_name("vocabulary.txt").read_text(encoding="utf-8").splitlines()
-    return tuple(line for line in lines if line and not line.startswith("#"))
+    return tuple(line for line in _lines() if not line.startswith("#"))
+
+
+@cache
+def backdrop_names() -> frozenset[str]:
+    """Return the everyday names of what things stand on or against, such as "floor" and "sky"."""
+    lines = _lines()
+    following = lines[lines.index(_BACKDROP_HEADING) + 1 :]
+    return frozenset(takewhile(lambda line: not line.startswith("#"), following))
 
 
 def vectors_file_name(encoder: Encoder, names: Sequence[str]) -> str:

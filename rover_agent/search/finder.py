@@ -93,7 +93,7 @@ class Finder:
             if options.min_score is None:
                 fitting = [match for match in matches if match.holds]
             else:
-                fitting = [m for m in matches if m.weight > 0 and m.score >= options.min_score]
+                fitting = [m for m in matches if m.score >= options.min_score]
             unchecked = unchecked_words(description)
             hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
         return Findings(hits, [] if hits else _misses(description, matches), unchecked)

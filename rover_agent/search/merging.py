@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rover_agent.geometry import Floats, inside, iou, suppress
+from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.store.records import StoredObject
 
 
@@ -20,6 +21,10 @@ class Merging:
     # A box with this share inside another is nested, and the weaker one's score is cut.
     nested_share: float = 0.8
     nested_penalty: float = 0.5
+    # A box around a better one takes its place, as its whole, if it has this share of its score.
+    whole_share: float = 0.7
+    # A box that holds several with this share of its own score is a group, and no whole.
+    member_share: float = 0.7
     # Views in two frames of a video with this cosine show one thing.
     same_thing_cosine: float = 0.7
 
@@ -49,14 +54,17 @@ def _best_first(hits: Sequence[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (-hit.score, hit.found.id))
 
 
-def merge_duplicates(hits: Sequence[Hit]) -> list[Hit]:
+def merge_duplicates(hits: Sequence[Hit], *, wholes_win: bool = False) -> list[Hit]:
+    """One box for each object, best first. `wholes_win` suits hits for a name."""
     merged = []
     for group in by_frame(hits).values():
         if len(group) == 1:
             merged += group
             continue
-        scores = np.array([hit.score for hit in group], np.float32)
-        kept = [group[row] for row in suppress(boxes_of(group), scores, MERGING.same_object_iou)]
+        rows = suppress(boxes_of(group), _scores_of(group), MERGING.same_object_iou)
+        kept = [group[row] for row in rows]
+        if wholes_win:
+            kept = _wholes_first(kept)
         contained = inside(boxes_of(kept), boxes_of(kept)) > MERGING.nested_share
         nested = np.asarray(np.triu(contained | contained.T, 1).any(axis=0))
         merged += [
@@ -64,6 +72,26 @@ def merge_duplicates(hits: Sequence[Hit]) -> list[Hit]:
             for hit, is_nested in zip(kept, nested, strict=True)
         ]
     return _best_first(merged)
+
+
+def _scores_of(hits: Sequence[Hit]) -> Floats:
+    return np.array([hit.score for hit in hits], np.float32)
+
+
+def _wholes_first(hits: Sequence[Hit]) -> list[Hit]:
+    """A part is evidence for its whole, which takes its score and goes before it."""
+    scores = _scores_of(hits)
+    boxes = boxes_of(hits)
+    # The matrices are (inner box, outer box).
+    contained = inside(boxes, boxes) > MERGING.nested_share
+    np.fill_diagonal(contained, False)
+    is_member = contained & (scores[:, None] >= MERGING.member_share * scores)
+    is_object = np.array([hit.found.percept.label != SCENE_LABEL for hit in hits])
+    is_single = is_object & (is_member.sum(axis=0) == 1)
+    is_part = is_member & is_single & (scores >= MERGING.whole_share * scores[:, None])
+    raised = np.maximum(scores, (is_part * scores[:, None]).max(axis=0))
+    order = np.lexsort((~is_part.any(axis=0), -raised))
+    return [Hit(hits[row].found, float(raised[row])) for row in order]
 
 
 class _KeptViews:

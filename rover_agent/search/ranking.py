@@ -78,7 +78,8 @@ class Search:
         while True:
             ids, searched = self._candidates(query, breadth, options.filters)
             scored |= self._scored(query, ids - scored.keys())
-            ranked = merge_duplicates([scored[object_id] for object_id in sorted(scored)])
+            in_order = [scored[object_id] for object_id in sorted(scored)]
+            ranked = merge_duplicates(in_order, wholes_win=isinstance(query, TextQuery))
             hits = _passing(query, ranked, searched, options)
             if options.k is not None or breadth * SHORTLIST.per_hit >= searched:
                 break

@@ -41,6 +41,7 @@ from rover_agent.store.vectors import Vectors
 _LIKELY_GUESS = 0.2
 
 _IDS = select(objects.c.id).select_from(placed_objects)
+_LABELS = select(objects.c.label).distinct().select_from(placed_objects)
 _GUESSED_IDS = (
     _IDS.where(objects.c.best_guess == bindparam("guess"))
     .order_by(objects.c.best_guess_probability.desc())
@@ -97,6 +98,14 @@ class Objects(TableGroup):
             # From the driver's own cursor, since a filter may keep millions.
             rows = result.cursor.fetchall()
         return np.fromiter((row[0] for row in rows), np.int64, len(rows))
+
+    def labels(self, namespaces: Sequence[str], filters: Filters) -> set[str]:
+        """The labels of the objects that the filters keep."""
+        labels = set()
+        for namespace in namespaces:
+            query, values = filtered(_LABELS, namespace, filters)
+            labels.update(self._column(query, **values))
+        return labels
 
     def guessed_ids(self, namespace: str, filters: Filters, guess: str, limit: int) -> list[int]:
         """The objects that the detector most surely took for the class `guess`."""

@@ -1,0 +1,175 @@
+"""What is in a photo or a recording, without being told what to look for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rover_agent.evidence import Evidence, InventoryEntry
+from rover_agent.geometry import Floats, inside, iou, suppress
+from rover_agent.language.structure import Description
+from rover_agent.perception.perceiver import SCENE_LABEL
+from rover_agent.perception.vocabulary import BODY_PARTS, backdrop_names
+from rover_agent.search.finder import Finder
+from rover_agent.search.merging import MERGING
+from rover_agent.search.queries import TextQuery
+from rover_agent.search.ranking import SearchOptions
+from rover_agent.store.records import Filters, StoredObject
+
+
+@dataclass(frozen=True)
+class ContentsSettings:
+    """How a photo's things are named and ordered. Tuned with benchmarks/contents.py."""
+
+    # A class of the detector's is a possible name from this probability on.
+    min_guess: float = 0.2
+    # A name's score is raised by this many times the detector's belief in it, in choosing one.
+    belief_bonus: float = 3.0
+    # A thing's clarity is its name's score, mixed with this much of its likeliest class.
+    belief_share: float = 0.5
+    # What the clarity of a backdrop or a part of the body is multiplied by.
+    backdrop_weight: float = 0.3
+    # Of two boxes that overlap by more than this, only the clearer is listed.
+    max_iou: float = 0.6
+    # A box within another of its name is a thing of its own if the detector believes this much.
+    separate_belief: float = 0.5
+    # Nothing fainter is listed.
+    min_clarity: float = 0.1
+
+
+CONTENTS = ContentsSettings()
+
+
+class _Named(NamedTuple):
+    found: StoredObject
+    name: str
+    score: float
+    # The detector's belief in that name.
+    belief: float
+
+    @property
+    def clarity(self) -> float:
+        guesses = self.found.percept.guesses or {}
+        # Without a detector's opinion, the name's score stands alone.
+        is_judged = self.found.classes and self.found.percept.guesses is not None
+        likeliest = max(guesses.values(), default=0) if is_judged else self.score
+        mixed = self.score + CONTENTS.belief_share * (likeliest - self.score)
+        return mixed if is_thing(self.name) else mixed * CONTENTS.backdrop_weight
+
+
+def is_thing(name: str) -> bool:
+    """Whether it names something to count, unlike "sky" or "hair"."""
+    return name != SCENE_LABEL and name not in BODY_PARTS and name not in backdrop_names()
+
+
+@dataclass(frozen=True)
+class Contents:
+    finder: Finder
+
+    def of_source(self, source: str) -> list[Evidence]:
+        """Return one source's things, the clearest first."""
+        filters = Filters(sources=(source,))
+        with self.finder.backend.store.reading():
+            objects = self.finder.objects_where(filters)
+            if all(found.frame is None for found in objects):
+                return self._of_photo(objects)
+            hits = [hit for entry in self.inventory(filters) for hit in entry.evidence]
+        return sorted(hits, key=lambda hit: (-hit.score, hit.id))
+
+    def inventory(self, filters: Filters) -> list[InventoryEntry]:
+        """Return the kinds of things that the filters keep, the commonest first.
+
+        A kind's evidence is what a search for its name lists, so their counts agree.
+        """
+        store = self.finder.backend.store
+        with store.reading():
+            labels = store.objects.labels(self.finder.namespaces, filters)
+            options = SearchOptions(filters=filters)
+            hits_by_name = {
+                name: self.finder.search(Description(name), options).hits
+                for name in sorted(filter(is_thing, labels))
+            }
+        entries = [_entry(name, hits_by_name[name]) for name in _distinct_kinds(hits_by_name)]
+        return sorted(entries, key=lambda entry: (-entry.sure_count, -entry.count, entry.name))
+
+    def _of_photo(self, objects: Sequence[StoredObject]) -> list[Evidence]:
+        boxed = [found for found in objects if found.percept.label != SCENE_LABEL]
+        if not boxed:
+            return []
+        queries = {name: self.finder.words(name) for name in self._possible_names(boxed)}
+        named = _named(boxed, queries)
+        clarities = np.array([one.clarity for one in named], np.float32)
+        boxes = np.array([found.percept.box for found in boxed], np.float32)
+        kept = suppress(boxes, clarities, CONTENTS.max_iou)
+        things = []
+        for one, is_nested in _with_nesting([named[row] for row in kept], boxes[kept]):
+            clarity = one.clarity * (MERGING.nested_penalty if is_nested else 1)
+            is_repeat = is_nested and not is_thing(one.name)
+            if clarity >= CONTENTS.min_clarity and not is_repeat:
+                is_sure = one.score >= queries[one.name].sure_from(len(objects)) and not is_nested
+                verdict = {"label": one.name, "sure": is_sure}
+                things.append(one.found.evidence(clarity).model_copy(update=verdict))
+        return sorted(things, key=lambda hit: (-hit.score, hit.id))
+
+    def _possible_names(self, objects: Sequence[StoredObject]) -> list[str]:
+        """The objects' labels, and the everyday names of the detector's likely guesses."""
+        perceiver = self.finder.backend.perceiver
+        names = {found.percept.label for found in objects}
+        for found in objects:
+            for guess, probability in (found.percept.guesses or {}).items():
+                if probability >= CONTENTS.min_guess and guess in found.classes:
+                    vector = perceiver.vectors_of(found.classes)[found.classes.index(guess)]
+                    names.add(perceiver.names[(perceiver.name_vectors @ vector).argmax()])
+        return sorted(names)
+
+
+def _named(objects: Sequence[StoredObject], queries: dict[str, TextQuery]) -> list[_Named]:
+    """Each object with the name that suits it best."""
+    names = list(queries)
+    # Both are (names, objects).
+    scores = np.stack([query.scores(objects) for query in queries.values()])
+    beliefs = np.array([[query.belief(one) or 0 for one in objects] for query in queries.values()])
+    chosen = (scores * (1 + CONTENTS.belief_bonus * beliefs)).argmax(axis=0)
+    return [
+        _Named(found, names[row], float(scores[row, column]), float(beliefs[row, column]))
+        for column, (found, row) in enumerate(zip(objects, chosen, strict=True))
+    ]
+
+
+def _with_nesting(named: Sequence[_Named], boxes: Floats) -> Iterator[tuple[_Named, bool]]:
+    """Each of `named`, which come clearest first, and whether a clearer one shows it too."""
+    contained = inside(boxes, boxes) > MERGING.nested_share
+    overlapping = contained | contained.T | (iou(boxes, boxes) > MERGING.same_object_iou)
+    for row, one in enumerate(named):
+        clearer = [named[other].name for other in np.flatnonzero(overlapping[row, :row])]
+        is_repeat = one.name in clearer and one.belief < CONTENTS.separate_belief
+        is_part = one.name in BODY_PARTS and bool(clearer)
+        yield one, is_repeat or is_part
+
+
+def _distinct_kinds(hits_by_name: dict[str, list[Evidence]]) -> list[str]:
+    """The names that suit some object better than any other name does.
+
+    One armchair is also a hit for "chair" and a weak one for "couch", but is listed once.
+    """
+    frames = defaultdict(list)
+    for name, hits in hits_by_name.items():
+        for hit in hits:
+            frames[hit.source, hit.entity or hit.frame].append((name, hit))
+    winners = set()
+    for rivals in frames.values():
+        boxes = np.array([hit.box for _, hit in rivals], np.float32)
+        scores = np.array([hit.score for _, hit in rivals], np.float32)
+        for row in suppress(boxes, scores, MERGING.same_object_iou):
+            name, hit = rivals[row]
+            if hit.sure or hit.label == name:
+                winners.add(name)
+    return sorted(winners)
+
+
+def _entry(name: str, hits: Sequence[Evidence]) -> InventoryEntry:
+    named = [hit.model_copy(update={"label": name}) for hit in hits]
+    sure_count = sum(hit.sure for hit in hits)
+    return InventoryEntry(name=name, count=len(hits), sure_count=sure_count, evidence=named)
