@@ -114,10 +114,10 @@ def _holding(own: _Boxes, other: _Boxes) -> Floats:
 
 
 def _in_front(own: _Boxes, other: _Boxes) -> Floats:
-    """What is closer to the camera ends lower in the picture."""
+    """What is closer to the camera ends lower in the picture. Of two level ones, neither is."""
     lower = (own.high - other.high)[..., _Y] / np.minimum(own.extent, other.extent)[..., _Y]
     across = _overlap(own, other)[..., _X] / np.minimum(own.extent, other.extent)[..., _X]
-    return np.asarray(_beyond(lower, -0.1) * _beyond(across, 0) * _near(own, other))
+    return np.asarray(_beyond(lower, 0) * _beyond(across, 0) * _near(own, other))
 
 
 _FITS: dict[RelationKind, Callable[[_Boxes, _Boxes], Floats]] = {

@@ -78,8 +78,21 @@ def picked(
 
     `anchors` are what "nearest" and "farthest" are measured from.
     """
-    if pick.other is not None and not anchors:
-        return _refused(matches, f"nothing to be {pick_phrase(pick)}")
+    if pick.other is None:
+        return _chosen_among(pick, matches, anchors, size)
+    # An object is no anchor for itself, so one that has no other takes no part.
+    is_measured = np.isfinite(_distances(_boxes(matches), anchors))
+    places = np.flatnonzero(is_measured)
+    results = _refused(matches, f"nothing to be {pick_phrase(pick)}")
+    measured = _chosen_among(pick, [matches[at] for at in places], anchors, size)
+    for at, match in zip(places, measured, strict=True):
+        results[at] = match
+    return results
+
+
+def _chosen_among(
+    pick: Pick, matches: Sequence[Match], anchors: Sequence[Match], size: tuple[int, int]
+) -> list[Match]:
     if len(matches) < pick.rank:
         return _refused(matches, f"only {len(matches)}")
     boxes = _boxes(matches)
@@ -109,7 +122,7 @@ def _refused(matches: Sequence[Match], instead: str) -> list[Match]:
 
 
 def _boxes(matches: Sequence[Match]) -> Floats:
-    return np.array([match.found.percept.box for match in matches], np.float32)
+    return np.array([match.found.percept.box for match in matches], np.float32).reshape(-1, 4)
 
 
 def _keys(pick: Pick, boxes: Floats, anchors: Sequence[Match], size: tuple[int, int]) -> Floats:
@@ -119,11 +132,16 @@ def _keys(pick: Pick, boxes: Floats, anchors: Sequence[Match], size: tuple[int, 
         return np.asarray(np.abs(across - middle))
     if pick.other is None:
         return _KEYS[pick.order](boxes)
+    distances = _distances(boxes, anchors)
+    return np.asarray(distances if pick.order == "nearest" else -distances)
+
+
+def _distances(boxes: Floats, anchors: Sequence[Match]) -> Floats:
+    """From each box to the nearest anchor that is another object. Infinite if there is none."""
     own = boxes[:, None]
     others = _boxes(anchors)[None]
-    # An object is no anchor for itself, so it counts as being a whole picture away.
-    distances = np.where(are_apart(own, others), distance(own, others), sum(size)).min(axis=1)
-    return np.asarray(distances if pick.order == "nearest" else -distances)
+    distances = np.where(are_apart(own, others), distance(own, others), np.inf)
+    return np.asarray(distances.min(axis=1, initial=np.inf))
 
 
 def _chances(matches: Sequence[Match], keys: Floats, rank: int) -> Floats:
