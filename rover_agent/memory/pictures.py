@@ -53,6 +53,13 @@ def _unchanged_file(record: SourceRecord, access: Access) -> bytes | None:
     return None
 
 
+def _at_stored_view(hit: Evidence, found: StoredObject) -> Evidence:
+    """Only its place and moment change. What the search said of it stays."""
+    view = found.evidence(hit.score)
+    place = {"box": view.box, "frame": view.frame, "time": view.time, "seen_at": view.seen_at}
+    return hit.model_copy(update=place)
+
+
 class Gallery:
     """Draws evidence from the stored reduced copies, so it works after the files have gone."""
 
@@ -90,7 +97,7 @@ class Gallery:
             if hit.frame != found.frame and (hit.source, hit.frame) not in panels:
                 from_file = self._frame_from_file(hit)
                 if from_file is None:
-                    hit = found.evidence(hit.score)
+                    hit = _at_stored_view(hit, found)
             key = (hit.source, hit.frame)
             if key not in panels:
                 if len(panels) == _MAX_PANELS:
