@@ -84,16 +84,11 @@ class Lookup:
     def _through_timeline(self, description: Description, hits: list[Evidence]) -> list[Evidence]:
         """The hits, with those in videos replaced by what the timeline lists."""
         videos = {hit.source for hit in hits if hit.frame is not None}
-        # For more than a name, the timeline lists just the entities of these hits.
-        if not videos or not description.is_plain:
+        if not videos:
             return hits
-        appearances = self.session.timeline(description.thing, self.within(videos).filters)
-        # A search's hit stands for its entity, since only a search says whether it is sure.
-        judged = {(hit.source, hit.entity or hit.id): hit for hit in hits}
-        listed = [hit for hit in hits if hit.source not in videos]
-        for seen in appearances:
-            listed.append(judged.get((seen.source, seen.entity or seen.evidence.id), seen.evidence))
-        return listed
+        appearances = self.session.timeline(description, self.within(videos).filters)
+        in_photos = [hit for hit in hits if hit.source not in videos]
+        return [*in_photos, *(seen.evidence for seen in appearances)]
 
 
 def distinct(hits: Iterable[Evidence]) -> list[Evidence]:

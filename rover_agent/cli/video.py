@@ -67,7 +67,6 @@ def timeline(
     """List when things were in view, and count the distinct ones."""
     from rover_agent.memory import Findings, Look, session_of
     from rover_agent.tools.shortfalls import shortfalls
-    from rover_agent.tools.timelines import JudgedTimeline, judged_timeline
 
     options.check_segmenter(segmenter, closely)
     if not words and any([attribute, relation, other, pick, closely]):
@@ -81,21 +80,21 @@ def timeline(
             query = " ".join(words)
             description = session.description(query, attribute, relation, other, pick)
             look: Look | None = "close" if closely else None
-            judged = judged_timeline(session, query, description, filters, look)
+            found, findings = session.judged_timeline(description, filters, look)
         else:
-            judged = JudgedTimeline(session.timeline(None, filters), Findings([]))
-    found = judged.appearances
+            found = session.timeline(None, filters)
+            findings = Findings([])
     count = count_distinct(found)
     if as_json:
         listed = [seen.model_dump(mode="json") for seen in found]
-        output.print_json({"count": count, "appearances": listed, **shortfalls(judged.findings)})
+        output.print_json({"count": count, "appearances": listed, **shortfalls(findings)})
         return
     if found:
         _print_appearances(found, searched=bool(words))
         output.say(f"Distinct objects: {count}.")
     else:
         output.say("Not seen.")
-    output.print_shortfalls(judged.findings)
+    output.print_shortfalls(findings)
 
 
 def changes(

@@ -42,7 +42,7 @@ from rover_agent.search.queries import Query, TextQuery
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.records import Call, Filters, Grounding, StoredObject
 from rover_agent.video.entities import Corrections
-from rover_agent.video.timeline import Timeline
+from rover_agent.video.timeline import JudgedTimeline, Timeline
 
 
 @dataclass(frozen=True)
@@ -179,10 +179,19 @@ class Session(Scope):
 
     # Time and entities
 
-    def timeline(self, text: str | None, filters: Filters) -> list[Appearance]:
-        """When everything tracked, or whatever matches the words, was in view."""
-        text = None if text is None else checked_text(text, "query")
-        return Timeline(self._finder).appearances(text, filters)
+    def timeline(self, text: str | Description | None, filters: Filters) -> list[Appearance]:
+        """When everything tracked, or whatever fits the words or the description, was in view."""
+        if text is None or isinstance(text, Description):
+            return Timeline(self._finder).appearances(text, filters)
+        return self.timeline(self.description(text), filters)
+
+    def judged_timeline(
+        self, description: Description, filters: Filters, look: Look | None = None
+    ) -> JudgedTimeline:
+        """The timeline of a description, and its search's findings. `look` is as for `search`."""
+        if look is not None:
+            self._looks.take(look, description, filters)
+        return Timeline(self._finder).judged(description, filters)
 
     def tracks(self, sources: tuple[str, ...]) -> list[Track]:
         """The tracks of the recordings with exactly these names, with their paths."""

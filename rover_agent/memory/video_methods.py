@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ from rover_agent.evidence import Appearance, Changes, Evidence, Track, count_dis
 from rover_agent.media.access import real_path
 from rover_agent.media.discovery import as_items
 from rover_agent.memory.arguments import Moment, checked_amount, checked_mapping, checked_text
+from rover_agent.memory.looks import Look
 from rover_agent.memory.pictures import Gallery
 from rover_agent.memory.session import Session
 from rover_agent.search.backend import Backend
@@ -66,9 +67,29 @@ class VideoMethods:
         source: Sources | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> list[Appearance]:
-        """When things were in view, in order. `query` is words, or an entity's name or id."""
-        return self._session.timeline(query, self._session.window(source, since, until))
+        """When things were in view, in order. `query` is words, or an entity's name or id.
+
+        The other arguments are those of `find`. With a query, each appearance's evidence says
+        whether it is `sure`, and which words are `unchecked`.
+        """
+        session = self._session
+        filters = session.window(source, since, until)
+        if query is None:
+            if any([attributes, relation, other, pick, closely]):
+                raise RoverError(
+                    "`attributes`, `relation`, `other`, `pick` and `closely` are about the thing "
+                    "in `query`. Give `query` too."
+                )
+            return session.timeline(None, filters)
+        description = session.description(query, attributes, relation, other, pick)
+        look: Look | None = "close" if closely else None
+        return session.judged_timeline(description, filters, look).appearances
 
     def count(
         self,
@@ -77,9 +98,25 @@ class VideoMethods:
         source: Sources | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
+        attributes: Sequence[str] | str | None = None,
+        relation: str | None = None,
+        other: str | None = None,
+        pick: str | None = None,
+        closely: bool = False,
     ) -> int:
-        """The distinct objects on that timeline."""
-        return count_distinct(self.timeline(query, source=source, since=since, until=until))
+        """The distinct objects on that timeline, whether they are sure or not."""
+        appearances = self.timeline(
+            query,
+            source=source,
+            since=since,
+            until=until,
+            attributes=attributes,
+            relation=relation,
+            other=other,
+            pick=pick,
+            closely=closely,
+        )
+        return count_distinct(appearances)
 
     def changes(self, before: Moment, after: Moment, *, source: Sources | None = None) -> Changes:
         """Which tracked objects appeared, disappeared or passed between two moments."""

@@ -9,7 +9,6 @@ from rover_agent.evidence import Appearance, Evidence, Progress, RememberReport
 from rover_agent.memory import Filters, Look, SearchOptions, Session, check_limits, checked_text
 from rover_agent.perception.protocols import Signal
 from rover_agent.tools.paths import scope_name, source_name
-from rover_agent.tools.timelines import judged_timeline
 
 
 class MemoryView:
@@ -101,7 +100,7 @@ class MemoryView:
         description = session.description(words, attributes, relation, other, pick)
         look: Look | None = "close" if closely else None
         self._has_searched = True
-        return judged_timeline(session, words, description, filters, look).appearances
+        return session.judged_timeline(description, filters, look).appearances
 
     def image(self, source: str | int) -> Image.Image:
         """Return an image at its full size, so that the boxes of its evidence fit it."""

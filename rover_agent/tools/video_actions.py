@@ -2,7 +2,7 @@
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, count_distinct
-from rover_agent.memory import Findings, Session, checked_text
+from rover_agent.memory import Findings, Look, Session, checked_text
 from rover_agent.tools import wording
 from rover_agent.tools.actions import action
 from rover_agent.tools.call import Result, ToolCall
@@ -24,7 +24,6 @@ from rover_agent.tools.memory_arguments import (
 from rover_agent.tools.parts import Parts
 from rover_agent.tools.paths import evidence_id
 from rover_agent.tools.shortfalls import shortfalls
-from rover_agent.tools.timelines import judged_timeline
 
 
 @action(read_only=True, grounds=True)
@@ -52,9 +51,8 @@ def timeline(
     if query:
         description = parts.added_to(query, session)
         question = parts.question(query, description)
-        judged = judged_timeline(session, query, description, filters, "close" if closely else None)
-        found = judged.appearances
-        findings = judged.findings
+        look: Look | None = "close" if closely else None
+        found, findings = session.judged_timeline(description, filters, look)
     elif parts.are_given or closely:
         raise RoverError(
             "`attributes`, `relation`, `other`, `pick` and `closely` are about the thing in "

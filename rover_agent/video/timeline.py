@@ -1,16 +1,31 @@
 """When things were seen: appearances, tracks, and what changed between two moments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, Box, Changes, Evidence, Track
+from rover_agent.language.phrasing import singular
+from rover_agent.language.structure import Description
 from rover_agent.search.finder import Finder
+from rover_agent.search.matches import Findings
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.search.sightings import sightings
 from rover_agent.store.records import TIME_TOLERANCE, Filters, StoredObject, Time
 from rover_agent.video.profiles import path_ends
+
+# An entity keeps these from one appearance to the next, as it does not its state or its clothes.
+_LASTING_KINDS = ("colour", "material", "pattern")
+
+
+class JudgedTimeline(NamedTuple):
+    """The appearances that fit a description. Each one's evidence says whether it is sure."""
+
+    appearances: list[Appearance]
+    # Those of the search behind it, for its misses and unchecked words.
+    findings: Findings
 
 
 class Timeline:
@@ -18,33 +33,66 @@ class Timeline:
         self._finder = finder
         self._store = finder.backend.store
 
-    def appearances(self, text: str | None, filters: Filters) -> list[Appearance]:
-        """Everything tracked, or whatever matches `text`, also in photos, in order of time."""
-        untracked: list[Evidence] = []
-        if text is None:
-            views = self._views(filters)
-        elif called := self._finder.entities_called(text):
-            views = self._views(replace(filters, entities=tuple(called)))
-        else:
-            views, untracked = self._matching(text, filters)
-        found = [*self._by_track(views).values(), *map(_appearance, untracked)]
-        return sorted(found, key=lambda seen: (seen.first_seen, seen.evidence.id))
+    def appearances(self, description: Description | None, filters: Filters) -> list[Appearance]:
+        """Everything tracked, or whatever fits `description`, also in photos, in order of time."""
+        if description is None:
+            return _in_order(self._by_track(self._views(filters)).values())
+        return self.judged(description, filters).appearances
 
-    def _matching(self, text: str, filters: Filters) -> tuple[list[StoredObject], list[Evidence]]:
-        """The views of the tracks that match the words, and the hits that have no track."""
-        description = self._finder.description(text)
-        hits = self._finder.search(description, SearchOptions(filters=filters)).hits
+    def judged(self, description: Description, filters: Filters) -> JudgedTimeline:
+        """Whatever fits `description`, also in photos, in order of time."""
+        is_lasting = _is_lasting(description)
+        # A pick must see each object once. Other passing claims are checked on every track.
+        options = SearchOptions(filters=filters, all_hits=not (is_lasting or description.pick))
+        findings = self._finder.search(description, options)
+        if is_lasting:
+            found = self._of_entities(description, findings, filters)
+        else:
+            found = self._of_tracks(findings.hits)
+        return JudgedTimeline(_in_order(found), findings)
+
+    def _of_entities(
+        self, description: Description, findings: Findings, filters: Filters
+    ) -> list[Appearance]:
+        """Every appearance of the hits' entities, and the hits that have no entity."""
+        hits = findings.hits
         untracked = [hit for hit in hits if hit.entity is None]
         tracked = self._finder.objects(hit.id for hit in hits if hit.entity is not None)
         entities = tuple(found.entity for found in tracked.values() if found.entity)
         views = self._views(replace(filters, entities=entities))
-        query = self._finder.words(description.thing or text)
-        if query.is_detector_name and description.is_plain:
-            # A track's class rests on all its frames, and is surer than any one view's score.
-            views += self._views(replace(filters, labels=tuple(query.detector_classes)))
+        if classes := self._detector_classes(description):
+            # A track's class rests on all its frames, so it finds tracks whose views are faint.
+            views += self._views(replace(filters, labels=classes))
             filmed = {view.source for view in views if view.frame is not None}
             untracked = [hit for hit in untracked if hit.source not in filmed]
-        return views, untracked
+        sure_entities = {hit.entity for hit in hits if hit.sure}
+        found = [_appearance(hit) for hit in untracked]
+        for seen in self._by_track(views).values():
+            verdict = {"sure": seen.entity in sure_entities, "unchecked": findings.unchecked}
+            evidence = seen.evidence.model_copy(update=verdict)
+            found.append(seen.model_copy(update={"evidence": evidence}))
+        return found
+
+    def _detector_classes(self, description: Description) -> tuple[str, ...]:
+        """The detector's classes, if the description is no more than its name for them."""
+        thing = description.thing
+        if not thing or not description.is_plain or self._finder.entities_called(thing):
+            return ()
+        query = self._finder.words(singular(thing))
+        return tuple(query.detector_classes) if query.is_detector_name else ()
+
+    def _of_tracks(self, hits: Sequence[Evidence]) -> list[Appearance]:
+        """Only the hits' own tracks, each shown at a moment when the description holds."""
+        objects = self._finder.objects(hit.id for hit in hits)
+        found = []
+        best: dict[int, Evidence] = {}
+        for hit in sorted(hits, key=lambda hit: (hit.sure, hit.score)):
+            track_id = objects[hit.id].track if hit.id in objects else None
+            if track_id is None:
+                found.append(_appearance(hit))
+            else:
+                best[track_id] = hit
+        return [*found, *self._spanned(best).values()]
 
     def _views(self, filters: Filters) -> list[StoredObject]:
         return self._finder.objects_where(replace(filters, tracked_only=True))
@@ -53,11 +101,15 @@ class Timeline:
         """Each with its best view."""
         clearest_last = sorted(views, key=lambda view: view.percept.quality)
         best = {view.track: view for view in clearest_last if view.track is not None}
+        return self._spanned({track_id: view.evidence(1.0) for track_id, view in best.items()})
+
+    def _spanned(self, shown: dict[int, Evidence]) -> dict[int, Appearance]:
+        """The appearance of each track, given the evidence that is to show it."""
         found = {}
-        for track in self._store.tracks.spans(best):
-            view = best[track.id]
-            span = None if view.time is None else (track.start, track.end)
-            found[track.id] = _appearance(view.evidence(1.0), span, track.link_score)
+        for track in self._store.tracks.spans(shown):
+            hit = shown[track.id]
+            span = None if hit.time is None else (track.start, track.end)
+            found[track.id] = _appearance(hit, span, track.link_score)
         return found
 
     def tracks(self, sources: tuple[str, ...]) -> list[Track]:
@@ -129,6 +181,17 @@ class Timeline:
                     seconds = covered.sampled
                 frames[covered.source] = Time(seconds, is_absolute=False)
         return frames
+
+
+def _is_lasting(description: Description) -> bool:
+    """Whether an entity that fits it once fits it whenever it is seen."""
+    if description.relations or description.pick:
+        return False
+    return all(attribute.kind in _LASTING_KINDS for attribute in description.attributes)
+
+
+def _in_order(found: Iterable[Appearance]) -> list[Appearance]:
+    return sorted(found, key=lambda seen: (seen.first_seen, seen.evidence.id))
 
 
 def _appearance(
