@@ -7,16 +7,17 @@ from rover_agent.language.inflection import head_word, is_animate, is_person
 from rover_agent.language.names import (
     KIND_PARTICIPLES,
     LIKE_ADJECTIVES,
-    PICTURES,
     SWITCHABLE,
     listed,
 )
+from rover_agent.language.pictures import without_picture
 from rover_agent.language.reader import END, NOUNS, Reader
 from rover_agent.language.tokens import Token, tokenize
 from rover_agent.language.words import (
     AFTER_PLACE,
     BEFORE_PLACE,
     LEXICON,
+    MADE_OF,
     NOUNS_TOO,
     ORIGINS,
     OTHER_MATERIALS,
@@ -44,7 +45,7 @@ _ADJECTIVE_SHAPE = re.compile(r"[^aeiou]*[aeiou]+[^aeiou]+(?<![rtn])y|[a-z]{2,}(
 
 def reader_of(text: str) -> Reader:
     """Return a reader at the start of `text`."""
-    source = Reader(_without_picture(tokenize(text)))
+    source = Reader(without_picture(tokenize(text)))
     settled: list[Token] = []
     while source.peek().role is not Role.END:
         before = settled[-1] if settled else END
@@ -54,27 +55,13 @@ def reader_of(text: str) -> Reader:
     return Reader(settled)
 
 
-def _without_picture(tokens: list[Token]) -> list[Token]:
-    """Drop "in the photo" and "of this picture", which are true of everything."""
-    source = Reader(tokens)
-    kept = []
-    while source.peek().role is not Role.END:
-        length = 3 if source.peek(1).role is Role.DETERMINER else 2
-        is_picture = head_word(source.peek(length - 1).text) in PICTURES
-        is_picture = is_picture and source.peek(1).text not in ("a", "an")
-        is_whole = source.peek(length).role not in NOUNS and source.peek(length).text != "of"
-        if source.peek().text in ("in", "of") and is_picture and is_whole:
-            source.take_many(length)
-        else:
-            kept.append(source.take())
-    return kept
-
-
 def _settled(token: Token, before: Token, ahead: Reader) -> Token:
     """Return `token` in its role here, joined with any token that it takes from `ahead`."""
     after = ahead.peek()
     if _adds_nothing(token, before, ahead):
         return replace(token, role=Role.FILLER)
+    if token.text in MADE_OF and _is_own_material(ahead):
+        return _joined(token, ahead.take(), Role.MATERIAL, after.value)
     if token.text in SHADES and after.role is Role.COLOUR:
         return _joined(token, ahead.take(), Role.COLOUR, after.value)
     if _makes_one_claim(token, after) or _is_covering(token, before, ahead):
@@ -146,6 +133,15 @@ def _is_in_a_name(token: Token, before: Token, ahead: Reader) -> bool:
         # As in "vitamin a".
         return before.role is Role.NAME and after.role is Role.END
     return token.text in NOUNS_TOO and after.text.startswith("(")
+
+
+def _is_own_material(ahead: Reader) -> bool:
+    """Whether the "made of" just taken leads to one material, which is plainly the thing's."""
+    if ahead.peek().role is not Role.MATERIAL or ahead.peek(1).role in (*NOUNS, Role.OR):
+        return False
+    # In "a cup on a table made of wood", it may be either's.
+    follows_another = any(token.role is Role.RELATION for token in ahead.since(0))
+    return not (follows_another and ahead.peek(-2).role in NOUNS)
 
 
 def _follows_an_outfit(ahead: Reader) -> bool:

@@ -46,6 +46,10 @@ COMPOUNDS = listed(
     salt and pepper, fish and chips, mac and cheese, macaroni and cheese, pick up truck
     jack in the box, corn on the cob, on off switch, close up, make up, push up, t bone
     picture frame, photo frame, photo album, number plate, license number, life jacket
+    shot glass, photo paper, still life, still water, traffic light, street light, stop light
+    signal light, warning light, brake light, tail light, head light, fog light, ceiling light
+    wall light, night light, desk light, porch light, flood light, spot light, flash light
+    bike light, indicator light, status light, power light, exit light, pendant light, tea light
     hot water bottle, rocky road, dim sum, horizontal bar, sticky note, sticky tape, floppy disk
     sippy cup, gummy bear, easy chair, lazy susan, fizzy drink, bouncy castle, cardboard box
     brick wall, concrete mixer, marble cake, marble run, brass band, linen closet, bamboo shoot

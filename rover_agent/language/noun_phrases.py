@@ -12,7 +12,7 @@ from rover_agent.language.names import (
 )
 from rover_agent.language.reader import NOUNS, Reader
 from rover_agent.language.tokens import Token, text_of
-from rover_agent.language.words import NOUNS_TOO, Role
+from rover_agent.language.words import MADE_OF, NOUNS_TOO, Role
 
 CHECKABLE_QUALITIES = (Role.COLOUR, Role.MATERIAL, Role.PATTERN, Role.STATE)
 QUALITIES = (*CHECKABLE_QUALITIES, Role.ADJECTIVE)
@@ -131,7 +131,8 @@ def _is_among(modifier: Token, reader: Reader) -> bool:
 
 def _is_noun_here(modifiers: list[Token], at: int) -> bool:
     """Whether a word such as "orange" is the name, as it is not in "white and orange"."""
-    if modifiers[at].text.split()[-1] not in NOUNS_TOO:
+    text = modifiers[at].text
+    if text.split()[-1] not in NOUNS_TOO or text.startswith(MADE_OF):
         return False
     return at == 0 or modifiers[at - 1].role not in (*_JOINERS, Role.NOT)
 

@@ -10,12 +10,14 @@ from rover_agent.language.words import (
     AFTER_PLACE,
     BEFORE_PLACE,
     LEXICON,
+    MADE_OF,
     NARROWER_WORDS,
     SHADES,
     Role,
 )
 
 _LONGEST_PHRASE = 4
+_MADE_OF = re.compile(rf"^(?:{'|'.join(MADE_OF)}) ")
 _OPENING = re.compile(
     r"^(?:please )?(?:(?:find|locate)(?: me)?|show me|show(?= (?:the|an?|any|my|all|\d+) )"
     r"|look for|search for|where(?:'s| is| are)|(?:is|are) there|there(?:'s| is| are)) "
@@ -52,7 +54,7 @@ class Token:
         words = self.text.replace("-", " ")
         if self.role is Role.COLOUR and words.split()[0] in SHADES:
             return True
-        return words in NARROWER_WORDS
+        return _MADE_OF.sub("", words) in NARROWER_WORDS
 
 
 def text_of(tokens: list[Token]) -> str:

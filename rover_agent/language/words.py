@@ -215,9 +215,19 @@ _VERBS = """smiling, laughing, crying, sleeping, eating, talking, looking, facin
     oncoming, sinking, dripping, overflowing, boiling, blooming, wilting, dying, rotting, rusting
     crumbling, peeling, sagging, fading, dangling, swaying, fluttering, shining, gleaming, blinking
     flickering, matching, interesting, amazing, stunning, charming"""
+# Participles that are too short, or too irregular, to be known by their ending.
+_PARTICIPLES = """tied, used, aged, dyed, fed, hung, kept, sold, built, made, thrown, drawn, sewn
+    driven, ridden, written, given, chosen, blown, grown, flown, caught, bought, brought, found"""
+# These say when or where. They end a name, and no box can confirm them.
+_ADVERBS = """here, there, over here, over there, somewhere, anywhere, everywhere, elsewhere, upstairs
+    downstairs, indoors, outdoors, overhead, ahead, apart, together, now, right now, today, tonight
+    yesterday, tomorrow, ago, earlier, later, then, again, still, already, yet, ever, always, often
+    sometimes, once, twice, soon, anymore, overnight, monday, tuesday, wednesday, thursday, friday
+    saturday, sunday"""
+MADE_OF = ("made of", "made from", "made out of")
 _OTHERS = {
-    Role.ADJECTIVE: _ADJECTIVES,
-    Role.VERB: _VERBS,
+    Role.ADJECTIVE: f"{_ADJECTIVES}, {_ADVERBS}",
+    Role.VERB: f"{_VERBS}, {_PARTICIPLES}",
     Role.STAND_IN: "one, ones, thing, things, object, objects, item, items, something, anything",
     Role.WEARING: "wearing, wears, dressed in, wering, waring, weaing",
     Role.PREPOSITION: """of, at, to, from, for, toward, towards, into, onto, through, across, along
@@ -235,7 +245,7 @@ _OTHERS = {
     Role.AND: "and, &, but, plus",
     Role.OR: "or",
     Role.FILLER: """please, just, directly, immediately, also, located, placed, positioned, situated
-        made of, made from, made out of, in color, in colour""",
+        in color, in colour""",
 }
 
 
@@ -257,6 +267,7 @@ NARROWER_WORDS: dict[str, tuple[Role, str]] = {
 }
 LEXICON: dict[str, tuple[Role, str]] = {
     **{word: (role, word) for role, words in _OTHERS.items() for word in listed(words)},
+    **{words: (Role.PREPOSITION, words) for words in MADE_OF},
     **_spellings(Role.COLOUR, _COLOURS, COLOURS),
     **_spellings(Role.MATERIAL, _MATERIALS, MATERIALS),
     **_spellings(Role.PATTERN, _PATTERNS, PATTERNS),

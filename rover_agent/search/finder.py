@@ -9,7 +9,7 @@ from PIL import Image
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import ENTITY_PREFIX, Evidence
-from rover_agent.language.arguments import described
+from rover_agent.language.given_names import described_with_names, word_runs
 from rover_agent.language.phrasing import phrase, singular, unchecked_words, with_article
 from rover_agent.language.structure import Description
 from rover_agent.media.decode import decode
@@ -72,9 +72,16 @@ class Finder:
         pick: str | None = None,
     ) -> Description:
         """The parts of a query. A name that the user gave, such as "Red Rover", stays whole."""
+        store = self.backend.store
+        names = [phrase_of(name) for name in store.entities.names(self.namespaces).values()]
+        runs = word_runs([text, other, pick])
+        # One look-up shows that most queries hold no mark's label.
+        if store.marks.called(self.namespaces, [*runs, *map(singular, runs)]):
+            names += filter(self._marked_as, runs)
         if self.entities_called(text) or self._marked_as(text):
-            return replace(described("landmark", attributes, relation, other, pick), thing=text)
-        description = described(text, attributes, relation, other, pick)
+            parts = described_with_names(names, "landmark", attributes, relation, other, pick)
+            return replace(parts, thing=text)
+        description = described_with_names(names, text, attributes, relation, other, pick)
         return Description(text) if description == Description("") else description
 
     def search(
