@@ -192,6 +192,8 @@ _ADJECTIVES = """big, large, small, little, tiny, huge, giant, tall, short, long
     upright, upside down, cut off, cut, missing, lost, fake, real, dead, alone, single, only, same
     different, last, next, very, almost, too, more, less, least, most, far, distant, other, another
     two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, dozen, several, many, few
+    thirteen, fourteen, fifteen, sixteen, seventeen, eighteen, nineteen, twenty, thirty, forty
+    fifty, sixty, seventy, eighty, ninety, hundred, thousand
     both, all, each, every, lots of, lot of, couple of, out of focus, shirtless, barefoot, naked
     weird, strange, random, odd, normal, unusual, suspicious, dangerous, unsafe, faulty, defective
     loose, spare, vacant, busy, stolen, sunny, cloudy, snowy, rainy, foggy, smoky, greasy, leaky
@@ -219,11 +221,11 @@ _VERBS = """smiling, laughing, crying, sleeping, eating, talking, looking, facin
 _PARTICIPLES = """tied, used, aged, dyed, fed, hung, kept, sold, built, made, thrown, drawn, sewn
     driven, ridden, written, given, chosen, blown, grown, flown, caught, bought, brought, found"""
 # These say when or where. They end a name, and no box can confirm them.
-_ADVERBS = """here, there, over here, over there, somewhere, anywhere, everywhere, elsewhere, upstairs
+_ADVERBS = """here, there, over here, over there, somewhere, anywhere, everywhere, elsewhere
     downstairs, indoors, outdoors, overhead, ahead, apart, together, now, right now, today, tonight
     yesterday, tomorrow, ago, earlier, later, then, again, still, already, yet, ever, always, often
     sometimes, once, twice, soon, anymore, overnight, monday, tuesday, wednesday, thursday, friday
-    saturday, sunday"""
+    saturday, sunday, upstairs"""
 MADE_OF = ("made of", "made from", "made out of")
 _OTHERS = {
     Role.ADJECTIVE: f"{_ADJECTIVES}, {_ADVERBS}",

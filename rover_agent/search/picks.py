@@ -82,7 +82,7 @@ def picked(
         return _chosen_among(pick, matches, anchors, size)
     # An object is no anchor for itself, so one that has no other takes no part.
     is_measured = np.isfinite(_distances(_boxes(matches), anchors))
-    places = np.flatnonzero(is_measured)
+    places = np.flatnonzero(is_measured).tolist()
     results = _refused(matches, f"nothing to be {pick_phrase(pick)}")
     measured = _chosen_among(pick, [matches[at] for at in places], anchors, size)
     for at, match in zip(places, measured, strict=True):

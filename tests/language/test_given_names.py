@@ -3,6 +3,8 @@ import pytest
 from rover_agent.errors import RoverError
 from rover_agent.language.given_names import described_with_names, word_runs
 from rover_agent.language.structure import Pick
+from rover_agent.store.records import MarkRecord
+from tests.fakes import LEFT, RIGHT, picture
 from tests.language.parts import RED, related, thing, wearing
 
 NAMES = ["red rover", "red", "tom and jerry", "bent pin"]
@@ -37,3 +39,13 @@ def test_an_error_has_the_users_words():
 
 def test_the_runs_that_may_be_a_marks_label():
     assert word_runs(["The bent pin", None]) == ["bent", "bent pin", "pin"]
+
+
+def test_a_marks_label_stays_whole_in_a_phrase(memory):
+    memory.remember(picture(apple=LEFT, cup=RIGHT))
+    (cup,) = memory.find("cup")
+    memory._backend.store.marks.add(cup.id, "part", MarkRecord("red stain", {}, b""))
+    assert [hit.id for hit in memory.find("red stains right of an apple")] == [cup.id]
+    assert [hit.box for hit in memory.find("apple", relation="left of", other="red stain")] == [
+        LEFT
+    ]
