@@ -171,9 +171,10 @@ class SyncReport(RememberReport):
 class Answer(Value):
     """What `ask` returns. Every `[#id]` in `text` is in `evidence`.
 
-    A computed answer has a `value`: yes or no, a count, or a list of sources. `rejected` lists the
-    ids that a model cited without having been given them. Only a computed answer can be `sure`,
-    and `unchecked` has the question's words that could not be checked.
+    A computed answer has a `value`: yes or no, a count, or a list of sources, of names of things
+    or of colours. `rejected` lists the ids that a model cited without having been given them. Only
+    a computed answer can be `sure`, and `unchecked` has the question's words that could not be
+    checked.
     """
 
     text: str

@@ -15,6 +15,7 @@ from rover_agent.answering.wording import (
     listed,
     named,
     not_seen,
+    verdict,
 )
 from rover_agent.evidence import Answer, Evidence
 
@@ -41,6 +42,28 @@ def count(plan: Plan, lookup: Lookup) -> Answer:
     return draft.answer(len(hits), sure=is_settled)
 
 
+def count_is(plan: Plan, lookup: Lookup) -> Answer:
+    """Answer "Are there two cups?" or "Are there more than two cups?"."""
+    (thing,) = plan.things
+    bounds = plan.bounds
+    assert bounds is not None
+    outcome = lookup.counted(thing)
+    hits = outcome.hits
+    holds = bounds.allow(len(hits))
+    if not hits and not holds:
+        return not_seen(named(thing), False, [outcome], sure=outcome.is_settled)
+    # Once this many are sure, no further one changes the answer.
+    deciding = bounds.least if bounds.most is None else bounds.most + 1
+    is_decided = outcome.is_settled or sum(hit.sure for hit in hits) >= deciding
+    draft = Draft([outcome])
+    is_sure = is_decided and draft.is_all_checked
+    places = f", in {draft.places(hits)}" if hits else ""
+    amount = _amount(_Tally(named(thing), hits))
+    draft.say(f"{verdict(holds, sure=is_sure)}: I count {amount}{places}.")
+    _say_limits(draft, hits, outcome.is_settled)
+    return draft.answer(holds, sure=is_sure)
+
+
 def more_or_fewer(plan: Plan, lookup: Lookup) -> Answer:
     """Answer "Are there more cups than bowls?", or "more cups in image 1 than in image 2"."""
     if len(plan.things) == 1:
@@ -58,12 +81,8 @@ def more_or_fewer(plan: Plan, lookup: Lookup) -> Answer:
         return not_seen(all_named(plan.things, either=True), False, outcomes, sure=is_settled)
     lead = len(first.hits) - len(second.hits)
     holds = lead > 0 if plan.form == "more" else lead < 0
-    if is_settled:
-        verdict = "Yes" if holds else "No"
-    else:
-        verdict = "Unsure, but it seems so" if holds else "Unsure, but it seems not"
     draft = Draft(outcomes)
-    draft.say(f"{verdict}: I count {_amounts(draft, [first, second])}.")
+    draft.say(f"{verdict(holds, sure=is_settled)}: I count {_amounts(draft, [first, second])}.")
     _say_limits(draft, hits_of(outcomes), is_settled, in_total=len(plan.things) > 1)
     return draft.answer(holds, sure=is_settled)
 

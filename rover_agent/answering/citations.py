@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from rover_agent.answering.context import RetrievedContext
-from rover_agent.answering.wording import cite
+from rover_agent.answering.wording import cite, could_not_check
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.memory import Session
+from rover_agent.quoting import quoted
 
 _CITATION = re.compile(r"#([0-9]{1,18})\b")
 # Empty brackets and stray separators, where citations were taken out.
@@ -37,4 +38,25 @@ def checked_answer(
         text = f"{text} {cite(evidence)}"
     elif not evidence:
         text = "No grounded answer: the model cited only evidence that it was not given."
-    return Answer(text=text.strip(), kind="generated", evidence=evidence, rejected=rejected)
+    unchecked = tuple(dict.fromkeys(words for hit in evidence for words in hit.unchecked))
+    sentences = [text.strip()]
+    if doubted := _doubted_names(evidence, context):
+        sentences.append(
+            f"Unsure: the evidence for {', '.join(map(quoted, doubted))} may be wrong."
+        )
+    if unchecked:
+        sentences.append(could_not_check(unchecked))
+    return Answer(
+        text=" ".join(sentences),
+        kind="generated",
+        evidence=evidence,
+        rejected=rejected,
+        unchecked=unchecked,
+    )
+
+
+def _doubted_names(evidence: Sequence[Evidence], context: RetrievedContext) -> list[str]:
+    """The names under which unsure evidence was found. A model seldom passes a doubt on."""
+    doubted = context.unsure & {hit.id for hit in evidence}
+    names = (entry.question for entry in context.entries if entry.evidence.id in doubted)
+    return list(dict.fromkeys(names))

@@ -190,5 +190,6 @@ def _records(context: RetrievedContext, shown: Sequence[StoredObject]) -> str:
                 continue
             others = ", ".join(map(for_local_model, entry.surroundings))
             around = f", near: {others}" if others else ""
-            sentences.append(f"Image {number} shows the {for_local_model(name)}{around}.\n")
+            verb = "may show" if entry.evidence.id in context.unsure else "shows"
+            sentences.append(f"Image {number} {verb} the {for_local_model(name)}{around}.\n")
     return "".join(sentences)

@@ -1,7 +1,7 @@
 """What to look up for a question. English rules or a chat model make the plan."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from rover_agent.language.structure import Description
 
@@ -9,7 +9,11 @@ Form: TypeAlias = Literal[
     "exists",
     # Whether the one that the first thing picks also fits the second: "Is the left cup red?"
     "picked_is",
+    # Whether all that fit the first thing also fit the second: "Are the cups red?"
+    "all_are",
     "count",
+    # Whether the count lies within the plan's bounds: "Are there two cups?"
+    "count_is",
     "where",
     "colour",
     "exists_together",
@@ -32,7 +36,17 @@ Medium: TypeAlias = Literal["photo", "video"]
 MAX_THINGS = 8
 ABOUT_WHOLE_IMAGES = ("exists_together", "count_images", "which_images")
 ABOUT_EVERYTHING = ("contents", "count_contents", "commonest", "changes")
-_COUNTING = ("count", "more", "fewer", "most", "fewest")
+COUNTING = ("count", "count_is", "more", "fewer", "most", "fewest")
+
+
+class Bounds(NamedTuple):
+    """The least and the greatest count that a question allows. None puts no limit."""
+
+    least: int
+    most: int | None
+
+    def allow(self, count: int) -> bool:
+        return self.least <= count and (self.most is None or count <= self.most)
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,7 @@ class Plan:
     images: tuple[int, ...] = ()
     # None means photos and videos alike.
     medium: Medium | None = None
+    bounds: Bounds | None = None
 
     @property
     def is_coherent(self) -> bool:
@@ -61,10 +76,12 @@ class Plan:
         if self.form in ABOUT_EVERYTHING:
             return count == 0
         # A pick keeps one object of each image, so "the cups on the left" would always be one.
-        if self.form in _COUNTING and any(thing.pick for thing in self.things):
+        if self.form in COUNTING and any(thing.pick for thing in self.things):
             return False
         if self.form in ("more", "fewer"):
             return count == 2 or (count == 1 and len(self.images) == 2)
+        if self.form == "count_is":
+            return count == 1 and self.bounds is not None
         if self.form == "colour":
             return count == 1
         return count > 0

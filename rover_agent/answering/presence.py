@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rover_agent.answering.images import say_which
-from rover_agent.answering.lookup import Lookup, Outcome, grouped_by_source, hits_of
+from rover_agent.answering.lookup import Lookup, Outcome, distinct, grouped_by_source, hits_of
 from rover_agent.answering.plans import Plan
-from rover_agent.answering.wording import MAX_LISTED, Draft, all_named, named, not_seen
+from rover_agent.answering.wording import MAX_LISTED, Draft, all_named, named, not_seen, verdict
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.language.attributes import COLOURS
 from rover_agent.language.structure import Attribute, Description
@@ -58,6 +58,30 @@ def picked_is(plan: Plan, lookup: Lookup) -> Answer:
     both = replace(claim, pick=subject.pick)
     outcome = Outcome(both, hits, checked.misses, picked.is_settled and checked.is_settled)
     return _yes_or_no([outcome], either=False)
+
+
+def all_are(plan: Plan, lookup: Lookup) -> Answer:
+    """Answer "Are the cups red?": the claim is checked on each cup, and one that fails decides."""
+    subject, claim = plan.things
+    every = lookup.every(subject)
+    if not every.hits:
+        return not_seen(named(subject), False, [every], sure=every.is_settled)
+    only_these = replace(lookup.filters, object_ids=tuple(hit.id for hit in every.hits))
+    checked = Lookup(lookup.session, only_these).every(claim)
+    fits = {hit.entity or hit.id: hit for hit in distinct(checked.hits)}
+    things = {hit.entity or hit.id: hit for hit in distinct(every.hits)}
+    fitting = [fits[key] for key in things if key in fits]
+    failing = [hit for key, hit in things.items() if key not in fits]
+    draft = Draft([every, checked])
+    is_decided = any(hit.sure for hit in failing) if failing else every.is_settled
+    is_sure = is_decided and checked.is_settled and draft.is_all_checked
+    share = f"{len(fitting):,} of {len(things):,} ({named(subject)})"
+    places = f", in {draft.places(fitting)}" if fitting else ""
+    opening = verdict(not failing, sure=is_sure)
+    draft.say(f"{opening}: I count {share} as {named(claim)}{places}.")
+    if failing:
+        draft.say(f"Not so in {draft.places(failing)}.")
+    return draft.answer(not failing, sure=is_sure)
 
 
 def where(plan: Plan, lookup: Lookup) -> Answer:

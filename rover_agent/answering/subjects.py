@@ -1,15 +1,18 @@
 """The things that an English question is about, as descriptions."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from rover_agent.answering.english import is_known_word, is_name
+from rover_agent.answering.numbers import NUMBER
+from rover_agent.language.given_names import things_of
 from rover_agent.language.inflection import head_word, singular
-from rover_agent.language.parsing import parse, parse_about
+from rover_agent.language.parsing import parse
 from rover_agent.language.phrasing import unchecked_words
 from rover_agent.language.structure import Description
+from rover_agent.memory import phrase_of
 from rover_agent.perception.vocabulary import everyday_names
 
 # Reads one thing's words. The session's own keeps whole the names that the user gave.
@@ -21,7 +24,8 @@ _WITHOUT = re.compile(r",? without ", re.IGNORECASE)
 _NONE_OF = re.compile(r"(?:no|not|neither) ", re.IGNORECASE)
 # These change what is asked. To report them as unchecked would answer another question.
 _ASKING_MORE = re.compile(
-    r"^(?:no|not|all|one)\b|\b(?:\d+|two|three|four|five|six|seven|eight|nine|ten|several|only"
+    r"^(?:no|not|all|one)\b|\b(?:only|image \d+"
+    rf"|{NUMBER} (?:(?:image|photo|picture|video)s|times)"
     r"|every|each|more|fewer|less|most|fewest|least|than|same|different|distinct|unique|does|do|did"
     r"|it|they|them|anything|something|everything|nothing|what|which|why|how|if)\b",
     re.IGNORECASE,
@@ -82,17 +86,17 @@ def _given_name(text: str, describe: Describe) -> Description | None:
 def _one_thing(text: str, describe: Describe) -> Description | None:
     if given := _given_name(text, describe):
         return given
-    description = parse(text)
-    if _ASKING_MORE.search(text) or not all(map(is_name, _names(description))):
+    parsed = parse(text)
+    if parsed == Description(""):
+        return None
+    description = describe(text)
+    given_names = set(things_of(description)) - set(things_of(parsed))
+    for name in given_names:
+        text = text.replace(name, "")
+    names = set(things_of(description)) - given_names
+    if _ASKING_MORE.search(text) or not all(map(is_name, names)):
         return None
     return description
-
-
-def _names(description: Description) -> Iterator[str]:
-    yield description.thing
-    for relation in description.relations:
-        for other in relation.others:
-            yield from _names(other)
 
 
 def excludes_something(text: str) -> bool:
@@ -118,21 +122,20 @@ def subject_and_claim(text: str, describe: Describe) -> tuple[Description, Descr
     if whole is None:
         return None
     # In "the cup on the table hot", the last word would pass for part of the table's name.
-    _, *others = _names(whole)
-    if any(" " in name and not is_known_word(head_word(name)) for name in others):
+    _, *others = things_of(whole)
+    parsed_names = set(things_of(parse(text)))
+    unknown = [name for name in others if " " in name and not is_known_word(head_word(name))]
+    if not parsed_names.isdisjoint(unknown):
         return None
     words = text.split()
     for length in range(1, len(words)):
-        subject_text = " ".join(words[:length])
-        subject = parse(subject_text)
-        if subject.thing != whole.thing or subject.unchecked != whole.unchecked:
+        subject = describe(" ".join(words[:length]))
+        if phrase_of(subject.thing) != phrase_of(whole.thing):
             continue
-        claim = parse_about(subject.thing, " ".join(words[length:]))
-        if claim.is_plain or claim.pick or unchecked_words(claim):
-            continue
-        if given := _given_name(subject_text, describe):
-            return given, replace(claim, thing=given.thing)
-        return subject, replace(whole, pick=None)
+        is_claim_checked = unchecked_words(subject) == unchecked_words(whole)
+        says_more = (subject.attributes, subject.relations) != (whole.attributes, whole.relations)
+        if is_claim_checked and says_more and subject.pick == whole.pick:
+            return subject, replace(whole, pick=None)
     return None
 
 

@@ -1,5 +1,6 @@
 """The phrases that computed answers share."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
@@ -17,6 +18,7 @@ MAX_CITED = 50
 MAX_LISTED = 10
 IN_EACH_PHOTO = "An object in several photos counts in each."
 MAY_BE_MORE = "There may be more that are too faint to tell."
+_STATES_DOUBT = re.compile(r"(?:^| )(?:Unsure[:,] |This is not sure\.)")
 
 
 def cite(hits: Iterable[Evidence]) -> str:
@@ -35,6 +37,27 @@ def named(description: Description) -> str:
 def all_named(things: Iterable[Description], *, either: bool) -> str:
     """Return such words as "red cup and laptop"."""
     return (" or " if either else " and ").join(map(named, things))
+
+
+def verdict(holds: bool, *, sure: bool) -> str:
+    """Return the words that open the answer to a question of yes or no."""
+    if sure:
+        return "Yes" if holds else "No"
+    return "Unsure, but it seems so" if holds else "Unsure, but it seems not"
+
+
+def further_doubts(answer: Answer) -> list[str]:
+    """Return sentences for the doubts that an answer's fields hold and its text does not."""
+    doubts = []
+    if not answer.sure and not _STATES_DOUBT.search(answer.text):
+        doubts.append("This answer is unsure.")
+    if answer.unchecked and could_not_check(answer.unchecked) not in answer.text:
+        doubts.append(could_not_check(answer.unchecked))
+    return doubts
+
+
+def could_not_check(words: Sequence[str]) -> str:
+    return f"Could not check: {', '.join(map(quoted, words))}."
 
 
 def file_name(source: str) -> str:
@@ -57,6 +80,10 @@ class Draft:
         self._sentences: list[str] = []
         self._cited: dict[int, Evidence] = {}
 
+    @property
+    def is_all_checked(self) -> bool:
+        return not self._unchecked
+
     def say(self, sentence: str) -> None:
         self._sentences.append(sentence)
 
@@ -78,7 +105,7 @@ class Draft:
     def answer(self, value: AnswerValue, *, sure: bool) -> Answer:
         sentences = list(self._sentences)
         if self._unchecked:
-            sentences.append(f"Could not check: {', '.join(map(quoted, self._unchecked))}.")
+            sentences.append(could_not_check(self._unchecked))
         return Answer(
             text=" ".join(sentences),
             kind="computed",

@@ -27,6 +27,8 @@ def ask(
     attention: Annotated[
         Path | None, typer.Option(help="Draw the plug-in's attention in this file.")
     ] = None,
+    closely: options.Closely = False,
+    segmenter: options.Segmenter = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
@@ -35,12 +37,14 @@ def ask(
     from rover_agent.answering.inquiry import Inquiry
     from rover_agent.memory import session_of
 
+    options.check_segmenter(segmenter, closely)
     if attention and not plugin:
         raise RoverError("--attention draws a trained plug-in's attention. Give --plugin too.")
-    with options.open_existing(memory, namespace, device=device) as opened:
+    with options.open_existing(memory, namespace, device=device, segmenter=segmenter) as opened:
         session = session_of(opened)
         answerer = Answerer(session, options.chat_or_local_model(model), plugin)
-        answer = answerer.answer(Inquiry.of(session, " ".join(question), source or None))
+        inquiry = Inquiry.of(session, " ".join(question), source or None)
+        answer = answerer.answer(inquiry, closely=closely)
         if as_json:
             output.print_json(answer.model_dump(mode="json"))
         else:
@@ -57,10 +61,11 @@ def ask(
 
 
 def _print(answer: "Answer") -> None:
+    from rover_agent.answering.wording import further_doubts
+
     output.say(answer.text)
-    if not answer.sure:
-        output.say("This answer is unsure.")
-    output.print_unchecked(answer.unchecked)
+    for sentence in further_doubts(answer):
+        output.say(sentence)
     if answer.evidence and answer.kind == "computed":
         output.print_judged(answer.evidence)
     elif answer.evidence:

@@ -36,8 +36,12 @@ def ask_graph(
     namespace: Setting[str] | None = None,
     shared: Setting[str | Sequence[str]] = (),
     checkpointer: Checkpointer = None,
+    closely: bool = False,
 ) -> CompiledStateGraph[Any]:
-    """Answers the last message from the memory, or from the images attached to it."""
+    """Answers the last message from the memory, or from the images attached to it.
+
+    `model`, `plugin` and `closely` are as `ask` takes them.
+    """
     binding = Binding(memory)
 
     def remember(state: AskState, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -60,7 +64,8 @@ def ask_graph(
         conversation = Conversation(session, "ask", thread_of(get_config()), message.id, [])
         try:
             inquiry = Inquiry.of(session, str(message.text), attached or None)
-            result = Answerer(session, model, plugin).answer(inquiry, conversation.groundings())
+            answerer = Answerer(session, model, plugin)
+            result = answerer.answer(inquiry, conversation.groundings(), closely=closely)
         except RoverError as error:
             return {"messages": [AIMessage(str(error))], "answer": None}
         conversation.add(inquiry.question, result.evidence, searched=result.kind == "computed")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from rover_agent.answering.wording import further_doubts
 from rover_agent.evidence import (
     Answer,
     Appearance,
@@ -126,8 +127,7 @@ class EvidenceWording:
         return " ".join(sentences) + _not_checked(findings.unchecked)
 
     def answered(self, answer: Answer, entries: Sequence[WorkingEntry], *, searched: bool) -> str:
-        doubts = "" if answer.sure else " This answer is unsure."
-        doubts += _not_checked(answer.unchecked)
+        doubts = "".join(f" {sentence}" for sentence in further_doubts(answer))
         if not entries and answer.kind == "computed":
             return on_one_line(answer.text) + doubts
         heading = f"Answer ({answer.kind}): {as_data(answer.text)}{doubts}"

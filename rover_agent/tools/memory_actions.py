@@ -17,6 +17,7 @@ from rover_agent.tools.actions import action
 from rover_agent.tools.call import ARTIFACT_NAMES, Result, ToolCall, as_json
 from rover_agent.tools.memory_arguments import (
     DEFAULT_HITS,
+    Closely,
     HitLimit,
     QueryText,
     SourceText,
@@ -38,12 +39,13 @@ def ask(
     source: SourceText = "",
     k: HitLimit = DEFAULT_HITS,
     where: WhereConditions | None = None,
+    closely: Closely = False,
 ) -> Result:
     """Answer the whole question in `query` from the memory, or only from `source`. Use it to
     count, for "which images show both A and B", and for what a thing looks like or is doing.
     """
     inquiry = _inquiry(call, query, source, where)
-    answer = call.answerer.answer(inquiry, call.conversation.groundings())
+    answer = call.answerer.answer(inquiry, call.conversation.groundings(), closely=closely)
     # A model also cites whole images and earlier evidence, which no search has judged.
     searched = answer.kind == "computed"
     entries, recorded = call.record(inquiry.question, answer.evidence, searched=searched)

@@ -8,7 +8,7 @@ from rover_agent import ask
 from rover_agent.answering.answerer import Answerer
 from rover_agent.evidence import Comparison, InventoryEntry
 from rover_agent.memory import Session, session_of
-from tests.clips import walk, write_video
+from tests.clips import box_at, walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, picture
 from tests.helpers import names
 
@@ -58,6 +58,12 @@ def value_of(answer):
         ("What colour is the cup?", ["blue"]),
         ("What colour are the bananas?", ["yellow"]),
         ("How many red apples are there?", 2),
+        ("Are there two cups?", True),
+        ("Are there two cups in desk.png?", False),
+        ("Are there more than two cups?", False),
+        ("Are there fewer than two cacti?", True),
+        ("Are the cups blue?", True),
+        ("Are all the cups red?", False),
         ("How many apples are blue?", 0),
         ("How many cups and apples are in desk.png?", 2),
         ("Which photos have a banana?", ["shelf.png"]),
@@ -123,6 +129,32 @@ def test_a_name_that_the_user_gave_is_not_parsed(memory, tmp_path):
     memory.name(memory.find("cup")[0].entity, "Red James")
     assert plain(ask(memory, "Where is Red James?")) == "1 image shows Red James: dock.mp4."
     assert ask(memory, "Is Red James blue?").value is True
+    memory.remember(write_video(tmp_path / "yard.mp4", walk("banana", apple=box_at(130, 160))))
+    memory.name(memory.find("banana")[0].entity, "Old Tom")
+    for question in ("Is there an apple below Old Tom?", "Is the apple below Old Tom?"):
+        answer = ask(memory, question)
+        assert (answer.value, answer.unchecked) == (True, ())
+
+
+def test_one_that_fails_a_claim_about_all_decides_it(memory):
+    memory.remember(picture(cup=[LEFT, RIGHT], apple=MIDDLE))
+    answer = ask(memory, "Are the cups left of the apple?")
+    assert (answer.value, answer.sure) == (False, True)
+    assert plain(answer).startswith("No: I count 1 of 2 (cup) as cup left of an apple, in ")
+    assert [hit.box for hit in answer.evidence] == [LEFT, RIGHT]
+
+
+def test_doubt_matters_only_where_it_could_change_the_answer(doubtful):
+    for question, value, is_sure in [
+        ("Are there at least two cups?", True, True),
+        ("Is there only one cup?", False, True),
+        ("Are there three cups?", True, False),
+        ("Are the cups blue?", True, False),
+        ("Are there fewer than two old cacti?", True, False),
+    ]:
+        answer = ask(doubtful, question)
+        assert (answer.value, answer.sure) == (value, is_sure)
+        assert answer.text.startswith("Unsure") != is_sure
 
 
 def test_unsure_hits_alone_give_no_plain_yes(doubtful):

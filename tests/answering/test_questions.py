@@ -4,6 +4,7 @@ from rover_agent.answering.english import names_in
 from rover_agent.answering.plans import Plan
 from rover_agent.answering.rules import plan_for
 from rover_agent.answering.wording import named
+from rover_agent.language.phrasing import unchecked_words
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,15 @@ from rover_agent.answering.wording import named
         ("Is the cup to the left of the laptop?", "exists", ["cup left of a laptop"]),
         ("Is the cup in the photo?", "exists", ["cup"]),
         ("Are any cups red?", "exists", ["red cup"]),
+        ("Is the traffic light red?", "exists", ["red traffic light"]),
+        ("Is the chair made of wood?", "exists", ["wooden chair"]),
+        ("Is there a bear in the picture frame?", "exists", ["bear in a picture frame"]),
+        ("Is there a bear in the photo album?", "exists", ["bear in a photo album"]),
+        ("Is there a car in the video game?", "exists", ["car in a video game"]),
+        ("Is the cup in the photo red?", "exists", ["red cup"]),
+        ("Is there a plant here?", "exists", ["plant"]),
+        ("Are the cups red?", "all_are", ["cup", "red cup"]),
+        ("Is every cup on a table?", "all_are", ["cup", "cup on a table"]),
         ("Is the left cup red?", "picked_is", ["cup on the left", "red cup"]),
         ("Is there a photo with a dog and a cat?", "exists_together", ["dog", "cat"]),
         ("Does any image show a washing machine?", "exists_together", ["washing machine"]),
@@ -79,12 +89,8 @@ def test_what_an_image_must_not_show(question, things, without):
     [
         "How many kinds of fruit are there?",
         "How many legs does the chair have?",
-        "How many cups are on the left?",
-        "Are there two cups?",
-        "Are there more than two cups?",
         "Is there no cup?",
-        "Did you see a cup yesterday?",
-        "Are the cups red?",
+        "Is there a cup in two photos?",
         "Which images show a cup and a fork or a knife?",
         "Which photo has more cups than bowls?",
         "Where is the dog looking?",
@@ -123,3 +129,37 @@ def test_questions_that_a_model_must_look_at(question):
 )
 def test_the_things_that_a_question_names(question, names):
     assert names_in(question) == names
+
+
+@pytest.mark.parametrize(
+    ("question", "form", "words"),
+    [
+        ("How many cups are on the left?", "count", ("on the left",)),
+        ("Are there two cups on the left?", "count_is", ("on the left",)),
+        ("Are the left cups red?", "all_are", ("on the left",)),
+        ("Are there two cups and a fork?", "exists", ("two",)),
+        ("Which photos show two cups?", "which_images", ("two",)),
+        ("Did you see a cup yesterday?", "exists", ("yesterday",)),
+        ("Is there a bear in the picture on the wall?", "exists", ("in the picture",)),
+    ],
+)
+def test_words_that_a_plan_cannot_check_are_named(question, form, words):
+    plan = plan_for(question)
+    assert (plan.form, unchecked_words(plan.things[0])) == (form, words)
+
+
+@pytest.mark.parametrize(
+    ("amount", "bounds"),
+    [
+        ("two", (2, 2)),
+        ("only 12", (12, 12)),
+        ("at least two", (2, None)),
+        ("two or more", (2, None)),
+        ("more than one", (2, None)),
+        ("no more than three", (0, 3)),
+        ("fewer than three", (0, 2)),
+    ],
+)
+def test_a_number_in_a_question_bounds_the_count(amount, bounds):
+    plan = plan_for(f"Are there {amount} cups?")
+    assert (plan.form, plan.bounds) == ("count_is", bounds)

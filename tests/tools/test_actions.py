@@ -35,7 +35,7 @@ TAKEN = {
         "remember": "source",
         "find": f"query source near box since until where {PARTS}",
         "ground": f"query source {PARTS}",
-        "ask": "query source where",
+        "ask": "query source where closely",
         "history": "query",
         "timeline": f"query source since until where {PARTS}",
         "changes": "source since until",
