@@ -44,7 +44,7 @@ def test_the_runs_that_may_be_a_marks_label():
 def test_a_marks_label_stays_whole_in_a_phrase(memory):
     memory.remember(picture(apple=LEFT, cup=RIGHT))
     (cup,) = memory.find("cup")
-    memory._backend.store.marks.add(cup.id, "part", MarkRecord("red stain", {}, b""))
+    memory._backend.store.marks.add(cup.id, "part", MarkRecord("red stain", {}, None))
     assert [hit.id for hit in memory.find("red stains right of an apple")] == [cup.id]
     assert [hit.box for hit in memory.find("apple", relation="left of", other="red stain")] == [
         LEFT
