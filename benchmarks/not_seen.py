@@ -43,7 +43,7 @@ def recall(memory: VisualMemory, scenes: Scenes, within: Sequence[str] | None) -
 
 
 def among_unlabelled(memory: VisualMemory, scenes: Scenes) -> dict[str, Any]:
-    """Everyday photos do show some of the things, so only a claim about the flat is surely wrong."""
+    """Everyday photos do show some of the things, so only one in the flat is surely wrong."""
     hits = {thing: memory.find(thing, MANY) for thing in ABSENT}
     in_flat = [thing for thing in ABSENT if any(hit.source in scenes.images for hit in hits[thing])]
     found = [

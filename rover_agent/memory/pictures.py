@@ -8,11 +8,13 @@ from PIL import Image
 
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Evidence, scaled_box
+from rover_agent.geometry import Mask
 from rover_agent.media.access import Access
 from rover_agent.media.decode import decode
 from rover_agent.media.drawing import Panel, contact_sheet
 from rover_agent.media.filenames import path_of
 from rover_agent.media.signatures import video_format
+from rover_agent.perception.masks import outline
 from rover_agent.search.finder import Finder
 from rover_agent.store.records import Filters, SourceRecord, StoredObject
 from rover_agent.store.store import Store
@@ -107,6 +109,19 @@ class Gallery:
                 panels[key] = Panel(picture, size, [])
             panels[key].evidence.append(hit)
         return contact_sheet(list(panels.values()))
+
+    def outline(self, hit: Evidence) -> Mask:
+        """Which pixels of its full-size picture a hit covers."""
+        found = self.held(hit)
+        image, size = self.best(found)
+        if hit.frame != found.frame:
+            if (from_file := self._frame_from_file(hit)) is None:
+                raise RoverError(
+                    f"Frame {hit.frame} of {hit.source} is not stored, and the video cannot be "
+                    "read. Outline a hit of `find`, whose frame is stored."
+                )
+            image = from_file
+        return outline(self._finder.backend.perceiver.segmenter, image, size, hit.box)
 
     def held(self, hit: Evidence) -> StoredObject:
         """The stored object behind a hit, which must still be there."""

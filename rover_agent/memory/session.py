@@ -136,25 +136,22 @@ class Session(Scope):
         check_limits(k, min_score)
         namespace, name = self.ensure_remembered(item)
         options = SearchOptions(k, min_score, Filters(sources=(name,)))
-        finder = Finder(self._backend, [namespace])
         if look is not None:
-            Looks(finder, self.access, self.namespace).take(look, description, options.filters)
-        return finder.search(description, options)
+            replace(self._looks, searched=[namespace]).take(look, description, options.filters)
+        return Finder(self._backend, [namespace]).search(description, options)
 
     @property
     def _looks(self) -> Looks:
-        return Looks(self._finder, self.access, self.namespace)
+        return Looks(self._backend, self.access, self.namespace, self.readable)
 
     # What is there
 
     def describe(self, item: object, look: Look | None = None) -> list[Evidence]:
         """The things in one photo, the clearest first. A new photo is remembered first."""
         namespace, name = self.ensure_remembered(item)
-        finder = Finder(self._backend, [namespace])
         if look is not None:
-            everything = Description("")
-            Looks(finder, self.access, self.namespace).take(look, everything, Filters((name,)))
-        return Contents(finder).of_source(name)
+            replace(self._looks, searched=[namespace]).take(look, Description(""), Filters((name,)))
+        return Contents(Finder(self._backend, [namespace])).of_source(name)
 
     def inventory(self, filters: Filters) -> list[InventoryEntry]:
         """The kinds of things in the sources that the filters keep, the commonest first."""
@@ -177,7 +174,7 @@ class Session(Scope):
 
     def outline(self, hit: Evidence) -> Mask:
         """Which pixels of its full-size picture a hit covers."""
-        return self._looks.outline(hit)
+        return Gallery(self._finder, self.access).outline(hit)
 
     # Time and entities
 

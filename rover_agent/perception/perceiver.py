@@ -19,7 +19,14 @@ from rover_agent.perception.hub import DEFAULT_SEGMENTER
 from rover_agent.perception.proposing import PROPOSING, ImageView, ReadBoxes, find_objects
 from rover_agent.perception.protocols import Detector, Encoder, Proposals, Segmenter
 from rover_agent.perception.regions import Regions
-from rover_agent.perception.tiling import Window, tiles, to_fractions, to_pixels, whole_window
+from rover_agent.perception.tiling import (
+    Window,
+    cropped,
+    tiles,
+    to_fractions,
+    to_pixels,
+    whole_window,
+)
 from rover_agent.perception.vocabulary import everyday_names, name_vectors
 
 SCENE_LABEL = "scene"
@@ -164,6 +171,19 @@ class Perceiver:
         """Encode an image once, and return what reads any number of boxes from it."""
         return Regions(self.encoder.encode(image), self.name_vectors)
 
+    def propose(self, image: Image.Image) -> Proposals:
+        """Return the detector's proposals for one image."""
+        return self._proposals([image])[0]
+
+    def _proposals(self, pictures: Sequence[Image.Image]) -> list[Proposals]:
+        detector = self.detector
+        found = list(detector.propose_many(pictures))
+        if len(found) != len(pictures):
+            raise RoverError(f"The detector {detector.name} must give Proposals for each image.")
+        for proposals in found:
+            _check_proposals(detector, proposals)
+        return found
+
     @single_threaded_numpy()
     def read_scene(self, image: Image.Image) -> Floats:
         """Return the whole picture's vector. It takes one encoder pass, and no detector."""
@@ -180,7 +200,7 @@ class Perceiver:
         vectors = np.zeros((len(boxes), self.name_vectors.shape[1]), np.float32)
         for home in np.unique(homes):
             window = windows[home]
-            regions = self.regions(_cropped(image, window))
+            regions = self.regions(cropped(image, image.size, window))
             is_here = homes == home
             vectors[is_here] = regions.read(to_fractions(corners[is_here], window))
             if window == whole:
@@ -214,17 +234,13 @@ class Perceiver:
 
     def _views(self, crops: Sequence[tuple[Image.Image, Window]]) -> list[ImageView]:
         encoder = self.encoder
-        detector = self.detector
-        pictures = [_cropped(image, window) for image, window in crops]
+        pictures = [cropped(image, image.size, window) for image, window in crops]
         grids = list(encoder.encode_many(pictures))
-        found = list(detector.propose_many(pictures))
         if len(grids) != len(pictures):
             raise RoverError(f"The encoder {encoder.name} must give a PatchGrid for each image.")
-        if len(found) != len(pictures):
-            raise RoverError(f"The detector {detector.name} must give Proposals for each image.")
+        found = self._proposals(pictures)
         views = []
         for (image, window), grid, proposals in zip(crops, grids, found, strict=True):
-            _check_proposals(detector, proposals)
             regions = Regions(grid, self.name_vectors)
             views.append(ImageView(image.size, window, regions, proposals))
         return views
@@ -235,9 +251,9 @@ class Perceiver:
         percepts = [self._scene(whole)]
         if boxes:
             percepts += self._given(whole, boxes)
-        percepts += self._found(whole)
+        percepts += self.objects_in(whole)
         for tile in tiled:
-            best_first = sorted(self._found(tile), key=lambda percept: -percept.quality)
+            best_first = sorted(self.objects_in(tile), key=lambda percept: -percept.quality)
             percepts += best_first[: PROPOSING.per_tile]
         return percepts
 
@@ -257,18 +273,21 @@ class Perceiver:
         fractions = to_fractions(np.array(boxes, np.float32), whole.window)
         vectors = whole.regions.read(fractions)
         certain = np.ones(len(fractions), np.float32)
-        return self._describe(whole, ReadBoxes(fractions, vectors, certain, probabilities=None))
+        given = ReadBoxes(fractions, vectors, certain, probabilities=None)
+        return self.described(whole.regions, whole.window, given)
 
-    def _found(self, view: ImageView) -> list[Percept]:
+    def objects_in(self, view: ImageView) -> list[Percept]:
+        """Return the objects that the two models find in one view."""
         objects = find_objects(view)
-        return [] if objects is None else self._describe(view, objects)
+        return [] if objects is None else self.described(view.regions, view.window, objects)
 
-    def _describe(self, view: ImageView, objects: ReadBoxes) -> list[Percept]:
+    def described(self, regions: Regions, window: Window, objects: ReadBoxes) -> list[Percept]:
+        """Return a percept for each box that was read in this window."""
         labels = self._labels(objects)
         guesses = self._guesses(objects)
-        surroundings = view.regions.surroundings(objects.boxes, labels)
+        surroundings = regions.surroundings(objects.boxes, labels)
         background = self.background(objects.vectors)
-        corners = to_pixels(objects.boxes, view.window)
+        corners = to_pixels(objects.boxes, window)
         return [
             Percept(
                 box=Box(*(round(float(edge), 1) for edge in corners[row])),
@@ -295,10 +314,11 @@ class Perceiver:
         if objects.probabilities is None:
             return [None for _ in objects.boxes]
         classes = tuple(self.detector.classes)
-        return [_likely_classes(classes, row) for row in objects.probabilities]
+        return [likely_classes(classes, row) for row in objects.probabilities]
 
 
-def _likely_classes(classes: Sequence[str], probabilities: Floats) -> dict[str, float]:
+def likely_classes(classes: Sequence[str], probabilities: Floats) -> dict[str, float]:
+    """Return the guesses that are worth keeping."""
     likely = np.flatnonzero(probabilities >= LABELLING.min_guess).tolist()
     return {classes[index]: round(float(probabilities[index]), 3) for index in likely}
 
@@ -321,7 +341,3 @@ def _windows(image: Image.Image, tiling: bool) -> list[Window]:
     """The whole image, and then any tiles."""
     whole = whole_window(image.size)
     return [whole, *tiles(*image.size)] if tiling else [whole]
-
-
-def _cropped(image: Image.Image, window: Window) -> Image.Image:
-    return image if window == whole_window(image.size) else image.crop(window)

@@ -127,6 +127,16 @@ class Regions:
         weights = self._cover(boxes, REGION_READING.centre_spread)
         return self._grid.read(weights, REGION_READING.box_focus)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of patches."""
+        return self._rows, self._columns
+
+    def read_masks(self, covers: Floats) -> Floats:
+        """Return a unit vector for each of `covers` (n, rows, columns) of the patches."""
+        weights = covers.reshape(len(covers), self._patch_count) + np.float32(1e-12)
+        return self._grid.read(weights, REGION_READING.box_focus)
+
     def read_scene(self) -> Floats:
         """Return exactly the model's own vector for the whole image, with the shape (1, width)."""
         return self._grid.read(np.ones((1, self._patch_count), np.float32), 1.0)
@@ -177,6 +187,14 @@ class Regions:
         boxes = (np.reshape(corners, (-1, 4)) / extent).astype(np.float32)
         best = suppress(boxes, np.array(strengths, np.float32), BOX_TRACING.max_iou)
         return np.asarray(boxes[best[:limit]])
+
+    def peaks(self, vector: Floats, limit: int) -> Floats:
+        """Return up to `limit` points that are more like `vector` than their neighbours are."""
+        heat = self.patch_vectors @ vector
+        is_peak = (heat == ndimage.maximum_filter(heat, size=3)).ravel()
+        hottest = np.argsort(-heat.ravel()[is_peak], kind="stable")[:limit]
+        centres = self._cells[is_peak][hottest] + 0.5
+        return np.asarray(centres / (self._columns, self._rows), np.float32)
 
     def support(self, boxes: Floats) -> Floats:
         """Return 1 for each box, or less for one of few patches, which may echo other places."""

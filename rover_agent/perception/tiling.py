@@ -1,12 +1,15 @@
-"""Cutting large images into overlapping tiles, so that small objects keep their detail."""
+"""Windows on an image: tiles and zooms, so that small objects keep their detail."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from rover_agent.geometry import Floats
+from rover_agent.evidence import Box, scaled_box
+from rover_agent.geometry import Floats, inside
 
 # The left, top, right and bottom of a part of an image, in pixels.
 Window = tuple[int, int, int, int]
@@ -32,7 +35,22 @@ class TileLayoutSettings:
     edge: float = 0.01
 
 
+@dataclass(frozen=True)
+class ZoomSettings:
+    """The windows of a second look. Tuned with benchmarks/contents.py."""
+
+    # A window's sides, as a share of the photo's...
+    share: float = 0.6
+    # ...or half of that, for a small thing, if the window's longer side keeps this many pixels.
+    min_fine_side: int = 600
+    # Windows lie at most this share of their size apart. Being few, each is taken only once.
+    step: float = 0.25
+    # A box must have more than this share in its window.
+    held_share: float = 0.95
+
+
 TILE_LAYOUT = TileLayoutSettings()
+ZOOM = ZoomSettings()
 
 
 def tiles(width: int, height: int) -> list[Window]:
@@ -63,6 +81,61 @@ def _spans(length: int, count: int) -> list[tuple[int, int]]:
     size = math.ceil(length / (count - (count - 1) * TILE_LAYOUT.overlap))
     starts = [round(start) for start in np.linspace(0, length - size, count)]
     return [(start, start + size) for start in starts]
+
+
+def zoom_on(box: Sequence[float], size: tuple[int, int]) -> Window | None:
+    """Return the window that shows a box best, or None if it is too large for one."""
+    corners = np.array([box], np.float32)
+    fine = ZOOM.share / 2
+    is_small = (corners[0, 2:] - corners[0, :2] < np.multiply(size, fine / 2)).all()
+    has_detail = fine * max(size) >= ZOOM.min_fine_side
+    share = fine if is_small and has_detail else ZOOM.share
+    left, right = min(
+        _zoom_spans(size[0], share), key=lambda span: abs(sum(span) - box[0] - box[2])
+    )
+    top, bottom = min(
+        _zoom_spans(size[1], share), key=lambda span: abs(sum(span) - box[1] - box[3])
+    )
+    window = (left, top, right, bottom)
+    is_held = inside(corners, np.array([window], np.float32)).item() > ZOOM.held_share
+    return window if is_held else None
+
+
+def corner_zooms(size: tuple[int, int]) -> list[Window]:
+    """Return the zooms at an image's four corners, which cover it."""
+    across, down = (_zoom_spans(length, ZOOM.share) for length in size)
+    return [
+        (left, top, right, bottom)
+        for top, bottom in (down[0], down[-1])
+        for left, right in (across[0], across[-1])
+    ]
+
+
+def _zoom_spans(length: int, share: float) -> list[tuple[int, int]]:
+    side = max(1, round(length * share))
+    count = 1 + math.ceil((1 - share) / (share * ZOOM.step))
+    starts = [round(start) for start in np.linspace(0, length - side, count)]
+    return [(start, start + side) for start in starts]
+
+
+def around(box: Sequence[float], size: tuple[int, int], margin: float) -> Window:
+    """Return a window that holds a box, with this share of its longer side added all round."""
+    left, top, right, bottom = box
+    added = 1 + margin * max(right - left, bottom - top)
+    return (
+        max(0, math.floor(left - added)),
+        max(0, math.floor(top - added)),
+        min(size[0], math.ceil(right + added)),
+        min(size[1], math.ceil(bottom + added)),
+    )
+
+
+def cropped(image: Image.Image, size: tuple[int, int], window: Window) -> Image.Image:
+    """Return a window of an image of this full size, of which `image` may be a reduced copy."""
+    if window == whole_window(size):
+        return image
+    left, top, right, bottom = map(round, scaled_box(Box(*window), size, image.size))
+    return image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
 
 
 def whole_window(size: tuple[int, int]) -> Window:

@@ -55,6 +55,8 @@ class Backend:
         # What other models made of a frame, by model and frame id. Forgetting empties it.
         self.encoded_frames: dict[tuple[str, int], Any] = {}
         self.derived = DerivedCache()
+        # Held while a photo is looked at again, so that one look builds on another.
+        self.examining = threading.Lock()
         self._indexes: OrderedDict[tuple[str, int], Index] = OrderedDict()
         self._indexes_lock = threading.Lock()
 

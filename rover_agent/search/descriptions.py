@@ -67,6 +67,8 @@ class DescriptionSearch:
             ]
         if description.unchecked:
             matches = self._leaning_to(description, matches)
+        if options.min_score is None:
+            matches = _without_needless_faint(matches)
         if description.pick is not None:
             matches = self._picked(description.pick, matches, options)
         return sorted(matches, key=lambda match: (-match.score, match.found.id))
@@ -123,3 +125,9 @@ class DescriptionSearch:
             size = self.store.objects.frame_size(group[0].found.frame_id) or (1, 1)
             checked += picked(pick, group, anchors.get(source, []), size)
         return checked
+
+
+def _without_needless_faint(matches: Sequence[Match]) -> list[Match]:
+    """One that is too faint for a plain search stays only where no clear one fits."""
+    answered = {match.found.source for match in matches if match.is_instance and match.holds}
+    return [match for match in matches if match.is_instance or match.found.source not in answered]

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
+import numpy as np
 from PIL import Image
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import ENTITY_PREFIX, Evidence
+from rover_agent.geometry import Floats
 from rover_agent.language.given_names import described_with_names, word_runs
 from rover_agent.language.phrasing import phrase, singular, unchecked_words, with_article
 from rover_agent.language.structure import Description
@@ -25,8 +27,7 @@ from rover_agent.store.records import Filters, StoredObject
 _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
 _REPORTED_MISSES = 5
 _DECODED_PREVIEWS = 16
-_DOUBTS_WEIGHED = 300
-_FAINT_SCORE = 0.05
+_CANDIDATES = 300
 
 
 @dataclass(frozen=True)
@@ -105,17 +106,29 @@ class Finder:
             hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
         return Findings(hits, [] if hits else _misses(description, matches), unchecked)
 
-    def doubtful(self, thing: str | Query, filters: Filters) -> list[Match]:
-        """What may be the thing, but is not sure, best first. It includes the faint."""
-        options = SearchOptions(_DOUBTS_WEIGHED, _FAINT_SCORE, filters)
+    def candidates(self, thing: str | Query, filters: Filters) -> list[Match]:
+        """What may be the thing, however faint, best first."""
+        options = SearchOptions(_CANDIDATES, 0.0, filters)
         with self.backend.searching(self.namespaces) as search:
-            return [match for match in self._named(search, thing, options) if not match.sure]
+            return self._named(search, thing, options)
+
+    def direction(self, thing: str | Query) -> Floats:
+        """The vector of what is looked for."""
+        width = self.backend.perceiver.name_vectors.shape[1]
+        if not thing:
+            return np.zeros(width, np.float32)
+        query = self.words(singular(thing)) if isinstance(thing, str) else thing
+        return query.probe[:width]
 
     def is_settled(self, description: Description, filters: Filters) -> bool:
         """Whether every object is sure to fit the description, or sure not to."""
-        hits = self.search(description, SearchOptions(filters=filters)).hits
-        is_all_sure = all(hit.sure for hit in hits) and not unchecked_words(description)
-        return is_all_sure and not self.doubtful(description.thing, filters)
+        if unchecked_words(description):
+            return False
+        if any(match.is_doubtful for match in self.candidates(description.thing, filters)):
+            return False
+        return all(
+            hit.sure for hit in self.search(description, SearchOptions(filters=filters)).hits
+        )
 
     def is_familiar(self, thing: str) -> bool:
         """Whether the detector knows it, so that not seeing it says that it is not there."""

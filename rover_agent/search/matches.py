@@ -28,6 +28,10 @@ class Match:
     # The score of its name alone, and the product of its checks' weights.
     name_score: float
     sure: bool
+    # Whether it may be one of that kind, but is not surely one. A part of a better hit is not.
+    is_doubtful: bool = False
+    # Whether a plain search for its name lists it.
+    is_instance: bool = True
     weight: float = 1.0
     # What was seen in place of the first part that does not hold.
     instead: str | None = None

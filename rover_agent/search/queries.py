@@ -57,6 +57,8 @@ class SureScore:
     # The power of the number of objects searched by which they grow.
     growth: float = 0.12
     highest: float = 0.75
+    # What is not sure leaves an answer in doubt from this share of the cut-off on.
+    doubtful_share: float = 0.6
 
 
 @dataclass(frozen=True)

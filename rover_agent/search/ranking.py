@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rover_agent.search.instances import instances
 from rover_agent.search.matches import Match
 from rover_agent.search.merging import Hit, merge_duplicates, one_per_object
-from rover_agent.search.queries import Query, TextQuery, weakest_kept
+from rover_agent.search.queries import SURE_SCORE, Query, TextQuery, weakest_kept
 from rover_agent.store.indexes.faiss_tables import COMPRESSED_FROM
 from rover_agent.store.indexes.protocol import Index
 from rover_agent.store.records import Filters, Space
@@ -88,8 +88,15 @@ class Search:
                 break
             breadth *= 4
         listed = (hits if options.all_hits else one_per_object(hits))[: options.k]
-        bar = query.sure_from(searched)
-        return [Match(hit.found, hit.score, hit.score >= bar and not hit.nested) for hit in listed]
+        counted = {hit.found.id for hit in _passing(query, ranked, searched, SearchOptions())}
+        return [_match(hit, query, searched, hit.found.id in counted) for hit in listed]
+
+
+def _match(hit: Hit, query: Query, searched: int, is_instance: bool) -> Match:
+    is_sure = is_instance and hit.score >= query.sure_from(searched)
+    is_plausible = hit.score >= SURE_SCORE.doubtful_share * query.cut_off(searched)
+    is_doubtful = is_plausible and not is_sure and not hit.nested
+    return Match(hit.found, hit.score, is_sure, is_doubtful, is_instance)
 
 
 def _passing(query: Query, hits: Sequence[Hit], searched: int, options: SearchOptions) -> list[Hit]:

@@ -48,6 +48,8 @@ def _with_lists(query: Select[int], names: tuple[str, ...]) -> Select[int]:
 
 def _further_conditions(filters: Filters) -> list[ColumnElement[bool]]:
     conditions: list[ColumnElement[bool]] = []
+    if filters.photos_only:
+        conditions.append(frames.c.position.is_(None))
     if filters.tracked_only or filters.entities is not None:
         conditions.append(objects.c.track_id.is_not(None))
     if filters.entities is not None:

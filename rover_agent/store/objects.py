@@ -1,9 +1,9 @@
 """Frames, their pixels, and the objects in them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Ints
@@ -83,6 +83,7 @@ _COPY = (
     )
     .limit(1)
 )
+_REVISE = update(objects).where(objects.c.id == bindparam("object"))
 _ADD = insert(objects).returning(objects.c.id, sort_by_parameter_order=True)
 
 
@@ -106,6 +107,12 @@ class Objects(TableGroup):
             query, values = filtered(_LABELS, namespace, filters)
             labels.update(self._column(query, **values))
         return labels
+
+    def scene_ids(self, frame_ids: Iterable[int]) -> dict[int, int]:
+        """Each frame's first object, which in a photo is its scene, by the frame's id."""
+        query = select(objects.c.frame_id, func.min(objects.c.id)).group_by(objects.c.frame_id)
+        rows = self._rows(query.where(among(objects.c.frame_id, frame_ids)))
+        return {row[0]: row[1] for row in rows}
 
     def guessed_ids(self, namespace: str, filters: Filters, guess: str, limit: int) -> list[int]:
         """The objects that the detector most surely took for the class `guess`."""
@@ -199,26 +206,41 @@ class Objects(TableGroup):
             self._log.note(namespace, ids, removed=False)
         return ids
 
+    def revise(self, space: Space, percepts: Mapping[int, Percept]) -> None:
+        """Replace the guesses and vectors of objects, which are given by id.
+
+        An index may keep their old rows. It only shortlists, and what it offers is scored afresh.
+        """
+        if not percepts:
+            return
+        rows = [{"object": id_, **_guesses(percept)} for id_, percept in percepts.items()]
+        embeddings = [Embedding(id_, one.background, one.vector) for id_, one in percepts.items()]
+        with self._database.writing() as connection:
+            connection.execute(_REVISE, rows)
+            self._vectors.replace(space, embeddings)
+
     def relabel(self, object_id: int, label: str) -> None:
         self._write(update(objects).where(objects.c.id == object_id).values(label=label))
 
 
 def _row(frame_id: int, new: NewObject) -> dict[str, object]:
     percept = new.percept
-    guesses = (percept.guesses or {}).items()
-    likely = [(probability, name) for name, probability in guesses if probability >= _LIKELY_GUESS]
-    probability, guess = max(likely) if likely else (None, None)
     return {
         "frame_id": frame_id,
         "track_id": new.track_id,
         **percept.box._asdict(),
         "label": percept.label,
         "quality": percept.quality,
-        "guesses": percept.guesses,
-        "best_guess": guess,
-        "best_guess_probability": probability,
+        **_guesses(percept),
         "surroundings": percept.surroundings,
     }
+
+
+def _guesses(percept: Percept) -> dict[str, object]:
+    guesses = (percept.guesses or {}).items()
+    likely = [(probability, name) for name, probability in guesses if probability >= _LIKELY_GUESS]
+    probability, guess = max(likely) if likely else (None, None)
+    return {"guesses": percept.guesses, "best_guess": guess, "best_guess_probability": probability}
 
 
 def stored_object(row: AnyRow) -> StoredObject:

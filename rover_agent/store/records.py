@@ -189,6 +189,7 @@ class Filters:
     since: Time | None = None
     until: Time | None = None
     where: Mapping[str, Any] = field(default_factory=dict)
+    photos_only: bool = False
 
     def covers(self, seconds: float, began: float) -> bool:
         """Whether the window holds this moment of a recording that `began` then."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from sqlalchemy import Exists, bindparam, exists, select
+from sqlalchemy import Exists, bindparam, exists, select, update
 
 from rover_agent.geometry import Floats, Ints
 from rover_agent.store import pgvector
@@ -46,6 +46,18 @@ class Vectors(TableGroup):
         lacking = select(objects.c.id).where(among(objects.c.id, by_id), ~_is_in(space))
         with self._database.writing():
             self.add_new(space, [by_id[object_id] for object_id in self._column(lacking)])
+
+    def replace(self, space: Space, embeddings: Sequence[Embedding]) -> None:
+        """For objects that have a vector in `space`."""
+        statement = update(vectors).where(
+            vectors.c.space_id == space.id, vectors.c.object_id == bindparam("object")
+        )
+        rows = [
+            {"object": one.object_id, "background": float(one.background), "vector": one.vector}
+            for one in embeddings
+        ]
+        with self._database.writing() as connection:
+            connection.execute(statement, rows)
 
     def make_searchable(self, space: Space, ids: Ints) -> None:
         """Give pgvector these objects. A FAISS index follows the log of changes by itself."""

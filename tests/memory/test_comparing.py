@@ -79,7 +79,7 @@ def test_in_another_view_only_numbers_are_compared_and_nothing_is_sure(memory):
 def test_a_video_is_refused(memory, tmp_path):
     clip = write_video(tmp_path / "clip.mp4", [picture(cup=LEFT)] * 4)
     memory.remember(clip)
-    with pytest.raises(RoverError, match="not a photo.*changes"):
+    with pytest.raises(RoverError, match=r"not a photo.*changes"):
         memory.compare(clip, picture())
 
 
