@@ -173,8 +173,8 @@ def _box_aps(memory: VisualMemory, scenes: Scenes, closely: bool) -> dict[str, A
 
 def measure(part: str, data: Path, folder: Path) -> dict[str, Any]:
     score, sets = {
-        "presence": (score_presence, ["coco"]),
-        "counts": (score_counts, ["coco"]),
+        "presence": (score_presence, ["coco", "indoor"]),
+        "counts": (score_counts, ["coco", "indoor"]),
         "describe": (score_describe, ["coco", "indoor", "lvis"]),
         "closely": (score_closely, ["indoor"]),
     }[part]

@@ -142,7 +142,7 @@ class Looks:
                 done.add(frame_id)
             elif step is _survey and record.views.segmented:
                 del promise[frame_id]
-        chosen = sorted(promise, key=lambda frame_id: -promise[frame_id])[:budget]
+        chosen = sorted(promise, key=lambda frame_id: (-promise[frame_id], frame_id))[:budget]
         pending = [leads[frame_id] for frame_id in chosen if frame_id not in done]
         if step is _survey and len(pending) > 1:
             _log.warning(

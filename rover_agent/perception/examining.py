@@ -39,7 +39,7 @@ class OpinionSettings:
     zoomed_share: float = 0.75
     # The most objects that a zoom adds, and how far they are trusted beside the first look's.
     added_by_zoom: int = 12
-    zoomed_trust: float = 0.25
+    zoomed_trust: float = 0.1
     # A box that overlaps a known one by more than this is not new.
     known_iou: float = 0.7
 

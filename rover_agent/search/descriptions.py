@@ -22,6 +22,17 @@ _FIRST_BREADTH = 300
 
 
 @dataclass(frozen=True)
+class FaintSettings:
+    """For hits that a plain search would not list. Tuned with benchmarks/descriptions.py."""
+
+    # With this share of its picture's best score, an attribute or a relation may single one out.
+    share_of_best: float = 0.45
+
+
+FAINT = FaintSettings()
+
+
+@dataclass(frozen=True)
 class DescriptionSearch:
     """With a `min_score` nothing is refused: a part that does not hold only lowers the score."""
 
@@ -56,6 +67,8 @@ class DescriptionSearch:
     ) -> list[Match]:
         wider = replace(options, k=k, lenient=True)
         matches = self.named(thing, wider)
+        if description.pick is None and options.min_score is None:
+            matches = _without_faintest(matches)
         for relation in description.relations:
             matches = self._related(relation, matches, options)
         for attribute in description.attributes:
@@ -67,10 +80,10 @@ class DescriptionSearch:
             ]
         if description.unchecked:
             matches = self._leaning_to(description, matches)
-        if options.min_score is None:
-            matches = _without_needless_faint(matches)
         if description.pick is not None:
             matches = self._picked(description.pick, matches, options)
+        elif options.min_score is None:
+            matches = _without_needless_faint(matches)
         return sorted(matches, key=lambda match: (-match.score, match.found.id))
 
     def _anchors(
@@ -125,6 +138,16 @@ class DescriptionSearch:
             size = self.store.objects.frame_size(group[0].found.frame_id) or (1, 1)
             checked += picked(pick, group, anchors.get(source, []), size)
         return checked
+
+
+def _without_faintest(matches: Sequence[Match]) -> list[Match]:
+    """Among many faint boxes, one would have any colour or position that is asked for."""
+    best = {source: group[0].name_score for source, group in by_source(matches).items()}
+    return [
+        match
+        for match in matches
+        if match.is_instance or match.name_score >= FAINT.share_of_best * best[match.found.source]
+    ]
 
 
 def _without_needless_faint(matches: Sequence[Match]) -> list[Match]:

@@ -15,7 +15,7 @@ class InstanceSettings:
     clear_score: float = 0.65
     # Where the detector knows the name: a share of the best score, and the detector's belief...
     share_if_believed: float = 0.5
-    belief: float = 0.7
+    belief: float = 0.8
     # ...or this belief alone.
     firm_belief: float = 0.95
     # For any other name: a share of the best score.

@@ -18,9 +18,11 @@ class PickSettings:
     """Tuned with benchmarks/descriptions.py."""
 
     # A candidate with this share of the best one's score is as likely to be real as not...
-    even_share: float = 0.6
+    even_share: float = 0.5
     # ...and its odds grow with this power of the share.
     steepness: float = 5.0
+    # One that a plain search would not list is real with this share of that chance.
+    faint_weight: float = 0.5
     # Who says "the left one" usually sees two. This is the weight of there being only one.
     alone: float = 0.05
     # The chance from which the choice is sure.
@@ -99,10 +101,12 @@ def _chosen_among(
     keys = _keys(pick, boxes, anchors, size)
     chances = _chances(matches, keys, pick.rank)
     chosen = int(chances.argmax())
+    sure_count = sum(match.sure for match in matches)
     is_sure = (
         chances[chosen] >= PICKING.sure
         and _stands_out(chosen, keys, boxes)
-        and (len(matches) > 1 or _is_on_its_side(pick.order, boxes[0], size))
+        and all(match.sure for match, key in zip(matches, keys, strict=True) if key < keys[chosen])
+        and (sure_count > 1 or (len(matches) == 1 and _is_on_its_side(pick.order, boxes[0], size)))
         and all(anchor.sure for anchor in anchors)
         # The views of a recording are from different moments.
         and matches[chosen].found.frame is None
@@ -149,6 +153,7 @@ def _chances(matches: Sequence[Match], keys: Floats, rank: int) -> Floats:
     scores = np.maximum([match.score for match in matches], 1e-9)
     odds = PICKING.steepness * np.log(scores / scores.max() / PICKING.even_share)
     real = np.where([match.sure for match in matches], np.maximum(expit(odds), 0.5), expit(odds))
+    real *= np.where([match.is_instance for match in matches], 1, PICKING.faint_weight)
     order = np.argsort(keys, kind="stable")
     chances = np.zeros(len(matches))
     # The distribution of how many real ones have been passed.

@@ -14,6 +14,7 @@ from rover_agent.store.index_rows import text_probes
 from rover_agent.store.records import StoredObject
 
 _OBJECTS_PER_PHOTO = 100
+_MOST_IN_ONE_PHOTO = 200
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class SureScore:
     """The score from which a name is sure. Tuned with benchmarks/contents.py."""
 
     # Within one photo, for a name that the detector knows, and for any other.
-    detector_name: float = 0.3
+    detector_name: float = 0.29
     other_name: float = 0.45
     # The power of the number of objects searched by which they grow.
     growth: float = 0.12
@@ -176,7 +177,7 @@ class TextQuery:
 
     def sure_from(self, searched: int) -> float:
         in_one = SURE_SCORE.detector_name if self.is_detector_name else SURE_SCORE.other_name
-        growth = max(1, searched / _OBJECTS_PER_PHOTO) ** SURE_SCORE.growth
+        growth = max(1, searched / _MOST_IN_ONE_PHOTO) ** SURE_SCORE.growth
         return min(in_one * growth, SURE_SCORE.highest)
 
 

@@ -39,7 +39,7 @@ class SearchOptions:
     filters: Filters = field(default_factory=Filters)
     # Whether a track gives each of its views, and not only its best.
     all_hits: bool = False
-    # Whether to keep hits that are too faint to count, since a relation may single one out.
+    # Whether a picture with a hit also gives those too faint to count, for a check to choose from.
     lenient: bool = False
 
 
@@ -94,9 +94,12 @@ class Search:
 
 def _match(hit: Hit, query: Query, searched: int, is_instance: bool) -> Match:
     is_sure = is_instance and hit.score >= query.sure_from(searched)
-    is_plausible = hit.score >= SURE_SCORE.doubtful_share * query.cut_off(searched)
-    is_doubtful = is_plausible and not is_sure and not hit.nested
+    is_doubtful = _may_be(hit, query, searched) and not is_sure
     return Match(hit.found, hit.score, is_sure, is_doubtful, is_instance)
+
+
+def _may_be(hit: Hit, query: Query, searched: int) -> bool:
+    return hit.score >= SURE_SCORE.doubtful_share * query.cut_off(searched) and not hit.nested
 
 
 def _passing(query: Query, hits: Sequence[Hit], searched: int, options: SearchOptions) -> list[Hit]:
@@ -104,6 +107,9 @@ def _passing(query: Query, hits: Sequence[Hit], searched: int, options: SearchOp
         return [hit for hit in hits if hit.score >= options.min_score]
     floor = weakest_kept(hits[0].score, query.cut_off(searched)) if hits else 0.0
     seen = [hit for hit in hits if hit.score >= floor and not hit.nested]
-    if not isinstance(query, TextQuery) or options.lenient:
+    if not isinstance(query, TextQuery):
         return seen
-    return instances(query, seen)
+    if not options.lenient:
+        return instances(query, seen)
+    frames = {hit.found.frame_id for hit in seen}
+    return [hit for hit in hits if hit.found.frame_id in frames and _may_be(hit, query, searched)]
