@@ -14,6 +14,7 @@ from tests.fakes import (
     RIGHT,
     WHOLE,
     BlobDetector,
+    BlobSegmenter,
     ColourEncoder,
     ColourSurface,
     open_memory,
@@ -94,6 +95,9 @@ def fake_models(monkeypatch, encoder):
     monkeypatch.setattr("rover_agent.perception.perceiver._shared_encoder", lambda *_: encoder)
     monkeypatch.setattr(
         "rover_agent.perception.perceiver._shared_detector", lambda *_: BlobDetector()
+    )
+    monkeypatch.setattr(
+        "rover_agent.perception.perceiver._shared_segmenter", lambda *_: BlobSegmenter()
     )
     monkeypatch.setattr(
         "rover_agent.perception.dino.shared_surface_model", lambda *_: ColourSurface()

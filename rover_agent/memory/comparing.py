@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -121,7 +122,7 @@ def _only_in(things: Sequence[_Thing], others: Sequence[_Thing], laid: Overlay) 
     changes: list[_Thing] = []
     for thing, row in zip(things, in_place, strict=True):
         changed, shared = laid.shares(thing.box)
-        is_kept = any(_is_same_kind(thing, others[column]) for column in np.flatnonzero(row))
+        is_kept = any(_is_same_kind(thing, other) for other in compress(others, row))
         is_out_of_view = shared < 1 - COMPARISON.covered
         if is_kept or (changed < COMPARISON.min_changed and not is_out_of_view):
             continue
@@ -133,8 +134,11 @@ def _only_in(things: Sequence[_Thing], others: Sequence[_Thing], laid: Overlay) 
 
 
 def _is_same_kind(first: _Thing, second: _Thing) -> bool:
-    is_alike = first.vector @ second.vector >= COMPARISON.surely_alike
-    return first.hit.label == second.hit.label or bool(is_alike)
+    return first.hit.label == second.hit.label or _are_surely_alike(first, second)
+
+
+def _are_surely_alike(first: _Thing, second: _Thing) -> bool:
+    return bool(first.vector @ second.vector >= COMPARISON.surely_alike)
 
 
 def _is_covered(thing: _Thing, others: Sequence[_Thing]) -> bool:
@@ -157,6 +161,5 @@ def _same_objects(gone: Sequence[_Thing], new: Sequence[_Thing]) -> list[tuple[_
 
 
 def _move(before: _Thing, after: _Thing) -> Move:
-    is_alike = before.vector @ after.vector >= COMPARISON.surely_alike
-    is_sure = is_alike and before.hit.sure and after.hit.sure
+    is_sure = _are_surely_alike(before, after) and before.hit.sure and after.hit.sure
     return Move(before=_with_sure(before.hit, is_sure), after=_with_sure(after.hit, is_sure))

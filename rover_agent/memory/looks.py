@@ -104,7 +104,7 @@ class Looks:
         things = [like or description.thing, *_names_of_anchors(description)]
         if look == "close":
             self._closely(things, filters)
-        elif things[0] and not self.backend.store.is_read_only:
+        elif things[0] and self.backend.store.signals.can_be_kept:
             try:
                 self._spend(BUDGET.quick, _zoom, things, filters)
             except RoverError as fault:
@@ -113,10 +113,10 @@ class Looks:
 
     def _closely(self, things: Sequence[str | Query], filters: Filters) -> None:
         store = self.backend.store
-        if store.is_read_only:
+        if not store.signals.can_be_kept:
             raise RoverError(
-                "A close look stores what it finds, but this memory is read-only. "
-                "Ask without `closely`."
+                "A close look stores what it finds, but this memory is read-only or has not been "
+                "migrated. Ask without `closely`."
             )
         photos = replace(filters, photos_only=True)
         if self._spend(BUDGET.surveyed, _survey, things, photos):

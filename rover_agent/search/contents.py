@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -143,7 +144,7 @@ def _with_nesting(named: Sequence[_Named], boxes: Floats) -> Iterator[tuple[_Nam
     contained = inside(boxes, boxes) > MERGING.nested_share
     overlapping = contained | contained.T | (iou(boxes, boxes) > MERGING.same_object_iou)
     for row, one in enumerate(named):
-        clearer = [named[other].name for other in np.flatnonzero(overlapping[row, :row])]
+        clearer = [other.name for other in compress(named, overlapping[row, :row])]
         is_repeat = one.name in clearer and one.belief < CONTENTS.separate_belief
         is_part = one.name in BODY_PARTS and bool(clearer)
         yield one, is_repeat or is_part

@@ -14,6 +14,11 @@ _SET = update(objects).where(objects.c.id == bindparam("object_id"))
 
 
 class SignalValues(TableGroup):
+    @property
+    def can_be_kept(self) -> bool:
+        """Not in a read-only store, nor in one that awaits its migration."""
+        return not self._database.is_read_only and self._database.format_version >= _FIRST_FORMAT
+
     def get(self, name: str, ids: Iterable[int]) -> dict[int, JsonValue]:
         """One signal's values by object id, for those objects that have one."""
         if self._database.format_version < _FIRST_FORMAT:
@@ -23,7 +28,7 @@ class SignalValues(TableGroup):
 
     def put(self, namespace: str, name: str, values: Mapping[int, JsonValue]) -> None:
         """Keep the values of the namespace's own objects, if the store can be written."""
-        if self._database.is_read_only or self._database.format_version < _FIRST_FORMAT:
+        if not self.can_be_kept:
             return
         own = (
             select(objects.c.id, objects.c.signals)
