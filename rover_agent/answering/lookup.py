@@ -17,6 +17,8 @@ class Outcome:
     misses: list[Miss]
     # Whether every hit is sure, and nothing faint was left out.
     is_settled: bool
+    # Whether a hit is sure, and by enough to need no second look.
+    has_firm_hit: bool = False
 
     @property
     def has_sure_hit(self) -> bool:
@@ -47,9 +49,9 @@ class Lookup:
         return self._search(description, "quick")
 
     def some(self, description: Description) -> Outcome:
-        """Search for a question that one sure hit answers, whatever else is in doubt."""
+        """Search for a question that one firm hit answers, whatever else is in doubt."""
         outcome = self._first(description)
-        if self.closely or outcome.is_settled or outcome.has_sure_hit:
+        if self.closely or outcome.has_firm_hit or (outcome.is_settled and not outcome.hits):
             return outcome
         return self._search(description, "quick")
 
@@ -79,7 +81,9 @@ class Lookup:
         # Asking the session costs another search, which an unsure hit makes needless.
         is_all_sure = all(hit.sure for hit in findings.hits)
         is_settled = is_all_sure and self.session.is_settled(description, self.filters)
-        return Outcome(description, findings.hits, findings.misses, is_settled)
+        return Outcome(
+            description, findings.hits, findings.misses, is_settled, findings.has_firm_hit
+        )
 
     def _through_timeline(self, description: Description, hits: list[Evidence]) -> list[Evidence]:
         """The hits, with those in videos replaced by what the timeline lists."""

@@ -223,7 +223,7 @@ def _worth(step: Step, matches: Sequence[Match]) -> list[Match]:
     if step is _survey:
         return list(matches)
     if step is _zoom:
-        return [match for match in matches if match.is_doubtful]
+        return [match for match in matches if match.is_doubtful or match.is_marginal]
     # Where nothing was seen at all, the faintest hint is followed.
     settled = {match.found.frame_id for match in matches if match.sure}
     return [m for m in matches if m.is_doubtful or m.found.frame_id not in settled]

@@ -104,7 +104,9 @@ class Finder:
                 fitting = [m for m in matches if m.score >= options.min_score]
             unchecked = unchecked_words(description)
             hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
-        return Findings(hits, [] if hits else _misses(description, matches), unchecked)
+        misses = [] if hits else _misses(description, matches)
+        has_firm_hit = not unchecked and any(m.sure and not m.is_marginal for m in fitting)
+        return Findings(hits, misses, unchecked, has_firm_hit)
 
     def candidates(self, thing: str | Query, filters: Filters) -> list[Match]:
         """What may be the thing, however faint, best first."""
@@ -122,13 +124,19 @@ class Finder:
 
     def is_settled(self, description: Description, filters: Filters) -> bool:
         """Whether every object is sure to fit the description, or sure not to."""
-        if unchecked_words(description):
+        if unchecked_words(description) or self._is_often_missed(description.thing):
             return False
         if any(match.is_doubtful for match in self.candidates(description.thing, filters)):
             return False
         return all(
             hit.sure for hit in self.search(description, SearchOptions(filters=filters)).hits
         )
+
+    def _is_often_missed(self, thing: str) -> bool:
+        """Whether it is outside the detector's classes. One without classes favours none."""
+        has_classes = any(self.backend.store.sources.detector_classes())
+        is_given_name = self.entities_called(thing) or self._marked_as(thing)
+        return has_classes and not is_given_name and not self.is_familiar(thing)
 
     def is_familiar(self, thing: str) -> bool:
         """Whether the detector knows it, so that not seeing it says that it is not there."""

@@ -30,6 +30,8 @@ class Match:
     sure: bool
     # Whether it may be one of that kind, but is not surely one. A part of a better hit is not.
     is_doubtful: bool = False
+    # Whether its name is sure by so little that a second look may undo that.
+    is_marginal: bool = False
     # Whether a plain search for its name lists it.
     is_instance: bool = True
     weight: float = 1.0
@@ -77,3 +79,5 @@ class Findings:
     misses: list[Miss] = field(default_factory=list)
     # The query's words that could not be checked.
     unchecked: tuple[str, ...] = ()
+    # Whether a hit is sure, and by enough to need no second look.
+    has_firm_hit: bool = False

@@ -53,11 +53,13 @@ class SureScore:
     """The score from which a name is sure. Tuned with benchmarks/contents.py."""
 
     # Within one photo, for a name that the detector knows, and for any other.
-    detector_name: float = 0.29
-    other_name: float = 0.45
+    detector_name: float = 0.3
+    other_name: float = 0.42
     # The power of the number of objects searched by which they grow.
     growth: float = 0.12
     highest: float = 0.75
+    # Under this many times that score, a sure hit is still worth a second look.
+    firm_factor: float = 1.4
     # What is not sure leaves an answer in doubt from this share of the cut-off on.
     doubtful_share: float = 0.6
 

@@ -93,9 +93,11 @@ class Search:
 
 
 def _match(hit: Hit, query: Query, searched: int, is_instance: bool) -> Match:
-    is_sure = is_instance and hit.score >= query.sure_from(searched)
+    bar = query.sure_from(searched)
+    is_sure = is_instance and hit.score >= bar
+    is_marginal = is_sure and hit.score < min(SURE_SCORE.firm_factor * bar, SURE_SCORE.highest)
     is_doubtful = _may_be(hit, query, searched) and not is_sure
-    return Match(hit.found, hit.score, is_sure, is_doubtful, is_instance)
+    return Match(hit.found, hit.score, is_sure, is_doubtful, is_marginal, is_instance)
 
 
 def _may_be(hit: Hit, query: Query, searched: int) -> bool:

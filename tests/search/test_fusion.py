@@ -46,9 +46,17 @@ def test_a_class_that_the_detector_lacks_is_left_to_the_encoder(memory, sources)
     assert max(scores.values()) - min(scores.values()) < 0.01 < min(scores.values())
 
 
-def test_a_count_takes_only_what_the_detector_is_sure_of(memory, sources):
+def test_a_count_is_what_find_lists(memory, sources):
     counted = ask(memory, "How many cups are there?").evidence
-    assert {sources[hit.source] for hit in counted} == {"sure", "classless"}
+    assert counted == memory.find("cup", 100)
+    assert {sources[hit.source] for hit in counted} == {"sure", "doubtful", "classless"}
+
+
+def test_only_a_class_of_the_detectors_is_surely_absent(tmp_path):
+    with open_memory(tmp_path / "other", detector=NamingDetector()) as memory:
+        memory.remember(picture(cup=LEFT))
+        absent = [ask(memory, f"Is there {thing}?") for thing in ("an apple", "a banana")]
+    assert [(answer.value, answer.sure) for answer in absent] == [(False, True), (False, False)]
 
 
 def test_guessed_ids_are_the_surest_first_and_obey_filters(memory, sources):
