@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from common import command
 from common.box_counting import THRESHOLDS, BoxCounter
+from common.memories import fresh_memory
 from common.peers import WholeImage
 from common.precision import fastest_float
 from common.questions import MAX_IMAGES_IN_ANSWER, Question, questions_about, reply_is_right
@@ -158,7 +159,7 @@ def main() -> None:
             scenes = load_scenes(options.data, name)
             photos = chance.sample(scenes.images, PHOTOS)
             questions = questions_about(photos, scenes, chance)
-            with VisualMemory(folder / name) as memory:
+            with fresh_memory(folder / name, photos) as memory:
                 for method, result in by_every_method(memory, photos, questions):
                     group = "open" if result.kind == "next_to" else "closed"
                     results[group][method].append(result)

@@ -11,6 +11,7 @@ from itertools import product
 from statistics import fmean
 
 from common import command
+from common.memories import fresh_memory
 from common.metrics import MATCH_IOU, overlaps
 from common.scenes import Scenes, load_scenes
 from rover_agent import Evidence, RoverTool, VisualMemory
@@ -75,8 +76,7 @@ def main() -> None:
     with command.workspace(options.keep) as folder:
         for name, reworded in product(("indoor", "coco"), (False, True)):
             scenes = load_scenes(options.data, name)
-            with VisualMemory(folder / name) as memory:
-                memory.remember(scenes.images)
+            with fresh_memory(folder / name, scenes.images) as memory:
                 key = f"{name}_reworded" if reworded else name
                 results[key] = measure(memory, scenes, options.seed, reworded)
     command.report(results, options.json)

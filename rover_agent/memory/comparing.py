@@ -1,7 +1,8 @@
 """What appeared, disappeared or moved between two photos."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
@@ -28,6 +29,8 @@ class ComparisonSettings:
 
     # Two photos show one view if this share of them agrees.
     same_view: float = 0.6
+    # Their aspect ratios may differ by this share.
+    stretch: float = 0.1
     # An unsure thing takes part from this clarity on.
     min_clarity: float = 0.2
     # A thing whose box has changed less than this is still there, whatever the models say.
@@ -77,7 +80,9 @@ def photo_to_compare(finder: Finder, source: str) -> Photo:
 def compared(before: Photo, after: Photo) -> Comparison:
     """Return the changes. In one view, each must show in the pixels as well as to the models."""
     laid = overlay(before.preview, after.preview)
-    if laid.agreement < COMPARISON.same_view:
+    first, second = (photo.preview.width / photo.preview.height for photo in (before, after))
+    is_same_shape = math.isclose(first, second, rel_tol=COMPARISON.stretch)
+    if laid.agreement < COMPARISON.same_view or not is_same_shape:
         return Comparison(
             appeared=_surplus(after.things, before.things),
             disappeared=_surplus(before.things, after.things),
@@ -89,10 +94,12 @@ def compared(before: Photo, after: Photo) -> Comparison:
     new = _only_in(later, before.things, laid)
     pairs = _same_objects(gone, new)
     paired = {thing.hit.id for pair in pairs for thing in pair}
+    moves = [_move(*pair) for pair in pairs]
+    traced = {hit.id for move in moves for hit in (move.before, move.after) if hit.sure}
     return Comparison(
-        appeared=[_judged(thing, gone) for thing in new if thing.hit.id not in paired],
-        disappeared=[_judged(thing, new) for thing in gone if thing.hit.id not in paired],
-        moved=[_move(*pair) for pair in pairs],
+        appeared=[_judged(thing, gone, traced) for thing in new if thing.hit.id not in paired],
+        disappeared=[_judged(thing, new, traced) for thing in gone if thing.hit.id not in paired],
+        moved=moves,
         same_view=True,
     )
 
@@ -145,9 +152,11 @@ def _is_covered(thing: _Thing, others: Sequence[_Thing]) -> bool:
     return bool((inside(thing.box[None], _boxes(others)) >= COMPARISON.covered).any())
 
 
-def _judged(thing: _Thing, opposite: Sequence[_Thing]) -> Evidence:
-    """What came or went is unsure if, in the other photo, something stands in front of it."""
-    return _with_sure(thing.hit, not _is_covered(thing, opposite))
+def _judged(thing: _Thing, opposite: Sequence[_Thing], traced: Collection[int]) -> Evidence:
+    """What came or went may only be hidden in the other photo, or be an untraced one that moved."""
+    untraced = {other.hit.label for other in opposite if other.hit.id not in traced}
+    is_sure = thing.hit.label not in untraced and not _is_covered(thing, opposite)
+    return _with_sure(thing.hit, is_sure)
 
 
 def _same_objects(gone: Sequence[_Thing], new: Sequence[_Thing]) -> list[tuple[_Thing, _Thing]]:

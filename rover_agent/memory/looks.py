@@ -2,25 +2,23 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, Field
 
 from rover_agent.errors import RoverError
-from rover_agent.geometry import Floats
 from rover_agent.language.phrasing import singular
 from rover_agent.language.structure import Description
 from rover_agent.media.access import Access
+from rover_agent.memory.look_steps import POINT, SURVEY, ZOOM, Lead, Step
 from rover_agent.memory.pictures import Gallery
 from rover_agent.perception.blas import single_threaded_numpy
 from rover_agent.perception.examining import Examination, Views
 from rover_agent.perception.perceiver import Percept
-from rover_agent.perception.tiling import whole_window, zoom_on
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
-from rover_agent.search.matches import Match
 from rover_agent.search.queries import Query, phrase_of
 from rover_agent.store.records import Filters, NewObject, StoredObject
 
@@ -30,6 +28,7 @@ Look: TypeAlias = Literal["quick", "close"]
 # A photo's record of looks is kept as a signal of its scene.
 _RECORD = "rover_agent.looks"
 _QUESTIONS_KEPT = 200
+_ATTEMPTS = 3
 
 _log = logging.getLogger(__name__)
 
@@ -48,43 +47,26 @@ class LookBudget:
 BUDGET = LookBudget()
 
 
+class _Asked(NamedTuple):
+    """What lets a question that is asked again spend its budget on the same photos."""
+
+    # The photo's score before it was examined.
+    promise: float
+    # The id of the newest frame that took part.
+    newest: int
+
+
 class _Record(BaseModel):
+    # The id of the space that the views were read in. After `reembed` they are taken again.
+    space: int
     views: Views = Field(default_factory=Views)
-    # The photo's promise before it was examined, by a digest of the question. It keeps the photo's
-    # place in the budget, so that asking again examines no further photos.
-    questions: dict[str, float] = Field(default_factory=dict)
+    # By each question's digest.
+    questions: dict[str, _Asked] = Field(default_factory=dict)
 
-    def note(self, question: str, promise: float) -> None:
+    def note(self, question: str, asked: _Asked) -> None:
         if len(self.questions) >= _QUESTIONS_KEPT:
-            del self.questions[min(self.questions, key=self.questions.__getitem__)]
-        self.questions[question] = promise
-
-
-class _Lead(NamedTuple):
-    """An object that makes its photo worth examining."""
-
-    match: Match
-    # The vector of what it may be.
-    wanted: Floats
-
-
-Step: TypeAlias = Callable[[Examination, _Lead], None]
-
-
-def _zoom(examination: Examination, lead: _Lead) -> None:
-    examination.mirror()
-    if window := zoom_on(lead.match.found.percept.box, examination.size):
-        examination.zoom(window)
-
-
-def _survey(examination: Examination, lead: _Lead) -> None:
-    examination.survey()
-
-
-def _point(examination: Examination, lead: _Lead) -> None:
-    _zoom(examination, lead)
-    window = zoom_on(lead.match.found.percept.box, examination.size)
-    examination.point(window or whole_window(examination.size), lead.wanted)
+            del self.questions[next(iter(self.questions))]
+        self.questions[question] = asked
 
 
 @dataclass(frozen=True)
@@ -106,7 +88,7 @@ class Looks:
             self._closely(things, filters)
         elif things[0] and self.backend.store.signals.can_be_kept:
             try:
-                self._spend(BUDGET.quick, _zoom, things, filters)
+                self._spend(BUDGET.quick, ZOOM, things, filters)
             except RoverError as fault:
                 # The question can still be answered from the first look.
                 _log.warning("No second look was taken: %s", fault)
@@ -119,9 +101,10 @@ class Looks:
                 "migrated. Ask without `closely`."
             )
         photos = replace(filters, photos_only=True)
-        if self._spend(BUDGET.surveyed, _survey, things, photos):
+        if self.namespace in self.searched and len(store.objects.ids(self.namespace, photos)):
+            self._spend(BUDGET.surveyed, SURVEY, things, photos)
             if things[0]:
-                self._spend(BUDGET.pointed, _point, things, photos)
+                self._spend(BUDGET.pointed, POINT, things, photos)
         elif any(len(store.objects.ids(namespace, filters)) for namespace in self.searched):
             raise RoverError(
                 "A close look examines photos of your own namespace, but only videos or shared "
@@ -130,54 +113,56 @@ class Looks:
 
     def _spend(
         self, budget: int, step: Step, things: Sequence[str | Query], filters: Filters
-    ) -> bool:
-        """Take the step in the most promising photos. Returns whether there are any photos."""
+    ) -> None:
+        """Take the step in the most promising photos, unless this question has done so."""
         frame_ids, leads = self._leads(step, things, filters)
-        question = _digest(step, things)
-        promise = {frame_id: lead.match.score for frame_id, lead in leads.items()}
-        done = set()
+        question = _digest(step, things, filters)
+        done = {}
         for frame_id, record in self._records(frame_ids).items():
             if question in record.questions:
-                promise[frame_id] = record.questions[question]
-                done.add(frame_id)
-            elif step is _survey and record.views.segmented:
-                del promise[frame_id]
-        chosen = sorted(promise, key=lambda frame_id: (-promise[frame_id], frame_id))[:budget]
-        pending = [leads[frame_id] for frame_id in chosen if frame_id not in done]
-        if step is _survey and len(pending) > 1:
-            _log.warning(
-                "Looking closely at %d photos. Each takes some seconds, once.", len(pending)
-            )
+                done[frame_id] = record.questions[question]
+            elif step.is_general and record.views.segmented:
+                del leads[frame_id]
+        pending = _pending(leads, done, budget)
+        if step.is_general and len(pending) > 1:
+            _log.warning("Looking closely at %d photos, for some seconds each.", len(pending))
         for lead in pending:
+            asked = _Asked(lead.match.score, max(frame_ids))
             with self.backend.examining, single_threaded_numpy():
-                self._examine(step, lead, question)
-        return bool(frame_ids)
+                for _ in range(_ATTEMPTS):
+                    if self._examine(step, lead, question, asked):
+                        break
 
     def _leads(
         self, step: Step, things: Sequence[str | Query], filters: Filters
-    ) -> tuple[set[int], dict[int, _Lead]]:
+    ) -> tuple[set[int], dict[int, Lead]]:
         """The frame ids of the photos that may show the things, and the best lead in each."""
         if self.namespace not in self.searched:
             return set(), {}
         finder = Finder(self.backend, [self.namespace])
         frame_ids = set()
-        leads: dict[int, _Lead] = {}
+        leads: dict[int, Lead] = {}
         for thing in things:
             matches = [one for one in finder.candidates(thing, filters) if one.found.frame is None]
             frame_ids |= {match.found.frame_id for match in matches}
             wanted = finder.direction(thing)
-            for match in _worth(step, matches):
-                leads.setdefault(match.found.frame_id, _Lead(match, wanted))
+            for match in step.worth(matches):
+                leads.setdefault(match.found.frame_id, Lead(match, wanted))
         return frame_ids, leads
 
     def _records(self, frame_ids: Iterable[int]) -> dict[int, _Record]:
         store = self.backend.store
         scenes = store.objects.scene_ids(frame_ids)
         held = store.signals.get(_RECORD, scenes.values())
-        return {at: _Record.model_validate(held.get(scene, {})) for at, scene in scenes.items()}
+        space = self.backend.space().id
+        records = {frame_id: _Record(space=space) for frame_id in scenes}
+        for frame_id, scene in scenes.items():
+            if scene in held and (record := _Record.model_validate(held[scene])).space == space:
+                records[frame_id] = record
+        return records
 
-    def _examine(self, step: Step, lead: _Lead, question: str) -> None:
-        """Take the step in one photo, and store the result in one transaction."""
+    def _examine(self, step: Step, lead: Lead, question: str, asked: _Asked) -> bool:
+        """Take the step in one photo, and store the result. False if the photo has changed."""
         store = self.backend.store
         finder = Finder(self.backend, [self.namespace])
         frame_id = lead.match.found.frame_id
@@ -186,7 +171,7 @@ class Looks:
             before = self._records([frame_id])
             size = store.objects.frame_size(frame_id)
         if size is None or question in before[frame_id].questions:
-            return
+            return True
         record = before[frame_id].model_copy(deep=True)
         examination = Examination(
             self.backend.perceiver,
@@ -197,12 +182,14 @@ class Looks:
             guarded=[row for row, found in enumerate(known) if _is_users(found)],
             classes=known[0].classes,
         )
-        step(examination, lead)
-        record.note(question, lead.match.score)
+        step.take(examination, lead)
+        record.note(question, asked)
         with store.writing():
             # Meanwhile it may have been forgotten, or examined by another process.
-            if self._records([frame_id]) == before:
-                self._store(known, examination.percepts, record)
+            if self._records([frame_id]) != before:
+                return False
+            self._store(known, examination.percepts, record)
+        return True
 
     def _store(
         self, known: Sequence[StoredObject], percepts: Sequence[Percept], record: _Record
@@ -218,15 +205,15 @@ class Looks:
         store.signals.put(self.namespace, _RECORD, {scene.id: record.model_dump(mode="json")})
 
 
-def _worth(step: Step, matches: Sequence[Match]) -> list[Match]:
-    """The matches that the step may teach something about."""
-    if step is _survey:
-        return list(matches)
-    if step is _zoom:
-        return [match for match in matches if match.is_doubtful or match.is_marginal]
-    # Where nothing was seen at all, the faintest hint is followed.
-    settled = {match.found.frame_id for match in matches if match.sure}
-    return [m for m in matches if m.is_doubtful or m.found.frame_id not in settled]
+def _pending(leads: Mapping[int, Lead], done: Mapping[int, _Asked], budget: int) -> list[Lead]:
+    """Photos that were examined for the question use up its budget, but not that for newer ones."""
+    promise = {frame_id: lead.match.score for frame_id, lead in leads.items()}
+    promise |= {frame_id: asked.promise for frame_id, asked in done.items()}
+    ranked = sorted(promise, key=lambda frame_id: (-promise[frame_id], frame_id))
+    newest = max((asked.newest for asked in done.values()), default=0)
+    older = [frame_id for frame_id in ranked if frame_id <= newest][:budget]
+    newer = [frame_id for frame_id in ranked if frame_id > newest]
+    return [leads[frame_id] for frame_id in (*older, *newer) if frame_id not in done][:budget]
 
 
 def _is_users(found: StoredObject) -> bool:
@@ -241,10 +228,9 @@ def _names_of_anchors(description: Description) -> list[str]:
     return [other.thing for other in others if other.thing]
 
 
-def _digest(step: Step, things: Sequence[str | Query]) -> str:
+def _digest(step: Step, things: Sequence[str | Query], filters: Filters) -> str:
     """It stands for a question, whose words are not stored."""
-    parts = [
-        singular(phrase_of(one)).encode(errors="replace") if isinstance(one, str) else one.probe
-        for one in things
+    asked = [
+        singular(phrase_of(one)) if isinstance(one, str) else one.probe.tolist() for one in things
     ]
-    return hashlib.sha256(b"\0".join([step.__name__.encode(), *map(bytes, parts)])).hexdigest()[:12]
+    return hashlib.sha256(ascii((step.name, asked, filters)).encode()).hexdigest()[:12]

@@ -6,6 +6,7 @@ A further view gives a second opinion on the objects that are known, and adds th
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -58,6 +59,9 @@ class SegmentingSettings:
     fit_power: float = 0.25
     # ...and this share of it rests on a known box that agrees.
     agreement_share: float = 0.3
+    # A mask repeats a known object with this IoU and share of its quality, and this cosine.
+    repeat: float = 0.9
+    repeat_cosine: float = 0.97
 
 
 OPINION = OpinionSettings()
@@ -222,7 +226,17 @@ class Examination:
             segments.boxes, vectors, quality, probabilities if self._can_guess else None
         )
         for percept in self._perceiver.described(self._regions(window), window, read):
-            self._add(percept)
+            if not self._is_repeat(percept):
+                self._add(percept)
+
+    def _is_repeat(self, new: Percept) -> bool:
+        """Whether a known object has the same box and vector, and about as much quality."""
+        (in_place,) = iou(np.array([new.box], np.float32), self._boxes()) > SEGMENTING.repeat
+        return any(
+            known.vector @ new.vector > SEGMENTING.repeat_cosine
+            and known.quality > SEGMENTING.repeat * new.quality
+            for known in compress(self.percepts, in_place)
+        )
 
     def _read_segments(
         self, window: Window, segments: Segments, zooms: Sequence[Window]

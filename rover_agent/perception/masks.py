@@ -92,8 +92,10 @@ def outline(segmenter: Segmenter, image: Image.Image, size: tuple[int, int], box
     window = around(box, size, MASKING.outline_margin)
     left, top, right, bottom = window
     prompt = to_fractions(np.array([box], np.float32), window)
-    (logits,) = segmenter.encode(cropped(image, size, window)).in_boxes(prompt).logits
-    coarse = Image.fromarray(logits.astype(np.float32))
+    logits = segmenter.encode(cropped(image, size, window)).in_boxes(prompt).logits
+    if logits.ndim != 3 or len(logits) != 1:
+        raise RoverError(f"A segmenter must give one mask for a box; got {logits.shape}.")
+    coarse = Image.fromarray(logits[0].astype(np.float32))
     fine = coarse.resize((right - left, bottom - top), Image.Resampling.BILINEAR)
     mask = np.zeros(size[::-1], bool)
     mask[top:bottom, left:right] = np.asarray(fine) > 0

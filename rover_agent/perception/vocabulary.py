@@ -18,6 +18,7 @@ from rover_agent.perception.protocols import Encoder
 # Vectors for the default encoder ship with the package: they take a laptop a minute to compute.
 SHIPPED_VECTORS = Path(__file__).with_name("name_vectors")
 BODY_PARTS = frozenset({"face", "hand", "foot", "hair"})
+PEOPLE = frozenset({"person", "child", "crowd"})
 _BACKDROP_HEADING = "# Ground and backdrop"
 
 

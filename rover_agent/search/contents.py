@@ -12,7 +12,7 @@ from rover_agent.evidence import Evidence, InventoryEntry
 from rover_agent.geometry import Floats, inside, iou, suppress
 from rover_agent.language.structure import Description
 from rover_agent.perception.perceiver import SCENE_LABEL
-from rover_agent.perception.vocabulary import BODY_PARTS, backdrop_names
+from rover_agent.perception.vocabulary import BODY_PARTS, PEOPLE, backdrop_names
 from rover_agent.search.finder import Finder
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import TextQuery
@@ -31,13 +31,15 @@ class ContentsSettings:
     # A thing's clarity is its name's score, mixed with this much of its likeliest class.
     belief_share: float = 0.5
     # What the clarity of a backdrop or a part of the body is multiplied by.
-    backdrop_weight: float = 0.3
+    backdrop_weight: float = 0.45
     # Of two boxes that overlap by more than this, only the clearer is listed.
     max_iou: float = 0.6
     # A box within another of its name is a thing of its own if the detector believes this much.
     separate_belief: float = 0.5
     # Nothing fainter is listed.
-    min_clarity: float = 0.1
+    min_clarity: float = 0.15
+    # The best of many names needs more than a name that was asked for: this clarity too.
+    sure_clarity: float = 0.3
 
 
 CONTENTS = ContentsSettings()
@@ -61,8 +63,8 @@ class _Named(NamedTuple):
 
 
 def is_thing(name: str) -> bool:
-    """Whether it names something to count, unlike "sky" or "hair"."""
-    return name != SCENE_LABEL and name not in BODY_PARTS and name not in backdrop_names()
+    """Whether it names something to count, unlike "sky", "hair" or "crowd"."""
+    return name not in {SCENE_LABEL, "crowd", *BODY_PARTS, *backdrop_names()}
 
 
 @dataclass(frozen=True)
@@ -105,13 +107,15 @@ class Contents:
         boxes = np.array([found.percept.box for found in boxed], np.float32)
         kept = suppress(boxes, clarities, CONTENTS.max_iou)
         things = []
-        for one, is_nested in _with_nesting([named[row] for row in kept], boxes[kept]):
+        for one, is_overlapped in _with_overlap([named[row] for row in kept], boxes[kept]):
+            is_nested = is_overlapped and one.belief < CONTENTS.separate_belief
             clarity = one.clarity * (MERGING.nested_penalty if is_nested else 1)
-            is_repeat = is_nested and not is_thing(one.name)
-            if clarity >= CONTENTS.min_clarity and not is_repeat:
-                is_sure = one.score >= queries[one.name].sure_from(len(objects)) and not is_nested
-                verdict = {"label": one.name, "sure": is_sure}
-                things.append(one.found.evidence(clarity).model_copy(update=verdict))
+            if clarity < CONTENTS.min_clarity or (is_overlapped and not is_thing(one.name)):
+                continue
+            is_named = one.score >= queries[one.name].sure_from(len(objects))
+            is_sure = is_named and clarity >= CONTENTS.sure_clarity and not is_overlapped
+            verdict = {"label": one.name, "sure": is_sure}
+            things.append(one.found.evidence(clarity).model_copy(update=verdict))
         return sorted(things, key=lambda hit: (-hit.score, hit.id))
 
     def _possible_names(self, objects: Sequence[StoredObject]) -> list[str]:
@@ -139,15 +143,15 @@ def _named(objects: Sequence[StoredObject], queries: dict[str, TextQuery]) -> li
     ]
 
 
-def _with_nesting(named: Sequence[_Named], boxes: Floats) -> Iterator[tuple[_Named, bool]]:
-    """Each of `named`, which come clearest first, and whether a clearer one shows it too."""
+def _with_overlap(named: Sequence[_Named], boxes: Floats) -> Iterator[tuple[_Named, bool]]:
+    """Each of `named`, which come clearest first, and whether a clearer one may show it too."""
     contained = inside(boxes, boxes) > MERGING.nested_share
     overlapping = contained | contained.T | (iou(boxes, boxes) > MERGING.same_object_iou)
     for row, one in enumerate(named):
-        clearer = [other.name for other in compress(named, overlapping[row, :row])]
-        is_repeat = one.name in clearer and one.belief < CONTENTS.separate_belief
+        clearer = {other.name for other in compress(named, overlapping[row, :row])}
+        same_kind = PEOPLE if one.name in PEOPLE else {one.name}
         is_part = one.name in BODY_PARTS and bool(clearer)
-        yield one, is_repeat or is_part
+        yield one, bool(clearer & same_kind) or is_part
 
 
 def _distinct_kinds(hits_by_name: dict[str, list[Evidence]]) -> list[str]:

@@ -63,7 +63,8 @@ def merge_duplicates(hits: Sequence[Hit], *, wholes_win: bool = False) -> list[H
             continue
         rows = suppress(boxes_of(group), _scores_of(group), MERGING.same_object_iou)
         kept = [group[row] for row in rows]
-        if wholes_win:
+        # In a video, tracks say what is one object.
+        if wholes_win and kept[0].found.frame is None:
             kept = _wholes_first(kept)
         contained = inside(boxes_of(kept), boxes_of(kept)) > MERGING.nested_share
         nested = np.asarray(np.triu(contained | contained.T, 1).any(axis=0))
@@ -89,6 +90,8 @@ def _wholes_first(hits: Sequence[Hit]) -> list[Hit]:
     is_object = np.array([hit.found.percept.label != SCENE_LABEL for hit in hits])
     is_single = is_object & (is_member.sum(axis=0) == 1)
     is_part = is_member & is_single & (scores >= MERGING.whole_share * scores[:, None])
+    # A box that a user gave is meant as it is.
+    is_part &= np.array([hit.found.percept.guesses is not None for hit in hits])[:, None]
     raised = np.maximum(scores, (is_part * scores[:, None]).max(axis=0))
     order = np.lexsort((~is_part.any(axis=0), -raised))
     return [Hit(hits[row].found, float(raised[row])) for row in order]

@@ -62,6 +62,8 @@ class SureScore:
     firm_factor: float = 1.4
     # What is not sure leaves an answer in doubt from this share of the cut-off on.
     doubtful_share: float = 0.6
+    # So does a nested box in which the detector has this belief.
+    doubtful_belief: float = 0.3
 
 
 @dataclass(frozen=True)

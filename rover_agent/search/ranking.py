@@ -96,12 +96,18 @@ def _match(hit: Hit, query: Query, searched: int, is_instance: bool) -> Match:
     bar = query.sure_from(searched)
     is_sure = is_instance and hit.score >= bar
     is_marginal = is_sure and hit.score < min(SURE_SCORE.firm_factor * bar, SURE_SCORE.highest)
-    is_doubtful = _may_be(hit, query, searched) and not is_sure
+    is_doubtful = (_may_be(hit, query, searched) and not is_sure) or _may_be_behind(hit, query)
     return Match(hit.found, hit.score, is_sure, is_doubtful, is_marginal, is_instance)
 
 
 def _may_be(hit: Hit, query: Query, searched: int) -> bool:
     return hit.score >= SURE_SCORE.doubtful_share * query.cut_off(searched) and not hit.nested
+
+
+def _may_be_behind(hit: Hit, query: Query) -> bool:
+    """Whether a nested box may be no part, but another one that is half hidden."""
+    belief = query.belief(hit.found) if hit.nested and isinstance(query, TextQuery) else None
+    return belief is not None and belief >= SURE_SCORE.doubtful_belief
 
 
 def _passing(query: Query, hits: Sequence[Hit], searched: int, options: SearchOptions) -> list[Hit]:

@@ -91,3 +91,8 @@ def test_a_shift_of_the_camera_is_taken_out():
     (box,) = laid.in_first(np.float32([[0.2, 0.2, 0.4, 0.4]]))
     assert box == pytest.approx([0.3, 0.2, 0.5, 0.4], abs=0.01)
     assert laid.shares(np.float32([0.0, 0.2, 0.08, 0.4]))[1] == 0
+
+
+def test_photos_of_different_shapes_are_different_views(memory):
+    tall = picture((240, 640), apple=(50, 400, 200, 560))
+    assert not memory.compare(picture(cup=LEFT), tall).same_view

@@ -264,3 +264,45 @@ def test_zooms_hold_their_box_and_are_finer_where_there_is_detail():
     assert (left, right) == (0, 1200)
     assert zoom_on((0, 0, 500, 100), (640, 480)) is None
     assert corner_zooms((1, 1)) == [(0, 0, 1, 1)] * 4
+
+
+def test_asking_again_examines_only_photos_that_were_added(looking, segmenter, monkeypatch):
+    vary(monkeypatch, BUDGET, surveyed=2, pointed=0)
+    looking.remember([picture(cup=LEFT, serial=serial) for serial in range(3)])
+    looking.find("cup", closely=True)
+    looking.remember(picture(cup=SMALL))
+    for _ in range(2):
+        assert all(hit.sure for hit in looking.find("cup", closely=True))
+        assert segmenter.passes == 3
+
+
+def test_further_questions_store_no_copies_of_a_mask(looking, photo):
+    sizes = []
+    for thing in ("kettle", "piano", "guitar", "ladder", "drum"):
+        looking.ground(thing, photo, closely=True)
+        sizes.append(len(session_of(looking).objects_in(photo)))
+    assert len(set(sizes[2:])) == 1
+
+
+def test_after_reembedding_a_photo_is_looked_at_afresh(looking, photo, tmp_path, segmenter):
+    looking.describe(photo, closely=True)
+    with open_memory(tmp_path / "memory", "default", ColourEncoder(2), None, segmenter) as memory:
+        memory.reembed()
+        memory.describe(photo, closely=True)
+    assert segmenter.passes == 2
+
+
+def test_a_close_look_starts_again_if_another_process_looked(looking, photo, detector, tmp_path):
+    propose = detector.propose
+
+    def look_elsewhere_first(image):
+        detector.propose = propose
+        with open_memory(tmp_path / "memory", detector=ShortSighted()) as other:
+            other.ground("cup", photo)
+        return propose(image)
+
+    detector.propose = look_elsewhere_first
+    looking.describe(photo, closely=True)
+    passes = detector.passes
+    looking.ground("apple", photo, closely=True)
+    assert detector.passes == passes
