@@ -43,24 +43,25 @@ def count(plan: Plan, lookup: Lookup) -> Answer:
 
 
 def count_is(plan: Plan, lookup: Lookup) -> Answer:
-    """Answer "Are there two cups?" or "Are there more than two cups?"."""
-    (thing,) = plan.things
+    """Answer "Are there two cups?", "Are there more than two cups?" or "Is there no cup?"."""
     bounds = plan.bounds
     assert bounds is not None
-    outcome = lookup.counted(thing)
-    hits = outcome.hits
+    outcomes = [lookup.counted(thing) for thing in plan.things]
+    hits = distinct(hits_of(outcomes))
+    is_settled = all(outcome.is_settled for outcome in outcomes)
+    subject = all_named(plan.things, either=True)
     holds = bounds.allow(len(hits))
     if not hits and not holds:
-        return not_seen(named(thing), False, [outcome], sure=outcome.is_settled)
+        return not_seen(subject, False, outcomes, sure=is_settled)
     # Once this many are sure, no further one changes the answer.
     deciding = bounds.least if bounds.most is None else bounds.most + 1
-    is_decided = outcome.is_settled or sum(hit.sure for hit in hits) >= deciding
-    draft = Draft([outcome])
+    is_decided = is_settled or sum(hit.sure for hit in hits) >= deciding
+    draft = Draft(outcomes)
     is_sure = is_decided and draft.is_all_checked
     places = f", in {draft.places(hits)}" if hits else ""
-    amount = _amount(_Tally(named(thing), hits))
+    amount = _amount(_Tally(subject, hits))
     draft.say(f"{verdict(holds, sure=is_sure)}: I count {amount}{places}.")
-    _say_limits(draft, hits, outcome.is_settled)
+    _say_limits(draft, hits, is_settled)
     return draft.answer(holds, sure=is_sure)
 
 

@@ -15,7 +15,7 @@ from rover_agent.answering.context import RetrievedContext, retrieve
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.answering.lookup import Lookup
 from rover_agent.answering.plans import Plan
-from rover_agent.answering.rules import plan_for
+from rover_agent.answering.rules import needs_computing, plan_for
 from rover_agent.answering.wording import not_seen
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Answer
@@ -25,6 +25,12 @@ from rover_agent.memory import Grounding, Session, VisualMemory, session_of
 
 if TYPE_CHECKING:
     from rover_agent.answering.local import LocalReply
+
+_NOT_UNDERSTOOD = (
+    "Unsure: this question needs a list, a count or a comparison, and its wording was not "
+    'understood. Ask it more simply, as in "How many cups are there?", "Which photos have no '
+    'cup?" or "What changed between a.jpg and b.jpg?", or give a chat model as `model`.'
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,9 @@ class Answerer:
         lookup = Lookup(self.session, inquiry.filters, closely)
         if plan.form != "open":
             return compute(plan, lookup)
+        is_plain_local = self.plugin is None and not isinstance(self.model, BaseChatModel)
+        if is_plain_local and needs_computing(inquiry.question):
+            return Answer(text=_NOT_UNDERSTOOD, kind="computed")
         context = retrieve(lookup, inquiry.question, plan.things, earlier)
         if context.unseen and not context.entries:
             outcomes = [lookup.some(thing) for thing in context.unseen.values()]

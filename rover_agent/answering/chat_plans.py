@@ -21,13 +21,13 @@ exists: whether the things were seen, or whether a thing has some attribute or r
 count: how many of the things there are
 where: where the things were seen
 colour: what colour one thing is
-exists_together, count_images, which_images: whether any, how many, or which images show the \
-things and none of `without`. With neither, they are about all images
+exists_together, every_image, count_images, which_images: whether any, whether all, how many, or \
+which images show the things and none of `without`. With neither, they are about all images
 more, fewer: whether there are more, or fewer, of the first thing than of the second; or of one \
 thing in the first of two images than in the second
 most, fewest: with one thing, which image has the most or fewest; with several, which thing
 contents, count_contents, commonest: which objects there are, how many, or which is commonest
-changes: what differs between two photos
+changes: what differs between two photos, or whether the things do
 open: anything else, such as actions, reasons, writing, or questions about "it". Give the things \
 that must be looked at, the subject first.\
 """
@@ -59,6 +59,7 @@ class SearchPlan(BaseModel):
         "where",
         "colour",
         "exists_together",
+        "every_image",
         "count_images",
         "which_images",
         "more",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rover_agent.answering import amounts, contents, images, presence
+from rover_agent.answering import amounts, contents, images, presence, sides
 from rover_agent.answering.lookup import Lookup
 from rover_agent.answering.plans import Form, Plan
 from rover_agent.evidence import Answer
@@ -11,9 +11,11 @@ _BY_FORM: dict[Form, Callable[[Plan, Lookup], Answer]] = {
     "exists": presence.exists,
     "picked_is": presence.picked_is,
     "all_are": presence.all_are,
+    "on_side": sides.on_side,
     "where": presence.where,
     "colour": presence.colour,
     "exists_together": images.showing,
+    "every_image": images.showing,
     "count_images": images.showing,
     "which_images": images.showing,
     "count": amounts.count,

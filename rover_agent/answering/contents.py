@@ -1,15 +1,18 @@
-"""What is there, and what differs between two photos, for questions that name no thing."""
+"""What is there, and what differs between two photos."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from rover_agent.answering.lookup import Lookup
-from rover_agent.answering.plans import Plan
+from rover_agent.answering.amounts import count_is
+from rover_agent.answering.lookup import Lookup, hits_of
+from rover_agent.answering.plans import NONE_AT_ALL, Change, Plan
 from rover_agent.answering.wording import (
     IN_EACH_PHOTO,
     MAX_CITED,
     AnswerValue,
     Draft,
+    all_named,
     file_name,
     listed,
 )
@@ -64,9 +67,15 @@ def _kinds(draft: Draft, entries: Sequence[InventoryEntry], room: int) -> str:
 
 
 class _Change(NamedTuple):
-    # Such as "a cup appeared".
-    words: str
+    kind: Change
+    # For a move, the thing before and after.
     hits: list[Evidence]
+
+    @property
+    def words(self) -> str:
+        """Such as "a cup appeared"."""
+        hit = self.hits[0]
+        return f"{hit.name or with_article(hit.label)} {self.kind}"
 
     @property
     def is_sure(self) -> bool:
@@ -75,14 +84,21 @@ class _Change(NamedTuple):
 
 def changes(plan: Plan, lookup: Lookup) -> Answer:
     """Answer "What changed between monday.jpg and friday.jpg?". The value is whether any did."""
-    draft = Draft()
     photos = _photos(lookup)
+    if plan.things and plan.change == "disappeared" and len(lookup.sources()) == len(photos) == 1:
+        # Of one photo, "Is the cup missing?" asks whether there is none.
+        return count_is(replace(plan, form="count_is", bounds=NONE_AT_ALL), lookup)
     if len(photos) != 2:
+        draft = Draft()
         draft.say("Name two photos to compare, the earlier first. For a video, use `changes`.")
         return draft.answer(None, sure=False)
     lookup.examine_everything()
     comparison = lookup.session.compare(*photos)
-    found = _changes_in(comparison)
+    found = [change for change in _changes_in(comparison) if plan.change in (None, change.kind)]
+    outcomes = [lookup.within(photos).every(thing) for thing in plan.things]
+    if outcomes:
+        found = _changes_of(hits_of(outcomes), found)
+    draft = Draft(outcomes)
     certain = [change for change in found if change.is_sure]
     doubtful = [change for change in found if not change.is_sure]
     span = "from {} to {}".format(*map(file_name, photos))
@@ -92,7 +108,9 @@ def changes(plan: Plan, lookup: Lookup) -> Answer:
         draft.say(f"Unsure: {span}, perhaps {_cited(draft, doubtful)}.")
     if not found:
         # A comparison does not say what it may have missed, so this is never sure.
-        draft.say(f"Not seen: no object appeared, disappeared or moved {span}. This is not sure.")
+        subject = all_named(plan.things, either=True) or "object"
+        verbs = plan.change or "appeared, disappeared or moved"
+        draft.say(f"Not seen: no {subject} {verbs} {span}. This is not sure.")
     if not comparison.same_view:
         draft.say("The photos show different views, so only the numbers of things were compared.")
     return draft.answer(bool(found), sure=bool(certain) and not doubtful)
@@ -108,14 +126,24 @@ def _photos(lookup: Lookup) -> list[str]:
 
 def _changes_in(comparison: Comparison) -> list[_Change]:
     return [
-        *(_Change(f"{_thing(hit)} appeared", [hit]) for hit in comparison.appeared),
-        *(_Change(f"{_thing(hit)} disappeared", [hit]) for hit in comparison.disappeared),
-        *(_Change(f"{_thing(m.before)} moved", [m.before, m.after]) for m in comparison.moved),
+        *(_Change("appeared", [hit]) for hit in comparison.appeared),
+        *(_Change("disappeared", [hit]) for hit in comparison.disappeared),
+        *(_Change("moved", [move.before, move.after]) for move in comparison.moved),
     ]
 
 
-def _thing(hit: Evidence) -> str:
-    return hit.name or with_article(hit.label)
+def _changes_of(things: Sequence[Evidence], found: Sequence[_Change]) -> list[_Change]:
+    """The changes to these objects. One is unsure if it is not sure to be the thing asked about."""
+    sureness = {hit.id: hit.sure for hit in things}
+    kept = []
+    for change in found:
+        verdicts = [sureness[hit.id] for hit in change.hits if hit.id in sureness]
+        if any(verdicts):
+            kept.append(change)
+        elif verdicts:
+            doubted = [hit.model_copy(update={"sure": False}) for hit in change.hits]
+            kept.append(_Change(change.kind, doubted))
+    return kept
 
 
 def _cited(draft: Draft, found: Sequence[_Change]) -> str:

@@ -2,31 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 
-from rover_agent.answering.lookup import Lookup, Outcome, hits_of
-from rover_agent.answering.plans import Plan
-from rover_agent.answering.wording import AnswerValue, Draft, all_named, named, not_seen
+from rover_agent.answering.lookup import Lookup, Outcome, grouped_by_source, hits_of
+from rover_agent.answering.plans import Bounds, Plan
+from rover_agent.answering.sides import doubting_other_side
+from rover_agent.answering.wording import AnswerValue, Draft, all_named, named, not_seen, verdict
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.memory import kinds_in_words
 
 
 def showing(plan: Plan, lookup: Lookup) -> Answer:
-    """Answer whether any, how many or which images show the plan's things and not its others."""
+    """Answer whether any, all, how many or which images show some things and not others."""
     if not plan.things and not plan.without:
         return _remembered(plan, lookup)
-    wanted = [lookup.every(thing) for thing in plan.things]
-    unwanted = [lookup.every(thing) for thing in plan.without]
+    search = lookup.counted_in_each if plan.bounds else lookup.every
+    wanted = [doubting_other_side(search(thing), lookup) for thing in plan.things]
+    unwanted = [doubting_other_side(lookup.every(thing), lookup) for thing in plan.without]
     outcomes = [*wanted, *unwanted]
     is_settled = all(outcome.is_settled for outcome in outcomes)
     # An unsure hit keeps its image off the list too, and the answer is then not settled.
-    excluded = {hit.source for hit in hits_of(unwanted)}
+    excluded = _sureness(unwanted, either=not plan.lacks_either) if unwanted else {}
     is_absence_sure = all(outcome.is_settled for outcome in unwanted)
-    candidates = _sureness(wanted, plan.either) if wanted else dict.fromkeys(lookup.sources(), True)
     sureness = {
         source: is_sure and is_absence_sure
-        for source, is_sure in candidates.items()
+        for source, is_sure in _candidates(plan, wanted, lookup).items()
         if source not in excluded
     }
     subject = _subject(plan)
+    if plan.form == "every_image":
+        return _all_show(subject, outcomes, sureness, lookup.sources())
     if not sureness and not wanted:
         return _none_lacks(plan, unwanted, is_settled)
     if not sureness:
@@ -63,6 +66,46 @@ def say_which(
     return certain + doubtful
 
 
+def _candidates(plan: Plan, wanted: Sequence[Outcome], lookup: Lookup) -> dict[str, bool]:
+    """The sources that show what is wanted, each with whether that is sure."""
+    if not wanted:
+        return dict.fromkeys(lookup.sources(), True)
+    if plan.bounds:
+        return _within_bounds(plan.bounds, wanted[0], lookup.sources())
+    return _sureness(wanted, plan.either)
+
+
+def _within_bounds(bounds: Bounds, outcome: Outcome, sources: Sequence[str]) -> dict[str, bool]:
+    groups = grouped_by_source(outcome.hits)
+    sureness = {}
+    for source in sources:
+        hits = groups.get(source, [])
+        if bounds.allow(len(hits)):
+            has_enough = bounds.most is None and sum(hit.sure for hit in hits) >= bounds.least
+            sureness[source] = outcome.is_settled or has_enough
+    return sureness
+
+
+def _all_show(
+    subject: str, outcomes: Sequence[Outcome], sureness: Mapping[str, bool], sources: Sequence[str]
+) -> Answer:
+    """Answer "Do all photos show a cup?". One that does not decides."""
+    is_settled = all(outcome.is_settled for outcome in outcomes)
+    if not sources:
+        return not_seen(subject, False, outcomes, sure=is_settled)
+    failing = [source for source in sources if source not in sureness]
+    draft = Draft(outcomes)
+    is_decided = is_settled if failing else all(sureness.values())
+    is_sure = is_decided and draft.is_all_checked
+    hits = hits_of(outcomes)
+    share = f"{len(sureness):,} of {_images(len(sources))}"
+    places = f": {draft.places(hits, list(sureness))}" if sureness else ""
+    draft.say(f"{verdict(not failing, sure=is_sure)}: I see {subject} in {share}{places}.")
+    if failing:
+        draft.say(f"Not so in {draft.places([], failing)}.")
+    return draft.answer(not failing, sure=is_sure)
+
+
 def _none_lacks(plan: Plan, unwanted: Sequence[Outcome], is_settled: bool) -> Answer:
     subject = all_named(plan.without, either=True)
     draft = Draft(unwanted)
@@ -85,8 +128,11 @@ def _sureness(outcomes: Sequence[Outcome], either: bool) -> dict[str, bool]:
 
 
 def _subject(plan: Plan) -> str:
-    absent = " and ".join(f"no {named(thing)}" for thing in plan.without)
+    conjunction = " or " if plan.lacks_either else " and "
+    absent = conjunction.join(f"no {named(thing)}" for thing in plan.without)
     present = all_named(plan.things, either=plan.either)
+    if plan.bounds:
+        present = f"{plan.bounds.in_words()} ({present})"
     return f"{present} but {absent}" if present and absent else present or absent
 
 

@@ -16,13 +16,15 @@ _ABOVE = "more than|over"
 _BELOW = "fewer than|less than|under"
 AMOUNT = (
     rf"(?:(?:exactly|only|just|{_AT_LEAST}|{_AT_MOST}|{_ABOVE}|{_BELOW}) {NUMBER}"
-    rf"|{NUMBER}(?: or (?:more|fewer|less))?)"
+    rf"|{NUMBER}(?: or (?:more|fewer|less))?|multiple)"
 )
 
 
 def bounds_of(amount: str) -> Bounds:
     """Return the counts that words matching `AMOUNT` allow. A bare number means exactly that."""
     words = amount.lower().split()
+    if words == ["multiple"]:
+        return Bounds(2, None)
     (written,) = (word for word in words if re.fullmatch(NUMBER, word))
     number = _WORDS.index(written) if written in _WORDS else int(written)
     limit = " ".join(word for word in words if word != written)

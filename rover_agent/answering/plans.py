@@ -14,9 +14,12 @@ Form: TypeAlias = Literal[
     "count",
     # Whether the count lies within the plan's bounds: "Are there two cups?"
     "count_is",
+    # Whether they lie in the half of the picture that the pick names: "Are the cups on the left?"
+    "on_side",
     "where",
     "colour",
     "exists_together",
+    "every_image",
     "count_images",
     "which_images",
     "more",
@@ -31,11 +34,12 @@ Form: TypeAlias = Literal[
     "open",
 ]
 Medium: TypeAlias = Literal["photo", "video"]
+Change: TypeAlias = Literal["appeared", "disappeared", "moved"]
 
 # Each thing costs a search of the whole memory.
 MAX_THINGS = 8
-ABOUT_WHOLE_IMAGES = ("exists_together", "count_images", "which_images")
-ABOUT_EVERYTHING = ("contents", "count_contents", "commonest", "changes")
+ABOUT_WHOLE_IMAGES = ("exists_together", "every_image", "count_images", "which_images")
+ABOUT_EVERYTHING = ("contents", "count_contents", "commonest")
 COUNTING = ("count", "count_is", "more", "fewer", "most", "fewest")
 
 
@@ -47,6 +51,16 @@ class Bounds(NamedTuple):
 
     def allow(self, count: int) -> bool:
         return self.least <= count and (self.most is None or count <= self.most)
+
+    def in_words(self) -> str:
+        if self.most is None:
+            return f"at least {self.least:,}"
+        if self.most < self.least:
+            return f"fewer than {self.least:,}"
+        return f"exactly {self.most:,}" if self.least == self.most else f"at most {self.most:,}"
+
+
+NONE_AT_ALL = Bounds(0, 0)
 
 
 @dataclass(frozen=True)
@@ -61,7 +75,12 @@ class Plan:
     images: tuple[int, ...] = ()
     # None means photos and videos alike.
     medium: Medium | None = None
+    # For the forms about whole images, they hold of each image.
     bounds: Bounds | None = None
+    # Whether an image need lack only one of `without`, as in "does not show both".
+    lacks_either: bool = False
+    # The one kind of change that is asked about.
+    change: Change | None = None
 
     @property
     def is_coherent(self) -> bool:
@@ -70,9 +89,11 @@ class Plan:
         if count + len(self.without) > MAX_THINGS:
             return False
         if self.form in (*ABOUT_WHOLE_IMAGES, "open"):
-            return True
+            return self.form != "every_image" or bool(self.things or self.without)
         if self.without:
             return False
+        if self.form == "changes":
+            return True
         if self.form in ABOUT_EVERYTHING:
             return count == 0
         # A pick keeps one object of each image, so "the cups on the left" would always be one.
@@ -81,7 +102,7 @@ class Plan:
         if self.form in ("more", "fewer"):
             return count == 2 or (count == 1 and len(self.images) == 2)
         if self.form == "count_is":
-            return count == 1 and self.bounds is not None
+            return self.bounds is not None and (count == 1 or self.bounds == NONE_AT_ALL)
         if self.form == "colour":
             return count == 1
         return count > 0

@@ -6,6 +6,7 @@ from dataclasses import replace
 from rover_agent.answering.images import say_which
 from rover_agent.answering.lookup import Lookup, Outcome, distinct, grouped_by_source, hits_of
 from rover_agent.answering.plans import Plan
+from rover_agent.answering.sides import doubting_other_side
 from rover_agent.answering.wording import MAX_LISTED, Draft, all_named, named, not_seen, verdict
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.language.attributes import COLOURS
@@ -15,7 +16,8 @@ from rover_agent.memory import Filters, SearchOptions, Session
 
 def exists(plan: Plan, lookup: Lookup) -> Answer:
     """Answer "Is there a red sofa?" or "Is the sofa red?"."""
-    return _yes_or_no([lookup.some(thing) for thing in plan.things], either=plan.either)
+    outcomes = [doubting_other_side(lookup.some(thing), lookup) for thing in plan.things]
+    return _yes_or_no(outcomes, either=plan.either)
 
 
 def _yes_or_no(outcomes: Sequence[Outcome], *, either: bool) -> Answer:

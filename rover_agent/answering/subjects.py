@@ -24,7 +24,7 @@ _WITHOUT = re.compile(r",? without ", re.IGNORECASE)
 _NONE_OF = re.compile(r"(?:no|not|neither) ", re.IGNORECASE)
 # These change what is asked. To report them as unchecked would answer another question.
 _ASKING_MORE = re.compile(
-    r"^(?:no|not|all|one)\b|\b(?:only|image \d+"
+    r"^(?:no|not|all|one)\b|\b(?:not|never)$|\b(?:only|image \d+"
     rf"|{NUMBER} (?:(?:image|photo|picture|video)s|times)"
     r"|every|each|more|fewer|less|most|fewest|least|than|same|different|distinct|unique|does|do|did"
     r"|it|they|them|anything|something|everything|nothing|what|which|why|how|if)\b",

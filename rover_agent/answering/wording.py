@@ -10,7 +10,7 @@ from rover_agent.answering.lookup import Outcome, grouped_by_source
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.language.phrasing import phrase, singular, unchecked_words
 from rover_agent.language.structure import Description
-from rover_agent.quoting import quoted
+from rover_agent.quoting import on_one_line, quoted
 
 AnswerValue: TypeAlias = bool | int | list[str] | None
 
@@ -61,7 +61,7 @@ def could_not_check(words: Sequence[str]) -> str:
 
 
 def file_name(source: str) -> str:
-    return PurePath(source).name
+    return on_one_line(PurePath(source).name)
 
 
 def listed(items: Sequence[str], limit: int = MAX_LISTED) -> str:

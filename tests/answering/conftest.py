@@ -19,7 +19,9 @@ def doubtful(filled, photos, monkeypatch):
 
     def doubting(*arguments, **options):
         findings = search(*arguments, **options)
-        return replace(findings, hits=[judged(hit) for hit in findings.hits])
+        hits = [judged(hit) for hit in findings.hits]
+        has_firm_hit = findings.has_firm_hit and any(hit.sure for hit in hits)
+        return replace(findings, hits=hits, has_firm_hit=has_firm_hit)
 
     monkeypatch.setattr(Session, "search", doubting)
     return filled

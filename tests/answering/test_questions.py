@@ -89,11 +89,14 @@ def test_what_an_image_must_not_show(question, things, without):
     [
         "How many kinds of fruit are there?",
         "How many legs does the chair have?",
-        "Is there no cup?",
+        "Is there no cup but a fork?",
+        "How many cups are in each photo?",
         "Is there a cup in two photos?",
         "Which images show a cup and a fork or a knife?",
         "Which photo has more cups than bowls?",
         "Where is the dog looking?",
+        "What is the number of the bus?",
+        "List the ingredients.",
         "¿Hay una taza?",
     ],
 )
@@ -110,7 +113,8 @@ def test_questions_that_the_rules_would_get_wrong_have_no_plan(question):
         "Is the red sofa comfortable?",
         "Is the cup on the table hot?",
         "Is the sofa red or grey?",
-        "Is the cup on the left?",
+        "Is the cup new?",
+        "Is the cup not on the left?",
     ],
 )
 def test_questions_that_a_model_must_look_at(question):
@@ -138,7 +142,7 @@ def test_the_things_that_a_question_names(question, names):
         ("Are there two cups on the left?", "count_is", ("on the left",)),
         ("Are the left cups red?", "all_are", ("on the left",)),
         ("Are there two cups and a fork?", "exists", ("two",)),
-        ("Which photos show two cups?", "which_images", ("two",)),
+        ("Which photos show two cups and a fork?", "which_images", ("two",)),
         ("Did you see a cup yesterday?", "exists", ("yesterday",)),
         ("Is there a bear in the picture on the wall?", "exists", ("in the picture",)),
     ],
