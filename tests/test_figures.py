@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 import catalog as catalog_benchmark
+import contents as contents_benchmark
 import search as search_benchmark
 from common.scenes import load_scenes
 from rover_agent import Catalog, Inspector, VisualMemory
@@ -33,6 +34,17 @@ def test_search_in_twelve_indoor_photos(data, tmp_path):
     assert outside["box_ap50"] > 0.32  # measured 0.402
     assert figures["box_ap50"] > 0.49  # measured 0.545
     assert figures["image_map"] > 0.84  # measured 0.887
+
+
+def test_answers_about_ten_everyday_photos(data, tmp_path):
+    scenes = load_scenes(data, "coco")
+    sample = replace(scenes, images=scenes.images[::15])
+    with VisualMemory(tmp_path) as memory:
+        described = contents_benchmark.score_describe(memory, sample)["all"]
+        presence = contents_benchmark.score_presence(memory, sample)["all"]
+    assert described["listed"] > 0.9  # measured
+    assert presence["sure_yeses_right"] > 1  # measured
+    assert presence["present_get_a_sure_yes"] > 1  # measured
 
 
 def test_matching_sixteen_groceries_among_all_the_products(data, tmp_path):

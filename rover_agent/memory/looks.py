@@ -3,10 +3,11 @@
 import hashlib
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from rover_agent.errors import RoverError
 from rover_agent.language.phrasing import singular
@@ -155,11 +156,7 @@ class Looks:
         scenes = store.objects.scene_ids(frame_ids)
         held = store.signals.get(_RECORD, scenes.values())
         space = self.backend.space().id
-        records = {frame_id: _Record(space=space) for frame_id in scenes}
-        for frame_id, scene in scenes.items():
-            if scene in held and (record := _Record.model_validate(held[scene])).space == space:
-                records[frame_id] = record
-        return records
+        return {frame_id: _record_in(held.get(scene), space) for frame_id, scene in scenes.items()}
 
     def _examine(self, step: Step, lead: Lead, question: str, asked: _Asked) -> bool:
         """Take the step in one photo, and store the result. False if the photo has changed."""
@@ -203,6 +200,14 @@ class Looks:
         if new := [NewObject(percept) for percept in percepts[len(known) :]]:
             store.objects.add(self.namespace, space, scene.frame_id, new)
         store.signals.put(self.namespace, _RECORD, {scene.id: record.model_dump(mode="json")})
+
+
+def _record_in(stored: JsonValue, space: int) -> _Record:
+    """One that is missing or cannot be read only costs another look."""
+    with suppress(ValidationError):
+        if (record := _Record.model_validate(stored)).space == space:
+            return record
+    return _Record(space=space)
 
 
 def _pending(leads: Mapping[int, Lead], done: Mapping[int, _Asked], budget: int) -> list[Lead]:

@@ -19,6 +19,7 @@ from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch
 from rover_agent.search.matches import Findings, Match, Miss
+from rover_agent.search.people import KINDS_OF_PEOPLE, PersonQuery
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.search.ranking import Search, SearchOptions
 from rover_agent.search.sightings import sightings_within
@@ -62,7 +63,8 @@ class Finder:
 
     def words(self, text: str) -> TextQuery:
         class_lists = self.backend.store.sources.detector_classes()
-        return TextQuery(text, self.backend.perceiver, class_lists)
+        kind = PersonQuery if phrase_of(text) in KINDS_OF_PEOPLE else TextQuery
+        return kind(text, self.backend.perceiver, class_lists)
 
     def description(
         self,

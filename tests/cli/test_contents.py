@@ -47,8 +47,9 @@ def test_a_pick_chooses_one(cli):
 
 def test_describe_and_inventory(cli):
     things = cli("describe", "photos/desk.png", "--json").json["evidence"]
-    assert {hit["label"]: tuple(hit["box"]) for hit in things} == {"apple": LEFT, "cup": MIDDLE}
-    assert "Not shown: 1." in cli("describe", "photos/desk.png", "-k", "1", "--show").out
+    boxes = {hit["label"]: tuple(hit["box"]) for hit in things}
+    assert boxes == {"apple": LEFT, "cup": MIDDLE, "wall": (0, 0, 320, 240)}
+    assert "Not shown: 2." in cli("describe", "photos/desk.png", "-k", "1", "--show").out
     assert Image.open("rover-found.png").width > 400
     (kind,) = cli("inventory", "--source", "photos/shelf.png", "--json").json["inventory"]
     assert (kind["name"], kind["count"], len(kind["evidence"])) == ("banana", 2, 2)

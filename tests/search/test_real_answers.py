@@ -7,7 +7,7 @@ import pytest
 
 from rover_agent import VisualMemory, ask, load_image
 from rover_agent.graphs.demo import sample_photos
-from tests.helpers import overlap
+from tests.helpers import names, overlap
 
 pytestmark = pytest.mark.weights
 ASTRONAUT, _, CAT, COFFEE, _ = sample_photos()
@@ -31,6 +31,12 @@ def test_a_position_is_checked(samples):
 def test_clothing_is_checked(samples):
     assert len(samples.ground("person in orange", ASTRONAUT)) == 1
     assert samples.ground("person in a green jacket", ASTRONAUT) == []
+
+
+def test_a_man_or_a_woman_is_a_whole_person(samples):
+    assert names(samples.find("woman")) == ["astronaut.png"]
+    assert names(samples.find("man")) == ["camera.png"]
+    assert samples.find("woman")[0].id == samples.find("person", source=ASTRONAUT)[0].id
 
 
 def test_a_miss_says_what_was_seen(samples):

@@ -23,8 +23,9 @@ def tool(filled, photos):
 def test_describe_lists_each_thing_with_its_place_and_colour(tool, filled):
     result = call(tool, "t", action="describe", source="desk.png", k=1)
     ids = {hit["label"]: hit["id"] for hit in result.artifact["evidence"]}
-    heading, *lines = result.text.splitlines()
-    assert heading == '2 things in "desk.png", the clearest first.'
+    heading, *lines, backdrop = result.text.splitlines()
+    assert '"wall", whole picture' in backdrop
+    assert heading == '3 things in "desk.png", the clearest first.'
     assert set(lines) == {
         f'#{ids["apple"]} "apple", left, red, box [20, 60, 80, 140]',
         f'#{ids["cup"]} "cup", centre, blue, box [100, 60, 160, 140]',

@@ -1,0 +1,40 @@
+"""Queries such as "woman", for which the detector knows only "person"."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rover_agent.geometry import Floats
+from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
+from rover_agent.search.queries import TextQuery, phrase_of
+from rover_agent.store.records import StoredObject
+
+KINDS_OF_PEOPLE = ("man", "woman", "boy", "girl")
+
+
+class PersonQuery(TextQuery):
+    """A person, who then competes with the other kinds of people.
+
+    By its own vector, "woman" suits a handbag or long hair better than a whole person.
+    """
+
+    def __init__(
+        self, text: str, perceiver: Perceiver, class_lists: Sequence[tuple[str, ...]]
+    ) -> None:
+        super().__init__(text, perceiver, class_lists)
+        self._person = TextQuery("person", perceiver, class_lists)
+        self._kinds = perceiver.embed_phrases(KINDS_OF_PEOPLE)
+        self._wanted = KINDS_OF_PEOPLE.index(phrase_of(text))
+        self.probe = self._person.probe
+        self.detector_classes = self._person.detector_classes
+        self.is_detector_name = False
+
+    def scores(self, objects: Sequence[StoredObject]) -> Floats:
+        vectors = np.stack([found.percept.vector for found in objects])
+        logits = LOGIT_SCALE * vectors @ self._kinds.T
+        share_of_best = np.exp(logits[:, self._wanted] - logits.max(axis=1))
+        return np.asarray(self._person.scores(objects) * share_of_best, np.float32)
+
+    def sure_from(self, searched: int) -> float:
+        """Looks alone never make it sure."""
+        return float("inf")
