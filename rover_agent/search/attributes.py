@@ -1,7 +1,7 @@
 """Checking an attribute against its rivals, as "red" against the ten other colours."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -56,6 +56,10 @@ class RivalSettings:
     sure_colour: float = 0.7
     # ...and any other value, for which there are no pixels to vouch.
     sure_otherwise: float = 0.95
+    # Beside a sure colour, another is ruled out under this chance and this share of the pixels.
+    # These two are cautious choices, and are not tuned.
+    ruled_out_chance: float = 0.02
+    ruled_out_share: float = 0.15
 
 
 RIVALS = RivalSettings()
@@ -117,34 +121,52 @@ class AttributeChecker:
         checks = [self._outcome(contest, found) for contest in contests_for(attribute, thing)]
         failed = [check for check in checks if not check.holds]
         chance = float(np.prod([check.weight for check in checks]))
+        is_sure = all(check.sure for check in checks)
+        # Only a colour has pixels to rule it out. A garment may be hidden or too small.
+        is_colour = attribute.kind == "colour"
+        is_ruled_out = is_colour and any(check.surely_fails for check in checks)
         if not attribute.negated:
-            is_sure = all(check.sure for check in checks)
-            return Check(chance**0.5, not failed, is_sure, failed[0].instead if failed else "")
-        # A garment that was not seen may be hidden or too small, so its absence is never sure.
-        is_sure = 1 - chance >= RIVALS.sure_otherwise and attribute.kind != "clothing"
-        opposite = Attribute(attribute.kind, attribute.value, attribute.colour)
-        return Check((1 - chance) ** 0.5, bool(failed), is_sure, attribute_phrase(opposite))
+            instead = failed[0].instead if failed else ""
+            return Check(chance**0.5, not failed, is_sure, instead, is_ruled_out)
+        return Check(
+            weight=(1 - chance) ** 0.5,
+            holds=bool(failed),
+            sure=is_ruled_out,
+            instead=attribute_phrase(replace(attribute, negated=False)),
+            surely_fails=is_colour and is_sure,
+        )
 
     def colour_of(self, found: StoredObject) -> str | None:
         """Return an object's colour, if that is sure."""
         (contest,) = contests_for(Attribute("colour", COLOURS[0]), "")
-        chances = self._chances(contest, found)
+        chances = self._chances(contest, found, self._pixel_shares(contest, found))
         return COLOURS[int(chances.argmax())] if chances.max() >= RIVALS.sure_colour else None
 
     def _outcome(self, contest: Contest, found: StoredObject) -> Check:
-        chances = self._chances(contest, found)
-        own = float(chances[contest.values.index(contest.wanted)])
+        shares = self._pixel_shares(contest, found)
+        chances = self._chances(contest, found, shares)
+        wanted = contest.values.index(contest.wanted)
+        own = float(chances[wanted])
         bar = RIVALS.sure_otherwise if contest.rows is None else RIVALS.sure_colour
         winner = contest.wording.format(contest.values[int(chances.argmax())])
-        return Check(own, bool(own >= RIVALS.share_of_best * chances.max()), own >= bar, winner)
+        holds = bool(own >= RIVALS.share_of_best * chances.max())
+        is_beaten = bool(chances.max() >= bar) and own < RIVALS.ruled_out_chance
+        # The vector of a two-coloured thing may show only one of its colours.
+        is_unseen = shares is not None and bool(shares[wanted] < RIVALS.ruled_out_share)
+        return Check(own, holds, own >= bar, winner, surely_fails=is_beaten and is_unseen)
 
-    def _chances(self, contest: Contest, found: StoredObject) -> Floats:
+    def _pixel_shares(self, contest: Contest, found: StoredObject) -> Floats | None:
+        """Each value's share of the pixels. None unless the values are colours."""
+        if contest.rows is None:
+            return None
+        preview, size = self._previews(found.frame_id)
+        box = _between(scaled_box(found.percept.box, size, preview.size), *contest.rows)
+        return colour_shares(preview, box, contest.values)
+
+    def _chances(self, contest: Contest, found: StoredObject, shares: Floats | None) -> Floats:
         cosines = self._perceiver.embed_phrases(contest.phrases) @ found.percept.vector
         logits = RIVALS.sharpness * cosines
-        if contest.rows is not None:
-            preview, size = self._previews(found.frame_id)
-            box = _between(scaled_box(found.percept.box, size, preview.size), *contest.rows)
-            shares = colour_shares(preview, box, contest.values)
+        if shares is not None:
             logits += RIVALS.pixel_weight * np.log(shares + RIVALS.pixel_floor)
         return np.asarray(softmax(logits))
 

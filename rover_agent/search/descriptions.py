@@ -11,14 +11,16 @@ from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.matches import Check, Match, by_source
 from rover_agent.search.picks import picked
-from rover_agent.search.queries import Query
+from rover_agent.search.queries import CUT_OFF, SURE_SCORE, Query
 from rover_agent.search.ranking import SearchOptions
-from rover_agent.search.relations import RelationChecker
+from rover_agent.search.relations import Anchors, RelationChecker
 from rover_agent.store.records import Filters
 from rover_agent.store.store import Store
 
 # This many objects are checked first. Only if too few of them fit are all the others.
 _FIRST_BREADTH = 300
+# No object is doubtful under this score, however few are searched.
+_FAINTEST_DOUBT = SURE_SCORE.doubtful_share * CUT_OFF.lowest
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class DescriptionSearch:
     named: Callable[[str | Query, SearchOptions], list[Match]]
     # Whether it is known well enough that not seeing it means that it is not there.
     is_familiar: Callable[[str], bool]
+    # Whether a detector that favours its own classes may have passed it over.
+    is_often_missed: Callable[[str], bool]
     attributes: AttributeChecker = field(repr=False)
 
     def matches(
@@ -51,7 +55,7 @@ class DescriptionSearch:
 
         `like` is a query to use in place of the description's name.
         """
-        thing = like or description.thing or " ".join(description.unchecked)
+        thing = like or _name_in(description)
         if description.is_plain:
             return self.named(thing, options)
         is_strict = options.min_score is None
@@ -74,7 +78,7 @@ class DescriptionSearch:
         for attribute in description.attributes:
             matches = [
                 match.after(self.attributes.check(attribute, description.thing, match.found))
-                if match.holds or options.min_score is not None
+                if not match.surely_fails or options.min_score is not None
                 else match
                 for match in matches
             ]
@@ -88,14 +92,19 @@ class DescriptionSearch:
 
     def _anchors(
         self, other: Description, subjects: Sequence[Match], options: SearchOptions
-    ) -> list[Match]:
-        """What fits `other` in the subjects' sources."""
+    ) -> Anchors:
+        """What fits `other` in the subjects' sources, and what may."""
         sources = tuple({match.found.source for match in subjects})
         filters = Filters(sources=sources, since=options.filters.since, until=options.filters.until)
         if options.min_score is not None:
             weak_too = SearchOptions(max(options.k or 0, _FIRST_BREADTH), 0.0, filters)
-            return self.matches(other, weak_too)
-        return [one for one in self.matches(other, SearchOptions(filters=filters)) if one.holds]
+            return Anchors(self.matches(other, weak_too), doubtful=[])
+        checked = self.matches(other, SearchOptions(filters=filters))
+        doubtful = [one for one in checked if not one.holds and not one.surely_fails]
+        checked_ids = {one.found.id for one in checked}
+        faint = self.named(_name_in(other), SearchOptions(None, _FAINTEST_DOUBT, filters))
+        doubtful += [one for one in faint if one.is_doubtful and one.found.id not in checked_ids]
+        return Anchors([one for one in checked if one.holds], doubtful)
 
     def _related(
         self, relation: Relation, matches: list[Match], options: SearchOptions
@@ -109,11 +118,16 @@ class DescriptionSearch:
             [self._anchors(other, matches, options) for other in relation.others],
             self.store,
             options.filters,
-            absence_is_sure=all(
-                other.is_plain and self.is_familiar(other.thing) for other in relation.others
-            ),
+            absence_is_sure=self._is_absence_sure(relation),
         )
         return [checker.checked(match) for match in matches]
+
+    def _is_absence_sure(self, relation: Relation) -> bool:
+        """Whether its others would have been seen. A hit that rests on that needs more proof."""
+        others = relation.others
+        if relation.negated:
+            return all(other.is_plain and self.is_familiar(other.thing) for other in others)
+        return not any(self.is_often_missed(other.thing) for other in others)
 
     def _leaning_to(self, description: Description, matches: list[Match]) -> list[Match]:
         """Words that cannot be checked still put first the objects that they suit."""
@@ -132,12 +146,16 @@ class DescriptionSearch:
         anchors: dict[str, list[Match]] = {}
         if pick.other is not None and fitting:
             strict = replace(options, min_score=None)
-            anchors = by_source(self._anchors(pick.other, matches, strict))
+            anchors = by_source(self._anchors(pick.other, matches, strict).fitting)
         checked = [match for match in matches if not match.holds]
         for source, group in fitting.items():
             size = self.store.objects.frame_size(group[0].found.frame_id) or (1, 1)
             checked += picked(pick, group, anchors.get(source, []), size)
         return checked
+
+
+def _name_in(description: Description) -> str:
+    return description.thing or " ".join(description.unchecked)
 
 
 def _without_faintest(matches: Sequence[Match]) -> list[Match]:

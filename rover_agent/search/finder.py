@@ -90,14 +90,7 @@ class Finder:
     ) -> Findings:
         """What fits the description, best first. `like` is a query in place of its name."""
         with self.backend.searching(self.namespaces) as search:
-            searcher = DescriptionSearch(
-                self.backend.store,
-                self.backend.perceiver,
-                partial(self._named, search),
-                self.is_familiar,
-                self.attribute_checker(),
-            )
-            matches = searcher.matches(description, options, like)
+            matches = self._searcher(search).matches(description, options, like)
             if options.min_score is None:
                 fitting = [match for match in matches if match.holds]
             else:
@@ -107,6 +100,16 @@ class Finder:
         misses = [] if hits else _misses(description, matches)
         has_firm_hit = not unchecked and any(m.sure and not m.is_marginal for m in fitting)
         return Findings(hits, misses, unchecked, has_firm_hit)
+
+    def _searcher(self, search: Search) -> DescriptionSearch:
+        return DescriptionSearch(
+            self.backend.store,
+            self.backend.perceiver,
+            partial(self._named, search),
+            self.is_familiar,
+            self._is_often_missed,
+            self.attribute_checker(),
+        )
 
     def candidates(self, thing: str | Query, filters: Filters) -> list[Match]:
         """What may be the thing, however faint, best first."""
@@ -123,14 +126,21 @@ class Finder:
         return query.probe[:width]
 
     def is_settled(self, description: Description, filters: Filters) -> bool:
-        """Whether every object is sure to fit the description, or sure not to."""
+        """Whether every object is sure to fit the description, or sure not to.
+
+        The same must be true of each other thing that the description names.
+        """
         if unchecked_words(description) or self._is_often_missed(description.thing):
             return False
         if any(match.is_doubtful for match in self.candidates(description.thing, filters)):
             return False
-        return all(
-            hit.sure for hit in self.search(description, SearchOptions(filters=filters)).hits
-        )
+        # A limit on which objects are the subject is none on those around it.
+        around = replace(filters, object_ids=None, labels=None, entities=None, tracked_only=False)
+        if not all(self.is_settled(other, around) for other in _others_of(description)):
+            return False
+        with self.backend.searching(self.namespaces) as search:
+            matches = self._searcher(search).matches(description, SearchOptions(filters=filters))
+        return all(match.sure or match.surely_fails for match in matches)
 
     def _is_often_missed(self, thing: str) -> bool:
         """Whether it is outside the detector's classes. One without classes favours none."""
@@ -188,10 +198,19 @@ def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
     """The clearest objects of the right kind, each with what is wrong with it."""
     thing = with_article(singular(phrase(Description(description.thing))))
     failed = sorted((m for m in matches if not m.holds), key=lambda match: -match.name_score)
-    return [
-        Miss(match.found.evidence(match.name_score), f"{thing}, but {match.instead}")
-        for match in failed[:_REPORTED_MISSES]
-    ]
+    misses = []
+    for match in failed[:_REPORTED_MISSES]:
+        hedge = "" if match.surely_fails else " (unsure)"
+        seen = f"{thing}, but {match.instead}{hedge}"
+        misses.append(Miss(match.found.evidence(match.name_score), seen))
+    return misses
+
+
+def _others_of(description: Description) -> list[Description]:
+    others = [other for relation in description.relations for other in relation.others]
+    if description.pick and description.pick.other:
+        others.append(description.pick.other)
+    return others
 
 
 def _plain(name: str) -> str:

@@ -18,6 +18,8 @@ class Check(NamedTuple):
     sure: bool
     # What was seen, if the part does not hold: "grey", or "not left of a laptop".
     instead: str = ""
+    # Whether the part clearly does not hold. Any other failure leaves the answer in doubt.
+    surely_fails: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,12 @@ class Match:
     # Whether a plain search for its name lists it.
     is_instance: bool = True
     weight: float = 1.0
-    # What was seen in place of the first part that does not hold.
+    # What was seen in place of the first part that surely fails, or else the first that fails.
     instead: str | None = None
     # The moment of its track at which a relation holds.
     sighting: Evidence | None = None
+    # Whether one of the parts clearly does not hold.
+    surely_fails: bool = False
 
     @property
     def score(self) -> float:
@@ -51,8 +55,15 @@ class Match:
     def after(self, check: Check) -> Self:
         """Return it with one more part checked."""
         instead = self.instead if check.holds else self.instead or check.instead
-        is_sure = self.sure and check.holds and check.sure
-        return replace(self, weight=self.weight * check.weight, sure=is_sure, instead=instead)
+        if check.surely_fails and not self.surely_fails:
+            instead = check.instead
+        return replace(
+            self,
+            weight=self.weight * check.weight,
+            sure=self.sure and check.holds and check.sure,
+            instead=instead,
+            surely_fails=self.surely_fails or check.surely_fails,
+        )
 
 
 def by_source(matches: Iterable[Match]) -> dict[str, list[Match]]:
@@ -67,7 +78,7 @@ class Miss(NamedTuple):
     """An object of the right kind that fails another part of the description."""
 
     evidence: Evidence
-    # Such as "a sofa, but grey".
+    # Such as "a sofa, but grey", or "a bus, but grey (unsure)".
     seen: str
 
 

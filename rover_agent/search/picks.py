@@ -85,7 +85,7 @@ def picked(
     # An object is no anchor for itself, so one that has no other takes no part.
     is_measured = np.isfinite(_distances(_boxes(matches), anchors))
     places = np.flatnonzero(is_measured).tolist()
-    results = _refused(matches, f"nothing to be {pick_phrase(pick)}")
+    results = _refused(matches, f"nothing to be {pick_phrase(pick)}", is_sure=False)
     measured = _chosen_among(pick, [matches[at] for at in places], anchors, size)
     for at, match in zip(places, measured, strict=True):
         results[at] = match
@@ -96,13 +96,13 @@ def _chosen_among(
     pick: Pick, matches: Sequence[Match], anchors: Sequence[Match], size: tuple[int, int]
 ) -> list[Match]:
     if len(matches) < pick.rank:
-        return _refused(matches, f"only {len(matches)}")
+        return _refused(matches, f"only {len(matches)}", is_sure=all(m.sure for m in matches))
     boxes = _boxes(matches)
     keys = _keys(pick, boxes, anchors, size)
     chances = _chances(matches, keys, pick.rank)
     chosen = int(chances.argmax())
     sure_count = sum(match.sure for match in matches)
-    is_sure = (
+    is_sure = bool(
         chances[chosen] >= PICKING.sure
         and _stands_out(chosen, keys, boxes)
         and all(match.sure for match, key in zip(matches, keys, strict=True) if key < keys[chosen])
@@ -115,14 +115,18 @@ def _chosen_among(
     weights = chances / chances[chosen]
     # The likeliest choice comes first, however faint it is beside the others.
     limits = matches[chosen].score / np.maximum([match.score for match in matches], 1e-9)
-    return [
-        match.after(Check(float(weights[at] * min(1, limits[at])), at == chosen, is_sure, instead))
-        for at, match in enumerate(matches)
-    ]
+    results = []
+    for at, match in enumerate(matches):
+        weight = float(weights[at] * min(1, limits[at]))
+        holds = at == chosen
+        check = Check(weight, holds, is_sure, instead, surely_fails=is_sure and not holds)
+        results.append(match.after(check))
+    return results
 
 
-def _refused(matches: Sequence[Match], instead: str) -> list[Match]:
-    return [match.after(Check(0.0, False, False, instead)) for match in matches]
+def _refused(matches: Sequence[Match], instead: str, *, is_sure: bool) -> list[Match]:
+    check = Check(0.0, False, False, instead, surely_fails=is_sure)
+    return [match.after(check) for match in matches]
 
 
 def _boxes(matches: Sequence[Match]) -> Floats:

@@ -32,21 +32,32 @@ class RelationSettings:
 RELATING = RelationSettings()
 
 
+@dataclass(frozen=True)
+class Anchors:
+    """What was found for one of a relation's others."""
+
+    # What fits its description, best first.
+    fitting: Sequence[Match]
+    # What may fit it. These never make a relation hold, but leave its absence in doubt.
+    doubtful: Sequence[Match]
+
+
 class RelationChecker:
     """An *anchor* is an object to which the subject is related, such as the laptop by a mug."""
 
     def __init__(
         self,
         relation: Relation,
-        anchors: Sequence[Sequence[Match]],
+        anchors: Sequence[Anchors],
         store: Store,
         filters: Filters,
         *,
         absence_is_sure: bool,
     ) -> None:
-        """`anchors` has the matches for each of the relation's others, best first."""
+        """`anchors` has an entry for each of the relation's others."""
         self._relation = relation
-        self._anchors = [by_source(matches) for matches in anchors]
+        self._anchors = [by_source(group.fitting) for group in anchors]
+        self._possible = [by_source([*group.fitting, *group.doubtful]) for group in anchors]
         self._store = store
         self._filters = filters
         self._absence_is_sure = absence_is_sure
@@ -55,26 +66,44 @@ class RelationChecker:
 
     def checked(self, subject: Match) -> Match:
         """Return the subject with the relation checked."""
-        groups = [self._met_by(subject.found, anchors) for anchors in self._anchors]
+        groups = self._groups(subject.found, self._anchors)
         for other, group in zip(self._relation.others, groups, strict=True):
             if not group:
-                return subject.after(self._without_anchor(f"no {phrase(other)} with it"))
-        if self._relation.kind == "between":
-            groups = [group[:_ANCHORS_FOR_BETWEEN] for group in groups]
+                instead = f"no {phrase(other)} with it"
+                return subject.after(self._without_anchor(subject.found, instead))
         frames = self._frames(subject.found, groups)
-        own = self._boxes(subject.found, frames)
+        fits, own, others = self._fits(subject.found, groups, frames)
+        check, moment = self._presence(fits, groups, own, others)
+        if self._relation.negated:
+            return subject.after(self._absence(subject.found, float(fits.max()), check.sure))
+        if not check.holds:
+            check = check._replace(surely_fails=self._is_ruled_out(subject.found))
+        sighting = self._path(subject.found).get(frames[moment])
+        return replace(subject.after(check), sighting=sighting)
+
+    def _groups(
+        self, subject: StoredObject, anchors: Sequence[dict[str, list[Match]]]
+    ) -> list[list[Match]]:
+        """For each of the relation's others, the anchors to compare the subject with."""
+        groups = [self._met_by(subject, group) for group in anchors]
+        if self._relation.kind == "between":
+            return [group[:_ANCHORS_FOR_BETWEEN] for group in groups]
+        return groups
+
+    def _fits(
+        self, subject: StoredObject, groups: Sequence[Sequence[Match]], frames: Sequence[int | None]
+    ) -> tuple[Floats, Floats, Floats]:
+        """The fits, the subject's boxes and the first group's.
+
+        The fits have one axis for each group of anchors, and the last for the frames.
+        """
+        own = self._boxes(subject, frames)
         others = [np.stack([self._boxes(one.found, frames) for one in group]) for group in groups]
         if self._relation.kind == "between":
             fits = fit_between(own, others[0][:, None], others[1][None])
         else:
             fits = fit(self._relation.kind, own, others[0])
-        # One axis for each group of anchors, and the last for the frames.
-        fits = np.nan_to_num(fits)
-        if self._relation.negated:
-            return subject.after(self._absence(float(fits.max())))
-        check, moment = self._presence(fits, groups, own, others[0])
-        sighting = self._path(subject.found).get(frames[moment])
-        return replace(subject.after(check), sighting=sighting)
+        return np.nan_to_num(fits), own, others[0]
 
     def _presence(
         self, fits: Floats, groups: Sequence[Sequence[Match]], own: Floats, others: Floats
@@ -96,13 +125,30 @@ class RelationChecker:
         )
         return check, int(best[-1])
 
-    def _absence(self, best_fit: float) -> Check:
-        is_sure = self._absence_is_sure and best_fit <= 1 - LAYOUT.sure
-        opposite = relation_phrase(replace(self._relation, negated=False))
-        return Check((1 - best_fit) ** 0.5, best_fit < LAYOUT.holds, is_sure, opposite)
+    def _absence(self, subject: StoredObject, best_fit: float, is_surely_present: bool) -> Check:
+        holds = best_fit < LAYOUT.holds
+        return Check(
+            weight=(1 - best_fit) ** 0.5,
+            holds=holds,
+            sure=holds and self._is_ruled_out(subject),
+            instead=relation_phrase(replace(self._relation, negated=False)),
+            surely_fails=is_surely_present,
+        )
 
-    def _without_anchor(self, instead: str) -> Check:
-        return self._absence(0.0) if self._relation.negated else Check(0.0, False, False, instead)
+    def _without_anchor(self, subject: StoredObject, instead: str) -> Check:
+        if self._relation.negated:
+            return self._absence(subject, 0.0, is_surely_present=False)
+        return Check(0.0, False, False, instead, surely_fails=self._is_ruled_out(subject))
+
+    def _is_ruled_out(self, subject: StoredObject) -> bool:
+        """Whether the subject clearly stands in the relation to no anchor, even a doubtful one."""
+        if not self._absence_is_sure or self._relation.kind in NEVER_SURE:
+            return False
+        groups = self._groups(subject, self._possible)
+        if not all(groups):
+            return True
+        fits, _, _ = self._fits(subject, groups, self._frames(subject, groups))
+        return bool(fits.max() <= 1 - LAYOUT.sure)
 
     def _met_by(self, subject: StoredObject, anchors: dict[str, list[Match]]) -> list[Match]:
         """The anchors that are in view at some time when the subject is."""

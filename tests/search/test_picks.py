@@ -209,3 +209,9 @@ def test_a_pick_may_measure_from_another_thing(memory):
     assert boxes_of(memory.find("cup", pick="nearest", other="apple")) == [CUPS[2]]
     assert boxes_of(memory.find("cup", pick="farthest", other="apple")) == [CUPS[0]]
     assert memory.find("the cup nearest to the banana") == []
+
+
+@pytest.mark.parametrize(("order", "is_sure"), [("leftmost", True), ("largest", False)])
+def test_the_others_lose_as_surely_as_one_is_chosen(order, is_sure):
+    results = picked(Pick(order), matches_at(ROW), [], SIZE)
+    assert [match.surely_fails for match in results if not match.holds] == [is_sure] * 2

@@ -1,0 +1,119 @@
+"""What is not seen, or not so, is sure only if nothing leaves it in doubt."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from rover_agent import ask
+from rover_agent.evidence import Box
+from rover_agent.language.structure import Attribute
+from rover_agent.memory.visual_memory import session_of
+from rover_agent.search.attributes import AttributeChecker
+from rover_agent.search.ranking import SearchOptions
+from rover_agent.store.records import Filters
+from tests.fakes import LEFT, RIGHT, NamingDetector, open_memory, picture
+from tests.memory.test_looks import ShortSighted
+
+# The cup's centre is a little to the left of the apple's, but not by enough.
+BORDERLINE = {"cup": (100, 20, 160, 80), "apple": (128, 140, 188, 200)}
+
+
+@pytest.fixture
+def memory(tmp_path):
+    """Its detector knows apples and cups, and no bananas."""
+    with open_memory(tmp_path / "named", detector=NamingDetector()) as opened:
+        yield opened
+
+
+def is_settled(memory, text):
+    session = session_of(memory)
+    return session.is_settled(session.description(text), Filters())
+
+
+def misses(memory, text):
+    session = session_of(memory)
+    return [miss.seen for miss in session.search(session.description(text), SearchOptions()).misses]
+
+
+def sureness(memory, text):
+    return [hit.sure for hit in memory.find(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "seen", "is_sure"),
+    [
+        ("red cup", "a cup, but blue", True),
+        ("cup that is not blue", "a cup, but blue", True),
+        ("cup left of an apple", "a cup, but not left of an apple", True),
+        ("cup not right of an apple", "a cup, but right of an apple", True),
+        ("cup behind an apple", "a cup, but not behind an apple (unsure)", False),
+        ("red cup behind an apple", "a cup, but blue", True),
+        ("cup near a banana", "a cup, but no banana with it (unsure)", False),
+    ],
+)
+def test_only_a_sure_miss_settles_a_question_and_others_are_hedged(memory, text, seen, is_sure):
+    memory.remember(picture(apple=LEFT, cup=RIGHT))
+    assert misses(memory, text) == [seen]
+    assert is_settled(memory, text) == is_sure
+
+
+@pytest.mark.parametrize("word", ["wooden", "metal", "striped", "empty", "full"])
+def test_a_material_pattern_or_state_is_never_ruled_out(memory, word):
+    memory.remember(picture(cup=RIGHT))
+    answer = ask(memory, f"Is there a {word} cup?")
+    assert answer.value or not answer.sure
+    assert not any(hit.sure for hit in memory.find("cup", attributes=f"not {word}"))
+
+
+def test_a_relation_that_nearly_holds_is_not_surely_false(memory):
+    memory.remember(picture(**BORDERLINE))
+    answer = ask(memory, "Is there a cup left of the apple?")
+    assert answer.value is False
+    assert not answer.sure
+
+
+def test_an_unsure_miss_beside_a_sure_hit_leaves_the_count_in_doubt(memory):
+    memory.remember(picture(cup=LEFT, apple=RIGHT))
+    assert is_settled(memory, "cup left of an apple")
+    memory.remember(picture(**BORDERLINE))
+    assert sureness(memory, "cup left of an apple") == [True]
+    assert not is_settled(memory, "cup left of an apple")
+
+
+@pytest.mark.parametrize(
+    "text", ["cup near a banana", "cup left of an apple on a banana", "cup nearest to a banana"]
+)
+def test_an_unfamiliar_anchor_leaves_a_question_open(memory, text):
+    memory.remember(picture(apple=LEFT, cup=RIGHT))
+    assert not is_settled(memory, text)
+
+
+@pytest.mark.parametrize(("colour", "is_ruled_out"), [("red", False), ("green", True)])
+def test_a_two_coloured_thing_surely_lacks_only_a_third_colour(encoder, colour, is_ruled_out):
+    image = picture(apple=(20, 0, 80, 100), cup=(20, 100, 80, 240))
+    (vector,) = encoder.embed_text(["blue object"])
+    percept = SimpleNamespace(vector=vector, box=Box(20, 0, 80, 240))
+    found = SimpleNamespace(percept=percept, frame_id=1)
+    perceiver = SimpleNamespace(embed_phrases=encoder.embed_text)
+    checker = AttributeChecker(perceiver, lambda _: (image, image.size))
+    said = checker.check(Attribute("colour", colour), "bus", found)
+    denied = checker.check(Attribute("colour", colour, negated=True), "bus", found)
+    assert not said.holds
+    assert said.surely_fails == denied.sure == is_ruled_out
+
+
+@pytest.mark.parametrize(
+    ("faint_cup", "is_sure"), [((250, 90, 290, 135), False), ((20, 180, 60, 226), True)]
+)
+def test_a_faint_anchor_leaves_an_absence_in_doubt_if_it_fits(tmp_path, faint_cup, is_sure):
+    with open_memory(tmp_path / "faint", detector=ShortSighted()) as memory:
+        memory.remember(picture(cup=[LEFT, faint_cup], apple=(180, 60, 250, 140)))
+        assert len(memory.find("cup")) == 1
+        assert sureness(memory, "apple without a cup") == [is_sure]
+        assert not is_settled(memory, "apple with a cup")
+
+
+@pytest.mark.parametrize("relation", ["behind", "in front of", "holding"])
+def test_what_boxes_cannot_show_is_not_surely_absent(memory, relation):
+    memory.remember([picture(apple=LEFT, cup=RIGHT), picture(cup=RIGHT)])
+    assert sureness(memory, f"cup not {relation} the apple") == [False, False]
