@@ -8,17 +8,20 @@ from PIL import Image
 from scipy.special import softmax
 
 from rover_agent.evidence import Box, scaled_box
-from rover_agent.geometry import Floats
+from rover_agent.geometry import Floats, inside
 from rover_agent.language.attributes import COLOURS, GARMENTS, MATERIALS, PATTERNS, STATES
 from rover_agent.language.phrasing import attribute_phrase, with_article
 from rover_agent.language.structure import Attribute
 from rover_agent.perception.colours import colour_shares
 from rover_agent.perception.perceiver import Perceiver
+from rover_agent.search.layout import LAYOUT
 from rover_agent.search.matches import Check
-from rover_agent.store.records import StoredObject
+from rover_agent.store.records import Filters, StoredObject
 
 # A frame's reduced copy and its full size, by the frame's id.
 Previews = Callable[[int], tuple[Image.Image, tuple[int, int]]]
+# The stored objects that the filters keep.
+ObjectsWhere = Callable[[Filters], Sequence[StoredObject]]
 
 # Between which shares of a person's height each group of GARMENTS is worn.
 _WORN_AT = {
@@ -37,6 +40,16 @@ _BARE = {
     "tie": "person wearing a shirt",
     "gloves": "person with bare hands",
     "shoes": "barefoot person",
+}
+# The labels under which a garment is stored, where they are not just its name.
+_LABELS = {
+    "jacket": ("jacket", "coat"),
+    "vest": ("vest", "safety vest"),
+    "hat": ("hat", "cap"),
+    "glasses": ("glasses", "sunglasses"),
+    "gloves": ("glove",),
+    "shoes": ("shoe",),
+    "boots": ("boot",),
 }
 
 
@@ -60,6 +73,8 @@ class RivalSettings:
     # These two are cautious choices, and are not tuned.
     ruled_out_chance: float = 0.02
     ruled_out_share: float = 0.15
+    # The least chance of a garment that is stored as an object within the person's box. Not tuned.
+    stored_garment: float = 0.5
 
 
 RIVALS = RivalSettings()
@@ -112,13 +127,17 @@ def _wearing(garment: str) -> str:
 class AttributeChecker:
     """It reads stored vectors and reduced copies, and runs no image model."""
 
-    def __init__(self, perceiver: Perceiver, previews: Previews) -> None:
+    def __init__(self, perceiver: Perceiver, previews: Previews, objects: ObjectsWhere) -> None:
         self._perceiver = perceiver
         self._previews = previews
+        self._objects = objects
 
     def check(self, attribute: Attribute, thing: str, found: StoredObject) -> Check:
         """Return whether an object, which is taken to be a `thing`, has the attribute."""
         checks = [self._outcome(contest, found) for contest in contests_for(attribute, thing)]
+        if attribute.kind == "clothing" and attribute.value:
+            # The garment's own contest comes after that of its colour.
+            checks[-1] = self._with_stored_garment(checks[-1], attribute.value, found)
         failed = [check for check in checks if not check.holds]
         chance = float(np.prod([check.weight for check in checks]))
         is_sure = all(check.sure for check in checks)
@@ -141,6 +160,18 @@ class AttributeChecker:
         (contest,) = contests_for(Attribute("colour", COLOURS[0]), "")
         chances = self._chances(contest, found, self._pixel_shares(contest, found))
         return COLOURS[int(chances.argmax())] if chances.max() >= RIVALS.sure_colour else None
+
+    def _with_stored_garment(self, check: Check, garment: str, person: StoredObject) -> Check:
+        """A small garment hardly shows in a person's vector, but may be an object of its own."""
+        filters = Filters(frame_ids=(person.frame_id,), labels=_LABELS.get(garment, (garment,)))
+        boxes = [one.percept.box for one in self._objects(filters) if one.id != person.id]
+        if not boxes:
+            return check
+        shares = inside(np.array(boxes, np.float32), np.array([person.percept.box], np.float32))
+        if shares.max() < LAYOUT.inside_share:
+            return check
+        # It may be carried, or be a neighbour's, so only the contest can make it sure.
+        return Check(max(check.weight, RIVALS.stored_garment), holds=True, sure=check.sure)
 
     def _outcome(self, contest: Contest, found: StoredObject) -> Check:
         shares = self._pixel_shares(contest, found)

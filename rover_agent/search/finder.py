@@ -153,7 +153,8 @@ class Finder:
         return bool(thing) and self.words(singular(thing)).is_detector_name
 
     def attribute_checker(self) -> AttributeChecker:
-        return AttributeChecker(self.backend.perceiver, lru_cache(_DECODED_PREVIEWS)(self._preview))
+        previews = lru_cache(_DECODED_PREVIEWS)(self._preview)
+        return AttributeChecker(self.backend.perceiver, previews, self.objects_where)
 
     def _preview(self, frame_id: int) -> tuple[Image.Image, tuple[int, int]]:
         if (pixels := self.backend.store.objects.pixels(frame_id)) is None:

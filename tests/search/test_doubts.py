@@ -1,5 +1,6 @@
 """What is not seen, or not so, is sure only if nothing leaves it in doubt."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -9,9 +10,11 @@ from rover_agent.evidence import Box
 from rover_agent.language.structure import Attribute
 from rover_agent.memory.visual_memory import session_of
 from rover_agent.search.attributes import AttributeChecker
+from rover_agent.search.finder import Finder
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.records import Filters
 from tests.fakes import LEFT, RIGHT, NamingDetector, open_memory, picture
+from tests.helpers import store_of
 from tests.memory.test_looks import ShortSighted
 
 # The cup's centre is a little to the left of the apple's, but not by enough.
@@ -95,7 +98,7 @@ def test_a_two_coloured_thing_surely_lacks_only_a_third_colour(encoder, colour, 
     percept = SimpleNamespace(vector=vector, box=Box(20, 0, 80, 240))
     found = SimpleNamespace(percept=percept, frame_id=1)
     perceiver = SimpleNamespace(embed_phrases=encoder.embed_text)
-    checker = AttributeChecker(perceiver, lambda _: (image, image.size))
+    checker = AttributeChecker(perceiver, lambda _: (image, image.size), lambda _: [])
     said = checker.check(Attribute("colour", colour), "bus", found)
     denied = checker.check(Attribute("colour", colour, negated=True), "bus", found)
     assert not said.holds
@@ -117,3 +120,27 @@ def test_a_faint_anchor_leaves_an_absence_in_doubt_if_it_fits(tmp_path, faint_cu
 def test_what_boxes_cannot_show_is_not_surely_absent(memory, relation):
     memory.remember([picture(apple=LEFT, cup=RIGHT), picture(cup=RIGHT)])
     assert sureness(memory, f"cup not {relation} the apple") == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("label", "garment"), [("sunglasses", "glasses"), ("cap", "hat"), ("scarf", "scarf")]
+)
+@pytest.mark.parametrize(
+    ("box", "is_worn"), [((80, 44, 120, 90), True), ((240, 44, 280, 90), False)]
+)
+def test_a_garment_stored_within_the_box_is_worn(memory, encoder, label, garment, box, is_worn):
+    memory.remember(picture(cup=(40, 30, 160, 226), apple=box))
+    (wearer,) = memory.find("cup")
+    (worn,) = memory.find("apple")
+    store_of(memory).objects.relabel(worn.id, label)
+    finder = Finder(memory._backend, ["default"])
+    found = finder.objects([wearer.id])[wearer.id]
+    # By its vector, the wearer has none of these garments.
+    bare = encoder.embed_text(["person", "bare-headed person", "person wearing a shirt"])
+    person = replace(found, percept=replace(found.percept, vector=bare.mean(axis=0)))
+    checker = finder.attribute_checker()
+    said = checker.check(Attribute("clothing", garment), "person", person)
+    denied = checker.check(Attribute("clothing", garment, negated=True), "person", person)
+    assert said.holds == is_worn
+    assert denied.holds != is_worn
+    assert not any([said.sure, said.surely_fails, denied.sure, denied.surely_fails])
