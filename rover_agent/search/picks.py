@@ -101,12 +101,11 @@ def _chosen_among(
     keys = _keys(pick, boxes, anchors, size)
     chances = _chances(matches, keys, pick.rank)
     chosen = int(chances.argmax())
-    sure_count = sum(match.sure for match in matches)
     is_sure = bool(
         chances[chosen] >= PICKING.sure
         and _stands_out(chosen, keys, boxes)
         and all(match.sure for match, key in zip(matches, keys, strict=True) if key < keys[chosen])
-        and (sure_count > 1 or (len(matches) == 1 and _is_on_its_side(pick.order, boxes[0], size)))
+        and _deserves_the_name(pick.order, matches, boxes[chosen], size)
         and all(anchor.sure for anchor in anchors)
         # The views of a recording are from different moments.
         and matches[chosen].found.frame is None
@@ -174,6 +173,22 @@ def _chances(matches: Sequence[Match], keys: Floats, rank: int) -> Floats:
 def _stands_out(chosen: int, keys: Floats, boxes: Floats) -> bool:
     margins = np.abs(np.delete(keys, chosen) - keys[chosen])
     return bool((margins >= PICKING.level * np.sqrt(areas(boxes)[chosen])).all())
+
+
+def _deserves_the_name(
+    order: Order, matches: Sequence[Match], box: Floats, size: tuple[int, int]
+) -> bool:
+    """Whether the chosen box is what the order says, and not merely the best of a poor choice."""
+    sure_count = sum(match.sure for match in matches)
+    is_on_its_side = _is_on_its_side(order, box, size)
+    if len(matches) == 1:
+        return is_on_its_side
+    if sure_count < 2:
+        return False
+    if order == "middle":
+        return is_on_its_side or sure_count == len(matches) == 3
+    is_corner = all(_SIDES.get(order, (0, 0)))
+    return is_on_its_side or not is_corner
 
 
 def _is_on_its_side(order: Order, box: Floats, size: tuple[int, int]) -> bool:

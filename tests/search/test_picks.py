@@ -215,3 +215,20 @@ def test_a_pick_may_measure_from_another_thing(memory):
 def test_the_others_lose_as_surely_as_one_is_chosen(order, is_sure):
     results = picked(Pick(order), matches_at(ROW), [], SIZE)
     assert [match.surely_fails for match in results if not match.holds] == [is_sure] * 2
+
+
+@pytest.mark.parametrize(
+    ("order", "corners", "is_sure"),
+    [
+        ("middle", [(0, 450), (150, 450)], False),
+        ("middle", [(0, 450), (450, 450)], True),
+        ("middle", [(0, 450), (120, 450), (240, 450)], True),
+        ("top left", [(100, 800), (800, 800)], False),
+        ("top left", [(100, 100), (800, 800)], True),
+        ("leftmost", [(600, 450), (800, 450)], True),
+    ],
+)
+def test_the_middle_and_a_corner_are_sure_only_where_they_belong(order, corners, is_sure):
+    matches = matches_at([(x, y, x + 100, y + 100) for x, y in corners])
+    (winner,) = (match for match in picked(Pick(order), matches, [], SIZE) if match.holds)
+    assert winner.sure == is_sure
