@@ -36,7 +36,7 @@ FAINT = FaintSettings()
 
 @dataclass(frozen=True)
 class DescriptionSearch:
-    """With a `min_score` nothing is refused: a part that does not hold only lowers the score."""
+    """With a `min_score` of 0 nothing is refused: a part that fails only lowers the score."""
 
     store: Store
     perceiver: Perceiver
@@ -58,7 +58,7 @@ class DescriptionSearch:
         thing = like or _name_in(description)
         if description.is_plain:
             return self.named(thing, options)
-        is_strict = options.min_score is None
+        is_strict = not refuses_nothing(options)
         # A pick is wrong unless all of a picture's objects take part.
         if options.k is not None and not (description.pick and is_strict):
             first = self._checked(description, thing, options, max(options.k, _FIRST_BREADTH))
@@ -78,7 +78,7 @@ class DescriptionSearch:
         for attribute in description.attributes:
             matches = [
                 match.after(self.attributes.check(attribute, description.thing, match.found))
-                if not match.surely_fails or options.min_score is not None
+                if not match.surely_fails or refuses_nothing(options)
                 else match
                 for match in matches
             ]
@@ -96,7 +96,7 @@ class DescriptionSearch:
         """What fits `other` in the subjects' sources, and what may."""
         sources = tuple({match.found.source for match in subjects})
         filters = Filters(sources=sources, since=options.filters.since, until=options.filters.until)
-        if options.min_score is not None:
+        if refuses_nothing(options):
             weak_too = SearchOptions(max(options.k or 0, _FIRST_BREADTH), 0.0, filters)
             return Anchors(self.matches(other, weak_too), doubtful=[])
         checked = self.matches(other, SearchOptions(filters=filters))
@@ -152,6 +152,11 @@ class DescriptionSearch:
             size = self.store.objects.frame_size(group[0].found.frame_id) or (1, 1)
             checked += picked(pick, group, anchors.get(source, []), size)
         return checked
+
+
+def refuses_nothing(options: SearchOptions) -> bool:
+    """Return whether the search only ranks, so that an object whose part fails is listed too."""
+    return options.min_score == 0
 
 
 def _name_in(description: Description) -> str:

@@ -17,7 +17,7 @@ from rover_agent.language.structure import Description
 from rover_agent.media.decode import decode
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
-from rover_agent.search.descriptions import DescriptionSearch
+from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.matches import Findings, Match, Miss
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.search.ranking import Search, SearchOptions
@@ -91,10 +91,9 @@ class Finder:
         """What fits the description, best first. `like` is a query in place of its name."""
         with self.backend.searching(self.namespaces) as search:
             matches = self._searcher(search).matches(description, options, like)
-            if options.min_score is None:
-                fitting = [match for match in matches if match.holds]
-            else:
-                fitting = [m for m in matches if m.score >= options.min_score]
+            fitting = [match for match in matches if match.holds or refuses_nothing(options)]
+            if options.min_score is not None:
+                fitting = [match for match in fitting if match.score >= options.min_score]
             unchecked = unchecked_words(description)
             hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
         misses = [] if hits else _misses(description, matches)

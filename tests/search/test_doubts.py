@@ -144,3 +144,12 @@ def test_a_garment_stored_within_the_box_is_worn(memory, encoder, label, garment
     assert said.holds == is_worn
     assert denied.holds != is_worn
     assert not any([said.sure, said.surely_fails, denied.sure, denied.surely_fails])
+
+
+@pytest.mark.parametrize("min_score", [0.001, 0.5])
+def test_a_min_score_above_0_lets_no_failed_part_through(memory, min_score):
+    memory.remember(picture(**BORDERLINE))
+    for text in ("cup left of the apple", "cup above a green apple", "cup above a banana"):
+        assert memory.find(text, min_score=min_score) == []
+        assert memory.find(text, min_score=0)
+    assert memory.find("cup above the apple", min_score=min_score)[0].box == BORDERLINE["cup"]
