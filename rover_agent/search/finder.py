@@ -61,8 +61,12 @@ class Finder:
         return [entity for entity, name in names.items() if _plain(name) == _plain(text)]
 
     def words(self, text: str) -> TextQuery:
-        class_lists = self.backend.store.sources.detector_classes()
-        return TextQuery(text, self.backend.perceiver, class_lists)
+        return TextQuery(text, self.backend.perceiver, self._class_lists())
+
+    def _class_lists(self) -> list[tuple[str, ...]]:
+        """Those of the detectors that read these namespaces, and have classes."""
+        class_lists = self.backend.store.sources.detector_classes(self.namespaces)
+        return [classes for classes in class_lists if classes]
 
     def description(
         self,
@@ -143,13 +147,18 @@ class Finder:
 
     def _is_often_missed(self, thing: str) -> bool:
         """Whether it is outside the detector's classes. One without classes favours none."""
-        has_classes = any(self.backend.store.sources.detector_classes())
+        has_classes = bool(self._class_lists())
         is_given_name = self.entities_called(thing) or self._marked_as(thing)
         return has_classes and not is_given_name and not self.is_familiar(thing)
 
     def is_familiar(self, thing: str) -> bool:
-        """Whether the detector knows it, so that not seeing it says that it is not there."""
-        return bool(thing) and self.words(singular(thing)).is_detector_name
+        """Whether each detector with classes knows it, so that what is not seen is not there."""
+        class_lists = self._class_lists()
+        if not thing or not class_lists:
+            return False
+        name = singular(thing)
+        queries = (TextQuery(name, self.backend.perceiver, [classes]) for classes in class_lists)
+        return all(query.is_detector_name for query in queries)
 
     def attribute_checker(self) -> AttributeChecker:
         previews = lru_cache(_DECODED_PREVIEWS)(self._preview)

@@ -30,7 +30,8 @@ _NAMES = select(sources.c.name).where(seen_in(bindparam("namespace"))).order_by(
 _DETECTOR_ID = select(detectors.c.id).where(
     detectors.c.model == bindparam("model"), detectors.c.classes == bindparam("classes")
 )
-_CLASS_LISTS = select(detectors.c.classes).distinct()
+_HAS_READ = exists().where(sources.c.detector_id == detectors.c.id, seen_in(bindparam("namespace")))
+_CLASS_LISTS = select(detectors.c.classes).where(_HAS_READ).order_by(detectors.c.id)
 
 
 class Sources(TableGroup):
@@ -98,9 +99,12 @@ class Sources(TableGroup):
         model: str | None = self._value(query.order_by(sources.c.id.desc()).limit(1))
         return model
 
-    def detector_classes(self) -> list[tuple[str, ...]]:
-        """The classes of each detector that was ever used."""
-        return self._column(_CLASS_LISTS)
+    def detector_classes(self, namespaces: Sequence[str]) -> list[tuple[str, ...]]:
+        """The classes of each detector that read a source of these namespaces, each list once."""
+        class_lists: list[tuple[str, ...]] = []
+        for namespace in namespaces:
+            class_lists += self._column(_CLASS_LISTS, namespace=namespace)
+        return list(dict.fromkeys(class_lists))
 
     def add(
         self, namespace: str, record: SourceRecord, detector: str, classes: Sequence[str]

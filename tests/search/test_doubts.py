@@ -21,6 +21,11 @@ from tests.memory.test_looks import ShortSighted
 BORDERLINE = {"cup": (100, 20, 160, 80), "apple": (128, 140, 188, 200)}
 
 
+class FruitDetector(NamingDetector):
+    name = "fruit"
+    classes = ("apple", "banana")
+
+
 @pytest.fixture
 def memory(tmp_path):
     """Its detector knows apples and cups, and no bananas."""
@@ -153,3 +158,21 @@ def test_a_min_score_above_0_lets_no_failed_part_through(memory, min_score):
         assert memory.find(text, min_score=min_score) == []
         assert memory.find(text, min_score=0)
     assert memory.find("cup above the apple", min_score=min_score)[0].box == BORDERLINE["cup"]
+
+
+def test_another_namespaces_detector_makes_nothing_familiar(memory, tmp_path):
+    memory.remember(picture(apple=LEFT))
+    with open_memory(tmp_path / "named", "other", detector=FruitDetector()) as other:
+        other.remember(picture(apple=RIGHT))
+        assert is_settled(other, "banana")
+    assert not is_settled(memory, "banana")
+    assert is_settled(memory, "cup")
+
+
+def test_a_name_is_familiar_only_if_every_detector_knows_it(memory, tmp_path):
+    memory.remember(picture(apple=LEFT))
+    with open_memory(tmp_path / "named", detector=FruitDetector()) as same:
+        same.remember(picture(apple=RIGHT))
+    assert is_settled(memory, "apple")
+    assert not is_settled(memory, "cup")
+    assert not is_settled(memory, "banana")
