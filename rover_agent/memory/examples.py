@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 
 from rover_agent.evidence import Box, Evidence, checked_box, scaled_box
-from rover_agent.geometry import inside, iou
+from rover_agent.geometry import Floats, inside, iou
 from rover_agent.language.structure import Description
 from rover_agent.media.sources import Source
 from rover_agent.memory.looks import Look
 from rover_agent.memory.session import Session
+from rover_agent.search.descriptions import RememberedExampleQuery
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import ExampleQuery, Query
 from rover_agent.search.ranking import SearchOptions
@@ -59,14 +60,14 @@ class Example:
         region = Box(0, 0, *size) if box is None else checked_box(box, size)
         (vector,) = session.perceiver.read_boxes(image, [scaled_box(region, size, image.size)])
         origin = _remembered_origin(session, source, region)
-        return cls(session, ExampleQuery(vector), origin)
+        return cls(session, _query_for(vector, origin), origin)
 
     @classmethod
     def of_object(cls, session: Session, found: StoredObject) -> Self:
         """A remembered object. No model runs."""
         hit = found.evidence(1.0)
         origin = _Origin(hit.source, hit.frame, hit.box, hit.entity)
-        return cls(session, ExampleQuery(found.percept.vector), origin)
+        return cls(session, _query_for(found.percept.vector, origin), origin)
 
     def find(
         self, options: SearchOptions, parts: Description | None = None, look: Look | None = None
@@ -88,6 +89,10 @@ class Example:
         if is_plain and all(hit.score < self._query.cut_off(len(hits)) for hit in others):
             return []
         return others[: options.k]
+
+
+def _query_for(vector: Floats, origin: _Origin | None) -> Query:
+    return ExampleQuery(vector) if origin is None else RememberedExampleQuery(vector, origin.covers)
 
 
 def _remembered_origin(session: Session, source: Source, region: Box) -> _Origin | None:

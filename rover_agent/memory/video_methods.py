@@ -1,5 +1,6 @@
 """The methods of VisualMemory that concern recordings, entities and time."""
 
+import logging
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, Changes, Evidence, Track, count_distinct
+from rover_agent.language.phrasing import unchecked_words
 from rover_agent.media.access import real_path
 from rover_agent.media.discovery import as_items
 from rover_agent.memory.arguments import Moment, checked_amount, checked_mapping, checked_text
@@ -20,6 +22,8 @@ from rover_agent.video import retention
 from rover_agent.video.export import Exporter, check_ending
 from rover_agent.video.footage import DEFAULT_FPS, unchanged_footage
 from rover_agent.video.stream import Stream
+
+_log = logging.getLogger(__name__)
 
 Location: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = Location | Iterable[Location]
@@ -104,7 +108,10 @@ class VideoMethods:
         pick: str | None = None,
         closely: bool = False,
     ) -> int:
-        """The distinct objects on that timeline, whether they are sure or not."""
+        """The distinct objects on that timeline, whether they are sure or not.
+
+        Words that cannot be checked do not narrow the count. A logged warning names them.
+        """
         appearances = self.timeline(
             query,
             source=source,
@@ -116,6 +123,11 @@ class VideoMethods:
             pick=pick,
             closely=closely,
         )
+        if query is not None:
+            description = self._session.description(query, attributes, relation, other, pick)
+            if unchecked := unchecked_words(description):
+                words = ", ".join(f'"{run}"' for run in unchecked)
+                _log.warning("The count ignores words that cannot be checked: %s.", words)
         return count_distinct(appearances)
 
     def changes(self, before: Moment, after: Moment, *, source: Sources | None = None) -> Changes:

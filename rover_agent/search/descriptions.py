@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import expit
 
+from rover_agent.evidence import Evidence
+from rover_agent.geometry import Floats
 from rover_agent.language.structure import Description, Pick, Relation
 from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.matches import Check, Match, by_source
 from rover_agent.search.picks import picked
-from rover_agent.search.queries import CUT_OFF, SURE_SCORE, Query
+from rover_agent.search.queries import CUT_OFF, SURE_SCORE, ExampleQuery, Query
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.search.relations import Anchors, RelationChecker
 from rover_agent.store.records import Filters
@@ -32,6 +34,14 @@ class FaintSettings:
 
 
 FAINT = FaintSettings()
+
+
+class RememberedExampleQuery(ExampleQuery):
+    """An example that is itself in the memory, and must not compete with its look-alikes."""
+
+    def __init__(self, vector: Floats, is_example: Callable[[Evidence], bool]) -> None:
+        super().__init__(vector)
+        self.is_example = is_example
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,8 @@ class DescriptionSearch:
     ) -> list[Match]:
         wider = replace(options, k=k, lenient=True)
         matches = self.named(thing, wider)
+        if isinstance(thing, RememberedExampleQuery):
+            matches = [m for m in matches if not thing.is_example(m.found.evidence(m.score))]
         if description.pick is None and options.min_score is None:
             matches = _without_faintest(matches)
         for relation in description.relations:

@@ -28,6 +28,9 @@ _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
 _REPORTED_MISSES = 5
 _DECODED_PREVIEWS = 16
 _CANDIDATES = 300
+# The arguments can be parsed only beside a thing. This plain noun, which adds no part of its own,
+# stands in for a given name that must not be parsed.
+_STAND_IN = "landmark"
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Finder:
         if store.marks.called(self.namespaces, [*runs, *map(singular, runs)]):
             names += filter(self._marked_as, runs)
         if self.entities_called(text) or self._marked_as(text):
-            parts = described_with_names(names, "landmark", attributes, relation, other, pick)
+            parts = described_with_names(names, _STAND_IN, attributes, relation, other, pick)
             return replace(parts, thing=text)
         description = described_with_names(names, text, attributes, relation, other, pick)
         return Description(text) if description == Description("") else description

@@ -45,3 +45,10 @@ def test_a_tracked_example_is_left_out_at_every_moment_of_its_video(filled, tmp_
     for view in filled.find("cup", source=tmp_path / "clip.mp4", all_hits=True):
         alike = call(tool, action="find", source=f"#{view.id}").artifact["evidence"]
         assert sorted(names(hit["source"] for hit in alike)) == ["desk.png", "hall.png"]
+
+
+@pytest.mark.parametrize("min_score", [None, 0.5])
+def test_the_example_takes_no_part_in_a_pick(memory, min_score):
+    (handle,) = memory.remember(picture(cup=[LEFT, MIDDLE, RIGHT])).added
+    (hit,) = memory.find(example=handle, box=LEFT, pick="leftmost", min_score=min_score)
+    assert hit.box == MIDDLE

@@ -176,3 +176,11 @@ def test_a_name_is_familiar_only_if_every_detector_knows_it(memory, tmp_path):
     assert is_settled(memory, "apple")
     assert not is_settled(memory, "cup")
     assert not is_settled(memory, "banana")
+
+
+def test_a_count_warns_of_the_words_that_it_ignores(memory, caplog):
+    memory.remember(picture(cup=LEFT))
+    assert memory.count("blue cup") == 1
+    assert caplog.messages == []
+    assert memory.count("antique cup") == 1
+    assert caplog.messages == ['The count ignores words that cannot be checked: "antique".']
