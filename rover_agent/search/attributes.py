@@ -70,9 +70,9 @@ class RivalSettings:
     # ...and any other value, for which there are no pixels to vouch.
     sure_otherwise: float = 0.95
     # Beside a sure colour, another is ruled out under this chance and this share of the pixels.
-    # These two are cautious choices, and are not tuned.
+    # Neither is tuned. Pure yellow already gives its neighbour green a share of 0.2.
     ruled_out_chance: float = 0.02
-    ruled_out_share: float = 0.15
+    ruled_out_share: float = 0.25
     # The least chance of a garment that is stored as an object within the person's box. Not tuned.
     stored_garment: float = 0.5
 
