@@ -1,24 +1,27 @@
 """Checking an attribute against its rivals, as "red" against the ten other colours."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 from scipy.special import softmax
 
 from rover_agent.evidence import Box, scaled_box
-from rover_agent.geometry import Floats
+from rover_agent.geometry import Floats, inside
 from rover_agent.language.attributes import COLOURS, GARMENTS, MATERIALS, PATTERNS, STATES
 from rover_agent.language.phrasing import attribute_phrase, with_article
 from rover_agent.language.structure import Attribute
 from rover_agent.perception.colours import colour_shares
 from rover_agent.perception.perceiver import Perceiver
+from rover_agent.search.layout import LAYOUT
 from rover_agent.search.matches import Check
-from rover_agent.store.records import StoredObject
+from rover_agent.store.records import Filters, StoredObject
 
 # A frame's reduced copy and its full size, by the frame's id.
 Previews = Callable[[int], tuple[Image.Image, tuple[int, int]]]
+# The stored objects that the filters keep.
+ObjectsWhere = Callable[[Filters], Sequence[StoredObject]]
 
 # Between which shares of a person's height each group of GARMENTS is worn.
 _WORN_AT = {
@@ -38,6 +41,16 @@ _BARE = {
     "gloves": "person with bare hands",
     "shoes": "barefoot person",
 }
+# The labels under which a garment is stored, where they are not just its name.
+_LABELS = {
+    "jacket": ("jacket", "coat"),
+    "vest": ("vest", "safety vest"),
+    "hat": ("hat", "cap"),
+    "glasses": ("glasses", "sunglasses"),
+    "gloves": ("glove",),
+    "shoes": ("shoe",),
+    "boots": ("boot",),
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,12 @@ class RivalSettings:
     sure_colour: float = 0.7
     # ...and any other value, for which there are no pixels to vouch.
     sure_otherwise: float = 0.95
+    # Beside a sure colour, another is ruled out under this chance and this share of the pixels.
+    # Neither is tuned. Pure yellow already gives its neighbour green a share of 0.2.
+    ruled_out_chance: float = 0.02
+    ruled_out_share: float = 0.25
+    # The least chance of a garment that is stored as an object within the person's box. Not tuned.
+    stored_garment: float = 0.5
 
 
 RIVALS = RivalSettings()
@@ -108,43 +127,77 @@ def _wearing(garment: str) -> str:
 class AttributeChecker:
     """It reads stored vectors and reduced copies, and runs no image model."""
 
-    def __init__(self, perceiver: Perceiver, previews: Previews) -> None:
+    def __init__(self, perceiver: Perceiver, previews: Previews, objects: ObjectsWhere) -> None:
         self._perceiver = perceiver
         self._previews = previews
+        self._objects = objects
 
     def check(self, attribute: Attribute, thing: str, found: StoredObject) -> Check:
         """Return whether an object, which is taken to be a `thing`, has the attribute."""
         checks = [self._outcome(contest, found) for contest in contests_for(attribute, thing)]
+        if attribute.kind == "clothing" and attribute.value:
+            # The garment's own contest comes after that of its colour.
+            checks[-1] = self._with_stored_garment(checks[-1], attribute.value, found)
         failed = [check for check in checks if not check.holds]
         chance = float(np.prod([check.weight for check in checks]))
+        is_sure = all(check.sure for check in checks)
+        # Only a colour has pixels to rule it out. A garment may be hidden or too small.
+        is_colour = attribute.kind == "colour"
+        is_ruled_out = is_colour and any(check.surely_fails for check in checks)
         if not attribute.negated:
-            is_sure = all(check.sure for check in checks)
-            return Check(chance**0.5, not failed, is_sure, failed[0].instead if failed else "")
-        # A garment that was not seen may be hidden or too small, so its absence is never sure.
-        is_sure = 1 - chance >= RIVALS.sure_otherwise and attribute.kind != "clothing"
-        opposite = Attribute(attribute.kind, attribute.value, attribute.colour)
-        return Check((1 - chance) ** 0.5, bool(failed), is_sure, attribute_phrase(opposite))
+            instead = failed[0].instead if failed else ""
+            return Check(chance**0.5, not failed, is_sure, instead, is_ruled_out)
+        return Check(
+            weight=(1 - chance) ** 0.5,
+            holds=bool(failed),
+            sure=is_ruled_out,
+            instead=attribute_phrase(replace(attribute, negated=False)),
+            surely_fails=is_colour and is_sure,
+        )
 
     def colour_of(self, found: StoredObject) -> str | None:
         """Return an object's colour, if that is sure."""
         (contest,) = contests_for(Attribute("colour", COLOURS[0]), "")
-        chances = self._chances(contest, found)
+        chances = self._chances(contest, found, self._pixel_shares(contest, found))
         return COLOURS[int(chances.argmax())] if chances.max() >= RIVALS.sure_colour else None
 
+    def _with_stored_garment(self, check: Check, garment: str, person: StoredObject) -> Check:
+        """A small garment hardly shows in a person's vector, but may be an object of its own."""
+        filters = Filters(frame_ids=(person.frame_id,), labels=_LABELS.get(garment, (garment,)))
+        boxes = [one.percept.box for one in self._objects(filters) if one.id != person.id]
+        if not boxes:
+            return check
+        shares = inside(np.array(boxes, np.float32), np.array([person.percept.box], np.float32))
+        if shares.max() < LAYOUT.inside_share:
+            return check
+        # It may be carried, or be a neighbour's, so only the contest can make it sure.
+        return Check(max(check.weight, RIVALS.stored_garment), holds=True, sure=check.sure)
+
     def _outcome(self, contest: Contest, found: StoredObject) -> Check:
-        chances = self._chances(contest, found)
-        own = float(chances[contest.values.index(contest.wanted)])
+        shares = self._pixel_shares(contest, found)
+        chances = self._chances(contest, found, shares)
+        wanted = contest.values.index(contest.wanted)
+        own = float(chances[wanted])
         bar = RIVALS.sure_otherwise if contest.rows is None else RIVALS.sure_colour
         winner = contest.wording.format(contest.values[int(chances.argmax())])
-        return Check(own, bool(own >= RIVALS.share_of_best * chances.max()), own >= bar, winner)
+        holds = bool(own >= RIVALS.share_of_best * chances.max())
+        is_beaten = bool(chances.max() >= bar) and own < RIVALS.ruled_out_chance
+        # The vector of a two-coloured thing may show only one of its colours.
+        is_unseen = shares is not None and bool(shares[wanted] < RIVALS.ruled_out_share)
+        return Check(own, holds, own >= bar, winner, surely_fails=is_beaten and is_unseen)
 
-    def _chances(self, contest: Contest, found: StoredObject) -> Floats:
+    def _pixel_shares(self, contest: Contest, found: StoredObject) -> Floats | None:
+        """Each value's share of the pixels. None unless the values are colours."""
+        if contest.rows is None:
+            return None
+        preview, size = self._previews(found.frame_id)
+        box = _between(scaled_box(found.percept.box, size, preview.size), *contest.rows)
+        return colour_shares(preview, box, contest.values)
+
+    def _chances(self, contest: Contest, found: StoredObject, shares: Floats | None) -> Floats:
         cosines = self._perceiver.embed_phrases(contest.phrases) @ found.percept.vector
         logits = RIVALS.sharpness * cosines
-        if contest.rows is not None:
-            preview, size = self._previews(found.frame_id)
-            box = _between(scaled_box(found.percept.box, size, preview.size), *contest.rows)
-            shares = colour_shares(preview, box, contest.values)
+        if shares is not None:
             logits += RIVALS.pixel_weight * np.log(shares + RIVALS.pixel_floor)
         return np.asarray(softmax(logits))
 

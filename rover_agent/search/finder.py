@@ -17,7 +17,7 @@ from rover_agent.language.structure import Description
 from rover_agent.media.decode import decode
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
-from rover_agent.search.descriptions import DescriptionSearch
+from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.matches import Findings, Match, Miss
 from rover_agent.search.people import KINDS_OF_PEOPLE, PersonQuery
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
@@ -29,6 +29,9 @@ _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
 _REPORTED_MISSES = 5
 _DECODED_PREVIEWS = 16
 _CANDIDATES = 300
+# The arguments can be parsed only beside a thing. This plain noun, which adds no part of its own,
+# stands in for a given name that must not be parsed.
+_STAND_IN = "landmark"
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,13 @@ class Finder:
         return [entity for entity, name in names.items() if _plain(name) == _plain(text)]
 
     def words(self, text: str) -> TextQuery:
-        class_lists = self.backend.store.sources.detector_classes()
         kind = PersonQuery if phrase_of(text) in KINDS_OF_PEOPLE else TextQuery
-        return kind(text, self.backend.perceiver, class_lists)
+        return kind(text, self.backend.perceiver, self._class_lists())
+
+    def _class_lists(self) -> list[tuple[str, ...]]:
+        """Those of the detectors that read these namespaces, and have classes."""
+        class_lists = self.backend.store.sources.detector_classes(self.namespaces)
+        return [classes for classes in class_lists if classes]
 
     def description(
         self,
@@ -82,7 +89,7 @@ class Finder:
         if store.marks.called(self.namespaces, [*runs, *map(singular, runs)]):
             names += filter(self._marked_as, runs)
         if self.entities_called(text) or self._marked_as(text):
-            parts = described_with_names(names, "landmark", attributes, relation, other, pick)
+            parts = described_with_names(names, _STAND_IN, attributes, relation, other, pick)
             return replace(parts, thing=text)
         description = described_with_names(names, text, attributes, relation, other, pick)
         return Description(text) if description == Description("") else description
@@ -92,23 +99,25 @@ class Finder:
     ) -> Findings:
         """What fits the description, best first. `like` is a query in place of its name."""
         with self.backend.searching(self.namespaces) as search:
-            searcher = DescriptionSearch(
-                self.backend.store,
-                self.backend.perceiver,
-                partial(self._named, search),
-                self.is_familiar,
-                self.attribute_checker(),
-            )
-            matches = searcher.matches(description, options, like)
-            if options.min_score is None:
-                fitting = [match for match in matches if match.holds]
-            else:
-                fitting = [m for m in matches if m.score >= options.min_score]
+            matches = self._searcher(search).matches(description, options, like)
+            fitting = [match for match in matches if match.holds or refuses_nothing(options)]
+            if options.min_score is not None:
+                fitting = [match for match in fitting if match.score >= options.min_score]
             unchecked = unchecked_words(description)
             hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
         misses = [] if hits else _misses(description, matches)
         has_firm_hit = not unchecked and any(m.sure and not m.is_marginal for m in fitting)
         return Findings(hits, misses, unchecked, has_firm_hit)
+
+    def _searcher(self, search: Search) -> DescriptionSearch:
+        return DescriptionSearch(
+            self.backend.store,
+            self.backend.perceiver,
+            partial(self._named, search),
+            self.is_familiar,
+            self._is_often_missed,
+            self.attribute_checker(),
+        )
 
     def candidates(self, thing: str | Query, filters: Filters) -> list[Match]:
         """What may be the thing, however faint, best first."""
@@ -125,27 +134,40 @@ class Finder:
         return query.probe[:width]
 
     def is_settled(self, description: Description, filters: Filters) -> bool:
-        """Whether every object is sure to fit the description, or sure not to."""
+        """Whether every object is sure to fit the description, or sure not to.
+
+        The same must be true of each other thing that the description names.
+        """
         if unchecked_words(description) or self._is_often_missed(description.thing):
             return False
         if any(match.is_doubtful for match in self.candidates(description.thing, filters)):
             return False
-        return all(
-            hit.sure for hit in self.search(description, SearchOptions(filters=filters)).hits
-        )
+        # A limit on which objects are the subject is none on those around it.
+        around = replace(filters, object_ids=None, labels=None, entities=None, tracked_only=False)
+        if not all(self.is_settled(other, around) for other in _others_of(description)):
+            return False
+        with self.backend.searching(self.namespaces) as search:
+            matches = self._searcher(search).matches(description, SearchOptions(filters=filters))
+        return all(match.sure or match.surely_fails for match in matches)
 
     def _is_often_missed(self, thing: str) -> bool:
         """Whether it is outside the detector's classes. One without classes favours none."""
-        has_classes = any(self.backend.store.sources.detector_classes())
+        has_classes = bool(self._class_lists())
         is_given_name = self.entities_called(thing) or self._marked_as(thing)
         return has_classes and not is_given_name and not self.is_familiar(thing)
 
     def is_familiar(self, thing: str) -> bool:
-        """Whether the detector knows it, so that not seeing it says that it is not there."""
-        return bool(thing) and self.words(singular(thing)).is_detector_name
+        """Whether each detector with classes knows it, so that what is not seen is not there."""
+        class_lists = self._class_lists()
+        if not thing or not class_lists:
+            return False
+        name = singular(thing)
+        queries = (TextQuery(name, self.backend.perceiver, [classes]) for classes in class_lists)
+        return all(query.is_detector_name for query in queries)
 
     def attribute_checker(self) -> AttributeChecker:
-        return AttributeChecker(self.backend.perceiver, lru_cache(_DECODED_PREVIEWS)(self._preview))
+        previews = lru_cache(_DECODED_PREVIEWS)(self._preview)
+        return AttributeChecker(self.backend.perceiver, previews, self.objects_where)
 
     def _preview(self, frame_id: int) -> tuple[Image.Image, tuple[int, int]]:
         if (pixels := self.backend.store.objects.pixels(frame_id)) is None:
@@ -190,10 +212,19 @@ def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
     """The clearest objects of the right kind, each with what is wrong with it."""
     thing = with_article(singular(phrase(Description(description.thing))))
     failed = sorted((m for m in matches if not m.holds), key=lambda match: -match.name_score)
-    return [
-        Miss(match.found.evidence(match.name_score), f"{thing}, but {match.instead}")
-        for match in failed[:_REPORTED_MISSES]
-    ]
+    misses = []
+    for match in failed[:_REPORTED_MISSES]:
+        hedge = "" if match.surely_fails else " (unsure)"
+        seen = f"{thing}, but {match.instead}{hedge}"
+        misses.append(Miss(match.found.evidence(match.name_score), seen))
+    return misses
+
+
+def _others_of(description: Description) -> list[Description]:
+    others = [other for relation in description.relations for other in relation.others]
+    if description.pick and description.pick.other:
+        others.append(description.pick.other)
+    return others
 
 
 def _plain(name: str) -> str:

@@ -85,7 +85,7 @@ def picked(
     # An object is no anchor for itself, so one that has no other takes no part.
     is_measured = np.isfinite(_distances(_boxes(matches), anchors))
     places = np.flatnonzero(is_measured).tolist()
-    results = _refused(matches, f"nothing to be {pick_phrase(pick)}")
+    results = _refused(matches, f"nothing to be {pick_phrase(pick)}", is_sure=False)
     measured = _chosen_among(pick, [matches[at] for at in places], anchors, size)
     for at, match in zip(places, measured, strict=True):
         results[at] = match
@@ -96,17 +96,16 @@ def _chosen_among(
     pick: Pick, matches: Sequence[Match], anchors: Sequence[Match], size: tuple[int, int]
 ) -> list[Match]:
     if len(matches) < pick.rank:
-        return _refused(matches, f"only {len(matches)}")
+        return _refused(matches, f"only {len(matches)}", is_sure=all(m.sure for m in matches))
     boxes = _boxes(matches)
     keys = _keys(pick, boxes, anchors, size)
     chances = _chances(matches, keys, pick.rank)
     chosen = int(chances.argmax())
-    sure_count = sum(match.sure for match in matches)
-    is_sure = (
+    is_sure = bool(
         chances[chosen] >= PICKING.sure
         and _stands_out(chosen, keys, boxes)
         and all(match.sure for match, key in zip(matches, keys, strict=True) if key < keys[chosen])
-        and (sure_count > 1 or (len(matches) == 1 and _is_on_its_side(pick.order, boxes[0], size)))
+        and _deserves_the_name(pick.order, matches, boxes[chosen], size)
         and all(anchor.sure for anchor in anchors)
         # The views of a recording are from different moments.
         and matches[chosen].found.frame is None
@@ -115,14 +114,18 @@ def _chosen_among(
     weights = chances / chances[chosen]
     # The likeliest choice comes first, however faint it is beside the others.
     limits = matches[chosen].score / np.maximum([match.score for match in matches], 1e-9)
-    return [
-        match.after(Check(float(weights[at] * min(1, limits[at])), at == chosen, is_sure, instead))
-        for at, match in enumerate(matches)
-    ]
+    results = []
+    for at, match in enumerate(matches):
+        weight = float(weights[at] * min(1, limits[at]))
+        holds = at == chosen
+        check = Check(weight, holds, is_sure, instead, surely_fails=is_sure and not holds)
+        results.append(match.after(check))
+    return results
 
 
-def _refused(matches: Sequence[Match], instead: str) -> list[Match]:
-    return [match.after(Check(0.0, False, False, instead)) for match in matches]
+def _refused(matches: Sequence[Match], instead: str, *, is_sure: bool) -> list[Match]:
+    check = Check(0.0, False, False, instead, surely_fails=is_sure)
+    return [match.after(check) for match in matches]
 
 
 def _boxes(matches: Sequence[Match]) -> Floats:
@@ -170,6 +173,22 @@ def _chances(matches: Sequence[Match], keys: Floats, rank: int) -> Floats:
 def _stands_out(chosen: int, keys: Floats, boxes: Floats) -> bool:
     margins = np.abs(np.delete(keys, chosen) - keys[chosen])
     return bool((margins >= PICKING.level * np.sqrt(areas(boxes)[chosen])).all())
+
+
+def _deserves_the_name(
+    order: Order, matches: Sequence[Match], box: Floats, size: tuple[int, int]
+) -> bool:
+    """Whether the chosen box is what the order says, and not merely the best of a poor choice."""
+    sure_count = sum(match.sure for match in matches)
+    is_on_its_side = _is_on_its_side(order, box, size)
+    if len(matches) == 1:
+        return is_on_its_side
+    if sure_count < 2:
+        return False
+    if order == "middle":
+        return is_on_its_side or sure_count == len(matches) == 3
+    is_corner = all(_SIDES.get(order, (0, 0)))
+    return is_on_its_side or not is_corner
 
 
 def _is_on_its_side(order: Order, box: Floats, size: tuple[int, int]) -> bool:
