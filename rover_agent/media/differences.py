@@ -13,7 +13,7 @@ from rover_agent.media.decode import reduced
 
 @dataclass(frozen=True)
 class DifferenceSettings:
-    """Tuned with benchmarks/compare.py."""
+    """Measured with benchmarks/compare.py."""
 
     # The longer side at which the photos are compared, and the blur that hides noise, in pixels.
     side: int = 384

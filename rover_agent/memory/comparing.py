@@ -25,7 +25,7 @@ from rover_agent.store.records import Filters
 
 @dataclass(frozen=True)
 class ComparisonSettings:
-    """Tuned with benchmarks/compare.py."""
+    """Measured with benchmarks/compare.py."""
 
     # Two photos show one view if this share of them agrees.
     same_view: float = 0.6

@@ -14,7 +14,7 @@ from rover_agent.perception.tiling import around, cropped, to_fractions
 
 @dataclass(frozen=True)
 class MaskSettings:
-    """Which masks are kept. Tuned with benchmarks/contents.py."""
+    """Which masks are kept. Measured with benchmarks/contents.py."""
 
     # A mask is stable if it hardly changes when its logits are shifted by this much.
     stability_shift: float = 1.0
