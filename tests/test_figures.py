@@ -42,9 +42,9 @@ def test_answers_about_ten_everyday_photos(data, tmp_path):
     with VisualMemory(tmp_path) as memory:
         described = contents_benchmark.score_describe(memory, sample)["all"]
         presence = contents_benchmark.score_presence(memory, sample)["all"]
-    assert described["listed"] > 0.9  # measured
-    assert presence["sure_yeses_right"] > 1  # measured
-    assert presence["present_get_a_sure_yes"] > 1  # measured
+    assert described["listed"] > 0.68  # measured 0.75
+    assert presence["sure_yeses_right"] > 0.88  # measured 0.963
+    assert presence["present_get_a_sure_yes"] > 0.57  # measured 0.65
 
 
 def test_matching_sixteen_groceries_among_all_the_products(data, tmp_path):

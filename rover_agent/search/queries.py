@@ -55,6 +55,8 @@ class SureScore:
     # Within one photo, for a name that the detector knows, and for any other.
     detector_name: float = 0.3
     other_name: float = 0.42
+    # The second of those once a close look has doubled a photo's objects, since masks score high.
+    other_name_among_masks: float = 0.58
     # The power of the number of objects searched by which they grow.
     growth: float = 0.12
     highest: float = 0.75
@@ -180,7 +182,11 @@ class TextQuery:
         return float(np.clip(CUT_OFF.at_ten_photos * growth, CUT_OFF.lowest, CUT_OFF.highest))
 
     def sure_from(self, searched: int) -> float:
-        in_one = SURE_SCORE.detector_name if self.is_detector_name else SURE_SCORE.other_name
+        in_one = SURE_SCORE.detector_name
+        if not self.is_detector_name:
+            sizes = (_OBJECTS_PER_PHOTO, _MOST_IN_ONE_PHOTO)
+            bars = (SURE_SCORE.other_name, SURE_SCORE.other_name_among_masks)
+            in_one = float(np.interp(searched, sizes, bars))
         growth = max(1, searched / _MOST_IN_ONE_PHOTO) ** SURE_SCORE.growth
         return min(in_one * growth, SURE_SCORE.highest)
 

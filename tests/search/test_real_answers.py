@@ -62,8 +62,11 @@ def test_a_pasted_cat_has_appeared(samples):
 
 
 def test_a_close_look_frames_a_thing_that_the_detector_lacks(samples):
-    hit = samples.ground("saucer", COFFEE, closely=True)[0]
-    assert overlap(hit.box, SAUCER) > 0.8
+    def best_overlap(closely):
+        hits = samples.find("saucer", 5, source=COFFEE, min_score=0, closely=closely)
+        return max(overlap(hit.box, SAUCER) for hit in hits)
+
+    assert best_overlap(closely=False) < 0.8 < best_overlap(closely=True)
     assert samples.find("giraffe", source=COFFEE) == []
 
 
