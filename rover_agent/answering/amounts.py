@@ -70,13 +70,14 @@ def more_or_fewer(plan: Plan, lookup: Lookup) -> Answer:
     if len(plan.things) == 1:
         outcomes = [lookup.counted_in_each(plan.things[0])]
         groups = grouped_by_source(outcomes[0].hits)
-        first, second = (
+        tallies = [
             _Tally(f"{named(plan.things[0])} in {file_name(source)}", groups.get(source, []))
             for source in lookup.filters.sources or ()
-        )
+        ]
     else:
         outcomes = [lookup.counted(thing) for thing in plan.things]
-        first, second = _tallies(outcomes)
+        tallies = _tallies(outcomes)
+    first, second = tallies
     is_settled = all(outcome.is_settled for outcome in outcomes)
     if not first.hits and not second.hits:
         return not_seen(all_named(plan.things, either=True), False, outcomes, sure=is_settled)

@@ -84,6 +84,14 @@ class Description:
     unchecked: tuple[str, ...] = ()
 
     @property
+    def anchors(self) -> list["Description"]:
+        """The other things that its relations and its pick refer to."""
+        others = [other for relation in self.relations for other in relation.others]
+        if self.pick is not None and self.pick.other is not None:
+            others.append(self.pick.other)
+        return others
+
+    @property
     def is_plain(self) -> bool:
         """Whether it only names a thing."""
         return self == Description(self.thing)

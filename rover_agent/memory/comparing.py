@@ -61,6 +61,10 @@ class Photo(NamedTuple):
     preview: Image.Image
     things: list[_Thing]
 
+    @property
+    def aspect(self) -> float:
+        return self.preview.width / self.preview.height
+
 
 def photo_to_compare(finder: Finder, source: str) -> Photo:
     """Return a remembered photo's reduced copy and its clear things."""
@@ -80,8 +84,7 @@ def photo_to_compare(finder: Finder, source: str) -> Photo:
 def compared(before: Photo, after: Photo) -> Comparison:
     """Return the changes. In one view, each must show in the pixels as well as to the models."""
     laid = overlay(before.preview, after.preview)
-    first, second = (photo.preview.width / photo.preview.height for photo in (before, after))
-    is_same_shape = math.isclose(first, second, rel_tol=COMPARISON.stretch)
+    is_same_shape = math.isclose(before.aspect, after.aspect, rel_tol=COMPARISON.stretch)
     if laid.agreement < COMPARISON.same_view or not is_same_shape:
         return Comparison(
             appeared=_surplus(after.things, before.things),

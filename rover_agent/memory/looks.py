@@ -84,7 +84,8 @@ class Looks:
         self, look: Look, description: Description, filters: Filters, like: Query | None = None
     ) -> None:
         """Examine the most promising of the photos that the filters keep."""
-        things = [like or description.thing, *_names_of_anchors(description)]
+        anchors = [anchor.thing for anchor in description.anchors if anchor.thing]
+        things = [like or description.thing, *anchors]
         if look == "close":
             self._closely(things, filters)
         elif things[0] and self.backend.store.signals.can_be_kept:
@@ -224,13 +225,6 @@ def _pending(leads: Mapping[int, Lead], done: Mapping[int, _Asked], budget: int)
 def _is_users(found: StoredObject) -> bool:
     """Whether a user gave the box or it has an identity, which a better box would hide."""
     return found.percept.guesses is None or found.track is not None
-
-
-def _names_of_anchors(description: Description) -> list[str]:
-    others = [other for relation in description.relations for other in relation.others]
-    if description.pick is not None and description.pick.other is not None:
-        others.append(description.pick.other)
-    return [other.thing for other in others if other.thing]
 
 
 def _digest(step: Step, things: Sequence[str | Query], filters: Filters) -> str:

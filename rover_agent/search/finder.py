@@ -144,7 +144,7 @@ class Finder:
             return False
         # A limit on which objects are the subject is none on those around it.
         around = replace(filters, object_ids=None, labels=None, entities=None, tracked_only=False)
-        if not all(self.is_settled(other, around) for other in _others_of(description)):
+        if not all(self.is_settled(other, around) for other in description.anchors):
             return False
         with self.backend.searching(self.namespaces) as search:
             matches = self._searcher(search).matches(description, SearchOptions(filters=filters))
@@ -218,13 +218,6 @@ def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
         seen = f"{thing}, but {match.instead}{hedge}"
         misses.append(Miss(match.found.evidence(match.name_score), seen))
     return misses
-
-
-def _others_of(description: Description) -> list[Description]:
-    others = [other for relation in description.relations for other in relation.others]
-    if description.pick and description.pick.other:
-        others.append(description.pick.other)
-    return others
 
 
 def _plain(name: str) -> str:
