@@ -218,7 +218,7 @@ def test_a_true_synonym_leaves_nothing_unchecked(text, synonym):
     assert parse(synonym).unchecked == ()
 
 
-@pytest.mark.parametrize("word", NARROWER_WORDS)
+@pytest.mark.parametrize("word", sorted(NARROWER_WORDS))
 def test_every_word_that_says_more_than_is_checked_is_named(word):
     role, _ = NARROWER_WORDS[word]
     wordings = {Role.GARMENT: "girl in {}", Role.RELATION: "girl {} a box"}
