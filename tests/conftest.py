@@ -15,6 +15,7 @@ from tests.fakes import (
     WHOLE,
     BlobDetector,
     BlobSegmenter,
+    ColourBackbone,
     ColourEncoder,
     ColourSurface,
     open_memory,
@@ -98,6 +99,9 @@ def fake_models(monkeypatch, encoder):
     )
     monkeypatch.setattr(
         "rover_agent.perception.perceiver._shared_segmenter", lambda *_: BlobSegmenter()
+    )
+    monkeypatch.setattr(
+        "rover_agent.perception.perceiver._shared_backbone", lambda *_: ColourBackbone()
     )
     monkeypatch.setattr(
         "rover_agent.perception.dino.shared_surface_model", lambda *_: ColourSurface()

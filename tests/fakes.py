@@ -147,13 +147,16 @@ class _Blobs:
         return self.at_points((boxes[:, :2] + boxes[:, 2:]) / 2)
 
 
-def open_memory(folder, namespace="default", encoder=None, detector=None, segmenter=None):
+def open_memory(
+    folder, namespace="default", encoder=None, detector=None, segmenter=None, backbone=None
+):
     return VisualMemory(
         folder,
         namespace,
         encoder=encoder or ColourEncoder(),
         detector=detector or BlobDetector(),
         segmenter=segmenter or BlobSegmenter(),
+        backbone=backbone or ColourBackbone(),
     )
 
 
@@ -198,6 +201,23 @@ class ColourSurface:
     def signature(self, crop):
         counts = np.bincount(_kinds(crop).ravel(), minlength=len(COLOURS))
         return unit(np.float32(counts * (np.arange(len(COLOURS)) > 0)))
+
+
+class ColourBackbone:
+    """A patch is known by its mean colour, however slight the difference."""
+
+    fingerprint = "colour-backbone"
+    _ANCHORS = np.stack(np.meshgrid(*[np.linspace(0, 255, 3)] * 3), axis=-1).reshape(-1, 3)
+
+    def __init__(self):
+        self.passes = 0
+
+    def features(self, image, columns, rows):
+        self.passes += 1
+        colours = np.asarray(image.resize((columns, rows), Image.Resampling.BOX), "f")
+        distances = np.linalg.norm(colours[:, :, None] - self._ANCHORS, axis=-1)
+        vectors = unit(np.float32(np.exp(-((distances / 80) ** 2))))
+        return np.stack([vectors] * 3, axis=2)
 
 
 class DyingEncoder(ColourEncoder):

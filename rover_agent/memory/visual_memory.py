@@ -36,7 +36,7 @@ from rover_agent.memory.looks import Look
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
 from rover_agent.memory.video_methods import VideoMethods
-from rover_agent.perception.protocols import Detector, Encoder, Segmenter, Signal
+from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmenter, Signal
 from rover_agent.search.backend import Backend
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.store import Store
@@ -46,8 +46,8 @@ class VisualMemory(VideoMethods):
     """A lasting memory of the objects in images, kept in a folder or at a postgresql:// URL.
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the
-    memory was built with. `segmenter` is the SAM 2 model for close looks and outlines. Threads and
-    processes may share a memory.
+    memory was built with. `segmenter` is the SAM 2 model for close looks and outlines, and
+    `backbone` the DINOv2 model for `teach` and `same`. Threads and processes may share a memory.
     """
 
     def __init__(
@@ -59,9 +59,11 @@ class VisualMemory(VideoMethods):
         detector: str | os.PathLike[str] | Detector | None = None,
         device: str | None = None,
         segmenter: str | os.PathLike[str] | Segmenter | None = None,
+        backbone: str | os.PathLike[str] | Backbone | None = None,
     ) -> None:
         namespace = checked_namespace(namespace)
-        self._backend = Backend(Store.open(location), encoder, detector, device, segmenter)
+        store = Store.open(location)
+        self._backend = Backend(store, encoder, detector, device, segmenter, backbone)
         self._session = Session(self._backend, namespace)
 
     def remember(

@@ -11,7 +11,8 @@ from rover_agent.errors import RoverError
 DEFAULT_ENCODER = "google/siglip2-base-patch16-384"
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_SEGMENTER = "facebook/sam2.1-hiera-tiny"
-DEFAULT_SURFACE_MODEL = "facebook/dinov2-small"
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+DEFAULT_SURFACE_MODEL = DEFAULT_BACKBONE
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 # No .bin files: they are pickles.

@@ -15,9 +15,9 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, inside
 from rover_agent.perception.adapters import as_detector, as_encoder
 from rover_agent.perception.blas import single_threaded_numpy
-from rover_agent.perception.hub import DEFAULT_SEGMENTER
+from rover_agent.perception.hub import DEFAULT_BACKBONE, DEFAULT_SEGMENTER
 from rover_agent.perception.proposing import PROPOSING, ImageView, ReadBoxes, find_objects
-from rover_agent.perception.protocols import Detector, Encoder, Proposals, Segmenter
+from rover_agent.perception.protocols import Backbone, Detector, Encoder, Proposals, Segmenter
 from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import (
     Window,
@@ -94,6 +94,13 @@ def _shared_segmenter(name: str, device: str | None) -> Segmenter:
     return SamSegmenter(name, device)
 
 
+@cache
+def _shared_backbone(name: str, device: str | None) -> Backbone:
+    from rover_agent.perception.backbone import DinoBackbone
+
+    return DinoBackbone(name, device)
+
+
 class Perceiver:
     """A memory's models at work. Those given by name load on first use, once a process."""
 
@@ -103,10 +110,12 @@ class Perceiver:
         detector: str | Detector,
         device: str | None = None,
         segmenter: str | Segmenter = DEFAULT_SEGMENTER,
+        backbone: str | Backbone = DEFAULT_BACKBONE,
     ) -> None:
         self._encoder = encoder
         self._detector = detector
         self._segmenter = segmenter
+        self._backbone = backbone
         self.device = device
         self.names = everyday_names()
         self.vectors_of = lru_cache(maxsize=_CACHED_NAME_LISTS)(self._vectors_of)
@@ -133,6 +142,13 @@ class Perceiver:
             return self._segmenter
         with _OPENING:
             return _shared_segmenter(self._segmenter, self.device)
+
+    @property
+    def backbone(self) -> Backbone:
+        if not isinstance(self._backbone, str):
+            return self._backbone
+        with _OPENING:
+            return _shared_backbone(self._backbone, self.device)
 
     @property
     def recipe(self) -> tuple[str | Encoder, str | Detector, str | None]:

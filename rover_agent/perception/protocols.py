@@ -190,6 +190,17 @@ class Segmenter(Protocol):
         """Do the work that all prompts on one RGB image share."""
 
 
+class Backbone(Protocol):
+    """Describes each patch of a picture, for learning a user's things and knowing one again."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the weights and preprocessing, but not with the device or precision."""
+
+    def features(self, image: Image.Image, columns: int, rows: int) -> Floats:
+        """Return unit vectors of the shape (rows, columns, layers, width), the last layer last."""
+
+
 class Signal(Protocol):
     """Something further to know about an object, such as its colour or the text on it."""
 

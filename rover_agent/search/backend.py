@@ -10,13 +10,14 @@ from typing import Any
 from rover_agent.errors import NotYetErased, RoverError
 from rover_agent.geometry import Floats
 from rover_agent.perception.hub import (
+    DEFAULT_BACKBONE,
     DEFAULT_DETECTOR,
     DEFAULT_ENCODER,
     DEFAULT_SEGMENTER,
     model_name,
 )
 from rover_agent.perception.perceiver import Perceiver
-from rover_agent.perception.protocols import Detector, Encoder, Segmenter
+from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmenter
 from rover_agent.search.ranking import Search
 from rover_agent.store.cache import DerivedCache
 from rover_agent.store.index_rows import text_probes
@@ -40,17 +41,20 @@ class Backend:
         detector: str | os.PathLike[str] | Detector | None,
         device: str | None,
         segmenter: str | os.PathLike[str] | Segmenter | None = None,
+        backbone: str | os.PathLike[str] | Backbone | None = None,
     ) -> None:
         self.store = store
         space = store.spaces.active()
         encoder = encoder or (space.model if space else DEFAULT_ENCODER)
         detector = detector or store.sources.last_detector() or DEFAULT_DETECTOR
         segmenter = segmenter or DEFAULT_SEGMENTER
+        backbone = backbone or DEFAULT_BACKBONE
         self.perceiver = Perceiver(
             model_name(encoder) if isinstance(encoder, str | os.PathLike) else encoder,
             model_name(detector) if isinstance(detector, str | os.PathLike) else detector,
             device,
             model_name(segmenter) if isinstance(segmenter, str | os.PathLike) else segmenter,
+            model_name(backbone) if isinstance(backbone, str | os.PathLike) else backbone,
         )
         # What other models made of a frame, by model and frame id. Forgetting empties it.
         self.encoded_frames: dict[tuple[str, int], Any] = {}
