@@ -136,7 +136,7 @@ class Walker:
             yield Failure(source=printable(str(folder)), reason=reason)
             return
         for name in names:
-            if not _is_passed_over(name) and (remainders := _remainders(name, pattern)):
+            if not is_passed_over(name) and (remainders := _remainders(name, pattern)):
                 yield from self._visit(folder / name, remainders, parents | {folder})
 
     def _visit(
@@ -200,7 +200,8 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _is_passed_over(name: str) -> bool:
+def is_passed_over(name: str) -> bool:
+    """Whether a file or folder is hidden, or belongs to a system and not to the user."""
     is_system_folder = name.casefold() in _SYSTEM_FOLDERS or name == _RECYCLER
     return is_system_folder or name.startswith(".") or name in _OWN_DRAWINGS
 

@@ -1,0 +1,1 @@
+"""COCO, YOLO and VOC label folders to images with boxes."""
