@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from rover_agent.annotations.fitting import box_around, number, stated_size
 from rover_agent.annotations.folders import Folders
-from rover_agent.annotations.labels import Annotation, LabelledImage, LabelSet
+from rover_agent.annotations.labels import Annotation, LabelledImage, LabelSet, class_name
 from rover_agent.annotations.pairing import image_pool
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
@@ -77,14 +77,14 @@ def _class_names(categories: list[Record], annotations: list[Record], path: Path
     used = {_id(record.get("category_id")) for record in annotations}
     # Roboflow lists the project as an unused parent class: "helmets" above "helmet".
     parents = {
-        str(category.get("supercategory"))
+        class_name(category.get("supercategory"))
         for category in categories
         if category.get("supercategory") != category["name"]
     }
     names: dict[str, str] = {}
     for category in categories:
         category_id = _id(category["id"])
-        name = str(category["name"]).strip()
+        name = class_name(category["name"])
         if name in parents and category_id not in used:
             continue
         if names.setdefault(category_id, name) != name:

@@ -25,6 +25,8 @@ _MIRRORS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, Tru
 
 def number(value: object) -> float:
     """Return a finite number, which may be text with a decimal comma. Raises ValueError."""
+    if value is None:
+        raise ValueError("a number is missing")
     try:
         parsed = float(str(value).replace(",", "."))
     except ValueError:

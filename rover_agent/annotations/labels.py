@@ -92,7 +92,7 @@ class LabelSet:
         matches = sorted(known for number, known in self.numbered if number == name.strip())
         if matches:
             return _only(matches, name)
-        are_unnamed = all((known, known) in self.numbered for known in self.names)
+        are_unnamed = all(not known or (known, known) in self.numbered for known in self.names)
         if are_unnamed and len(self.names) == 1:
             return self.names[0]
         remedy = "Use one of them."
@@ -111,6 +111,11 @@ class LabelSet:
     def report(self, path: Path, reason: object) -> None:
         """Record that the file at `path` could not be used."""
         self.failed.append(Failure(source=printable(str(path)), reason=printable(str(reason))))
+
+
+def class_name(written: object) -> str:
+    """Return a name with plain, single spaces, so that names that look alike are one class."""
+    return " ".join(str(written).split())
 
 
 def _words(name: str) -> list[str]:

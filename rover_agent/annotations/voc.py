@@ -7,7 +7,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from rover_agent.annotations.fitting import box_around, number, stated_size
 from rover_agent.annotations.folders import Folders
-from rover_agent.annotations.labels import Annotation, LabelledImage, LabelSet
+from rover_agent.annotations.labels import Annotation, LabelledImage, LabelSet, class_name
 from rover_agent.annotations.pairing import ImagePool, image_pool, unlabelled
 from rover_agent.errors import RoverError
 from rover_agent.limits import MAX_LABEL_BYTES
@@ -73,7 +73,7 @@ def _image(file: Path, root: Element, pool: ImagePool, folders: Folders) -> Labe
 
 
 def _annotation(element: Element) -> Annotation:
-    name = " ".join(_text(element, "name").split())
+    name = class_name(_text(element, "name"))
     if not name:
         raise ValueError("it has no <name>")
     corners = [_text(element, "bndbox", corner) for corner in _CORNERS]

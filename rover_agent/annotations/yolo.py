@@ -52,7 +52,8 @@ def read_yolo(
 
     others = unlabelled(pool, files)
     # A label file without its image may be a misnamed one of these.
-    if classes and _omits_empty(folder, classes) and all(pool.matches(file.name) for file in files):
+    are_paired = all(pool.matches(file.name) for file in files)
+    if classes and are_paired and _omits_empty(folder, others, classes):
         _add_backgrounds(others, classes, labels, folders)
     else:
         labels.unlabelled = others
@@ -67,12 +68,14 @@ def _holds_labels(file: Path, folders: Folders) -> bool:
         return False
 
 
-def _omits_empty(folder: Path, classes: ClassList) -> bool:
+def _omits_empty(folder: Path, images: list[Path], classes: ClassList) -> bool:
     """In Ultralytics' layout, an image that shows nothing needs no label file."""
     labels = label_folder_of(folder)
-    is_mirrored = labels is not None and folded(labels.name) == "labels"
-    is_below_settings = labels is not None and labels.parent.is_relative_to(classes.file.parent)
-    return is_mirrored and is_below_settings and classes.file.suffix.lower() in YAML_SUFFIXES
+    if labels is None or folded(labels.name) != "labels":
+        return False
+    mirror = labels.with_name("images") / folder.relative_to(labels)
+    is_mirrored = all(folded(str(image.parent)) == folded(str(mirror)) for image in images)
+    return is_mirrored and classes.file.suffix.lower() in YAML_SUFFIXES
 
 
 def _add_backgrounds(
@@ -115,7 +118,7 @@ def _class_name(index: float, classes: ClassList | None) -> str:
     if classes is None:
         return str(int(index))
     if int(index) not in classes.names:
-        raise ValueError(f"class {index:g} is not in {classes.file}, whose first class is 0")
+        raise ValueError(f"class {index:g} is not in {classes.file}, which counts from 0")
     return classes.names[int(index)]
 
 

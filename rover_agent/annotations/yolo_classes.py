@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from rover_agent.annotations.folders import Folders, folded, path_parts, with_suffix
+from rover_agent.annotations.labels import class_name
 from rover_agent.annotations.pairing import label_folder_of
 from rover_agent.errors import RoverError
 from rover_agent.limits import MAX_CLASS_LIST_ALIASES, MAX_CLASS_LIST_BYTES
@@ -72,7 +73,9 @@ def read_classes(file: Path, folders: Folders) -> ClassList:
     """Read a data.yaml, or a file with a class on each line."""
     if file.suffix.lower() not in YAML_SUFFIXES:
         text = folders.text(file, MAX_CLASS_LIST_BYTES)
-        lines = [line.strip() for line in text.strip().splitlines()]
+        lines = [class_name(line) for line in text.strip().splitlines()]
+        if not lines:
+            raise RoverError(f"{file} is empty. List the classes in it, one on each line.")
         if "" in lines:
             raise RoverError(
                 f"{file} has an empty line between classes, so their numbers are unclear. "
@@ -87,8 +90,8 @@ def read_classes(file: Path, folders: Folders) -> ClassList:
         raise RoverError(f"{file} needs `names`: a list of classes, or numbers with their classes.")
     for key, name in written.items():
         if type(name) not in (str, int, float):  # YAML reads no, on and off as truth values
-            raise RoverError(f"{file}: the name of class {key} is not text. Put it in quotes.")
-    names = {int(key): str(name).strip() for key, name in written.items()}
+            raise RoverError(f"{file}: the name of class {key} is not text. Write it in quotes.")
+    names = {int(key): class_name(name) for key, name in written.items()}
     return ClassList(file, dict(sorted(names.items())), "kpt_shape" in settings)
 
 

@@ -65,6 +65,7 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(name, text, cause, tmp_path):
         ({"data.yaml": "names: [a"}, "not readable YAML"),
         ({"data.yaml": "a: &a b\nnames: [" + "*a, " * 11 + "]"}, "aliases"),
         ({"classes.txt": "a\n\nb"}, "empty line"),
+        ({"classes.txt": ""}, "is empty"),
         ({"a.names": "a", "b.names": "b"}, "different classes"),
         ({"a.txt": b" " * (MAX_LABEL_BYTES + 1)}, "too large"),
     ],
@@ -133,6 +134,12 @@ def test_a_typed_name_finds_its_class():
         labels.name_like(" k")
     with pytest.raises(RoverError, match='"Hard_Hat", "person"'):
         labels.name_like("vest")
+
+
+def test_a_no_break_space_makes_no_other_class(tmp_path):
+    categories = [{"id": 1, "name": "hard\xa0hat"}, {"id": 2, "name": "hard hat "}]
+    labels = read(tmp_path, {"a.json": coco(categories=categories), "a.jpg": IMAGE})
+    assert labels.names == ("hard hat",)
 
 
 def test_yolo_classes_go_by_number(tmp_path):

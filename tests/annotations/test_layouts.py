@@ -139,6 +139,13 @@ def test_a_split_without_images_borrows_none(tmp_path):
     assert helmets(read(tmp_path, files | {"images/val/a.jpg": IMAGE})) == {"a.jpg": [BOX]}
 
 
+def test_another_splits_image_is_not_taken_as_empty(tmp_path):
+    files = {"labels/train/a.txt": YOLO, "labels/val/b.txt": YOLO, "data.yaml": "names: [helmet]"}
+    labels = read(tmp_path, files | {"images/a.jpg": IMAGE, "images/b.jpg": IMAGE})
+    assert helmets(labels) == {"a.jpg": [BOX], "b.jpg": [BOX]}
+    assert labels.failed == []
+
+
 def test_two_images_of_one_name_are_not_guessed_between(tmp_path):
     with pytest.raises(RoverError, match="could mean"):
         read(tmp_path, {"a.txt": YOLO, "a.jpg": IMAGE, "a.png": IMAGE})
