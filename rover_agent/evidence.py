@@ -147,6 +147,39 @@ class Failure(Value):
     reason: str
 
 
+class HeldOut(Value):
+    """How a taught name did on examples whose picture it had not seen.
+
+    Of those `examples` it `found` so many, where the name alone finds `found_by_name`.
+    `false_alarms` are counted in the fully marked pictures, and are None without any.
+    """
+
+    examples: int
+    found: int
+    found_by_name: int
+    false_alarms: int | None
+
+
+class Lesson(Value):
+    """One call of `teach`, with its pictures and its number of `boxes`, or one of `reject`.
+
+    `held_out` and `remaining`, the number of remembered pictures that are yet to be examined,
+    are those of the name with all its lessons. Only `teach` itself reports what `failed`.
+    """
+
+    id: int
+    name: str
+    kind: Literal["taught", "rejected"]
+    made_at: datetime
+    sources: list[str]
+    boxes: int = 0
+    # The hit that was rejected.
+    evidence: Evidence | None = None
+    held_out: HeldOut | None = None
+    remaining: int = 0
+    failed: list[Failure] = Field(default_factory=list)
+
+
 class RememberReport(Value):
     """What `remember` did with each source.
 

@@ -13,6 +13,9 @@ MAX_QUERY_CHARACTERS = 2_000
 MAX_METADATA_BYTES = 65_536
 MAX_ROWS = 2_000_000
 MAX_GOOD_IMAGES = 200
+# In one lesson, and in one of its pictures.
+MAX_TEACHING_PICTURES = 60
+MAX_TEACHING_BOXES = 1_000
 # Levels of lists, objects or elements in JSON, YAML and XML, and of folders in a path.
 MAX_NESTING = 100
 MAX_HEADING_CHARACTERS = 2_000

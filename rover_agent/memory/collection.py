@@ -11,12 +11,13 @@ from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
 from rover_agent.media.decode import decode
 from rover_agent.search.backend import Backend
+from rover_agent.store.lessons import LESSONS
 from rover_agent.store.records import CollectionKey, Exemplar, ProductRecord, Space
 from rover_agent.store.store import Store
 
 T = TypeVar("T")
 
-# A part's pictures have vectors of another model. All other kinds use the memory's encoder.
+# A part's pictures have vectors of another model. The other jobs use the memory's encoder.
 PART = "part"
 
 
@@ -127,7 +128,7 @@ class Collection:
 def embed_missing(backend: Backend, space: Space) -> None:
     """Give each exemplar of every collection a vector in the space of the backend's encoder."""
     exemplars = backend.store.exemplars
-    for exemplar_id in exemplars.ids_outside(space, except_kind=PART):
+    for exemplar_id in exemplars.ids_outside(space, except_kinds=(PART, LESSONS)):
         if (content := exemplars.content(exemplar_id)) is None:
             continue
         source, picture = content

@@ -64,7 +64,9 @@ class Example:
 
     @classmethod
     def of_object(cls, session: Session, found: StoredObject) -> Self:
-        """A remembered object. No model runs."""
+        """A remembered object. No model runs, unless it has no vector."""
+        if not found.percept.is_read and found.frame is None:
+            return cls.of_image(session, found.source, found.percept.box)
         hit = found.evidence(1.0)
         origin = _Origin(hit.source, hit.frame, hit.box, hit.entity)
         return cls(session, _query_for(found.percept.vector, origin), origin)

@@ -37,6 +37,7 @@ def remove(backend: Backend, namespace: str, names: Iterable[str]) -> list[str]:
             removed.update(pictures[origin])
         store.sources.remove(namespace, removed)
         store.exemplars.remove_sources(namespace, removed)
+        store.lessons.tidy(namespace)
     return sorted(removed)
 
 

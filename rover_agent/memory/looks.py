@@ -15,11 +15,13 @@ from rover_agent.language.structure import Description
 from rover_agent.media.access import Access
 from rover_agent.memory.look_steps import POINT, SURVEY, ZOOM, Lead, Step
 from rover_agent.memory.pictures import Gallery
+from rover_agent.memory.teaching.applying import Applier
 from rover_agent.perception.blas import single_threaded_numpy
 from rover_agent.perception.examining import Examination, Views
 from rover_agent.perception.perceiver import Percept
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
+from rover_agent.search.learned import name_key
 from rover_agent.search.queries import Query, phrase_of
 from rover_agent.store.records import Filters, NewObject, StoredObject
 
@@ -86,6 +88,8 @@ class Looks:
         """Examine the most promising of the photos that the filters keep."""
         anchors = [anchor.thing for anchor in description.anchors if anchor.thing]
         things = [like or description.thing, *anchors]
+        if self._apply_lessons(look, things, filters) and look == "quick":
+            return
         if look == "close":
             self._closely(things, filters)
         elif things[0] and self.backend.store.signals.can_be_kept:
@@ -94,6 +98,19 @@ class Looks:
             except RoverError as fault:
                 # The question can still be answered from the first look.
                 _log.warning("No second look was taken: %s", fault)
+
+    def _apply_lessons(self, look: Look, things: Sequence[str | Query], filters: Filters) -> bool:
+        """Run taught heads where they have not been. True if all the things rest on heads."""
+        applier = Applier(self.backend, self.namespace, self.access)
+        if self.namespace not in self.searched or not (taught := applier.taught_names()):
+            return False
+        names = [name_key(thing) if isinstance(thing, str) else "" for thing in things]
+        budget = BUDGET.surveyed if look == "close" else BUDGET.quick
+        for name in filter(taught.__contains__, names):
+            if applier.unexamined(name, filters):
+                applier.apply_or_warn(name, budget, filters=filters)
+        heads = map(Finder(self.backend, [self.namespace]).learned().head, names)
+        return all(head is not None and head.name_weight < 1 for head in heads)
 
     def _closely(self, things: Sequence[str | Query], filters: Filters) -> None:
         store = self.backend.store
@@ -165,7 +182,8 @@ class Looks:
         finder = Finder(self.backend, [self.namespace])
         frame_id = lead.match.found.frame_id
         with store.reading():
-            known = finder.objects_where(Filters(frame_ids=(frame_id,)))
+            held = finder.objects_where(Filters(frame_ids=(frame_id,)))
+            known = [found for found in held if not found.percept.is_taught]
             before = self._records([frame_id])
             size = store.objects.frame_size(frame_id)
         if size is None or question in before[frame_id].questions:

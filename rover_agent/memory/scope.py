@@ -2,21 +2,25 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from rover_agent.errors import RoverError
+from PIL import Image
+
+from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import (
     Progress,
     RememberReport,
     SyncReport,
 )
 from rover_agent.media.access import Access
+from rover_agent.media.decode import decode
 from rover_agent.media.sources import Source, describe, one_source, path_text
 from rover_agent.memory import forgetting, naming
 from rover_agent.memory.ingest import RememberOptions
 from rover_agent.memory.library import Library
 from rover_agent.memory.listing import ListedSource, listing
+from rover_agent.memory.pictures import best_pixels
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
@@ -177,6 +181,29 @@ class Scope:
         """The entry for the whole of a remembered image."""
         first = self._ids_in(item)[:1]
         return next(iter(self.objects(first).values()), None)
+
+    def opened(
+        self, item: object, *, as_remembered: bool = False
+    ) -> tuple[Source, Image.Image, tuple[int, int]]:
+        """An image's source, pixels and full size. One that cannot be read comes from the memory.
+
+        `as_remembered` passes over a file that has changed since.
+        """
+        try:
+            if as_remembered:
+                raise BadImage(f"{describe(item)} is not remembered. Remember it first.")
+            source = one_source(item, self.access)
+        except RoverError:
+            is_name = isinstance(item, str) or path_text(item) is not None
+            known = self.remembered(item) if is_name else None
+            if known is None or (scene := self.scene(item)) is None:
+                raise
+            store = self._backend.store
+            image, size = best_pixels(store, scene.frame_id, known.record, self.access)
+            return Source(known.record.name, is_remembered=True), image, size
+        source = replace(source, data=source.read())
+        image = decode(source.read(), source.name)
+        return source, image, image.size
 
     def _ids_in(self, item: object) -> list[int]:
         if (known := self.remembered(item)) is None:

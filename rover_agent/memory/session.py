@@ -1,13 +1,13 @@
 """One caller's view of a memory: the namespace it writes, those it reads, and its files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import time
+from typing import Any
 
 from PIL import Image
 from pydantic import JsonValue
 
-from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import (
     ENTITY_PREFIX,
     Appearance,
@@ -16,23 +16,27 @@ from rover_agent.evidence import (
     Comparison,
     Evidence,
     InventoryEntry,
+    Progress,
+    RememberReport,
+    SyncReport,
     Track,
     WorkingEntry,
 )
 from rover_agent.geometry import Mask
 from rover_agent.language.structure import Description, Relation
-from rover_agent.media.decode import decode
 from rover_agent.media.discovery import as_items
-from rover_agent.media.sources import Source, describe, one_source, path_text
+from rover_agent.media.sources import Source
 from rover_agent.memory import signals
 from rover_agent.memory.arguments import Moment, check_limits, check_parts, checked_text, timestamp
 from rover_agent.memory.collection import Collection
 from rover_agent.memory.comparing import compared, photo_to_compare
 from rover_agent.memory.looks import Look, Looks
 from rover_agent.memory.marks import Marks
-from rover_agent.memory.pictures import Gallery, best_pixels, original_bytes
+from rover_agent.memory.pictures import Gallery, original_bytes
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.sifts import Sifts
+from rover_agent.memory.teaching.applying import Applier
+from rover_agent.memory.teaching.teacher import Teacher
 from rover_agent.memory.working_space import weave
 from rover_agent.perception.protocols import Signal
 from rover_agent.search.contents import Contents
@@ -53,6 +57,46 @@ class Session(Scope):
     `access` allows. It holds no state, so `dataclasses.replace` gives another caller's view.
     `session_of(memory)` gives that of a `VisualMemory`.
     """
+
+    # Remembering, with what was taught
+
+    def remember(
+        self, sources: object, progress: Progress | None = None, **options: Any
+    ) -> RememberReport:
+        report = super().remember(sources, progress, **options)
+        self._applier.follow(report.added, progress)
+        return report
+
+    def sync(self, sources: object, progress: Progress | None = None, **options: Any) -> SyncReport:
+        report = super().sync(sources, progress, **options)
+        self._applier.follow(report.added, progress)
+        self._applier.catch_up(progress)
+        return report
+
+    def remember_photo(
+        self, source: Source, metadata: Mapping[str, Any] | None = None, *, tiling: bool = True
+    ) -> None:
+        super().remember_photo(source, metadata, tiling=tiling)
+        self._applier.follow([source.name])
+
+    def forget(self, items: Iterable[object]) -> list[str]:
+        """A name that loses a teaching picture is learned afresh from its others."""
+        forgotten = super().forget(items)
+        self._applier.catch_up(only_unfitted=True)
+        return forgotten
+
+    @property
+    def teacher(self) -> Teacher:
+        """What gives, lists and undoes the caller's own lessons."""
+        return Teacher(self._backend, self)
+
+    @property
+    def _applier(self) -> Applier:
+        return Applier(self._backend, self.namespace, self.access)
+
+    def _finder_in(self, namespace: str) -> Finder:
+        """It searches one namespace, with the lessons of all that are readable."""
+        return Finder(self._backend, [namespace], self.readable)
 
     # Searching
 
@@ -138,7 +182,7 @@ class Session(Scope):
         options = SearchOptions(k, min_score, Filters(sources=(name,)))
         if look is not None:
             replace(self._looks, searched=[namespace]).take(look, description, options.filters)
-        return Finder(self._backend, [namespace]).search(description, options)
+        return self._finder_in(namespace).search(description, options)
 
     @property
     def _looks(self) -> Looks:
@@ -149,9 +193,10 @@ class Session(Scope):
     def describe(self, item: object, look: Look | None = None) -> list[Evidence]:
         """The things in one photo, the clearest first. A new photo is remembered first."""
         namespace, name = self.ensure_remembered(item)
+        self._applier.follow([name])
         if look is not None:
             replace(self._looks, searched=[namespace]).take(look, Description(""), Filters((name,)))
-        return Contents(Finder(self._backend, [namespace])).of_source(name)
+        return Contents(self._finder_in(namespace)).of_source(name)
 
     def inventory(self, filters: Filters) -> list[InventoryEntry]:
         """The kinds of things in the sources that the filters keep, the commonest first."""
@@ -160,7 +205,7 @@ class Session(Scope):
     def compare(self, before: object, after: object) -> Comparison:
         """What differs between two photos. New ones are remembered first."""
         photos = [
-            photo_to_compare(Finder(self._backend, [namespace]), name)
+            photo_to_compare(self._finder_in(namespace), name)
             for namespace, name in map(self.ensure_remembered, (before, after))
         ]
         return compared(*photos)
@@ -241,29 +286,6 @@ class Session(Scope):
         return weave(groundings, objects, last)
 
     # Pixels
-
-    def opened(
-        self, item: object, *, as_remembered: bool = False
-    ) -> tuple[Source, Image.Image, tuple[int, int]]:
-        """An image's source, pixels and full size. One that cannot be read comes from the memory.
-
-        `as_remembered` passes over a file that has changed since.
-        """
-        try:
-            if as_remembered:
-                raise BadImage(f"{describe(item)} is not remembered. Remember it first.")
-            source = one_source(item, self.access)
-        except RoverError:
-            is_name = isinstance(item, str) or path_text(item) is not None
-            known = self.remembered(item) if is_name else None
-            if known is None or (scene := self.scene(item)) is None:
-                raise
-            store = self._backend.store
-            image, size = best_pixels(store, scene.frame_id, known.record, self.access)
-            return Source(known.record.name, is_remembered=True), image, size
-        source = replace(source, data=source.read())
-        image = decode(source.read(), source.name)
-        return source, image, image.size
 
     def pixels_of(self, item: object) -> tuple[Image.Image, tuple[int, int]]:
         """The pixels and full size that `opened` gives."""

@@ -35,6 +35,7 @@ from rover_agent.memory.forgetting import forget_namespace, forget_thread
 from rover_agent.memory.looks import Look
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
+from rover_agent.memory.teaching.methods import TeachingMethods
 from rover_agent.memory.video_methods import VideoMethods
 from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmenter, Signal
 from rover_agent.search.backend import Backend
@@ -42,7 +43,7 @@ from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.store import Store
 
 
-class VisualMemory(VideoMethods):
+class VisualMemory(VideoMethods, TeachingMethods):
     """A lasting memory of the objects in images, kept in a folder or at a postgresql:// URL.
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the

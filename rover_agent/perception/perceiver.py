@@ -35,6 +35,8 @@ LOGIT_SCALE = 60.0
 
 # Search takes the logarithm of a quality.
 _MIN_QUALITY = 1e-6
+# That of a box from a taught head, which keeps it out of the way of every other name.
+TAUGHT_QUALITY = 1e-7
 # A tile holds a box if it has more than this share of it.
 _HELD_SHARE = 0.99
 _CACHED_NAME_LISTS = 16
@@ -71,6 +73,15 @@ class Percept:
     vector: Floats
     # The log-sum-exp of the vector's logits against the everyday names.
     background: float
+
+    @property
+    def is_taught(self) -> bool:
+        return self.quality <= TAUGHT_QUALITY
+
+    @property
+    def is_read(self) -> bool:
+        """Whether it has a vector. A taught box that no other object shares has only zeros."""
+        return bool(self.vector.any())
 
 
 @cache

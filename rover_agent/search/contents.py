@@ -13,10 +13,13 @@ from rover_agent.geometry import Floats, inside, iou, suppress
 from rover_agent.language.structure import Description
 from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.perception.vocabulary import BODY_PARTS, PEOPLE, backdrop_names
+from rover_agent.search.feedback import Feedback
 from rover_agent.search.finder import Finder
+from rover_agent.search.learned import name_key
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import TextQuery
 from rover_agent.search.ranking import SearchOptions
+from rover_agent.search.taught import TaughtQuery
 from rover_agent.store.records import Filters, StoredObject
 
 
@@ -51,9 +54,13 @@ class _Named(NamedTuple):
     score: float
     # The detector's belief in that name.
     belief: float
+    # Whether a head found it. What a user taught goes before the everyday names.
+    is_taught: bool = False
 
     @property
     def clarity(self) -> float:
+        if self.is_taught:
+            return self.score
         guesses = self.found.percept.guesses or {}
         # Without a detector's opinion, the name's score stands alone.
         is_judged = self.found.classes and self.found.percept.guesses is not None
@@ -89,12 +96,14 @@ class Contents:
         store = self.finder.backend.store
         with store.reading():
             labels = store.objects.labels(self.finder.namespaces, filters)
+            taught = self.finder.learned().taught_names()
             options = SearchOptions(filters=filters)
             hits_by_name = {
                 name: self.finder.search(Description(name), options).hits
-                for name in sorted(filter(is_thing, labels))
+                for name in sorted({*filter(is_thing, labels), *taught})
             }
-        entries = [_entry(name, hits_by_name[name]) for name in _distinct_kinds(hits_by_name)]
+        kinds = {*_distinct_kinds(hits_by_name), *filter(hits_by_name.get, taught)}
+        entries = [_entry(name, hits_by_name[name]) for name in kinds]
         return sorted(entries, key=lambda entry: (-entry.sure_count, -entry.count, entry.name))
 
     def _of_photo(self, objects: Sequence[StoredObject]) -> list[Evidence]:
@@ -102,15 +111,20 @@ class Contents:
         if not boxed:
             return []
         queries = {name: self.finder.words(name) for name in self._possible_names(boxed)}
-        named = _named(boxed, queries)
-        clarities = np.array([one.clarity for one in named], np.float32)
+        learned = self.finder.learned()
+        named = _named(boxed, queries, {name: learned.feedback(name_key(name)) for name in queries})
+        clarities = np.array([one.clarity + one.is_taught for one in named], np.float32)
         boxes = np.array([found.percept.box for found in boxed], np.float32)
         kept = suppress(boxes, clarities, CONTENTS.max_iou)
         things = []
         for one, is_overlapped in _with_overlap([named[row] for row in kept], boxes[kept]):
             is_nested = is_overlapped and one.belief < CONTENTS.separate_belief
             clarity = one.clarity * (MERGING.nested_penalty if is_nested else 1)
-            if clarity < CONTENTS.min_clarity or (is_overlapped and not is_thing(one.name)):
+            if (
+                not one.score
+                or clarity < CONTENTS.min_clarity
+                or (is_overlapped and not is_thing(one.name))
+            ):
                 continue
             is_named = one.score >= queries[one.name].sure_from(len(objects))
             is_sure = is_named and clarity >= CONTENTS.sure_clarity and not is_overlapped
@@ -130,17 +144,44 @@ class Contents:
         return sorted(names)
 
 
-def _named(objects: Sequence[StoredObject], queries: dict[str, TextQuery]) -> list[_Named]:
+def _scores(objects: Sequence[StoredObject], query: TextQuery, feedback: Feedback | None) -> Floats:
+    scores = query.scores(objects)
+    if feedback is None:
+        return scores
+    is_refused = [feedback.refuses(found) for found in objects]
+    return np.where(is_refused, 0, np.minimum(scores, feedback.adjusted(objects, scores)))
+
+
+def _is_taught(query: TextQuery, found: StoredObject, score: float, searched: int) -> bool:
+    if not isinstance(query, TaughtQuery) or not query.head_leads:
+        return False
+    return query.is_detected(found) and query.is_seen(found, score, searched)
+
+
+def _named(
+    objects: Sequence[StoredObject],
+    queries: dict[str, TextQuery],
+    feedback: dict[str, Feedback | None],
+) -> list[_Named]:
     """Each object with the name that suits it best."""
     names = list(queries)
-    # Both are (names, objects).
-    scores = np.stack([query.scores(objects) for query in queries.values()])
+    # All three are (names, objects).
+    scores = np.stack([_scores(objects, queries[name], feedback[name]) for name in names])
     beliefs = np.array([[query.belief(one) or 0 for one in objects] for query in queries.values()])
-    chosen = (scores * (1 + CONTENTS.belief_bonus * beliefs)).argmax(axis=0)
-    return [
-        _Named(found, names[row], float(scores[row, column]), float(beliefs[row, column]))
-        for column, (found, row) in enumerate(zip(objects, chosen, strict=True))
-    ]
+    is_taught = np.array(
+        [
+            [_is_taught(query, *pair, len(objects)) for pair in zip(objects, own, strict=True)]
+            for query, own in zip(queries.values(), scores.tolist(), strict=True)
+        ]
+    )
+    suitability = scores * (1 + CONTENTS.belief_bonus * beliefs)
+    suitability += is_taught * suitability.max()
+    named = []
+    for column, row in enumerate(suitability.argmax(axis=0)):
+        at = (row, column)
+        judgement = (float(scores[at]), float(beliefs[at]), bool(is_taught[at]))
+        named.append(_Named(objects[column], names[row], *judgement))
+    return named
 
 
 def _with_overlap(named: Sequence[_Named], boxes: Floats) -> Iterator[tuple[_Named, bool]]:

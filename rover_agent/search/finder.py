@@ -18,11 +18,14 @@ from rover_agent.media.decode import decode
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
+from rover_agent.search.feedback import Feedback
+from rover_agent.search.learned import Learned, name_key
 from rover_agent.search.matches import Findings, Match, Miss
-from rover_agent.search.people import KINDS_OF_PEOPLE, PersonQuery
+from rover_agent.search.people import text_query
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.search.ranking import Search, SearchOptions
 from rover_agent.search.sightings import sightings_within
+from rover_agent.search.taught import TaughtQuery
 from rover_agent.store.records import Filters, StoredObject
 
 _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
@@ -40,6 +43,11 @@ class Finder:
 
     backend: Backend
     namespaces: Sequence[str]
+    # The namespaces whose lessons count, where those are more than the ones searched.
+    teachers: Sequence[str] = ()
+
+    def learned(self) -> Learned:
+        return Learned(self.backend, self.teachers or self.namespaces)
 
     def objects(self, ids: Iterable[int]) -> dict[int, StoredObject]:
         """Those of `ids` that exist in these namespaces, by id."""
@@ -65,8 +73,19 @@ class Finder:
         return [entity for entity, name in names.items() if _plain(name) == _plain(text)]
 
     def words(self, text: str) -> TextQuery:
-        kind = PersonQuery if phrase_of(text) in KINDS_OF_PEOPLE else TextQuery
-        return kind(text, self.backend.perceiver, self._class_lists())
+        """The query for a name, with what was taught about it."""
+        name = name_key(text)
+        learned = self.learned()
+        if (head := learned.head(name)) is None:
+            return self.untaught_words(text)
+        return TaughtQuery(name, self.untaught_words(name), head, learned.detections(name))
+
+    def feedback(self, description: Description) -> Feedback | None:
+        """What was rejected for exactly this description."""
+        return self.learned().feedback(lesson_name(description))
+
+    def untaught_words(self, text: str) -> TextQuery:
+        return text_query(text, self.backend.perceiver, self._class_lists())
 
     def _class_lists(self) -> list[tuple[str, ...]]:
         """Those of the detectors that read these namespaces, and have classes."""
@@ -88,7 +107,9 @@ class Finder:
         # One look-up shows that most queries hold no mark's label.
         if store.marks.called(self.namespaces, [*runs, *map(singular, runs)]):
             names += filter(self._marked_as, runs)
-        if self.entities_called(text) or self._marked_as(text):
+        taught = self.learned().taught_names()
+        names += [run for run in runs if taught and name_key(run) in taught]
+        if self.entities_called(text) or self._marked_as(text) or name_key(text) in taught:
             parts = described_with_names(names, _STAND_IN, attributes, relation, other, pick)
             return replace(parts, thing=text)
         description = described_with_names(names, text, attributes, relation, other, pick)
@@ -100,6 +121,8 @@ class Finder:
         """What fits the description, best first. `like` is a query in place of its name."""
         with self.backend.searching(self.namespaces) as search:
             matches = self._searcher(search).matches(description, options, like)
+            if like is None and not description.is_plain and (said := self.feedback(description)):
+                matches = [match for match in matches if not said.refuses(match.found)]
             fitting = [match for match in matches if match.holds or refuses_nothing(options)]
             if options.min_score is not None:
                 fitting = [match for match in fitting if match.score >= options.min_score]
@@ -182,13 +205,16 @@ class Finder:
         if not thing:
             return search.find(AnyQuery(width), options)
         identified = NamedQuery(width)
+        feedback = self.feedback(Description(thing))
         if entities := self.entities_called(thing):
             theirs = replace(options.filters, entities=tuple(entities))
-            return search.find(identified, replace(options, filters=theirs))
-        matches = search.find(self.words(singular(thing)), options)
+            return search.find(identified, replace(options, filters=theirs), feedback)
+        matches = search.find(self.words(singular(thing)), options, feedback)
         if marked := self._marked_as(thing):
             theirs = replace(options.filters, object_ids=tuple(marked))
-            named = search.find(identified, replace(options, filters=theirs, all_hits=True))
+            named = search.find(
+                identified, replace(options, filters=theirs, all_hits=True), feedback
+            )
             matches = [*named, *(match for match in matches if match.found.id not in marked)]
         return sorted(matches, key=lambda match: -match.score)[: options.k]
 
@@ -206,6 +232,11 @@ class Finder:
             shown = next(sightings_within(self.backend.store, found, filters), view)
         verdict = {"sure": match.sure and not unchecked, "unchecked": unchecked}
         return shown.model_copy(update={"score": view.score, **verdict})
+
+
+def lesson_name(description: Description) -> str:
+    """Return the name under which lessons about a description are kept."""
+    return name_key(description.thing if description.is_plain else phrase(description))
 
 
 def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:

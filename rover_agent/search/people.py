@@ -38,3 +38,11 @@ class PersonQuery(TextQuery):
     def sure_from(self, searched: int) -> float:
         """Looks alone never make it sure."""
         return float("inf")
+
+
+def text_query(
+    text: str, perceiver: Perceiver, class_lists: Sequence[tuple[str, ...]]
+) -> TextQuery:
+    """Return the kind of query that suits the words."""
+    kind = PersonQuery if phrase_of(text) in KINDS_OF_PEOPLE else TextQuery
+    return kind(text, perceiver, class_lists)

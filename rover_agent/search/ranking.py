@@ -1,12 +1,19 @@
 """Candidates from the index, ranked with the full score."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple
 
+import numpy as np
+
+from rover_agent.geometry import Ints
+from rover_agent.search.feedback import Feedback
 from rover_agent.search.instances import instances
 from rover_agent.search.matches import Match
 from rover_agent.search.merging import Hit, merge_duplicates, one_per_object
 from rover_agent.search.queries import SURE_SCORE, Query, TextQuery, weakest_kept
+from rover_agent.search.taught import TaughtQuery
 from rover_agent.store.indexes.faiss_tables import COMPRESSED_FROM
 from rover_agent.store.indexes.protocol import Index
 from rover_agent.store.records import Filters, Space
@@ -14,6 +21,7 @@ from rover_agent.store.store import Store
 
 # A search for every hit starts as if for this many, and widens.
 _FIRST_BREADTH = 200
+_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,12 @@ class SearchOptions:
     lenient: bool = False
 
 
+class _Scored(NamedTuple):
+    hit: Hit
+    # By how much feedback has raised its score. It is 1 if that has fallen.
+    lift: float
+
+
 class Search:
     """Runs inside one read transaction, so the index and the rows agree."""
 
@@ -64,22 +78,35 @@ class Search:
             ids.update(index.search(query.probe, count, allowed))
             for guess in query.detector_classes:
                 ids.update(self._store.objects.guessed_ids(namespace, filters, guess, count))
+            if isinstance(query, TaughtQuery):
+                ids.update(_best_detections(query, allowed, count))
         return ids, searched
 
-    def _scored(self, query: Query, ids: set[int]) -> dict[int, Hit]:
+    def _scored(self, query: Query, ids: set[int], feedback: Feedback | None) -> dict[int, _Scored]:
         objects = self._store.objects.get(list(self._indexes), self._space, ids)
-        scores = query.scores(objects).tolist() if objects else []
-        return {found.id: Hit(found, score) for found, score in zip(objects, scores, strict=True)}
+        if feedback is not None:
+            objects = [found for found in objects if not feedback.refuses(found)]
+        if not objects:
+            return {}
+        scores = query.scores(objects)
+        adjusted = scores if feedback is None else feedback.adjusted(objects, scores)
+        lifts = np.maximum(adjusted / np.maximum(scores, _TINY), 1)
+        rows = zip(objects, adjusted.tolist(), lifts.tolist(), strict=True)
+        return {found.id: _Scored(Hit(found, score), lift) for found, score, lift in rows}
 
-    def find(self, query: Query, options: SearchOptions) -> list[Match]:
+    def find(
+        self, query: Query, options: SearchOptions, feedback: Feedback | None = None
+    ) -> list[Match]:
         """The best matches for one name or example."""
         breadth = options.k or _FIRST_BREADTH
-        scored: dict[int, Hit] = {}
+        scored: dict[int, _Scored] = {}
         while True:
             ids, searched = self._candidates(query, breadth, options.filters)
-            scored |= self._scored(query, ids - scored.keys())
-            in_order = [scored[object_id] for object_id in sorted(scored)]
-            ranked = merge_duplicates(in_order, wholes_win=isinstance(query, TextQuery))
+            scored |= self._scored(query, ids - scored.keys(), feedback)
+            in_order = [scored[object_id].hit for object_id in sorted(scored)]
+            ranked = merge_duplicates(in_order, wholes_win=_is_by_name(query))
+            if feedback is not None:
+                ranked = _without_lifts(ranked, scored)
             hits = _passing(query, ranked, searched, options)
             if options.k is not None or breadth * SHORTLIST.per_hit >= searched:
                 break
@@ -87,9 +114,35 @@ class Search:
             if len(hits) <= breadth // 2:
                 break
             breadth *= 4
+        if feedback is not None:
+            hits.sort(key=lambda hit: -hit.score * scored[hit.found.id].lift)
         listed = (hits if options.all_hits else one_per_object(hits))[: options.k]
         counted = {hit.found.id for hit in _passing(query, ranked, searched, SearchOptions())}
-        return [_match(hit, query, searched, hit.found.id in counted) for hit in listed]
+        matches = [_match(hit, query, searched, hit.found.id in counted) for hit in listed]
+        if feedback is None:
+            return matches
+        return [replace(match, weight=scored[match.found.id].lift) for match in matches]
+
+
+def _best_detections(query: TaughtQuery, allowed: Ints | None, count: int) -> Iterable[int]:
+    if allowed is None:
+        return islice(query.detections, count)
+    best_first = np.fromiter(query.detections, np.int64)
+    kept: list[int] = best_first[np.isin(best_first, allowed)][:count].tolist()
+    return kept
+
+
+def _is_by_name(query: Query) -> bool:
+    """Whether a name's rules for parts and further hits apply. A head finds whole things."""
+    return isinstance(query, TextQuery) and not (
+        isinstance(query, TaughtQuery) and query.head_leads
+    )
+
+
+def _without_lifts(hits: Sequence[Hit], scored: Mapping[int, _Scored]) -> list[Hit]:
+    """Feedback may move a hit up the list, but never makes one seen or sure."""
+    plain = [hit._replace(score=hit.score / scored[hit.found.id].lift) for hit in hits]
+    return sorted(plain, key=lambda hit: -hit.score)
 
 
 def _match(hit: Hit, query: Query, searched: int, is_instance: bool) -> Match:
@@ -113,6 +166,9 @@ def _may_be_behind(hit: Hit, query: Query) -> bool:
 def _passing(query: Query, hits: Sequence[Hit], searched: int, options: SearchOptions) -> list[Hit]:
     if options.min_score is not None:
         return [hit for hit in hits if hit.score >= options.min_score]
+    if isinstance(query, TaughtQuery) and query.head_leads:
+        whole = [hit for hit in hits if not hit.nested]
+        return [hit for hit in whole if query.is_seen(hit.found, hit.score, searched)]
     floor = weakest_kept(hits[0].score, query.cut_off(searched)) if hits else 0.0
     seen = [hit for hit in hits if hit.score >= floor and not hit.nested]
     if not isinstance(query, TextQuery):

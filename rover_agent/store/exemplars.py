@@ -104,10 +104,11 @@ class Exemplars(TableGroup):
             if self._rows(lacking):
                 self._insert_all(exemplar_vectors, [row])
 
-    def ids_outside(self, space: Space, *, except_kind: str) -> list[int]:
+    def ids_outside(self, space: Space, *, except_kinds: Iterable[str]) -> list[int]:
         """Those without a vector in `space`, in every namespace."""
         query = select(exemplars.c.id).join(collections)
-        return self._column(query.where(collections.c.kind != except_kind, ~_has_vector_in(space)))
+        is_excepted = collections.c.kind.in_(except_kinds)
+        return self._column(query.where(~is_excepted, ~_has_vector_in(space)))
 
     # By source, in all of a namespace's collections
 

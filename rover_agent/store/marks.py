@@ -9,6 +9,10 @@ from rover_agent.store.expressions import Values, among, unindexed
 from rover_agent.store.records import MarkRecord, MarkSummary
 from rover_agent.store.tables import frames, marks, objects, sources
 
+# The kind of the marks on a taught name's detections, which have scores of their own.
+TAUGHT = "rover_agent.taught"
+
+_EVERY = marks.alias("every")
 _MARKED = marks.join(objects).join(frames).join(sources)
 _SPELLINGS = bindparam("spellings", type_=Values)
 # From the marks, which are few. SQLite's planner would rather start from the namespace.
@@ -17,7 +21,7 @@ _CALLED = (
     .select_from(_MARKED)
     .where(
         among(unindexed(sources.c.namespace), bindparam("namespaces", type_=Values)),
-        objects.c.id.in_(select(marks.alias("every").c.object_id)),
+        objects.c.id.in_(select(_EVERY.c.object_id).where(_EVERY.c.kind != TAUGHT)),
         among(marks.c.kind, _SPELLINGS) | among(objects.c.label, _SPELLINGS),
     )
 )
@@ -66,6 +70,9 @@ class MarkTable(TableGroup):
 
     def add(self, object_id: int, topic: str, mark: MarkRecord) -> None:
         self._insert_all(marks, [{"object_id": object_id, "topic": topic, **vars(mark)}])
+
+    def replace(self, object_id: int, mark: MarkRecord) -> None:
+        self._write(update(marks).where(marks.c.object_id == object_id).values(vars(mark)))
 
     def revise(self, object_id: int, mark: MarkRecord) -> None:
         """Change a mark's kind and details."""

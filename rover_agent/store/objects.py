@@ -41,6 +41,7 @@ from rover_agent.store.vectors import Vectors
 _LIKELY_GUESS = 0.2
 
 _IDS = select(objects.c.id).select_from(placed_objects)
+_FRAME_IDS = select(objects.c.frame_id).distinct().select_from(placed_objects)
 _LABELS = select(objects.c.label).distinct().select_from(placed_objects)
 _GUESSED_IDS = (
     _IDS.where(objects.c.best_guess == bindparam("guess"))
@@ -108,6 +109,11 @@ class Objects(TableGroup):
             labels.update(self._column(query, **values))
         return labels
 
+    def frame_ids(self, namespace: str, filters: Filters) -> list[int]:
+        """The frames that hold an object which the filters keep."""
+        query, values = filtered(_FRAME_IDS, namespace, filters)
+        return self._column(query, **values)
+
     def scene_ids(self, frame_ids: Iterable[int]) -> dict[int, int]:
         """Each frame's first object, which in a photo is its scene, by the frame's id."""
         query = select(objects.c.frame_id, func.min(objects.c.id)).group_by(objects.c.frame_id)
@@ -172,7 +178,8 @@ class Objects(TableGroup):
                 return None
             copy = rows[0]
             ids = self.ids(namespace, Filters(frame_ids=(copy.id,)))
-            percepts = [found.percept for found in self.get([namespace], space, ids)]
+            held = self.get([namespace], space, ids)
+        percepts = [found.percept for found in held if not found.percept.is_taught]
         return Perceived((copy.width, copy.height), copy.data, percepts, copy.model, copy.classes)
 
     def add_frame(

@@ -148,6 +148,11 @@ class StoredObject:
     entity: int | None
     name: str | None
 
+    @classmethod
+    def unstored(cls, number: int, percept: Percept, classes: tuple[str, ...]) -> Self:
+        """An object of a photo that is not remembered, so that a query can score it."""
+        return cls(number, 0, "", None, None, {}, classes, percept, 0.0, None, None, None, None)
+
     def evidence(self, score: float) -> Evidence:
         return Evidence(
             id=self.id,

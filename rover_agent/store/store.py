@@ -12,6 +12,7 @@ from rover_agent.store.collections import Collections
 from rover_agent.store.database import Database, read_only
 from rover_agent.store.entities import Entities
 from rover_agent.store.exemplars import Exemplars
+from rover_agent.store.lessons import Lessons
 from rover_agent.store.listing import Listing
 from rover_agent.store.marks import MarkTable
 from rover_agent.store.objects import Objects
@@ -46,6 +47,7 @@ class Store:
         self.collections = Collections(database)
         self.exemplars = Exemplars(database, self.collections)
         self.marks = MarkTable(database)
+        self.lessons = Lessons(database, self.log, self.collections, self.exemplars)
 
     @classmethod
     def open(cls, location: opening.Location, *, create: bool = True) -> Self:

@@ -20,6 +20,7 @@ from rover_agent.store.records import (
 from rover_agent.video.entities import Linker
 from rover_agent.video.pixel_cues import COLOUR_WIDTH
 from rover_agent.video.profiles import path_ends
+from rover_agent.video.taught_things import TaughtThings
 from rover_agent.video.tracker import TRACK_LIFE, LiveTrack, Tracker, centre_and_size
 from rover_agent.video.watching import Look, Trail, Watcher, label_of
 
@@ -60,10 +61,11 @@ class Recorder:
         self.reached = resume.reached if resume else None
         self._samples: list[Sample] = []
         self._looks = 0
+        self._perceive = TaughtThings(backend, namespace).perceive
         if resume:
             self._watcher = self._resumed(resume)
         else:
-            self._watcher = Watcher(backend.perceiver, Tracker(), [])
+            self._watcher = Watcher(self._perceive, Tracker(), [])
 
     def _resumed(self, recording: Recording) -> Watcher:
         trails = {}
@@ -91,7 +93,7 @@ class Recorder:
                 trails[track] = Trail(
                     stored.id, views, colours[:-1], backdrop=stored.state.backdrop
                 )
-        watcher = Watcher(self._backend.perceiver, Tracker(list(trails)), vectors[None])
+        watcher = Watcher(self._perceive, Tracker(list(trails)), vectors[None])
         watcher.trails = trails
         return watcher
 

@@ -65,6 +65,8 @@ class Timeline:
             views += self._views(replace(filters, labels=classes))
             filmed = {view.source for view in views if view.frame is not None}
             untracked = [hit for hit in untracked if hit.source not in filmed]
+        if feedback := self._finder.feedback(description):
+            views = [view for view in views if not feedback.refuses(view)]
         sure_entities = {hit.entity for hit in hits if hit.sure}
         found = [_appearance(hit) for hit in untracked]
         for seen in self._by_track(views).values():

@@ -1,7 +1,7 @@
 """Frames to tracks, with the models run only where the picture changed."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -108,8 +108,13 @@ def label_of(votes: Counter[str], views: Sequence[Floats], perceiver: Perceiver)
 
 
 class Watcher:
-    def __init__(self, perceiver: Perceiver, tracker: Tracker, known: Sequence[Floats]) -> None:
-        self._perceiver = perceiver
+    def __init__(
+        self,
+        perceive: Callable[[Image.Image], list[Percept]],
+        tracker: Tracker,
+        known: Sequence[Floats],
+    ) -> None:
+        self._perceive = perceive
         self.tracker = tracker
         self.trails: dict[LiveTrack, Trail] = {}
         # Things that are not tracked are kept when they first appear, and not again.
@@ -129,7 +134,7 @@ class Watcher:
             or self._thumbnail is None
             or pixel_cues.has_changed(self._thumbnail, thumbnail)
         ):
-            percepts = self._perceiver.perceive(image, tiling=False)
+            percepts = self._perceive(image)
             look = _look_at(position, time, image, percepts)
             if self._look is not None and _is_cut(self._look, look):
                 self.tracker.cut()

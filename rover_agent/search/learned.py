@@ -1,0 +1,113 @@
+"""What the lessons of some namespaces say about a name, read from the store and kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from rover_agent.geometry import Floats
+from rover_agent.language.phrasing import singular
+from rover_agent.search.backend import Backend
+from rover_agent.search.feedback import Feedback
+from rover_agent.search.queries import phrase_of
+from rover_agent.store.lessons import LESSONS, HeadRecord, NameRecord, topic_of
+
+if TYPE_CHECKING:
+    from rover_agent.perception.few_shot.detector import TaughtDetector
+
+
+def name_key(text: str) -> str:
+    """Return the one spelling under which a name's lessons are kept."""
+    return singular(phrase_of(text.replace("_", " ").replace("\u2019", "'")))
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """One namespace's lessons about one name."""
+
+    record: NameRecord
+    # Both are by the id of the object that shows a detection.
+    scores: dict[int, float]
+    signatures: dict[int, Floats]
+
+
+class Learned:
+    """The caller's own namespace comes first, and its head decides how a name is scored."""
+
+    def __init__(self, backend: Backend, namespaces: Sequence[str]) -> None:
+        self._backend = backend
+        self._namespaces = namespaces
+
+    @cached_property
+    def _revisions(self) -> dict[tuple[str, str], str]:
+        return self._backend.store.lessons.revisions(self._namespaces)
+
+    def _stored(self, name: str) -> list[_Stored]:
+        return [
+            self._backend.derived.get(
+                namespace,
+                (LESSONS, name),
+                self._revisions[namespace, name],
+                partial(self._read, namespace, name),
+            )
+            for namespace in self._namespaces
+            if (namespace, name) in self._revisions
+        ]
+
+    def _read(self, namespace: str, name: str) -> _Stored:
+        store = self._backend.store
+        with store.reading():
+            record = store.lessons.get(namespace, name)
+            marks = store.marks.summaries(namespace, topic_of(name))
+        scores = {}
+        signatures = {}
+        for mark in marks:
+            shown = mark.details.get("shown", mark.id)
+            if "score" in mark.details:
+                scores[shown] = mark.details["score"]
+            if shown == mark.id and mark.signature is not None:
+                signatures[shown] = mark.signature
+        return _Stored(record, scores, signatures)
+
+    def taught_names(self) -> set[str]:
+        return {name for _, name in self._revisions if self.head(name) is not None}
+
+    def head(self, name: str) -> HeadRecord | None:
+        return next((one.record.head for one in self._stored(name) if one.record.head), None)
+
+    def detections(self, name: str) -> dict[int, float]:
+        """Their scores by object id, the best first."""
+        pairs = [pair for one in self._stored(name) for pair in one.scores.items()]
+        return dict(sorted(pairs, key=lambda pair: -pair[1]))
+
+    def signatures(self, name: str) -> dict[int, Floats]:
+        return {id_: vector for one in self._stored(name) for id_, vector in one.signatures.items()}
+
+    def feedback(self, name: str) -> Feedback | None:
+        """None unless a hit that is still remembered was rejected for the name."""
+        lessons = [pair for one in self._stored(name) for pair in one.record.rejections.items()]
+        if not lessons:
+            return None
+        rejected_ids = [object_id for object_id, _ in lessons]
+        passed_ids = {object_id for _, lesson in lessons for object_id in lesson.passed_over}
+        ids = {*rejected_ids, *passed_ids}
+        held = self._backend.store.objects.get(self._namespaces, self._backend.space(), ids)
+        by_id = {found.id: found for found in held}
+        rejected = [by_id[object_id] for object_id in rejected_ids if object_id in by_id]
+        passed_over = [found for found in held if found.id in passed_ids]
+        return Feedback(rejected, passed_over, self.signatures(name)) if rejected else None
+
+
+def stored_detector(
+    backend: Backend, namespace: str, name: str
+) -> "tuple[HeadRecord, TaughtDetector] | None":
+    """A name's head. None if it has none, or one that was fitted on another backbone."""
+    lessons = backend.store.lessons
+    with backend.store.reading():
+        head = lessons.get(namespace, name).head
+        data = lessons.head_bytes(namespace, name)
+    if head is None or data is None or head.backbone != backend.perceiver.backbone.fingerprint:
+        return None
+    from rover_agent.perception.few_shot.detector import TaughtDetector
+
+    return head, TaughtDetector.from_bytes(data)
