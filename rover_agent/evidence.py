@@ -1,6 +1,7 @@
 """Value types that every layer shares."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -111,6 +112,39 @@ class Changes(Value):
     passed: list[Appearance]
 
 
+class Sameness(Value):
+    """Whether two hits show one object. `score` runs from 0, surely not, to 1."""
+
+    verdict: Literal["yes", "no", "unsure"]
+    score: float = Field(ge=0, le=1)
+
+
+class DistinctCount(Value):
+    """How many different objects some hits show.
+
+    `groups` has the evidence ids of each of the `estimate` objects. Hits that were `not_compared`,
+    for lack of budget, each count as another object.
+    """
+
+    estimate: int
+    at_least: int
+    at_most: int
+    groups: list[list[int]]
+    not_compared: int = 0
+
+    def in_words(self) -> str:
+        """Such as "about 8 (at least 4, at most 20)"."""
+        if self.at_least == self.at_most:
+            return f"{self.estimate:,}"
+        return f"about {self.estimate:,} (at least {self.at_least:,}, at most {self.at_most:,})"
+
+
+def most_at_once(hits: Iterable[Evidence]) -> int:
+    """The most sure hits in one picture, which must be different objects."""
+    pictures = Counter((hit.source, hit.frame) for hit in hits if hit.sure)
+    return max(pictures.values(), default=0)
+
+
 class InventoryEntry(Value):
     """One kind of thing. `count` is the length of `evidence`, of which `sure_count` are sure."""
 
@@ -118,6 +152,8 @@ class InventoryEntry(Value):
     count: int
     sure_count: int
     evidence: list[Evidence]
+    # How many different objects the evidence shows, if that was asked for.
+    distinct: DistinctCount | None = None
 
 
 class Move(Value):

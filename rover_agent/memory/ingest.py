@@ -20,6 +20,7 @@ from rover_agent.search.backend import Backend
 from rover_agent.store.records import Perceived, SourceRecord, kept_metadata
 from rover_agent.video.entities import Linker
 from rover_agent.video.footage import FootageIngest, open_footage
+from rover_agent.video.recognition import Recogniser
 
 _READERS = 4
 _ATTEMPTS = 3
@@ -53,6 +54,7 @@ class Ingest:
         self.options = options
         self._store = backend.store
         self._namespace = namespace
+        self._recogniser = Recogniser(backend, namespace)
 
     def take_all(
         self, found: Iterator[Found], total: int | None, progress: Progress | None
@@ -191,11 +193,14 @@ class Ingest:
                 space = self.backend.space()
                 with self._store.writing():
                     ids = self._store.put_photo(self._namespace, space, record, work, original)
-                    Linker(self.backend, self._namespace).recognise(ids)
+                    named = self._store.entities.names([self._namespace])
+                    Linker(self.backend, self._namespace, left_alone=named).recognise(ids)
                 break
             except Disconnected:
                 if attempt == _ATTEMPTS:
                     raise
+        if named:
+            self._recogniser.examine(ids)
         return bool(ids) or attempt > 1
 
 

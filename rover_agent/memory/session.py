@@ -14,8 +14,10 @@ from rover_agent.evidence import (
     Box,
     Changes,
     Comparison,
+    DistinctCount,
     Evidence,
     InventoryEntry,
+    Sameness,
     Track,
     WorkingEntry,
 )
@@ -41,7 +43,9 @@ from rover_agent.search.matches import Findings
 from rover_agent.search.queries import Query, TextQuery
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.records import Call, Filters, Grounding, StoredObject
-from rover_agent.video.entities import Corrections
+from rover_agent.video import sameness
+from rover_agent.video.census import Census
+from rover_agent.video.corrections import Corrections
 from rover_agent.video.timeline import JudgedTimeline, Timeline
 
 
@@ -153,9 +157,13 @@ class Session(Scope):
             replace(self._looks, searched=[namespace]).take(look, Description(""), Filters((name,)))
         return Contents(Finder(self._backend, [namespace])).of_source(name)
 
-    def inventory(self, filters: Filters) -> list[InventoryEntry]:
-        """The kinds of things in the sources that the filters keep, the commonest first."""
-        return Contents(self._finder).inventory(filters)
+    def inventory(self, filters: Filters, *, distinct: bool = False) -> list[InventoryEntry]:
+        """The kinds of things in the sources that the filters keep, the commonest first.
+
+        With `distinct`, the backbone also tells how many different objects each kind has.
+        """
+        kinds = Contents(self._finder).inventory(filters)
+        return list(map(Census(self._finder).counted, kinds)) if distinct else kinds
 
     def compare(self, before: object, after: object) -> Comparison:
         """What differs between two photos. New ones are remembered first."""
@@ -215,6 +223,14 @@ class Session(Scope):
     def split(self, evidence_id: int | str) -> str:
         """Make the track of this evidence an entity of its own. Returns the new id."""
         return f"{ENTITY_PREFIX}{self._corrections.split(evidence_id)}"
+
+    def same(self, first: int | str, second: int | str) -> Sameness:
+        """Whether two things are one object. Each is an evidence id, or an entity's id or name."""
+        return sameness.same(self._finder, first, second)
+
+    def count_distinct(self, hits: Sequence[Evidence]) -> DistinctCount:
+        """How many different objects these hits of one kind show. The backbone compares them."""
+        return Census(self._finder).count(hits)
 
     @property
     def _corrections(self) -> Corrections:

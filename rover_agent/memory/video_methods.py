@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Appearance, Changes, Evidence, Track, count_distinct
+from rover_agent.evidence import Appearance, Changes, Evidence, Sameness, Track, count_distinct
 from rover_agent.language.phrasing import unchecked_words
 from rover_agent.media.access import real_path
 from rover_agent.media.discovery import as_items
@@ -135,9 +135,20 @@ class VideoMethods:
         return self._session.changes(self._session.window(source, before, after))
 
     def name(self, thing: Thing, name: str | None) -> str:
-        """Name an entity, or with None take its name away. Returns the entity's id."""
+        """Name an entity, or with None take its name away. Returns the entity's id.
+
+        It is then looked for in the likeliest remembered photos, up to 200, and in each new one.
+        """
         text = None if name is None else checked_text(name, "name").strip()
         return self._session.name(_key(thing), text)
+
+    def same(self, first: Thing, second: Thing) -> Sameness:
+        """Whether two things are one object: `verdict` is "yes", "no" or "unsure".
+
+        Their appearance and local detail decide it, unless they share a picture or a person has
+        named, merged or split them. Nothing is stored.
+        """
+        return self._session.same(_key(first), _key(second))
 
     def merge(self, first: Thing, second: Thing) -> str:
         """Declare two entities one object. The first one's id and name win."""

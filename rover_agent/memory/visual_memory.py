@@ -199,14 +199,16 @@ class VisualMemory(VideoMethods):
         where: Mapping[str, Any] | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
+        distinct: bool = False,
     ) -> list[InventoryEntry]:
         """The kinds of things that are remembered, with counts and evidence, the commonest first.
 
-        The filters are those of `find`. An object in several photos counts in each.
+        The filters are those of `find`. An object in several photos counts in each. For photos
+        of one place, `distinct` compares the hits and tells how many different objects they show.
         """
         window = self._session.window(source, since, until)
         metadata = {} if where is None else checked_mapping(where, "where")
-        return self._session.inventory(replace(window, where=metadata))
+        return self._session.inventory(replace(window, where=metadata), distinct=distinct)
 
     def compare(self, before: ImageLike, after: ImageLike) -> Comparison:
         """What appeared, disappeared or moved between two photos. New ones are remembered first."""

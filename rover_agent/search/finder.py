@@ -19,6 +19,7 @@ from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.matches import Findings, Match, Miss
+from rover_agent.search.names import EntityQuery, among_others, singled_out, with_named
 from rover_agent.search.people import KINDS_OF_PEOPLE, PersonQuery
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.search.ranking import Search, SearchOptions
@@ -64,6 +65,11 @@ class Finder:
         names = entities.names(self.namespaces)
         return [entity for entity, name in names.items() if _plain(name) == _plain(text)]
 
+    def entities_meant(self, text: str) -> list[int]:
+        """Those called so, or else those that this part of their name singles out."""
+        names = self.backend.store.entities.names
+        return self.entities_called(text) or singled_out(text, names(self.namespaces))
+
     def words(self, text: str) -> TextQuery:
         kind = PersonQuery if phrase_of(text) in KINDS_OF_PEOPLE else TextQuery
         return kind(text, self.backend.perceiver, self._class_lists())
@@ -83,12 +89,13 @@ class Finder:
     ) -> Description:
         """The parts of a query. A name that the user gave, such as "Red Rover", stays whole."""
         store = self.backend.store
-        names = [phrase_of(name) for name in store.entities.names(self.namespaces).values()]
+        given = store.entities.names(self.namespaces)
         runs = word_runs([text, other, pick])
+        names = [*map(phrase_of, given.values()), *(run for run in runs if singled_out(run, given))]
         # One look-up shows that most queries hold no mark's label.
         if store.marks.called(self.namespaces, [*runs, *map(singular, runs)]):
             names += filter(self._marked_as, runs)
-        if self.entities_called(text) or self._marked_as(text):
+        if self.entities_meant(text) or self._marked_as(text):
             parts = described_with_names(names, _STAND_IN, attributes, relation, other, pick)
             return replace(parts, thing=text)
         description = described_with_names(names, text, attributes, relation, other, pick)
@@ -153,7 +160,7 @@ class Finder:
     def _is_often_missed(self, thing: str) -> bool:
         """Whether it is outside the detector's classes. One without classes favours none."""
         has_classes = bool(self._class_lists())
-        is_given_name = self.entities_called(thing) or self._marked_as(thing)
+        is_given_name = self.entities_meant(thing) or self._marked_as(thing)
         return has_classes and not is_given_name and not self.is_familiar(thing)
 
     def is_familiar(self, thing: str) -> bool:
@@ -182,15 +189,21 @@ class Finder:
         if not thing:
             return search.find(AnyQuery(width), options)
         identified = NamedQuery(width)
-        if entities := self.entities_called(thing):
-            theirs = replace(options.filters, entities=tuple(entities))
-            return search.find(identified, replace(options, filters=theirs))
+        if entities := self.entities_meant(thing):
+            return self._views(search, entities, options)
         matches = search.find(self.words(singular(thing)), options)
+        if entities := among_others(thing, self.backend.store.entities.names(self.namespaces)):
+            matches = with_named(matches, self._views(search, entities, options))
         if marked := self._marked_as(thing):
             theirs = replace(options.filters, object_ids=tuple(marked))
             named = search.find(identified, replace(options, filters=theirs, all_hits=True))
             matches = [*named, *(match for match in matches if match.found.id not in marked)]
         return sorted(matches, key=lambda match: -match.score)[: options.k]
+
+    def _views(self, search: Search, entities: list[int], options: SearchOptions) -> list[Match]:
+        query = EntityQuery(self.backend.perceiver.name_vectors.shape[1], self.backend.store.tracks)
+        theirs = replace(options.filters, entities=tuple(entities))
+        return search.find(query, replace(options, filters=theirs))
 
     def _marked_as(self, text: str) -> set[int]:
         label = phrase_of(text)

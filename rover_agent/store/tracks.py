@@ -173,6 +173,10 @@ class Tracks(TableGroup):
     def settle(self, ids: Iterable[int]) -> None:
         self._write(update(tracks).where(among(tracks.c.id, ids)).values(is_settled=True))
 
+    def rescore(self, track_id: int | None, link_score: float) -> None:
+        """Say anew how sure it is that a track belongs to its entity."""
+        self._write(update(tracks).where(tracks.c.id == track_id).values(link_score=link_score))
+
     def give_to(self, track_id: int, entity_id: int) -> None:
         """Move one track to an entity of its own, for good."""
         statement = update(tracks).where(tracks.c.id == track_id)

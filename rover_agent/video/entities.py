@@ -1,12 +1,11 @@
-"""Entities: linking tracks to earlier ones, and the user's corrections."""
+"""Entities: linking tracks, and objects in photos, to earlier ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rover_agent.errors import RoverError
-from rover_agent.evidence import ENTITY_PREFIX, scaled_box
+from rover_agent.evidence import scaled_box
 from rover_agent.media.decode import decode
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
@@ -38,9 +37,13 @@ CANDIDATES = LinkCandidates()
 
 
 class Linker:
-    """Gives tracks, and objects in photos, to known entities. It joins the caller's transaction."""
+    """Gives tracks, and objects in photos, to known entities. It joins the caller's transaction.
 
-    def __init__(self, backend: Backend, namespace: str) -> None:
+    It links nothing to the entities that are `left_alone`.
+    """
+
+    def __init__(self, backend: Backend, namespace: str, left_alone: Collection[int] = ()) -> None:
+        self._left_alone = left_alone
         self._backend = backend
         self._store = backend.store
         self._namespace = namespace
@@ -55,6 +58,7 @@ class Linker:
             # The unripe take part too, as rivals.
             new = self._profiles(unsettled)
             known = self._profiles(self._store.tracks.get(self._candidates(new)))
+            known = [old for old in known if old.entity not in self._left_alone]
             for track, entity, score in links(new, known, self._seen_together(new)):
                 if track.track in ripe:
                     self._store.entities.merge(entity, track.entity, score)
@@ -104,7 +108,8 @@ class Linker:
             for hit in merge_duplicates(hits):
                 if hit.score >= CANDIDATES.photo_cosine and hit.found.track is None:
                     nearest = views[int((vectors @ hit.found.percept.vector).argmax())]
-                    self._try_to_link(hit.found, nearest)
+                    if nearest.entity not in self._left_alone:
+                        self._try_to_link(hit.found, nearest)
 
     def _try_to_link(self, found: StoredObject, view: StoredObject) -> None:
         assert view.track is not None
@@ -113,6 +118,30 @@ class Linker:
         self.settle(source_id, 0)
         # If the link was made, the track has gone to the known entity, and stays.
         self._store.entities.remove(entity)
+
+    def look_alikes(self, entity: int) -> set[int]:
+        """The ids of the objects that are most like an entity's views."""
+        own = self._store.objects.ids(self._namespace, Filters(entities=(entity,)))
+        index = self._backend.index(self._namespace, self._backend.space())
+        finder = Finder(self._backend, [self._namespace])
+        found: set[int] = set()
+        for view in finder.objects(own[: CANDIDATES.own_views]).values():
+            probe = ExampleQuery(view.percept.vector).probe
+            found.update(index.search(probe, CANDIDATES.look_alikes, None))
+        return found
+
+    def link(self, found: StoredObject, entity: int, score: float) -> None:
+        """Give an entity an object in a photo, which has no track yet."""
+        own, _ = self.entity_for(found, found.percept.label)
+        self._store.entities.merge(entity, own, score)
+        self._store.entities.remove(own)
+
+    def unlink(self, found: StoredObject) -> None:
+        """Make an object in a photo a plain object again."""
+        assert found.track is not None
+        own = self._store.entities.add(self._namespace)
+        self._store.tracks.give_to(found.track, own)
+        self._store.entities.remove(own)
 
     def entity_for(self, found: StoredObject, label: str) -> tuple[int, int]:
         """Give an object a track of one view, and a new entity. Returns it and the source's id."""
@@ -128,77 +157,3 @@ class Linker:
 
 def _is_ripe(track: TrackRecord, seconds: float) -> bool:
     return not track.state.is_open or track.state.end - track.start >= seconds
-
-
-class Corrections:
-    """What a person says about entities. A thing is an evidence id, or an entity's id or name."""
-
-    def __init__(self, backend: Backend, namespace: str) -> None:
-        self._backend = backend
-        self._store = backend.store
-        self._namespace = namespace
-        self._finder = Finder(backend, [namespace])
-        self._linker = Linker(backend, namespace)
-
-    def name(self, thing: int | str, name: str | None) -> int:
-        """Name an entity, and look for it in the remembered photos. Returns its id."""
-        with self._store.writing():
-            entity = self._entity_of(thing)
-            others = set(self._finder.entities_called(name or "")) - {entity}
-            if others or (name or "").startswith(ENTITY_PREFIX):
-                raise RoverError(f"{name} already means another entity. Merge the two, or rename.")
-            self._store.entities.rename(entity, name)
-            if name is not None:
-                self._linker.recognise(self._look_alikes(entity))
-        return entity
-
-    def merge(self, first: int | str, second: int | str) -> int:
-        """Make two entities one. Returns the first one's id."""
-        with self._store.writing():
-            kept = self._entity_of(first)
-            other = self._entity_of(second)
-            if kept != other:
-                self._store.entities.merge(kept, other, 1.0)
-        return kept
-
-    def split(self, object_id: int | str) -> int:
-        """Make the track of this evidence an entity of its own. Returns the new id."""
-        if not isinstance(object_id, int):
-            raise RoverError("To split, give the evidence that does not belong, not the entity.")
-        with self._store.writing():
-            found = self._object(object_id)
-            if found.track is None or self._store.tracks.count_of(found.entity) < 2:
-                raise RoverError(
-                    f"Evidence #{object_id} is linked to nothing else, so it cannot be split off."
-                )
-            entity = self._store.entities.add(self._namespace)
-            self._store.tracks.give_to(found.track, entity)
-        return entity
-
-    def _object(self, object_id: int) -> StoredObject:
-        held = self._store.objects.get([self._namespace], self._backend.space(), [object_id])
-        if not held:
-            raise RoverError(f"There is no evidence #{object_id} of your own. Search again.")
-        return held[0]
-
-    def _entity_of(self, thing: int | str) -> int:
-        """Evidence that has no entity gets one."""
-        if isinstance(thing, int):
-            found = self._object(thing)
-            entity = found.entity or self._linker.entity_for(found, found.percept.label)[0]
-        elif called := self._finder.entities_called(thing):
-            entity = called[0]
-        else:
-            raise RoverError(f"No entity of your own is called {thing}. Give its id or evidence.")
-        # What a person has decided is not linked away later.
-        self._store.entities.settle(entity)
-        return entity
-
-    def _look_alikes(self, entity: int) -> set[int]:
-        own = self._store.objects.ids(self._namespace, Filters(entities=(entity,)))
-        index = self._backend.index(self._namespace, self._backend.space())
-        found: set[int] = set()
-        for view in self._finder.objects(own[: CANDIDATES.own_views]).values():
-            probe = ExampleQuery(view.percept.vector).probe
-            found.update(index.search(probe, CANDIDATES.look_alikes, None))
-        return found

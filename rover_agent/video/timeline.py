@@ -11,6 +11,7 @@ from rover_agent.language.phrasing import singular
 from rover_agent.language.structure import Description
 from rover_agent.search.finder import Finder
 from rover_agent.search.matches import Findings
+from rover_agent.search.names import is_weak
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.search.sightings import sightings
 from rover_agent.store.records import TIME_TOLERANCE, Filters, StoredObject, Time
@@ -67,8 +68,10 @@ class Timeline:
             untracked = [hit for hit in untracked if hit.source not in filmed]
         sure_entities = {hit.entity for hit in hits if hit.sure}
         found = [_appearance(hit) for hit in untracked]
+        is_by_name = bool(self._finder.entities_meant(description.thing))
         for seen in self._by_track(views).values():
-            verdict = {"sure": seen.entity in sure_entities, "unchecked": findings.unchecked}
+            is_sure = seen.entity in sure_entities and not (is_by_name and is_weak(seen.link_score))
+            verdict = {"sure": is_sure, "unchecked": findings.unchecked}
             evidence = seen.evidence.model_copy(update=verdict)
             found.append(seen.model_copy(update={"evidence": evidence}))
         return found
@@ -76,7 +79,7 @@ class Timeline:
     def _detector_classes(self, description: Description) -> tuple[str, ...]:
         """The detector's classes, if the description is no more than its name for them."""
         thing = description.thing
-        if not thing or not description.is_plain or self._finder.entities_called(thing):
+        if not thing or not description.is_plain or self._finder.entities_meant(thing):
             return ()
         query = self._finder.words(singular(thing))
         return tuple(query.detector_classes) if query.is_detector_name else ()

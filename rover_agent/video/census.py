@@ -1,0 +1,124 @@
+"""How many different objects some hits show, with bounds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from rover_agent.evidence import DistinctCount, Evidence, InventoryEntry, most_at_once
+from rover_agent.geometry import Floats, Mask
+from rover_agent.search.finder import Finder
+from rover_agent.store.records import StoredObject
+from rover_agent.video.likeness import Likeness
+from rover_agent.video.sameness import Facts, by_looks
+
+# Distances are log-odds counted down from here, so that none is negative.
+_CERTAIN = 50.0
+# No average that includes this distance is ever within reach.
+_APART = 1e9
+
+
+@dataclass(frozen=True)
+class CensusSettings:
+    """Tuned with benchmarks/instances.py."""
+
+    # Photos of one place mostly show the same things, so groups are joined from these mean odds.
+    least_odds: float = -8.0
+    # The most hits that are compared: of one kind, and in one call.
+    hits_of_a_kind: int = 150
+    hits: int = 600
+
+
+CENSUS = CensusSettings()
+
+
+class Census:
+    """Counts one kind of thing after another, within one budget."""
+
+    def __init__(self, finder: Finder) -> None:
+        self._finder = finder
+        self._likeness = Likeness(finder)
+        self._budget = CENSUS.hits
+
+    def counted(self, kind: InventoryEntry) -> InventoryEntry:
+        """The entry with its `distinct` filled in."""
+        return kind.model_copy(update={"distinct": self.count(kind.evidence)})
+
+    def count(self, hits: Sequence[Evidence]) -> DistinctCount:
+        """Count hits of one kind. Those beyond the budget are each taken for another object."""
+        ordered = sorted(hits, key=lambda hit: (not hit.sure, -hit.score, hit.id))
+        room = min(self._budget, CENSUS.hits_of_a_kind) if len(hits) > 1 else 1
+        objects = self._finder.objects(hit.id for hit in ordered[:room])
+        compared = [hit for hit in ordered if hit.id in objects]
+        left_over = [hit for hit in ordered if hit.id not in objects]
+        self._budget = max(0, self._budget - len(compared))
+
+        odds, verdicts = self._pairs([objects[hit.id] for hit in compared])
+        is_different = verdicts == "no"
+        is_sure = np.array([hit.sure for hit in compared], bool)
+        at_least = max(most_at_once(hits), _largest_clique(is_different[is_sure][:, is_sure]))
+        surely_one = _groups(np.where(verdicts == "yes", odds, -_APART), 0.0, "complete")
+        likely_one = _joined(surely_one, np.where(is_different, -_APART, odds))
+        groups = [[compared[row].id for row in sorted(group)] for group in likely_one]
+        groups += [[hit.id] for hit in left_over]
+        return DistinctCount(
+            estimate=len(groups),
+            at_least=min(at_least, len(groups)),
+            at_most=len(surely_one) + len(left_over),
+            groups=groups,
+            not_compared=len(left_over),
+        )
+
+    def _pairs(self, objects: Sequence[StoredObject]) -> tuple[Floats, np.ndarray]:
+        """The log-odds and the verdict for each pair, both with the shape (objects, objects)."""
+        facts = Facts(self._finder, objects)
+        odds = np.zeros((len(objects), len(objects)), np.float32)
+        verdicts = np.full(odds.shape, "unsure")
+        for (row, first), (column, second) in combinations(enumerate(objects), 2):
+            if judged := facts.verdict(first, second):
+                pair_odds = _CERTAIN if judged.verdict == "yes" else -_APART
+            else:
+                pair_odds = self._likeness.odds(first, second)
+                judged = by_looks(self._likeness, first, second, pair_odds)
+            odds[row, column] = odds[column, row] = pair_odds
+            verdicts[row, column] = verdicts[column, row] = judged.verdict
+        return odds, verdicts
+
+
+def _groups(odds: Floats, least: float, method: str) -> list[list[int]]:
+    """The rows of a matrix of log-odds, clustered with one of SciPy's linkages."""
+    if len(odds) < 2:
+        return [[row] for row in range(len(odds))]
+    distances = squareform(_CERTAIN - odds.astype(np.float64), checks=False).clip(min=0)
+    labels = fcluster(linkage(distances, method), _CERTAIN - least, "distance")
+    groups = defaultdict(list)
+    for row, label in enumerate(labels):
+        groups[label].append(row)
+    return list(groups.values())
+
+
+def _joined(groups: Sequence[list[int]], odds: Floats) -> list[list[int]]:
+    """Those groups joined that are likely to be one object."""
+    between = np.array([[odds[np.ix_(one, other)].mean() for other in groups] for one in groups])
+    clusters = _groups(between, CENSUS.least_odds, "average")
+    return [[row for place in cluster for row in groups[place]] for cluster in clusters]
+
+
+def _largest_clique(is_different: Mask) -> int:
+    """The most rows that all differ from each other, as far as a greedy search finds."""
+    order = np.argsort(-is_different.sum(axis=1), kind="stable")
+    return max((_clique_from(start, order, is_different) for start in order), default=0)
+
+
+def _clique_from(start: int, order: Iterable[int], is_different: Mask) -> int:
+    size = 1
+    may_join = is_different[start]
+    for row in order:
+        if may_join[row]:
+            size += 1
+            may_join = may_join & is_different[row]
+    return size
