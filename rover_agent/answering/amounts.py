@@ -17,7 +17,7 @@ from rover_agent.answering.wording import (
     not_seen,
     verdict,
 )
-from rover_agent.evidence import Answer, Evidence
+from rover_agent.evidence import Answer, Evidence, most_at_once
 
 
 class _Tally(NamedTuple):
@@ -39,7 +39,36 @@ def count(plan: Plan, lookup: Lookup) -> Answer:
     opening = "I count" if any(hit.sure for hit in hits) else "Unsure: I count"
     draft.say(f"{opening} {_amount(_Tally(subject, hits))}, in {draft.places(hits)}.")
     _say_limits(draft, hits, is_settled)
+    fewest = max(1, most_at_once(hits))
+    if len({hit.source for hit in hits}) > 1 and fewest < len(hits):
+        draft.say(f"So these are sightings, of {fewest:,} to {len(hits):,} different ones.")
     return draft.answer(len(hits), sure=is_settled)
+
+
+def count_distinct(plan: Plan, lookup: Lookup) -> Answer:
+    """Answer "How many different chairs are there?" with an estimate and its bounds."""
+    outcomes = [lookup.every(thing) for thing in plan.things]
+    hits = {hit.id: hit for hit in hits_of(outcomes)}
+    is_settled = all(outcome.is_settled for outcome in outcomes)
+    subject = all_named(plan.things, either=plan.either)
+    if not hits:
+        return not_seen(subject, 0, outcomes, sure=is_settled)
+    counted = lookup.session.count_distinct(list(hits.values()))
+    is_sure = is_settled and counted.at_least == counted.at_most
+    draft = Draft(outcomes)
+    opening = "I count" if is_sure else "Unsure: I count"
+    places = draft.places(hits[group[0]] for group in counted.groups)
+    draft.say(
+        f"{opening} {counted.in_words()} different ({subject}), in {places}. "
+        f"Sightings: {len(hits):,}."
+    )
+    if counted.not_compared:
+        draft.say(
+            f"{counted.not_compared:,} of them were not compared, and each counts as another."
+        )
+    if not is_settled:
+        draft.say(MAY_BE_MORE)
+    return draft.answer(counted.estimate, sure=is_sure)
 
 
 def count_is(plan: Plan, lookup: Lookup) -> Answer:

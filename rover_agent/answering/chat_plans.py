@@ -19,6 +19,7 @@ question may be in any language; write the plan in English. Leave no condition o
 no other field goes into the attributes of its thing. The forms are:
 exists: whether the things were seen, or whether a thing has some attribute or relation
 count: how many of the things there are
+count_distinct: how many different ones, so that an object in several photos counts once
 where: where the things were seen
 colour: what colour one thing is
 exists_together, every_image, count_images, which_images: whether any, whether all, how many, or \
@@ -56,6 +57,7 @@ class SearchPlan(BaseModel):
     form: Literal[
         "exists",
         "count",
+        "count_distinct",
         "where",
         "colour",
         "exists_together",

@@ -19,6 +19,7 @@ _BY_FORM: dict[Form, Callable[[Plan, Lookup], Answer]] = {
     "count_images": images.showing,
     "which_images": images.showing,
     "count": amounts.count,
+    "count_distinct": amounts.count_distinct,
     "count_is": amounts.count_is,
     "more": amounts.more_or_fewer,
     "fewer": amounts.more_or_fewer,

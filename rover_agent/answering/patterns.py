@@ -64,6 +64,12 @@ IN_SEVERAL = re.compile(
 # In "What is new in image 2 since image 1?", the earlier photo comes last.
 EARLIER_LAST = re.compile(r"(?:since|compared (?:to|with)|from) image \d+$", re.IGNORECASE)
 AMOUNT_OF = rf"(?P<amount>{AMOUNT}) (?!or |to |{NUMBER} |hundred|thousand|dozen)"
+# "Different kinds of fruit" and "different colours" are not about individual objects.
+DIFFERENT = re.compile(
+    r"(?:different|distinct|unique|separate|individual) "
+    rf"(?!(?:kind|type|sort|colou?r|breed|brand|object|thing|item)s?\b|species\b|{IMAGES}$)",
+    re.IGNORECASE,
+)
 EVERY = re.compile(r"(?:all|both|each|every) (?:of )?", re.IGNORECASE)
 NUMBERED = re.compile(r"\bimage (\d{1,9})\b", re.IGNORECASE)
 IN_NUMBERED = re.compile(r" (?:in|on) image \d+\b", re.IGNORECASE)

@@ -12,6 +12,8 @@ Form: TypeAlias = Literal[
     # Whether all that fit the first thing also fit the second: "Are the cups red?"
     "all_are",
     "count",
+    # An object in several photos counts once: "How many different chairs are there?"
+    "count_distinct",
     # Whether the count lies within the plan's bounds: "Are there two cups?"
     "count_is",
     # Whether they lie in the half of the picture that the pick names: "Are the cups on the left?"
@@ -40,7 +42,7 @@ Change: TypeAlias = Literal["appeared", "disappeared", "moved"]
 MAX_THINGS = 8
 ABOUT_WHOLE_IMAGES = ("exists_together", "every_image", "count_images", "which_images")
 ABOUT_EVERYTHING = ("contents", "count_contents", "commonest")
-COUNTING = ("count", "count_is", "more", "fewer", "most", "fewest")
+COUNTING = ("count", "count_distinct", "count_is", "more", "fewer", "most", "fewest")
 
 
 class Bounds(NamedTuple):

@@ -128,6 +128,9 @@ def _plan(form: Form, parts: dict[str, str], describe: Describe) -> Plan | None:
         form = "fewer"
     wanted = parts.get("things", "") + parts.get("rest", "")
     unwanted = parts.get("absent", "")
+    if form == "count" and (different := patterns.DIFFERENT.match(wanted)):
+        form = "count_distinct"
+        wanted = wanted[different.end() :]
     if form == "count_is" and unwanted:
         return _absence_plan(unwanted, describe)
     if form == "count_is":

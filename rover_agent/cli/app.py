@@ -45,6 +45,7 @@ for command in (
     video.changes,
     video.export,
     video.name,
+    video.same,
     video.merge,
     video.split,
     video.summarise,

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from rover_agent.memory import Session, StoredObject
 
 Limit = Annotated[int, typer.Option("-k", help="The most rows to print.")]
+Distinct = Annotated[
+    bool,
+    typer.Option("--distinct", help="Also count the different objects, in one place's photos."),
+]
 
 _MASK = Path("rover-mask.png")
 
@@ -56,6 +60,7 @@ def inventory(
     where: options.Where = None,
     since: options.Since = None,
     until: options.Until = None,
+    distinct: Distinct = False,
     show: options.Show = False,
     picture: options.Picture = None,
     device: options.Device = None,
@@ -65,14 +70,18 @@ def inventory(
     options.check_limit(k)
     metadata = options.key_values(where, "--where")
     with options.open_existing(memory, namespace, device=device) as opened:
-        kinds = opened.inventory(source or None, where=metadata, since=since, until=until)
+        kinds = opened.inventory(
+            source or None, where=metadata, since=since, until=until, distinct=distinct
+        )
         shown = kinds[:k]
         left_out = len(kinds) - len(shown)
         if as_json:
-            listed = [kind.model_dump(mode="json") for kind in shown]
+            unasked = set() if distinct else {"distinct"}
+            listed = [kind.model_dump(mode="json", exclude=unasked) for kind in shown]
             output.print_json({"inventory": listed, "left_out": left_out})
         elif shown:
-            headings = ("Name", "Count", "Sure", "Sources", "Clearest", "In")
+            counts = ("Count", "Sure", "Different") if distinct else ("Count", "Sure")
+            headings = ("Name", *counts, "Sources", "Clearest", "In")
             output.print_table(headings, map(_inventory_row, shown))
             _print_left_out(left_out)
         else:
@@ -157,7 +166,8 @@ def _inventory_row(kind: "InventoryEntry") -> list[object]:
     clearest = kind.evidence[0]
     sources = len({hit.source for hit in kind.evidence})
     path = output.short_path(clearest.source)
-    return [kind.name, kind.count, kind.sure_count, sources, f"#{clearest.id}", path]
+    distinct = [kind.distinct.in_words()] if kind.distinct else []
+    return [kind.name, kind.count, kind.sure_count, *distinct, sources, f"#{clearest.id}", path]
 
 
 def _print_comparison(found: "Comparison") -> None:

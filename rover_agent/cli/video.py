@@ -145,6 +145,21 @@ def name(
     _report("entity", entity, f"{entity} is now called {new_name or 'nothing'}.", as_json)
 
 
+def same(
+    first: Thing,
+    second: Thing,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether two hits or entities are one object: yes, no or unsure."""
+    with options.open_existing(memory, namespace, device=device) as opened:
+        found = opened.same(_thing(first), _thing(second))
+    text = f"{found.verdict.capitalize()} (score {found.score:.2f})."
+    output.result(found.model_dump(mode="json"), text, as_json)
+
+
 def merge(
     first: Thing,
     second: Thing,

@@ -228,6 +228,10 @@ class Session(Scope):
         """Whether two things are one object. Each is an evidence id, or an entity's id or name."""
         return sameness.same(self._finder, first, second)
 
+    def weakly_linked(self, hits: Sequence[Evidence]) -> set[int]:
+        """The ids of those hits whose name rests on an automatic link that is not sure."""
+        return sameness.weakly_linked(self._finder, hits)
+
     def count_distinct(self, hits: Sequence[Evidence]) -> DistinctCount:
         """How many different objects these hits of one kind show. The backbone compares them."""
         return Census(self._finder).count(hits)

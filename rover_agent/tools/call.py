@@ -58,7 +58,7 @@ class ToolCall:
         """
         sizes = self.session.picture_sizes(hit.id for hit in hits)
         colours = self.session.colours(hits) if with_colours and hits else {}
-        return EvidenceWording(self.path, sizes, colours)
+        return EvidenceWording(self.path, sizes, colours, self.session.weakly_linked(hits))
 
     def window(
         self, source: str, since: str, until: str, where: Sequence[str] | None = None

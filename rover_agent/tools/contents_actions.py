@@ -1,7 +1,7 @@
 """RoverTool's actions that say what is there, without being told what to look for."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence
@@ -24,6 +24,7 @@ from rover_agent.tools.wording import counted, quoted
 # A strict model sends some small `k`, so `k` lengthens these lists and never shortens them.
 _LISTED_THINGS = 20
 _LISTED_CHANGES = 10
+_LONG_FIELDS: dict[str, Any] = {"evidence": True, "distinct": {"groups"}}
 _OTHER_VIEW = (
     "The photos do not show the same view, so only the numbers of things are compared, and no "
     "change is sure."
@@ -57,12 +58,17 @@ def inventory(
     until: UntilText = "",
     k: HitLimit = DEFAULT_HITS,
     where: WhereConditions | None = None,
+    closely: Closely = False,
 ) -> Result:
-    """Count the kinds of things in everything remembered, or only in `source`."""
-    kinds = call.session.inventory(call.window(source, since, until, where))
+    """Count the kinds of things in everything remembered, or only in `source`. With `closely`,
+    also how many different ones the photos of one place show.
+    """
+    kinds = call.session.inventory(call.window(source, since, until, where), distinct=closely)
     shown = kinds[: max(k, _LISTED_THINGS)]
     _, artifact = call.record("inventory", [kind.evidence[0] for kind in shown], searched=True)
-    artifact["inventory"] = [kind.model_dump(mode="json", exclude={"evidence"}) for kind in shown]
+    artifact["inventory"] = [
+        kind.model_dump(mode="json", exclude=_LONG_FIELDS, exclude_none=True) for kind in shown
+    ]
     artifact["left_out"] = len(kinds) - len(shown)
     if not call.session.sources():
         return "The memory is empty. Images must be remembered first.", artifact

@@ -1,6 +1,6 @@
 """How evidence is put into words for the model. Names are quoted, so that they stay data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rover_agent.answering.wording import further_doubts
@@ -55,6 +55,19 @@ class EvidenceWording:
     sizes: Mapping[int, tuple[int, int]]
     # The colours that are sure, by the hit's id.
     colours: Mapping[int, str] = field(default_factory=dict)
+    # The ids of the hits that are only thought to be their entity.
+    weakly_linked: Collection[int] = ()
+
+    def _identity(self, hit: Evidence) -> str:
+        text = ""
+        if hit.entity:
+            text += f", {hit.entity}"
+        if hit.name:
+            hedge = "perhaps the one " if hit.id in self.weakly_linked else ""
+            text += f", {hedge}named {quoted(hit.name)}"
+        if hit.gps:
+            text += f", GPS {hit.gps}"
+        return text
 
     def _traits(self, hit: Evidence) -> list[str]:
         """What a glance at the hit would tell, in a word or two each."""
@@ -74,7 +87,8 @@ class EvidenceWording:
 
     def thing(self, hit: Evidence) -> str:
         """A line for a list whose heading names the source."""
-        name = f"#{hit.id}{_doubts(hit, True)} {quoted(hit.label)}{_identity(hit)}{_moment(hit)}"
+        subject = f"#{hit.id}{_doubts(hit, True)} {quoted(hit.label)}"
+        name = f"{subject}{self._identity(hit)}{_moment(hit)}"
         return ", ".join([name, *self._traits(hit), f"box {rounded(hit.box)}"])
 
     def move(self, move: Move) -> str:
@@ -87,9 +101,10 @@ class EvidenceWording:
         doubt = f" ({unsure:,} unsure)" if unsure else ""
         sources = counted(len({hit.source for hit in kind.evidence}), "source")
         clearest = kind.evidence[0]
+        distinct = f"; different ones: {kind.distinct.in_words()}" if kind.distinct else ""
         return (
             f"{quoted(kind.name)}: {kind.count:,}{doubt} in {sources}, "
-            f"such as #{clearest.id} in {self._picture(clearest)}"
+            f"such as #{clearest.id} in {self._picture(clearest)}{distinct}"
         )
 
     def sighting(self, hit: Evidence, *, searched: bool) -> str:
@@ -97,7 +112,7 @@ class EvidenceWording:
             f"#{hit.id}{_doubts(hit, searched)} in {self._picture(hit)}",
             *self._traits(hit),
             f"box {rounded(hit.box)} score {hit.score:.2f}",
-            f"looks like {quoted(hit.label)}{_identity(hit)}",
+            f"looks like {quoted(hit.label)}{self._identity(hit)}",
         ]
         return ", ".join(parts)
 
@@ -106,7 +121,8 @@ class EvidenceWording:
         hit = seen.evidence
         span = "" if seen.start is None else f" from {seen.start:.1f} s to {seen.end:.1f} s"
         link = "" if seen.link_score is None else f", linked with score {seen.link_score:.2f}"
-        subject = f"#{hit.id}{_doubts(hit, searched)} {quoted(seen.label)}{_identity(hit)}{link}"
+        subject = f"#{hit.id}{_doubts(hit, searched)} {quoted(seen.label)}"
+        subject += f"{self._identity(hit)}{link}"
         parts = [clock(seen.first_seen), f"in {quoted(self.path(seen.source))}{span}"]
         parts += [route] if route else self._traits(hit)
         return f"{subject}: {', '.join(parts)}"
@@ -176,14 +192,3 @@ def _doubts(hit: Evidence, searched: bool) -> str:
     if hit.unchecked:
         doubts.append(f"not checked: {', '.join(map(quoted, hit.unchecked))}")
     return f" ({'; '.join(doubts)})" if doubts else ""
-
-
-def _identity(hit: Evidence) -> str:
-    text = ""
-    if hit.entity:
-        text += f", {hit.entity}"
-    if hit.name:
-        text += f", named {quoted(hit.name)}"
-    if hit.gps:
-        text += f", GPS {hit.gps}"
-    return text

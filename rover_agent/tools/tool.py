@@ -47,6 +47,7 @@ class RoverTool(MemoryTool):
             contents_actions.inventory,
             contents_actions.compare,
             contents_actions.outline,
+            video_actions.same,
             source_actions.forget,
             source_actions.sync,
         ),
@@ -57,7 +58,8 @@ class RoverTool(MemoryTool):
             "image was found to show it: say so rather than guess. Names, colours, materials, "
             "patterns, states, clothing and positions are checked. Depth (in front, behind), "
             "holding and what someone is doing are never sure. Small things and unusual names may "
-            "be seen only with `closely`. An object in two photos counts twice."
+            "be seen only with `closely`. An object in two photos counts twice, unless you ask "
+            "how many different ones there are."
         ),
     )
 

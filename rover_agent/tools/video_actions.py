@@ -1,5 +1,7 @@
 """RoverTool's actions on time and entities."""
 
+from typing import Annotated
+
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, count_distinct
 from rover_agent.memory import Findings, Look, Session, checked_text
@@ -24,6 +26,12 @@ from rover_agent.tools.memory_arguments import (
 from rover_agent.tools.parts import Parts
 from rover_agent.tools.paths import evidence_id
 from rover_agent.tools.shortfalls import shortfalls
+
+_VERDICTS = {
+    "yes": "Yes: they are one object, or look exactly alike",
+    "no": "No: they are two different objects",
+    "unsure": "Unsure: they may or may not be one object",
+}
 
 
 @action(read_only=True, grounds=True)
@@ -131,6 +139,15 @@ def name(call: ToolCall, query: QueryText, source: SourceText) -> Result:
     new_name = checked_text(query, "query").strip()
     entity = call.session.name(_thing(source, "source"), new_name)
     return f"{entity} is now called {wording.quoted(new_name)}.", {"entity": entity}
+
+
+@action(read_only=True)
+def same(
+    call: ToolCall, source: SourceText, other: Annotated[str, "An evidence id or entity."]
+) -> Result:
+    """Whether the evidence or entities in `source` and `other` are the very same object."""
+    found = call.session.same(_thing(source, "source"), _thing(other, "other"))
+    return f"{_VERDICTS[found.verdict]} (score {found.score:.2f}).", found.model_dump(mode="json")
 
 
 @action

@@ -9,7 +9,7 @@ from typing import cast
 from scipy.special import expit
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Sameness
+from rover_agent.evidence import Evidence, Sameness
 from rover_agent.search.finder import Finder
 from rover_agent.search.names import SURE_LINK, is_weak
 from rover_agent.store.records import Filters, StoredObject
@@ -60,6 +60,15 @@ def link_scores(store: Store, objects: Sequence[StoredObject]) -> dict[int, floa
 def is_given(score: float) -> bool:
     """Whether a link with this score was not made by looks."""
     return score == BY_A_PERSON
+
+
+def weakly_linked(finder: Finder, hits: Sequence[Evidence]) -> set[int]:
+    """The ids of the named hits that are only thought to be their entity."""
+    named = [hit.id for hit in hits if hit.name]
+    if not named:
+        return set()
+    scores = link_scores(finder.backend.store, list(finder.objects(named).values()))
+    return {object_id for object_id, score in scores.items() if is_weak(score)}
 
 
 class Facts:
