@@ -169,7 +169,11 @@ def pairs(kept: Path, subjects: Subjects) -> dict[str, Any]:
                 groups["one_subject"].append((first, second))
             elif first.label == second.label:
                 groups["two_of_a_label"].append((first, second))
-        return {name: verdicts(memory, group) for name, group in groups.items()}
+        results: dict[str, Any] = {name: verdicts(memory, group) for name, group in groups.items()}
+        for kind in ("dog", "backpack", "teapot"):
+            counted = session_of(memory).count_distinct(memory.find(kind, EVERY_HIT))
+            results[f"different_{kind}s"] = counted.in_words()
+    return results
 
 
 def labelled_hits(memory: VisualMemory, scenes: Scenes, kind: str) -> list[Evidence]:

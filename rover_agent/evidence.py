@@ -123,7 +123,7 @@ class DistinctCount(Value):
     """How many different objects some hits show.
 
     `groups` has the evidence ids of each of the `estimate` objects. Hits that were `not_compared`,
-    for lack of budget, each count as another object.
+    for lack of budget, are taken to be like no other.
     """
 
     estimate: int

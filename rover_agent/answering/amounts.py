@@ -63,9 +63,7 @@ def count_distinct(plan: Plan, lookup: Lookup) -> Answer:
         f"Sightings: {len(hits):,}."
     )
     if counted.not_compared:
-        draft.say(
-            f"{counted.not_compared:,} of them were not compared, and each counts as another."
-        )
+        draft.say(f"{counted.not_compared:,} of them were not compared, so the count errs high.")
     if not is_settled:
         draft.say(MAY_BE_MORE)
     return draft.answer(counted.estimate, sure=is_sure)

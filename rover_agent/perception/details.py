@@ -29,6 +29,8 @@ class DetailSettings:
     best_matches: int = 10
     # A colour of this CIELAB chroma is halfway between grey and vivid.
     half_chroma: float = 15.0
+    # A box reaches the picture's edge if it is within this share of the longer side.
+    edge_share: float = 0.01
 
 
 DETAILS = DetailSettings()
@@ -45,6 +47,8 @@ class Detail(NamedTuple):
     gist: Floats
     # The box's shorter side, in the pixels that were read.
     side: float
+    # Whether the box reaches the picture's edge, so that a part may be out of view.
+    is_cut_off: bool
 
 
 class Agreement(NamedTuple):
@@ -75,12 +79,14 @@ def read_detail(backbone: Backbone, image: Image.Image, box: Box) -> Detail:
     reach = np.abs(places).max(axis=1)
     is_inside = reach <= max(1.0, reach.min())
     is_object = _object_patches(patches, places, is_inside)
+    edge = DETAILS.edge_share * max(image.size)
     colours = np.asarray(crop.convert("RGB").resize((columns, rows), Image.Resampling.BOX))
     return Detail(
         patches=patches[is_object],
         hues=_hues(colours)[is_object],
         gist=unit(patches[is_inside].mean(axis=0)),
         side=min(width, height),
+        is_cut_off=min(box.x0, box.y0, image.width - box.x1, image.height - box.y1) < edge,
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from rover_agent.geometry import Floats, inside
 from rover_agent.language.inflection import singular
+from rover_agent.language.names import ANIMALS, PEOPLE
 from rover_agent.language.words import LEXICON
 from rover_agent.perception.vocabulary import everyday_names
 from rover_agent.search.matches import Match
@@ -73,7 +74,7 @@ class _Word(NamedTuple):
 @cache
 def _common_words() -> frozenset[str]:
     words = (word for name in everyday_names() for word in name.split())
-    return frozenset(map(singular, [*words, *LEXICON]))
+    return frozenset(map(singular, [*words, *LEXICON, *PEOPLE, *ANIMALS]))
 
 
 @lru_cache(4096)
@@ -102,11 +103,15 @@ def singled_out(text: str, names: Mapping[int, str]) -> list[int]:
     return [
         entity
         for entity, name in names.items()
-        if any(
-            own.is_proper and (own.is_possessive or word.is_capitalised)
-            for word, own in _shared_words(text, name)
-        )
+        if any(_singles_out(word, own) for word, own in _shared_words(text, name))
     ]
+
+
+def _singles_out(word: _Word, own: _Word) -> bool:
+    """ "The chef's" does in "the chef's long knife", but "chef" means any chef."""
+    if own.is_possessive:
+        return own.is_proper or word.is_possessive
+    return own.is_proper and word.is_capitalised
 
 
 def among_others(text: str, names: Mapping[int, str]) -> list[int]:
@@ -114,7 +119,7 @@ def among_others(text: str, names: Mapping[int, str]) -> list[int]:
     return [
         entity
         for entity, name in names.items()
-        if any(own.is_proper or own is _words(name)[-1] for _, own in _shared_words(text, name))
+        if any(own.is_proper or own == _words(name)[-1] for _, own in _shared_words(text, name))
     ]
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -14,7 +15,7 @@ from rover_agent.geometry import Floats, Mask
 from rover_agent.search.finder import Finder
 from rover_agent.store.records import StoredObject
 from rover_agent.video.likeness import Likeness
-from rover_agent.video.sameness import Facts, by_looks
+from rover_agent.video.sameness import DIFFERENCE, Facts, bar_for_no, by_looks
 
 # Distances are log-odds counted down from here, so that none is negative.
 _CERTAIN = 50.0
@@ -30,10 +31,18 @@ class CensusSettings:
     least_odds: float = -8.0
     # The most hits that are compared: of one kind, and in one call.
     hits_of_a_kind: int = 150
-    hits: int = 600
+    hits: int = 1_000
 
 
 CENSUS = CensusSettings()
+
+
+class _Pairs(NamedTuple):
+    """Each has the shape (objects, objects)."""
+
+    odds: Floats
+    is_one: Mask
+    is_apart: Mask
 
 
 class Census:
@@ -49,7 +58,7 @@ class Census:
         return kind.model_copy(update={"distinct": self.count(kind.evidence)})
 
     def count(self, hits: Sequence[Evidence]) -> DistinctCount:
-        """Count hits of one kind. Those beyond the budget are each taken for another object."""
+        """Count hits of one kind. Those beyond the budget are taken to be like no other."""
         ordered = sorted(hits, key=lambda hit: (not hit.sure, -hit.score, hit.id))
         room = min(self._budget, CENSUS.hits_of_a_kind) if len(hits) > 1 else 1
         objects = self._finder.objects(hit.id for hit in ordered[:room])
@@ -57,36 +66,46 @@ class Census:
         left_over = [hit for hit in ordered if hit.id not in objects]
         self._budget = max(0, self._budget - len(compared))
 
-        odds, verdicts = self._pairs([objects[hit.id] for hit in compared])
-        is_different = verdicts == "no"
+        pairs = self._pairs([objects[hit.id] for hit in compared])
         is_sure = np.array([hit.sure for hit in compared], bool)
-        at_least = max(most_at_once(hits), _largest_clique(is_different[is_sure][:, is_sure]))
-        surely_one = _groups(np.where(verdicts == "yes", odds, -_APART), 0.0, "complete")
-        likely_one = _joined(surely_one, np.where(is_different, -_APART, odds))
-        groups = [[compared[row].id for row in sorted(group)] for group in likely_one]
-        groups += [[hit.id] for hit in left_over]
+        at_least = max(most_at_once(hits), _largest_clique(pairs.is_apart[is_sure][:, is_sure]))
+        surely_one = _groups(np.where(pairs.is_one, pairs.odds, -_APART), 0.0, "complete")
+        likely_one = _joined(surely_one, pairs.odds)
+        groups = [[compared[row] for row in sorted(group)] for group in likely_one]
+        groups += [[hit] for hit in left_over]
+        # An unsure hit that is like no other is more often a mistake than a further object.
+        groups = [group for group in groups if len(group) > 1 or group[0].sure] or groups
         return DistinctCount(
             estimate=len(groups),
             at_least=min(at_least, len(groups)),
             at_most=len(surely_one) + len(left_over),
-            groups=groups,
+            groups=[[hit.id for hit in group] for group in groups],
             not_compared=len(left_over),
         )
 
-    def _pairs(self, objects: Sequence[StoredObject]) -> tuple[Floats, np.ndarray]:
-        """The log-odds and the verdict for each pair, both with the shape (objects, objects)."""
+    def _pairs(self, objects: Sequence[StoredObject]) -> _Pairs:
         facts = Facts(self._finder, objects)
-        odds = np.zeros((len(objects), len(objects)), np.float32)
-        verdicts = np.full(odds.shape, "unsure")
-        for (row, first), (column, second) in combinations(enumerate(objects), 2):
-            if judged := facts.verdict(first, second):
-                pair_odds = _CERTAIN if judged.verdict == "yes" else -_APART
+        shape = (len(objects), len(objects))
+        odds = np.zeros(shape, np.float32)
+        is_one = np.zeros(shape, bool)
+        is_apart = np.zeros(shape, bool)
+        for row, column in combinations(range(len(objects)), 2):
+            pair = (objects[row], objects[column])
+            if judged := facts.verdict(*pair):
+                odds[row, column] = _CERTAIN * (judged.verdict == "yes")
+                is_apart[row, column] = judged.verdict == "no"
             else:
-                pair_odds = self._likeness.odds(first, second)
-                judged = by_looks(self._likeness, first, second, pair_odds)
-            odds[row, column] = odds[column, row] = pair_odds
-            verdicts[row, column] = verdicts[column, row] = judged.verdict
-        return odds, verdicts
+                odds[row, column] = self._likeness.odds(*pair)
+                judged = by_looks(self._likeness, *pair, float(odds[row, column]))
+                is_apart[row, column] = judged.verdict == "no" and self._are_seen_whole(pair)
+            is_one[row, column] = judged.verdict == "yes"
+            if judged.verdict == "no":
+                odds[row, column] = -_APART
+        return _Pairs(odds + odds.T, is_one | is_one.T, is_apart | is_apart.T)
+
+    def _are_seen_whole(self, pair: Iterable[StoredObject]) -> bool:
+        """Among many pairs some get a wrong no, so the lower bound takes only the safest."""
+        return all(bar_for_no(self._likeness, found) == DIFFERENCE.seen_whole for found in pair)
 
 
 def _groups(odds: Floats, least: float, method: str) -> list[list[int]]:

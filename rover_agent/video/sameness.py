@@ -33,12 +33,13 @@ _UNSURE = Sameness(verdict="unsure", score=0.5)
 class SureDifference:
     """The log-odds under which two things differ. Tuned with benchmarks/instances.py."""
 
-    # Where both are seen well: with this quality, and this many pixels on the shorter side.
-    seen_well: float = -4.0
+    # The less is seen of a thing, the more unlike itself it can look.
+    seen_whole: float = -4.0
+    cut_off: float = -8.0
+    glimpsed: float = -16.0
+    # A box is a glimpse under this quality, or under this many pixels on its shorter side.
     quality: float = 0.2
     side: float = 150.0
-    # A glimpse of a thing may look quite unlike it.
-    otherwise: float = -16.0
 
 
 DIFFERENCE = SureDifference()
@@ -134,13 +135,16 @@ def by_looks(
     score = link_score(chance, is_telling=is_telling)
     if is_telling:
         return Sameness(verdict="yes", score=score)
-    are_seen_well = all(
-        found.percept.quality >= DIFFERENCE.quality
-        and likeness.detail(found).side >= DIFFERENCE.side
-        for found in (first, second)
-    )
-    bar = DIFFERENCE.seen_well if are_seen_well else DIFFERENCE.otherwise
+    bar = min(bar_for_no(likeness, first), bar_for_no(likeness, second))
     return Sameness(verdict="no" if odds < bar else "unsure", score=score)
+
+
+def bar_for_no(likeness: Likeness, found: StoredObject) -> float:
+    """The log-odds under which another object surely differs from this one."""
+    detail = likeness.detail(found)
+    if found.percept.quality < DIFFERENCE.quality or detail.side < DIFFERENCE.side:
+        return DIFFERENCE.glimpsed
+    return DIFFERENCE.cut_off if detail.is_cut_off else DIFFERENCE.seen_whole
 
 
 def same(finder: Finder, first: int | str, second: int | str) -> Sameness:

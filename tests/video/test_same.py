@@ -198,12 +198,13 @@ def test_without_the_backbone_names_work_as_they_used_to(tmp_path, photos, caplo
         ("red", [], []),
         ("Anna's blue backpack", [], []),
         ("Ben's backpack", [], []),
-        ("cat", [], []),
+        ("chef", [], []),
+        ("the chef's bowl", [3], [3]),
         ("the", [], []),
     ],
 )
 def test_what_part_of_a_name_means(text, alone, with_others):
-    given = {1: "Anna's red backpack", 2: "Anna's bike", 3: "the cat's bowl", 4: "Rex the Red dog"}
+    given = {1: "Anna's red backpack", 2: "Anna's bike", 3: "Chef's big bowl", 4: "Rex the Red dog"}
     assert (singled_out(text, given), among_others(text, given)) == (alone, with_others)
 
 
