@@ -2,6 +2,7 @@ import gc
 import os
 from collections import defaultdict
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -106,6 +107,16 @@ def fake_models(monkeypatch, encoder):
     monkeypatch.setattr(
         "rover_agent.perception.dino.shared_surface_model", lambda *_: ColourSurface()
     )
+
+
+@pytest.fixture
+def quick_training(monkeypatch):
+    """Plain colours are learned in far fewer steps than real things."""
+    from rover_agent.perception.few_shot import fitting, training
+
+    quick = replace(training.TRAINING, steps=60, trial_steps=30, learning_rate=0.015)
+    monkeypatch.setattr(training, "TRAINING", quick)
+    monkeypatch.setattr(fitting, "TRAINING", quick)
 
 
 @pytest.fixture(scope="session")
