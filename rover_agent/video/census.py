@@ -66,7 +66,8 @@ class Census:
         left_over = [hit for hit in ordered if hit.id not in objects]
         self._budget = max(0, self._budget - len(compared))
 
-        pairs = self._pairs([objects[hit.id] for hit in compared])
+        completed = self._likeness.taught.completed
+        pairs = self._pairs([completed(objects[hit.id]) for hit in compared])
         is_sure = np.array([hit.sure for hit in compared], bool)
         at_least = max(most_at_once(hits), _largest_clique(pairs.is_apart[is_sure][:, is_sure]))
         surely_one = _groups(np.where(pairs.is_one, pairs.odds, -_APART), 0.0, "complete")

@@ -1,5 +1,6 @@
 """What a person says about entities: their names, and which are one object."""
 
+from collections.abc import Mapping
 from typing import cast
 
 from pydantic import JsonValue
@@ -13,6 +14,7 @@ from rover_agent.store.records import Filters, StoredObject
 from rover_agent.video.entities import Linker
 from rover_agent.video.likeness import may_be_one_place
 from rover_agent.video.recognition import Recogniser
+from rover_agent.video.rereading import TaughtBoxes
 from rover_agent.video.sameness import BY_A_PERSON, SPLIT_FROM, is_given, link_scores
 
 
@@ -28,9 +30,12 @@ class Corrections:
 
     def name(self, thing: int | str, name: str | None) -> int:
         """Name an entity, and look for it in the remembered photos. Returns its id."""
+        completed = {}
+        if isinstance(thing, int) and name is not None:
+            completed = self._completed_around(thing)
         with self._store.writing():
             if isinstance(thing, int) and name is not None:
-                self._overrule_guesses(thing, self._finder.entities_called(name))
+                self._overrule_guesses(thing, self._finder.entities_called(name), completed)
             entity = self._entity_of(thing)
             others = set(self._finder.entities_called(name or "")) - {entity}
             if others or (name or "").startswith(ENTITY_PREFIX):
@@ -82,7 +87,15 @@ class Corrections:
         self._store.signals.put(self._namespace, SPLIT_FROM, noted)
         return entity
 
-    def _overrule_guesses(self, object_id: int, meant: list[int]) -> None:
+    def _completed_around(self, object_id: int) -> dict[int, StoredObject]:
+        """The object and the tracked ones of its frame, by id, as they are compared."""
+        found = self._object(object_id)
+        taught = TaughtBoxes(self._finder)
+        return {**taught.tracked_in(found.frame_id), found.id: taught.completed(found)}
+
+    def _overrule_guesses(
+        self, object_id: int, meant: list[int], completed: Mapping[int, StoredObject]
+    ) -> None:
         """To name what was only thought to be Rex is to say that it is not, and not to rename him.
 
         `meant` are the entities that have the new name already.
@@ -99,7 +112,9 @@ class Corrections:
             if one.id == found.id:
                 if is_weak(scores[one.id]):
                     self._split_off(one)
-            elif one.frame is None and may_be_one_place(found, one):
+                continue
+            is_on_it = may_be_one_place(completed[found.id], completed.get(one.id, one))
+            if one.frame is None and is_on_it:
                 self._linker.unlink(one)
 
     def _vouch_for(self, found: StoredObject) -> None:

@@ -7,14 +7,13 @@ from functools import partial
 import numpy as np
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import scaled_box
 from rover_agent.geometry import Floats, inside, iou, suppress
-from rover_agent.media.decode import decode
 from rover_agent.perception.details import Detail, agreement, read_detail
 from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.search.finder import Finder
 from rover_agent.search.merging import MERGING
 from rover_agent.store.records import Filters, StoredObject
+from rover_agent.video.rereading import TaughtBoxes, in_preview, kept
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,6 @@ class NoBackbone(RoverError):
     """The backbone cannot be loaded."""
 
 
-class JustForgotten(RoverError):
-    """Another writer has removed a picture that was being compared."""
-
-
 def boxes_of(objects: Sequence[StoredObject]) -> Floats:
     return np.array([found.percept.box for found in objects], np.float32).reshape(-1, 4)
 
@@ -90,11 +85,12 @@ def may_be_one_place(first: StoredObject, second: StoredObject) -> bool:
 
 
 class Likeness:
-    """Compares objects. It runs the backbone, so it must not be used within a write."""
+    """Compares objects, which `taught` has completed. It runs models, so never within a write."""
 
     def __init__(self, finder: Finder) -> None:
         self._finder = finder
         self._backend = finder.backend
+        self.taught = TaughtBoxes(finder)
         self._details: dict[int, Detail] = {}
         self._twin_odds: dict[int, float] = {}
 
@@ -133,37 +129,27 @@ class Likeness:
         return self._twin_odds[found.id]
 
     def _twins(self, found: StoredObject) -> list[StoredObject]:
-        alike = [
-            other
+        neighbours = [
+            self.taught.completed(other)
             for other in self._finder.objects_where(Filters(frame_ids=(found.frame_id,)))
-            if other.percept.vector @ found.percept.vector >= DOUBTS.twin_cosine
-            and other.percept.quality >= DOUBTS.twin_quality
+            if self.taught.quality(other) >= DOUBTS.twin_quality
             and other.percept.label != SCENE_LABEL
             and not overlap(found, other)
         ]
+        vector = found.percept.vector
+        alike = [one for one in neighbours if one.percept.vector @ vector >= DOUBTS.twin_cosine]
         qualities = np.array([other.percept.quality for other in alike], np.float32)
         rows = suppress(boxes_of(alike), qualities, MERGING.same_object_iou)
         return [alike[row] for row in rows[: DOUBTS.twins]]
 
     def detail(self, found: StoredObject) -> Detail:
-        """It is kept until something in the object's namespace is forgotten, or room is needed."""
         if found.id not in self._details:
-            key = ("detail", found.id)
             read = partial(self._read, found)
-            self._details[found.id] = self._backend.derived.get(self._owner(found), key, "", read)
+            self._details[found.id] = kept(self._finder, found, ("detail", found.id), read)
         return self._details[found.id]
 
-    def _owner(self, found: StoredObject) -> str:
-        *first, last = self._finder.namespaces
-        only_it = Filters(object_ids=(found.id,))
-        ids = self._backend.store.objects.ids
-        return next((namespace for namespace in first if len(ids(namespace, only_it))), last)
-
     def _read(self, found: StoredObject) -> Detail:
-        if (pixels := self._backend.store.objects.pixels(found.frame_id)) is None:
-            raise JustForgotten(f"{found.source} has just been forgotten. Search again.")
-        preview = decode(pixels.preview, found.source)
-        box = scaled_box(found.percept.box, pixels.size, preview.size)
+        preview, (box,) = in_preview(self._finder, [found])
         try:
             return read_detail(self._backend.perceiver.backbone, preview, box)
         except RoverError as fault:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,14 +18,8 @@ from rover_agent.search.names import is_weak
 from rover_agent.search.queries import EXAMPLE_SCORING, ExampleQuery
 from rover_agent.store.records import Filters, StoredObject
 from rover_agent.video.entities import Linker
-from rover_agent.video.likeness import (
-    DOUBTS,
-    JustForgotten,
-    Likeness,
-    NoBackbone,
-    boxes_of,
-    may_be_one_place,
-)
+from rover_agent.video.likeness import DOUBTS, Likeness, NoBackbone, boxes_of, may_be_one_place
+from rover_agent.video.rereading import JustForgotten, TaughtBoxes
 from rover_agent.video.sameness import is_given, link_score, link_scores
 
 _log = logging.getLogger(__name__)
@@ -118,84 +112,113 @@ class Recogniser:
 
     def _examine(self, ids: Sequence[int]) -> None:
         named = self._store.entities.names([self._namespace])
-        objects = list(self._finder.objects(ids).values())
         likeness = Likeness(self._finder)
-        offers = [(views, _candidates(objects, views)) for views in self._views(named)]
+        taught = likeness.taught
+        objects = [
+            taught.completed(found)
+            for found in self._finder.objects(ids).values()
+            if taught.quality(found) >= RECOGNITION.least_quality
+        ]
+        offers = [(views, _candidates(objects, views)) for views in self._views(named, taught)]
         offers = [(views, candidates) for views, candidates in offers if candidates]
         offers.sort(key=lambda offer: -offer[1][0].promise)
         for views, candidates in offers[: RECOGNITION.entities]:
             if claim := _claim(likeness, views, candidates):
-                self._link(claim)
+                self._link(claim, taught)
 
     def _look_for(self, entity: int) -> None:
         likeness = Likeness(self._finder)
         examined: set[int] = set()
-        for views in self._views([entity]):
-            self._sweep(likeness, views, examined)
+        for views in self._views([entity], likeness.taught):
+            self._search(likeness, views, examined)
             # What has just been recognised may show it from another side.
-            for widened in self._views([entity]):
+            for widened in self._views([entity], likeness.taught):
                 if len(widened.every) > len(views.every):
-                    self._sweep(likeness, widened, examined)
+                    self._search(likeness, widened, examined)
+        if len(examined) >= RECOGNITION.photos:
+            _log.warning(
+                "%d photos were examined, and more may show it. Name it again to go on.",
+                len(examined),
+            )
 
-    def _sweep(self, likeness: Likeness, views: _Views, examined: set[int]) -> None:
+    def _search(self, likeness: Likeness, views: _Views, examined: set[int]) -> None:
+        """Hits for its taught name go first, so that the box which that name finds is linked."""
+        self._sweep(likeness, views, self._photos_of_its_kind(views, likeness.taught), examined)
+        self._sweep(likeness, views, self._promising_photos(views), examined)
+
+    def _sweep(
+        self,
+        likeness: Likeness,
+        views: _Views,
+        photos: Iterable[Sequence[StoredObject]],
+        examined: set[int],
+    ) -> None:
         """`examined` has the frames on which the budget has been spent, and gains more."""
         misses = 0
-        for candidates in self._promising_photos(views):
-            frame_id = candidates[0].found.frame_id
+        for objects in photos:
+            frame_id = objects[0].frame_id
             if frame_id not in examined and len(examined) == RECOGNITION.photos:
-                _log.warning(
-                    "%d photos were examined, and more may show it. Name it again to go on.",
-                    len(examined),
-                )
                 return
             examined.add(frame_id)
-            claim = _claim(likeness, views, candidates)
-            misses = 0 if claim and self._link(claim) else misses + 1
+            completed = [likeness.taught.completed(found) for found in objects]
+            claim = _claim(likeness, views, _candidates(completed, views))
+            misses = 0 if claim and self._link(claim, likeness.taught) else misses + 1
             if misses == RECOGNITION.patience:
                 return
 
-    def _promising_photos(self, views: _Views) -> list[list[_Candidate]]:
+    def _photos_of_its_kind(self, views: _Views, taught: TaughtBoxes) -> list[list[StoredObject]]:
+        """The hits for the entity's taught name, by photo. The index cannot find such boxes."""
+        known = self._photos_with(views.entity)
+        ids = taught.of_their_kind(views.every)[: _shortlist_length(known)]
+        objects = self._finder.objects(ids)
+        return _by_photo((objects[hit] for hit in ids if hit in objects), known)
+
+    def _promising_photos(self, views: _Views) -> list[list[StoredObject]]:
         """The candidates of each photo that is not yet known to show the entity, the best first."""
-        own = self._finder.objects_where(Filters(entities=(views.entity,), photos_only=True))
-        known = {found.frame_id for found in own}
+        known = self._photos_with(views.entity)
         index = self._backend.index(self._namespace, self._backend.space())
-        count = RECOGNITION.shortlist_per_photo * (RECOGNITION.photos + len(known))
+        count = _shortlist_length(known)
         ids: set[int] = set()
         for view in views.every:
             ids.update(index.search(ExampleQuery(view.percept.vector).probe, count, None))
-        photos = defaultdict(list)
-        for found in self._finder.objects(ids).values():
-            if found.frame is None and found.frame_id not in known:
-                photos[found.frame_id].append(found)
-        promising = filter(None, (_candidates(objects, views) for objects in photos.values()))
-        return sorted(promising, key=lambda candidates: -candidates[0].promise)
+        photos = _by_photo(self._finder.objects(ids).values(), known)
+        promising = filter(None, (_candidates(objects, views) for objects in photos))
+        best_first = sorted(promising, key=lambda candidates: -candidates[0].promise)
+        return [[one.found for one in candidates] for candidates in best_first]
 
-    def _views(self, entities: Iterable[int]) -> list[_Views]:
+    def _photos_with(self, entity: int) -> set[int]:
+        own = Filters(entities=(entity,), photos_only=True)
+        return set(self._store.objects.frame_ids(self._namespace, own))
+
+    def _views(self, entities: Iterable[int], taught: TaughtBoxes) -> list[_Views]:
         """Of those that have any."""
         with self._store.reading():
             objects = self._finder.objects_where(Filters(entities=tuple(entities)))
             scores = link_scores(self._store, objects)
         views: dict[int, _Views] = {}
-        for view in sorted(objects, key=lambda view: -view.percept.quality):
+        for view in sorted(objects, key=lambda view: -taught.quality(view)):
             if view.entity is None or is_weak(scores[view.id]):
                 continue
             held = views.setdefault(view.entity, _Views(view.entity, [], []))
             is_first_hand = is_given(scores[view.id]) or view.frame is not None
             group = held.given if is_first_hand else held.recognised
             if len(group) < RECOGNITION.views:
-                group.append(view)
+                group.append(taught.completed(view))
         return list(views.values())
 
-    def _link(self, claim: _Claim) -> bool:
+    def _link(self, claim: _Claim, taught: TaughtBoxes) -> bool:
         """Whether it was linked. Others may have written since the claim was made."""
         found = claim.found
+        completed = taught.tracked_in(found.frame_id)
         with self._store.writing():
             exists = self._finder.objects([found.id]) and self._store.tracks.count_of(claim.entity)
             in_photo = Filters(frame_ids=(found.frame_id,), tracked_only=True)
             tracked = self._finder.objects_where(in_photo)
             if not exists or any(one.entity == claim.entity for one in tracked):
                 return False
-            holders = [one for one in tracked if may_be_one_place(found, one)]
+            holders = [
+                one for one in tracked if may_be_one_place(found, completed.get(one.id, one))
+            ]
             score = self._contest(claim.score, holders, link_scores(self._store, holders))
             if score is None:
                 return False
@@ -223,6 +246,19 @@ class Recogniser:
         for holder in holders:
             self._linker.unlink(holder)
         return winning_score
+
+
+def _shortlist_length(known: Collection[int]) -> int:
+    return RECOGNITION.shortlist_per_photo * (RECOGNITION.photos + len(known))
+
+
+def _by_photo(objects: Iterable[StoredObject], known: Collection[int]) -> list[list[StoredObject]]:
+    """In the order of each photo's first object, and without the frames that are `known`."""
+    photos = defaultdict(list)
+    for found in objects:
+        if found.frame is None and found.frame_id not in known:
+            photos[found.frame_id].append(found)
+    return list(photos.values())
 
 
 def _candidates(objects: Sequence[StoredObject], views: _Views) -> list[_Candidate]:

@@ -149,11 +149,12 @@ def bar_for_no(likeness: Likeness, found: StoredObject) -> float:
 
 def same(finder: Finder, first: int | str, second: int | str) -> Sameness:
     """Return whether two things are one object. The backbone runs only if no fact decides it."""
-    pairs = list(product(_views_of(finder, first), _views_of(finder, second)))
+    likeness = Likeness(finder)
+    sides = [map(likeness.taught.completed, _views_of(finder, thing)) for thing in (first, second)]
+    pairs = list(product(*sides))
     facts = Facts(finder, [found for pair in pairs for found in pair])
     verdicts = [known for pair in pairs if (known := facts.verdict(*pair))]
     if not verdicts:
-        likeness = Likeness(finder)
         verdicts = [by_looks(likeness, *pair, likeness.odds(*pair)) for pair in pairs]
     return max(verdicts, key=lambda one: (one.score, one.verdict != "no"))
 
