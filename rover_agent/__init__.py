@@ -9,7 +9,16 @@ if TYPE_CHECKING:
     from rover_agent.answering.answerer import ask
     from rover_agent.catalog.catalog import Catalog
     from rover_agent.catalog.results import Match
-    from rover_agent.evidence import Answer, Appearance, Evidence, Track
+    from rover_agent.evidence import (
+        Answer,
+        Appearance,
+        DistinctCount,
+        Evidence,
+        HeldOut,
+        Lesson,
+        Sameness,
+        Track,
+    )
     from rover_agent.geo.checks.base import Check, Measurement
     from rover_agent.geo.evaluation.runner import evaluate_edits
     from rover_agent.geo.judges import Judge
@@ -21,6 +30,7 @@ if TYPE_CHECKING:
     from rover_agent.graphs.editing import edit_graph
     from rover_agent.graphs.frames import frames_graph
     from rover_agent.graphs.inspection import inspection_graph
+    from rover_agent.graphs.teaching import teaching_graph
     from rover_agent.inspection.inspector import Inspector
     from rover_agent.inspection.results import Inspection
     from rover_agent.media.sources import load_image
@@ -43,13 +53,16 @@ __all__ = [
     "CatalogTool",
     "Check",
     "Detector",
+    "DistinctCount",
     "Encoder",
     "Evidence",
     "GeoTool",
+    "HeldOut",
     "Inspection",
     "InspectionTool",
     "Inspector",
     "Judge",
+    "Lesson",
     "Match",
     "Measurement",
     "MemoryView",
@@ -59,6 +72,7 @@ __all__ = [
     "RoverMiddleware",
     "RoverRetriever",
     "RoverTool",
+    "Sameness",
     "Signal",
     "Track",
     "Verdict",
@@ -73,6 +87,7 @@ __all__ = [
     "inspection_graph",
     "load_image",
     "serve_mcp",
+    "teaching_graph",
     "verify_edit",
     "write_task_pack",
 ]
@@ -85,13 +100,16 @@ _HOMES = {
     "CatalogTool": "tools.catalog_tool",
     "Check": "geo.checks.base",
     "Detector": "perception.protocols",
+    "DistinctCount": "evidence",
     "Encoder": "perception.protocols",
     "Evidence": "evidence",
     "GeoTool": "tools.geo_tool",
+    "HeldOut": "evidence",
     "Inspection": "inspection.results",
     "InspectionTool": "tools.inspection_tool",
     "Inspector": "inspection.inspector",
     "Judge": "geo.judges",
+    "Lesson": "evidence",
     "Match": "catalog.results",
     "Measurement": "geo.checks.base",
     "MemoryView": "tools.memory_view",
@@ -100,6 +118,7 @@ _HOMES = {
     "RoverMiddleware": "tools.middleware",
     "RoverRetriever": "tools.retriever",
     "RoverTool": "tools.tool",
+    "Sameness": "evidence",
     "Signal": "perception.protocols",
     "Track": "evidence",
     "Verdict": "geo.results",
@@ -114,6 +133,7 @@ _HOMES = {
     "inspection_graph": "graphs.inspection",
     "load_image": "media.sources",
     "serve_mcp": "tools.serving",
+    "teaching_graph": "graphs.teaching",
     "verify_edit": "geo.verifier",
     "write_task_pack": "geo.pack.writing",
 }

@@ -14,6 +14,8 @@ from rover_agent.errors import NoMemory, RoverError
 from rover_agent.perception import hub
 
 _HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+")
+_SEGMENTER_USES = "close looks and outlines"
+_BACKBONE_USES = "teaching, telling objects apart and inspection"
 
 
 def _versions() -> str:
@@ -56,13 +58,13 @@ def _model(name: str, fetch: bool) -> str:
     return f"{name}: downloads on first use, or now with --fetch"
 
 
-def _segmenter(fetch: bool) -> str:
+def _optional_model(name: str, uses: str, fetch: bool) -> str:
     """Many never need it, so a failed download is reported but fails no check."""
     try:
-        state = _model(hub.DEFAULT_SEGMENTER, fetch)
+        state = _model(name, fetch)
     except RoverError as fault:
-        return f"Missing, but only close looks and outlines need it. {fault}"
-    return f"{state} (for close looks and outlines)"
+        return f"Missing, but only {uses} need it. {fault}"
+    return f"{state} (for {uses})"
 
 
 def _memory(location: str) -> str:
@@ -97,7 +99,8 @@ def doctor(
         "faiss": _faiss,
         "encoder": partial(_model, encoder, fetch),
         "detector": partial(_model, detector, fetch),
-        "segmenter": partial(_segmenter, fetch),
+        "segmenter": partial(_optional_model, hub.DEFAULT_SEGMENTER, _SEGMENTER_USES, fetch),
+        "backbone": partial(_optional_model, hub.DEFAULT_BACKBONE, _BACKBONE_USES, fetch),
         "encoder runtime": partial(_runtime, encoder),
         "detector runtime": partial(_runtime, detector),
         "memory": partial(_memory, memory),

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rover_agent.cli import options, output
-from rover_agent.errors import RoverError
 
 if TYPE_CHECKING:
     from rover_agent.memory import Findings
@@ -47,7 +46,7 @@ def find(
     from rover_agent.tools.shortfalls import shortfalls
 
     options.check_segmenter(segmenter, closely)
-    corners = _corners(box)
+    corners = None if box is None else options.corners(box)
     query = " ".join(words) if words else None
     metadata = options.key_values(where, "--where")
     with options.open_existing(memory, namespace, device=device, segmenter=segmenter) as opened:
@@ -86,13 +85,6 @@ def find(
             output.say(f"Not seen: the namespace {namespace} holds no images.")
         if show or picture:
             output.save_judged(opened, hits, picture or options.SHEET)
-
-
-def _corners(box: str | None) -> list[float] | None:
-    try:
-        return None if box is None else [float(value) for value in box.split(",")]
-    except ValueError:
-        raise RoverError(f"--box takes four numbers, as in 40,60,200,310; got {box!r}.") from None
 
 
 def _print(findings: "Findings") -> None:

@@ -82,6 +82,14 @@ def check_segmenter(segmenter: str | None, closely: bool) -> None:
         raise RoverError("--segmenter is for a close look. Give --closely too.")
 
 
+def corners(box: str) -> list[float]:
+    """The numbers of a --box."""
+    try:
+        return [float(value) for value in box.split(",")]
+    except ValueError:
+        raise RoverError(f"--box takes four numbers, as in 40,60,200,310; got {box!r}.") from None
+
+
 def key_values(pairs: list[str] | None, option: str) -> dict[str, str] | None:
     if not pairs:
         return None

@@ -14,7 +14,21 @@ from rover_agent.tools.wording import enumerated
 DEFAULT_ACTIONS = "*"
 # These names came after users could write actions, so an action of theirs may already have one.
 # It then keeps the name, and the tool does without its own. Every new name belongs here.
-_YIELDING_ACTIONS = frozenset({"sources", "describe", "inventory", "compare", "outline", "same"})
+_YIELDING_ACTIONS = frozenset(
+    {
+        "sources",
+        "describe",
+        "inventory",
+        "compare",
+        "outline",
+        "same",
+        "teach",
+        "reject",
+        "doubts",
+        "lessons",
+        "undo",
+    }
+)
 _YIELDING_ARGUMENTS = frozenset({"where", "attributes", "relation", "other", "pick", "closely"})
 # The schema leaves a "none" in these, as a user's action may mean it. Unused, it is a filler.
 _MAY_BE_CALLED_NONE = ("attributes", "relation", "other", "pick")

@@ -13,6 +13,7 @@ from rover_agent.tools import (
     memory_actions,
     search_actions,
     source_actions,
+    teaching_actions,
     video_actions,
 )
 from rover_agent.tools.base import MemoryTool, ToolDefinition
@@ -48,8 +49,13 @@ class RoverTool(MemoryTool):
             contents_actions.compare,
             contents_actions.outline,
             video_actions.same,
+            teaching_actions.teach,
+            teaching_actions.reject,
+            teaching_actions.doubts,
+            teaching_actions.lessons,
             source_actions.forget,
             source_actions.sync,
+            teaching_actions.undo,
         ),
         closing=(
             "Results give an evidence id, the image, the place in it, a box [x0, y0, x1, y1] in "

@@ -44,11 +44,17 @@ TAKEN = {
         "split": "source",
         "sources": "source since until where",
         "describe": "source closely",
-        "inventory": "source since until where",
+        "inventory": "source since until where closely",
         "compare": "source other",
         "outline": "source",
+        "same": "source other",
+        "teach": "query source box",
+        "reject": "query source",
+        "doubts": "query",
+        "lessons": "query",
         "forget": "source",
         "sync": "source",
+        "undo": "source",
     },
     "catalog": {
         "load": "source",
@@ -112,7 +118,7 @@ def test_every_unused_argument_is_refused_with_the_actions_that_take_it(filled):
 def test_a_refusal_names_each_argument_and_what_a_strict_model_should_send(filled):
     result = call(RoverTool(memory=filled), action="ask", query="Cup?", box=[1, 2, 3, 4], until="9")
     assert result.text == (
-        "`box` works with find, not with ask. Leave it out, or send []. "
+        "`box` works with find and teach, not with ask. Leave it out, or send []. "
         "`until` works with find, timeline, changes, sources and inventory, not with ask. "
         'Leave it out, or send "".'
     )
