@@ -155,7 +155,7 @@ def undo(
     as_json: options.Json = False,
 ) -> None:
     """Take back a lesson. Its name is then learned afresh from its other lessons."""
-    from rover_agent.tools.lesson_wording import lesson_line
+    from rover_agent.tools.lesson_wording import undone
     from rover_agent.tools.lessons import lesson_id
 
     number = lesson_id(lesson)
@@ -164,9 +164,9 @@ def undo(
         output.progress_bar("Undoing", stopped) as progress,
         options.open_existing(memory, namespace, device=device) as opened,
     ):
-        undone = opened.undo(number, progress=progress)
-    text = f"Undone. {lesson_line(undone, output.short_path)} That no longer holds."
-    output.result(undone.model_dump(mode="json"), text, as_json)
+        taken_back = opened.undo(number, progress=progress)
+    text = undone(taken_back, output.short_path)
+    output.result(taken_back.model_dump(mode="json"), text, as_json)
 
 
 def _marked_image(images: list[str], boxes: list[str], fully_marked: bool) -> object:

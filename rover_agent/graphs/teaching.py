@@ -102,7 +102,8 @@ class _Steps:
         asked = state["asked"]
         # A skipped hit is as doubtful as it was, and would take the place of a new one.
         hits = self.tool.session_for(runtime).teacher.doubts(state["name"], self.k + len(asked))
-        new = [hit for hit in hits if hit.id not in asked][: self.k]
+        unasked = {hit.id: hit for hit in hits if hit.id not in asked}
+        new = list(unasked.values())[: self.k]
         return {
             "round": state["round"] + 1,
             "asked": [*asked, *(hit.id for hit in new)],
@@ -210,20 +211,18 @@ def _cited(ids: Collection[int]) -> str:
 def _checked(answer: object, offered: list[int]) -> Reply:
     """An answer names its hits, so one that is sent twice cannot settle the next round's."""
     given = _from_words(answer) if isinstance(answer, str) else answer
-    is_understood = (
-        isinstance(given, Mapping)
-        and given.keys() <= {"yes", "no", "stop"}
-        and isinstance(given.get("stop", False), bool)
-    )
-    if not isinstance(given, Mapping) or not is_understood:
+    if not isinstance(given, Mapping) or given.keys() - {"yes", "no", "stop"}:
         raise RoverError(f"The answer {answer!r:.80} was not understood.")
+    stop = given.get("stop", False)
+    if not isinstance(stop, bool):
+        raise RoverError(f'"stop" is true or false; got {stop!r:.80}.')
     yes = _ids(given.get("yes", []))
     no = _ids(given.get("no", []))
     if others := [id_ for id_ in [*yes, *no] if id_ not in offered]:
         raise RoverError(f"The question is about {_cited(offered)}, not #{others[0]}.")
     if both := [id_ for id_ in yes if id_ in no]:
         raise RoverError(f"The answer gives both yes and no for {_cited(both)}.")
-    return Reply(yes=yes, no=no, stop=given.get("stop", False))
+    return Reply(yes=yes, no=no, stop=stop)
 
 
 def _from_words(text: str) -> dict[str, Any] | None:

@@ -33,6 +33,10 @@ def taught(lesson: Lesson, path: ShownAs, *, is_new: bool, has_examples: bool = 
     return [learned, _held_out(lesson.held_out), _remaining(lesson.remaining)]
 
 
+def undone(lesson: Lesson, path: ShownAs) -> str:
+    return f"Undone. {lesson_line(lesson, path)} That no longer holds."
+
+
 def standing(lesson: Lesson) -> str:
     """How a taught name does with all its lessons."""
     return f"{quoted(lesson.name)}: {_held_out(lesson.held_out)} {_remaining(lesson.remaining)}"

@@ -1,5 +1,6 @@
 """RoverTool's actions that pass on what a user teaches and corrects."""
 
+import os
 import re
 from typing import Annotated
 
@@ -28,6 +29,7 @@ TaughtBoxes = Annotated[list[float], "the same, with four more numbers for each 
 _CORNERS = 4
 _ID = re.compile(r"#([0-9]{1,18})\b")
 _BETWEEN_IDS = re.compile(r"(?:[\s,;]|and)*")
+_BARE_NUMBERS = re.compile(r"[0-9\s,]+")
 
 
 @action
@@ -108,8 +110,7 @@ def lessons(call: ToolCall, query: QueryText = "", k: HitLimit = DEFAULT_HITS) -
 def undo(call: ToolCall, source: SourceText) -> Result:
     """Take back the lesson in `source`, such as "lesson 3"."""
     lesson = call.session.teacher.undo(lesson_id(source), call.progress)
-    text = f"Undone. {lesson_wording.lesson_line(lesson, call.path)} That no longer holds."
-    return text, {"lesson": lesson_as_json(lesson)}
+    return lesson_wording.undone(lesson, call.path), {"lesson": lesson_as_json(lesson)}
 
 
 def _cited(session: Session, source: str) -> list[Evidence]:
@@ -133,6 +134,9 @@ def _examples(session: Session, source: str, box: list[float]) -> object:
         return [(image, corners) for corners in _in_fours(box)]
     if hits:
         return hits
+    exists = any(map(os.path.exists, session.access.candidates(source)))
+    if _BARE_NUMBERS.fullmatch(source) and not exists:
+        raise RoverError('Write each evidence id with its sign, as in "#12, #15".')
     if path_text(source) is None or session.remembered(source_name(session, source)):
         raise RoverError(
             f"Give `box` too, to say where in {wording.quoted(source)} the thing is, or give "

@@ -95,13 +95,18 @@ def test_mistakes_are_explained(cli, arguments, complaint):
     assert complaint in result.err
 
 
-def test_the_doctor_fetches_the_segmenter_but_does_not_need_it(cli, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("role", "model"), [("segmenter", hub.DEFAULT_SEGMENTER), ("backbone", hub.DEFAULT_BACKBONE)]
+)
+def test_the_doctor_fetches_an_optional_model_but_does_not_need_it(
+    cli, monkeypatch, tmp_path, role, model
+):
     def fetch(name):
-        if name == hub.DEFAULT_SEGMENTER:
+        if name == model:
             raise RoverError("The hub cannot be reached.")
         return tmp_path
 
     monkeypatch.setattr(hub, "model_folder", fetch)
-    check = cli("doctor", "--fetch", "--json").json["segmenter"]
+    check = cli("doctor", "--fetch", "--json").json[role]
     assert check["ok"]
     assert check["detail"].endswith("The hub cannot be reached.")
