@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rover_agent.geometry import Floats, areas, iou
+from rover_agent.geometry import Floats, Mask, inside, iou
 from rover_agent.search.merging import MERGING
 from rover_agent.store.records import StoredObject
 
@@ -17,16 +17,20 @@ class FeedbackSettings:
     # Likeness falls off at these rates with the cosine of two vectors, or of two signatures...
     vector_falloff: float = 5.0
     signature_falloff: float = 3.0
-    # ...and with the square of the logarithm of two boxes' ratio of sizes.
+    # ...and with the square of the logarithm of two boxes' ratio of sizes, or of shapes.
     size_falloff: float = 1.0
+    shape_falloff: float = 1.0
     # Where a rejected hit pulls, and one that was ranked above it and left standing.
     rejected: float = -1.5
     passed_over: float = 3.0
     noise: float = 1.0
+    # A box that has this share within a standing hit, or around it, is a part or a group.
+    nested_share: float = 0.5
+    nested: float = -1.0
     # A hit with more above it was not met by reading down the list, and says nothing of those.
     most_passed_over: int = 60
     # One that is this like a rejected hit is not taken to be right, wherever it stood.
-    too_alike: float = 0.8
+    too_alike: float = 0.9
     # The rejections, the newest first, that pull at all.
     most_rejections: int = 200
 
@@ -49,8 +53,11 @@ def likeness(
         )
         distances[np.ix_(*signed)] = FEEDBACK.signature_falloff * (1 - own @ others.T)
     # Many wrong hits are a part of the thing or a group of them, which only their size betrays.
-    size_gaps = np.subtract.outer(_log_sizes(first), _log_sizes(second))
-    return np.asarray(np.exp(-distances - FEEDBACK.size_falloff * size_gaps**2), np.float32)
+    sizes, shapes = _log_sizes_and_shapes(first)
+    other_sizes, other_shapes = _log_sizes_and_shapes(second)
+    distances += FEEDBACK.size_falloff * np.subtract.outer(sizes, other_sizes) ** 2
+    distances += FEEDBACK.shape_falloff * np.subtract.outer(shapes, other_shapes) ** 2
+    return np.asarray(np.exp(-distances), np.float32)
 
 
 def _vectors(objects: Sequence[StoredObject]) -> Floats:
@@ -61,8 +68,11 @@ def _boxes(objects: Sequence[StoredObject]) -> Floats:
     return np.array([found.percept.box for found in objects], np.float32)
 
 
-def _log_sizes(objects: Sequence[StoredObject]) -> Floats:
-    return np.asarray(np.log1p(areas(_boxes(objects))) / 2)
+def _log_sizes_and_shapes(objects: Sequence[StoredObject]) -> tuple[Floats, Floats]:
+    """A size is the mean side, and a shape the ratio of width to height."""
+    boxes = _boxes(objects)
+    widths, heights = np.log1p(boxes[:, 2:] - boxes[:, :2]).T
+    return (widths + heights) / 2, widths - heights
 
 
 class Feedback:
@@ -83,6 +93,7 @@ class Feedback:
         if standing:
             nearest = likeness(standing, wrong, signatures).max(axis=1)
             standing = [standing[row] for row in np.flatnonzero(nearest < FEEDBACK.too_alike)]
+        self._standing = standing
         self._judged = [*wrong, *standing]
         pulls = np.repeat([FEEDBACK.rejected, FEEDBACK.passed_over], [len(wrong), len(standing)])
         covariance = likeness(self._judged, self._judged, signatures)
@@ -99,7 +110,21 @@ class Feedback:
 
     def factors(self, objects: Sequence[StoredObject]) -> Floats:
         """What the odds of each object's score are multiplied by. It is 1 far from all judged."""
-        return np.asarray(np.exp(likeness(objects, self._judged, self._signatures) @ self._weights))
+        pulls = likeness(objects, self._judged, self._signatures) @ self._weights
+        if self._standing:
+            pulls += FEEDBACK.nested * self._nests_with_standing(objects)
+            is_standing = np.isin([one.id for one in objects], [one.id for one in self._standing])
+            pulls[is_standing] = np.maximum(pulls[is_standing], FEEDBACK.passed_over)
+        return np.asarray(np.exp(pulls))
+
+    def _nests_with_standing(self, objects: Sequence[StoredObject]) -> Mask:
+        boxes = _boxes(objects)
+        standing = _boxes(self._standing)
+        shares = np.maximum(inside(boxes, standing), inside(standing, boxes).T)
+        is_beside = np.equal.outer(
+            [found.frame_id for found in objects], [found.frame_id for found in self._standing]
+        )
+        return np.asarray((is_beside & (shares > FEEDBACK.nested_share)).any(axis=1))
 
     def adjusted(self, objects: Sequence[StoredObject], scores: Floats) -> Floats:
         """Return the scores with the feedback in them. They stay under 1."""
