@@ -150,8 +150,9 @@ def bar_for_no(likeness: Likeness, found: StoredObject) -> float:
 def same(finder: Finder, first: int | str, second: int | str) -> Sameness:
     """Return whether two things are one object. The backbone runs only if no fact decides it."""
     likeness = Likeness(finder)
-    sides = [map(likeness.taught.completed, _views_of(finder, thing)) for thing in (first, second)]
-    pairs = list(product(*sides))
+    first_views = map(likeness.taught.completed, _views_of(finder, first))
+    second_views = map(likeness.taught.completed, _views_of(finder, second))
+    pairs = list(product(first_views, second_views))
     facts = Facts(finder, [found for pair in pairs for found in pair])
     verdicts = [known for pair in pairs if (known := facts.verdict(*pair))]
     if not verdicts:
