@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from rover_agent.answering.context import RetrievedContext
-from rover_agent.answering.wording import cite, could_not_check
+from rover_agent.answering.wording import cite, could_not_check, not_examined
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.memory import Session
 from rover_agent.quoting import quoted
@@ -44,6 +44,7 @@ def checked_answer(
         sentences.append(
             f"Unsure: the evidence for {', '.join(map(quoted, doubted))} may be wrong."
         )
+    sentences += not_examined(context.unexamined)
     if unchecked:
         sentences.append(could_not_check(unchecked))
     return Answer(

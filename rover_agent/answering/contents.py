@@ -33,7 +33,8 @@ def inventory(plan: Plan, lookup: Lookup) -> Answer:
     value: AnswerValue = [entry.name for entry in entries]
     if plan.form == "count_contents":
         value = total
-    draft = Draft()
+    unexamined = lookup.session.unexamined(None, lookup.filters)
+    draft = Draft(unexamined=unexamined)
     if not entries:
         draft.say("Not seen: no object could be named.")
         return draft.answer(value, sure=False)
@@ -51,7 +52,8 @@ def inventory(plan: Plan, lookup: Lookup) -> Answer:
         draft.say(f"That makes {total:,}.")
     if len({hit.source for entry in entries for hit in entry.evidence}) > 1:
         draft.say(IN_EACH_PHOTO)
-    return draft.answer(value, sure=all(entry.sure_count == entry.count for entry in entries))
+    is_all_sure = all(entry.sure_count == entry.count for entry in entries)
+    return draft.answer(value, sure=is_all_sure and not unexamined)
 
 
 def _kinds(draft: Draft, entries: Sequence[InventoryEntry], room: int) -> str:

@@ -1,8 +1,8 @@
 """What is retrieved for one question and shown to a model. Its size is not the memory's."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from rover_agent.answering.english import names_in
@@ -32,6 +32,8 @@ class RetrievedContext:
     unseen: dict[str, Description]
     # The ids of the entries that a search found, but is not sure of.
     unsure: frozenset[int]
+    # How many pictures are yet to be examined, by each taught name that was searched for.
+    unexamined: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def frames(self) -> list[StoredObject]:
@@ -63,7 +65,9 @@ def retrieve(
     things = _things(session, question, planned)
     options = SearchOptions(_HITS_PER_NAME, filters=lookup.filters)
     look: Look | None = "close" if lookup.closely else None
-    found = {name: session.search(thing, options, look).hits for name, thing in things.items()}
+    searches = {name: session.search(thing, options, look) for name, thing in things.items()}
+    found = {name: findings.hits for name, findings in searches.items()}
+    unexamined = dict(pair for one in searches.values() for pair in one.unexamined.items())
     # "The giraffe by the door" needs the giraffe. A bare word may be a verb or an adjective.
     needed = [name for name in things if planned or _is_definite(name, question)]
     missing = [name for name in needed if not found[name]]
@@ -88,7 +92,7 @@ def retrieve(
         objects = session.objects(list(by_object))
     unseen = {name: things[name] for name in missing} if entries or missing else things
     unsure = frozenset(one.object_id for one in by_object.values() if one.sure is False)
-    return RetrievedContext(question, entries, objects, unseen, unsure)
+    return RetrievedContext(question, entries, objects, unseen, unsure, unexamined)
 
 
 def _things(

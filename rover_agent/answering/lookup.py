@@ -1,7 +1,7 @@
 """The searches behind a computed answer, which look again only where there is doubt."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from rover_agent.evidence import Evidence
 from rover_agent.language.structure import Description
@@ -19,6 +19,8 @@ class Outcome:
     is_settled: bool
     # Whether a hit is sure, and by enough to need no second look.
     has_firm_hit: bool = False
+    # How many pictures are yet to be examined, by taught name.
+    unexamined: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def has_sure_hit(self) -> bool:
@@ -82,7 +84,12 @@ class Lookup:
         is_all_sure = all(hit.sure for hit in findings.hits)
         is_settled = is_all_sure and self.session.is_settled(description, self.filters)
         return Outcome(
-            description, findings.hits, findings.misses, is_settled, findings.has_firm_hit
+            description,
+            findings.hits,
+            findings.misses,
+            is_settled,
+            findings.has_firm_hit,
+            findings.unexamined,
         )
 
     def _through_timeline(self, description: Description, hits: list[Evidence]) -> list[Evidence]:

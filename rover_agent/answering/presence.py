@@ -58,7 +58,9 @@ def picked_is(plan: Plan, lookup: Lookup) -> Answer:
         if hit.id in is_sure_pick
     ]
     both = replace(claim, pick=subject.pick)
-    outcome = Outcome(both, hits, checked.misses, picked.is_settled and checked.is_settled)
+    is_settled = picked.is_settled and checked.is_settled
+    unexamined = {**checked.unexamined, **picked.unexamined}
+    outcome = Outcome(both, hits, checked.misses, is_settled, unexamined=unexamined)
     return _yes_or_no([outcome], either=False)
 
 
@@ -104,7 +106,8 @@ def where(plan: Plan, lookup: Lookup) -> Answer:
     if missing:
         draft.say(f"Not seen: {all_named((one.description for one in missing), either=True)}.")
     is_sure = all(sureness.values()) and all(outcome.is_settled for outcome in missing)
-    return draft.answer(sources, sure=is_sure)
+    is_all_examined = not any(outcome.unexamined for outcome in outcomes)
+    return draft.answer(sources, sure=is_sure and is_all_examined)
 
 
 def colour(plan: Plan, lookup: Lookup) -> Answer:

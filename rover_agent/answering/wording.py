@@ -1,7 +1,7 @@
 """The phrases that computed answers share."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import TypeAlias
@@ -60,6 +60,15 @@ def could_not_check(words: Sequence[str]) -> str:
     return f"Could not check: {', '.join(map(quoted, words))}."
 
 
+def not_examined(unexamined: Mapping[str, int]) -> list[str]:
+    """Return a sentence for each taught name that has pictures yet to be examined."""
+    sentences = []
+    for name, count in unexamined.items():
+        pictures = "1 picture has" if count == 1 else f"{count:,} pictures have"
+        sentences.append(f"{pictures} not been examined for {quoted(name)}, so there may be more.")
+    return sentences
+
+
 def file_name(source: str) -> str:
     return on_one_line(PurePath(source).name)
 
@@ -73,10 +82,16 @@ def listed(items: Sequence[str], limit: int = MAX_LISTED) -> str:
 class Draft:
     """A computed answer as it is written. What it cites becomes its evidence."""
 
-    def __init__(self, outcomes: Sequence[Outcome] = ()) -> None:
-        """`outcomes` are the searches behind it, whose unchecked words it will name."""
+    def __init__(
+        self, outcomes: Sequence[Outcome] = (), unexamined: Mapping[str, int] | None = None
+    ) -> None:
+        """It will name the unchecked words and unexamined pictures of the searches behind it."""
         words = (word for outcome in outcomes for word in unchecked_words(outcome.description))
         self._unchecked = tuple(dict.fromkeys(words))
+        self._unexamined = dict(unexamined or {})
+        for outcome in outcomes:
+            # Where searches cover different pictures, the widest comes first.
+            self._unexamined = {**outcome.unexamined, **self._unexamined}
         self._sentences: list[str] = []
         self._cited: dict[int, Evidence] = {}
 
@@ -104,6 +119,9 @@ class Draft:
 
     def answer(self, value: AnswerValue, *, sure: bool) -> Answer:
         sentences = list(self._sentences)
+        # An answer that is sure, such as a yes, holds whatever the other pictures show.
+        if not sure:
+            sentences += not_examined(self._unexamined)
         if self._unchecked:
             sentences.append(could_not_check(self._unchecked))
         return Answer(

@@ -1,5 +1,6 @@
 """The commands that say what is there: `describe`, `inventory`, `compare` and `outline`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,18 +68,26 @@ def inventory(
     as_json: options.Json = False,
 ) -> None:
     """Count the kinds of things that are remembered. An object in several photos counts in each."""
+    from rover_agent.memory import session_of
+    from rover_agent.tools.shortfalls import pictures_left
+
     options.check_limit(k)
     metadata = options.key_values(where, "--where")
     with options.open_existing(memory, namespace, device=device) as opened:
         kinds = opened.inventory(
             source or None, where=metadata, since=since, until=until, distinct=distinct
         )
+        session = session_of(opened)
+        filters = replace(session.window(source or None, since, until), where=metadata or {})
+        unexamined = session.unexamined(None, filters)
         shown = kinds[:k]
         left_out = len(kinds) - len(shown)
         if as_json:
             unasked = set() if distinct else {"distinct"}
             listed = [kind.model_dump(mode="json", exclude=unasked) for kind in shown]
-            output.print_json({"inventory": listed, "left_out": left_out})
+            output.print_json(
+                {"inventory": listed, "left_out": left_out, **pictures_left(unexamined)}
+            )
         elif shown:
             counts = ("Count", "Sure", "Different") if distinct else ("Count", "Sure")
             headings = ("Name", *counts, "Sources", "Clearest", "In")
@@ -86,6 +95,8 @@ def inventory(
             _print_left_out(left_out)
         else:
             output.say("Nothing was recognised.")
+        if not as_json:
+            output.print_unexamined(unexamined)
         if show or picture:
             clearest = [kind.evidence[0] for kind in shown]
             output.save_judged(opened, clearest, picture or options.SHEET)

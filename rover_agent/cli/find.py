@@ -70,10 +70,11 @@ def find(
         )
         session = session_of(opened)
         asked = session.description(query or "something", attribute, relation, other, pick, near)
-        findings = Findings(hits, unchecked=unchecked_words(asked))
+        filters = replace(session.window(source or None, since, until), where=metadata or {})
+        unexamined = session.unexamined(asked, filters)
+        findings = Findings(hits, unchecked=unchecked_words(asked), unexamined=unexamined)
         if query and not hits and not asked.is_plain:
             # `find` returns only hits. The session also says what was seen in their place.
-            filters = replace(session.window(source or None, since, until), where=metadata or {})
             misses = session.search(asked, SearchOptions(k, min_score, filters)).misses
             findings = replace(findings, misses=misses)
         if as_json:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -89,11 +89,19 @@ def print_unchecked(words: Sequence[str]) -> None:
         say(f"Not checked: {', '.join(words)}.")
 
 
+def print_unexamined(unexamined: Mapping[str, int]) -> None:
+    from rover_agent.answering.wording import not_examined
+
+    for sentence in not_examined(unexamined):
+        say(sentence)
+
+
 def print_shortfalls(findings: "Findings") -> None:
-    """What was seen in place of a hit, and the words that were not checked."""
+    """What was seen in place of a hit, and the words and pictures that were not checked."""
     for hit, seen in findings.misses:
         say(f"There is {seen}, in {picture_of(hit)} (#{hit.id}).")
     print_unchecked(findings.unchecked)
+    print_unexamined(findings.unexamined)
 
 
 def save_judged(memory: "VisualMemory", hits: Sequence["Evidence"], path: Path) -> None:

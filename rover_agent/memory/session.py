@@ -157,6 +157,10 @@ class Session(Scope):
         """Whether nothing is in doubt: every hit is sure, and nothing faint was left out."""
         return self._finder.is_settled(description, filters)
 
+    def unexamined(self, description: Description | None, filters: Filters) -> dict[str, int]:
+        """The pictures yet to be examined, by each taught name in the description, or in any."""
+        return self._finder.unexamined(description, filters)
+
     def find(
         self,
         query: str,

@@ -11,7 +11,7 @@ from PIL import Image
 from rover_agent.errors import RoverError
 from rover_agent.evidence import ENTITY_PREFIX, Evidence
 from rover_agent.geometry import Floats
-from rover_agent.language.given_names import described_with_names, word_runs
+from rover_agent.language.given_names import described_with_names, things_of, word_runs
 from rover_agent.language.phrasing import phrase, singular, unchecked_words, with_article
 from rover_agent.language.structure import Description
 from rover_agent.media.decode import decode
@@ -137,7 +137,24 @@ class Finder:
             hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
         misses = [] if hits else _misses(description, matches)
         has_firm_hit = not unchecked and any(m.sure and not m.is_marginal for m in fitting)
-        return Findings(hits, misses, unchecked, has_firm_hit)
+        unexamined = self.unexamined(description, options.filters)
+        return Findings(hits, misses, unchecked, has_firm_hit, unexamined)
+
+    def unexamined(self, description: Description | None, filters: Filters) -> dict[str, int]:
+        """How many of the pictures that the filters keep are yet to be examined, by taught name.
+
+        The names are those in the description, or with None all. One with none left is left out.
+        """
+        learned = self.learned()
+        names = learned.names_with_examples()
+        if names and description is not None:
+            things = (thing for thing in things_of(description) if not self.entities_meant(thing))
+            names = sorted({*map(name_key, things)}.intersection(names))
+        counts = {
+            name: sum(len(learned.unexamined(name, one, filters)) for one in self.namespaces)
+            for name in names
+        }
+        return {name: count for name, count in counts.items() if count}
 
     def _searcher(self, search: Search) -> DescriptionSearch:
         return DescriptionSearch(
@@ -169,6 +186,8 @@ class Finder:
         The same must be true of each other thing that the description names.
         """
         if unchecked_words(description) or self._is_often_missed(description.thing):
+            return False
+        if self.unexamined(description, filters):
             return False
         if any(match.is_doubtful for match in self.candidates(description.thing, filters)):
             return False

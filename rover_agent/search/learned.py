@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from rover_agent.geometry import Floats
+import numpy as np
+
+from rover_agent.geometry import Floats, Ints
 from rover_agent.language.phrasing import singular
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.queries import phrase_of
 from rover_agent.store.lessons import LESSONS, HeadRecord, NameRecord, topic_of
+from rover_agent.store.records import Filters
 
 if TYPE_CHECKING:
     from rover_agent.perception.few_shot.detector import TaughtDetector
@@ -71,6 +74,32 @@ class Learned:
 
     def taught_names(self) -> set[str]:
         return {name for _, name in self._revisions if self.head(name) is not None}
+
+    def has_examples(self, name: str) -> bool:
+        """Whether it was taught, even if its head is yet to be fitted again."""
+        return any(one.record.has_examples for one in self._stored(name))
+
+    def names_with_examples(self) -> list[str]:
+        return sorted({name for _, name in self._revisions if self.has_examples(name)})
+
+    def unexamined(self, name: str, namespace: str, filters: Filters) -> list[int]:
+        """The frames that the filters keep, and that the namespace's own head has not seen."""
+        store = self._backend.store
+        with store.reading():
+            lessons = store.lessons.revisions([namespace]).get((namespace, name), "")
+            frame_ids = self._backend.derived.get(
+                namespace,
+                (LESSONS, name, "unexamined"),
+                lessons + store.log.latest_token(namespace),
+                partial(self._read_unexamined, namespace, name),
+            )
+            if len(frame_ids) and filters != Filters():
+                frame_ids = np.intersect1d(frame_ids, store.objects.frame_ids(namespace, filters))
+        return sorted(frame_ids.tolist())
+
+    def _read_unexamined(self, namespace: str, name: str) -> Ints:
+        lessons = self._backend.store.lessons
+        return np.array(lessons.unexamined(namespace, lessons.get(namespace, name).head), np.int64)
 
     def head(self, name: str) -> HeadRecord | None:
         return next((one.record.head for one in self._stored(name) if one.record.head), None)

@@ -1,7 +1,7 @@
 """What checking a description gives: the objects that fit it, and those that nearly do."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -92,3 +92,5 @@ class Findings:
     unchecked: tuple[str, ...] = ()
     # Whether a hit is sure, and by enough to need no second look.
     has_firm_hit: bool = False
+    # For each taught name in the query, how many of the searched pictures it has yet to examine.
+    unexamined: Mapping[str, int] = field(default_factory=dict)

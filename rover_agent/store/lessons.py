@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import Text, bindparam, delete, func, select, type_coerce
 
 from rover_agent.evidence import Box, HeldOut
 from rover_agent.store.changes import ChangeLog
@@ -16,9 +16,18 @@ from rover_agent.store.collections import Collections
 from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.exemplars import Exemplars
 from rover_agent.store.expressions import Values, among
+from rover_agent.store.filtering import seen_in
 from rover_agent.store.marks import TAUGHT
 from rover_agent.store.records import CollectionKey, Exemplar
-from rover_agent.store.tables import collections, entries, marks, objects, placed_objects, sources
+from rover_agent.store.tables import (
+    collections,
+    entries,
+    frames,
+    marks,
+    objects,
+    placed_objects,
+    sources,
+)
 
 LESSONS = "lessons"
 # The keys of a name's exemplars. A lesson has one only to get an id that is never reused.
@@ -30,6 +39,14 @@ _NAMES = select(*collections.c["namespace", "name", "revision"]).where(
     among(collections.c.namespace, bindparam("namespaces", type_=Values)),
     collections.c.kind == LESSONS,
 )
+_FRAMES = select(frames.c.id).join(sources).where(seen_in(bindparam("namespace")))
+_IN_FRAME = objects.alias("in_frame")
+# A frame's first object keeps the tokens of the heads that have examined it, among its signals.
+_FIRST_OBJECT = select(func.min(_IN_FRAME.c.id)).where(_IN_FRAME.c.frame_id == frames.c.id)
+_SIGNALS = func.coalesce(type_coerce(objects.c.signals, Text), "")
+_UNEXAMINED_FRAMES = _FRAMES.join(
+    objects, objects.c.id == _FIRST_OBJECT.correlate(frames).scalar_subquery()
+).where(~_SIGNALS.contains(bindparam("token")))
 
 
 class LessonRecord(BaseModel):
@@ -63,8 +80,6 @@ class HeadRecord(BaseModel):
     head_weight: float
     sure_from: float
     held_out: HeldOut | None
-    # How many pictures were left unexamined when they were last counted.
-    remaining: int = 0
 
 
 class NameRecord(BaseModel):
@@ -128,6 +143,12 @@ class Lessons(TableGroup):
             lesson = self._exemplars.add(_key(namespace, name), Exemplar(_LESSON, ""), None)
             self._exemplars.remove(_key(namespace, name), [lesson])
         return lesson
+
+    def unexamined(self, namespace: str, head: HeadRecord | None) -> list[int]:
+        """The ids of the frames that a head has not seen. Without a head, those are all."""
+        if head is None:
+            return self._column(_FRAMES, namespace=namespace)
+        return self._column(_UNEXAMINED_FRAMES, namespace=namespace, token=head.token)
 
     # Pictures and heads
 

@@ -19,6 +19,7 @@ from rover_agent.tools.memory_arguments import (
 )
 from rover_agent.tools.outlines import outline_of
 from rover_agent.tools.paths import cited_object, source_name
+from rover_agent.tools.shortfalls import pictures_left, with_pictures_left
 from rover_agent.tools.wording import counted, quoted
 
 # A strict model sends some small `k`, so `k` lengthens these lists and never shortens them.
@@ -63,23 +64,27 @@ def inventory(
     """Count the kinds of things in everything remembered, or only in `source`. With `closely`,
     also how many different ones the photos of one place show.
     """
-    kinds = call.session.inventory(call.window(source, since, until, where), distinct=closely)
+    filters = call.window(source, since, until, where)
+    kinds = call.session.inventory(filters, distinct=closely)
+    unexamined = call.session.unexamined(None, filters)
     shown = kinds[: max(k, _LISTED_THINGS)]
     _, artifact = call.record("inventory", [kind.evidence[0] for kind in shown], searched=True)
     artifact["inventory"] = [
         kind.model_dump(mode="json", exclude=_LONG_FIELDS, exclude_none=True) for kind in shown
     ]
     artifact["left_out"] = len(kinds) - len(shown)
+    artifact |= pictures_left(unexamined)
     if not call.session.sources():
         return "The memory is empty. Images must be remembered first.", artifact
     if not kinds:
-        return f"Nothing was recognised.{wording.only_where(where)}", artifact
+        text = f"Nothing was recognised.{wording.only_where(where)}"
+        return with_pictures_left(text, unexamined), artifact
     heading = (
         f"{counted(len(kinds), 'kind')} of thing, the commonest first. An object in several "
         f"photos counts in each.{wording.only_where(where)}"
     )
     lines = [heading, *map(call.wording([]).kind, shown)]
-    return "\n".join(lines + _left_out(kinds, shown)), artifact
+    return with_pictures_left("\n".join(lines + _left_out(kinds, shown)), unexamined), artifact
 
 
 @action(grounds=True)

@@ -27,7 +27,7 @@ from rover_agent.tools.memory_arguments import (
 )
 from rover_agent.tools.parts import Parts, in_words
 from rover_agent.tools.paths import cited_object, source_name
-from rover_agent.tools.shortfalls import shortfalls
+from rover_agent.tools.shortfalls import shortfalls, with_pictures_left
 
 _EXAMPLE_NAME_CHARACTERS = 200
 
@@ -71,7 +71,8 @@ def find(
         description = _beside(session, description, near)
         options = SearchOptions(k, filters=call.window("", since, until, where))
         hits = _example(session, source, box).find(options, description, look)
-        findings = Findings(hits, unchecked=unchecked_words(description))
+        unexamined = session.unexamined(description, options.filters)
+        findings = Findings(hits, unchecked=unchecked_words(description), unexamined=unexamined)
     else:
         raise RoverError("The action find needs `query`. Give it.")
     if near:
@@ -82,7 +83,7 @@ def find(
     text, artifact = _reply(call, question, findings, k, "the remembered images")
     if not findings.hits:
         text += wording.only_where(where)
-    return text, artifact
+    return with_pictures_left(text, findings.unexamined), artifact
 
 
 @action(grounds=True)
@@ -104,7 +105,8 @@ def ground(
     look: Look = "close" if closely else "quick"
     findings = session.ground(description, source_name(session, source), k, look=look)
     question = parts.question(query, description)
-    return _reply(call, question, findings, k, wording.quoted(call.path(source)))
+    text, artifact = _reply(call, question, findings, k, wording.quoted(call.path(source)))
+    return with_pictures_left(text, findings.unexamined), artifact
 
 
 def _beside(session: Session, description: Description, near: str) -> Description:

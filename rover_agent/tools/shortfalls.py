@@ -1,11 +1,25 @@
 """What a search could not confirm, as JSON for artifacts and for the command line."""
 
+from collections.abc import Mapping
+
+from rover_agent.answering.wording import not_examined
 from rover_agent.memory import Findings
 
 
 def shortfalls(findings: Findings) -> dict[str, object]:
-    """The objects that fail a part of the query, and the words not checked."""
+    """The objects that fail a part of the query, the words not checked, and any pictures left."""
     misses = [
         {**miss.evidence.model_dump(mode="json"), "seen": miss.seen} for miss in findings.misses
     ]
-    return {"misses": misses, "unchecked": list(findings.unchecked)}
+    unchecked = list(findings.unchecked)
+    return {"misses": misses, "unchecked": unchecked, **pictures_left(findings.unexamined)}
+
+
+def pictures_left(unexamined: Mapping[str, int]) -> dict[str, object]:
+    """The pictures yet to be examined by taught name, under a key that is absent without any."""
+    return {"unexamined": dict(unexamined)} if unexamined else {}
+
+
+def with_pictures_left(text: str, unexamined: Mapping[str, int]) -> str:
+    """Return a reply with a further line for each taught name that has pictures left."""
+    return "\n".join([text, *not_examined(unexamined)])

@@ -25,7 +25,7 @@ from rover_agent.tools.memory_arguments import (
 )
 from rover_agent.tools.parts import Parts
 from rover_agent.tools.paths import evidence_id
-from rover_agent.tools.shortfalls import shortfalls
+from rover_agent.tools.shortfalls import shortfalls, with_pictures_left
 
 _VERDICTS = {
     "yes": "Yes: they are one object, or look exactly alike",
@@ -76,7 +76,7 @@ def timeline(
         subject = question if query else "a tracked object"
         text = call.wording([]).not_seen(subject, "", findings) + wording.only_where(where)
         artifact = {"count": 0}
-    return text, artifact | shortfalls(findings)
+    return with_pictures_left(text, findings.unexamined), artifact | shortfalls(findings)
 
 
 def _appearances(

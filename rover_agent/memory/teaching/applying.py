@@ -10,7 +10,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, Progress
 from rover_agent.media.access import Access
 from rover_agent.memory.pictures import Gallery
-from rover_agent.memory.teaching.detecting import TaughtName, examined_signal
+from rover_agent.memory.teaching.detecting import TaughtName
 from rover_agent.memory.teaching.examples import frame_digest
 from rover_agent.memory.teaching.learning import NewHead, held_pictures, learn, marked_pictures
 from rover_agent.perception.blas import single_threaded_numpy
@@ -55,16 +55,7 @@ class Applier:
 
     def unexamined(self, name: str, filters: Filters | None = None) -> list[int]:
         """The ids of the frames that the name's present head has not seen, the newest first."""
-        store = self.backend.store
-        with store.reading():
-            head = store.lessons.get(self.namespace, name).head
-            frame_ids = store.objects.frame_ids(self.namespace, filters or Filters())
-            scenes = store.objects.scene_ids(frame_ids)
-            tokens = store.signals.get(examined_signal(name), scenes.values())
-        seen = {
-            frame for frame, scene in scenes.items() if head and tokens.get(scene) == head.token
-        }
-        return sorted(set(frame_ids) - seen, reverse=True)
+        return self._finder.learned().unexamined(name, self.namespace, filters or Filters())[::-1]
 
     def apply(
         self,
@@ -79,10 +70,7 @@ class Applier:
         pending = self.unexamined(name, filters)
         if 0 < budget < len(pending):
             pending = self._most_promising_first(taught, pending)
-        try:
-            self._examine({frame_id: [taught] for frame_id in pending[:budget]}, progress)
-        finally:
-            self._count_remaining(name)
+        self._examine({frame_id: [taught] for frame_id in pending[:budget]}, progress)
 
     def apply_or_warn(
         self,
@@ -118,8 +106,6 @@ class Applier:
             self._examine(work, progress)
         except RoverError as fault:
             _log.warning("Taught names were not looked for: %s", fault)
-            for name in names:
-                self._count_remaining(name)
 
     def _taught(self, name: str) -> TaughtName | None:
         """Its head is fitted first if a picture has gone, or the backbone is another."""
@@ -145,15 +131,6 @@ class Applier:
             record.head = head.record
             lessons.put(self.namespace, name, record)
             lessons.replace_head(self.namespace, name, head.data)
-
-    def _count_remaining(self, name: str) -> None:
-        store = self.backend.store
-        remaining = len(self.unexamined(name))
-        with store.writing():
-            record = store.lessons.get(self.namespace, name)
-            if record.head is not None and record.head.remaining != remaining:
-                record.head.remaining = remaining
-                store.lessons.put(self.namespace, name, record)
 
     def _examine(self, work: Mapping[int, Sequence[TaughtName]], progress: Progress | None) -> None:
         for done, (frame_id, names) in enumerate(work.items(), start=1):

@@ -186,6 +186,7 @@ class Teacher:
         record = self._store.lessons.get(self._namespace, name)
         sources = self._store.lessons.picture_sources(self._namespace, name)
         rejected = self._finder.objects(record.rejections)
+        remaining = len(self._applier.unexamined(name)) if record.has_examples else 0
         listed = []
         for lesson_id, held in record.lessons.items():
             made_at = datetime.fromtimestamp(held.made_at, UTC)
@@ -194,7 +195,7 @@ class Teacher:
                 details = {"sources": [found.source], "evidence": found.evidence(0)}
                 listed.append(lesson.model_copy(update=details))
             elif held.kind == "taught":
-                listed.append(_with_pictures(lesson, record, sources))
+                listed.append(_with_pictures(lesson, record, sources, remaining))
         return listed
 
     def _name_with(self, lesson_id: int) -> str:
@@ -222,14 +223,16 @@ class Teacher:
         return undone
 
 
-def _with_pictures(lesson: Lesson, record: NameRecord, sources: Mapping[int, str]) -> Lesson:
+def _with_pictures(
+    lesson: Lesson, record: NameRecord, sources: Mapping[int, str], remaining: int
+) -> Lesson:
     own = {id_: one for id_, one in record.pictures.items() if one.lesson == lesson.id}
     details = {
         "sources": list(dict.fromkeys(sources[id_] for id_ in own)),
         "boxes": sum(len(picture.boxes) for picture in own.values()),
+        "held_out": record.head.held_out if record.head else None,
+        "remaining": remaining,
     }
-    if record.head is not None:
-        details |= {"held_out": record.head.held_out, "remaining": record.head.remaining}
     return lesson.model_copy(update=details)
 
 
