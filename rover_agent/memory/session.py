@@ -201,7 +201,7 @@ class Session(Scope):
     def describe(self, item: object, look: Look | None = None) -> list[Evidence]:
         """The things in one photo, the clearest first. A new photo is remembered first."""
         namespace, name = self.ensure_remembered(item)
-        self._applier.follow([name])
+        self._applier.follow([name], photos_only=True)
         if look is not None:
             replace(self._looks, searched=[namespace]).take(look, Description(""), Filters((name,)))
         return Contents(self._finder_in(namespace)).of_source(name)

@@ -1,7 +1,7 @@
 """What is in a photo or a recording, without being told what to look for."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from rover_agent.perception.vocabulary import BODY_PARTS, PEOPLE, backdrop_names
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.finder import Finder
 from rover_agent.search.learned import name_key
+from rover_agent.search.marked import with_feedback
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import TextQuery
 from rover_agent.search.ranking import SearchOptions
@@ -97,12 +98,13 @@ class Contents:
         with store.reading():
             labels = store.objects.labels(self.finder.namespaces, filters)
             taught = self.finder.learned().taught_names()
+            leading = {name for name in taught if _head_leads(self.finder.words(name))}
             options = SearchOptions(filters=filters)
             hits_by_name = {
                 name: self.finder.search(Description(name), options).hits
                 for name in sorted({*filter(is_thing, labels), *taught})
             }
-        kinds = {*_distinct_kinds(hits_by_name), *filter(hits_by_name.get, taught)}
+        kinds = {*_distinct_kinds(hits_by_name, leading), *filter(hits_by_name.get, taught)}
         entries = [_entry(name, hits_by_name[name]) for name in kinds]
         return sorted(entries, key=lambda entry: (-entry.sure_count, -entry.count, entry.name))
 
@@ -149,7 +151,12 @@ def _scores(objects: Sequence[StoredObject], query: TextQuery, feedback: Feedbac
     if feedback is None:
         return scores
     is_refused = [feedback.refuses(found) for found in objects]
-    return np.where(is_refused, 0, np.minimum(scores, feedback.adjusted(objects, scores)))
+    adjusted = with_feedback(query, objects, scores, feedback)
+    return np.where(is_refused, 0, np.minimum(scores, adjusted))
+
+
+def _head_leads(query: TextQuery) -> bool:
+    return isinstance(query, TaughtQuery) and query.head_leads
 
 
 def _is_taught(query: TextQuery, found: StoredObject, score: float, searched: int) -> bool:
@@ -195,10 +202,11 @@ def _with_overlap(named: Sequence[_Named], boxes: Floats) -> Iterator[tuple[_Nam
         yield one, bool(clearer & same_kind) or is_part
 
 
-def _distinct_kinds(hits_by_name: dict[str, list[Evidence]]) -> list[str]:
+def _distinct_kinds(hits_by_name: dict[str, list[Evidence]], leading: Collection[str]) -> list[str]:
     """The names that suit some object better than any other name does.
 
-    One armchair is also a hit for "chair" and a weak one for "couch", but is listed once.
+    One armchair is also a hit for "chair" and a weak one for "couch", but is listed once. The
+    `leading` names were taught, and go before the everyday ones.
     """
     frames = defaultdict(list)
     for name, hits in hits_by_name.items():
@@ -207,7 +215,7 @@ def _distinct_kinds(hits_by_name: dict[str, list[Evidence]]) -> list[str]:
     winners = set()
     for rivals in frames.values():
         boxes = np.array([hit.box for _, hit in rivals], np.float32)
-        scores = np.array([hit.score for _, hit in rivals], np.float32)
+        scores = np.array([hit.score + (name in leading) for name, hit in rivals], np.float32)
         for row in suppress(boxes, scores, MERGING.same_object_iou):
             name, hit = rivals[row]
             if hit.sure or hit.label == name:

@@ -11,6 +11,7 @@ from rover_agent.geometry import Floats
 from rover_agent.language.structure import Description, Pick, Relation
 from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
 from rover_agent.search.attributes import AttributeChecker
+from rover_agent.search.feedback import Feedback
 from rover_agent.search.matches import Check, Match, by_source
 from rover_agent.search.picks import picked
 from rover_agent.search.queries import CUT_OFF, SURE_SCORE, ExampleQuery, Query
@@ -56,6 +57,8 @@ class DescriptionSearch:
     is_familiar: Callable[[str], bool]
     # Whether a detector that favours its own classes may have passed it over.
     is_often_missed: Callable[[str], bool]
+    # What was rejected for exactly a description.
+    feedback: Callable[[Description], Feedback | None]
     attributes: AttributeChecker = field(repr=False)
 
     def matches(
@@ -83,6 +86,9 @@ class DescriptionSearch:
         matches = self.named(thing, wider)
         if isinstance(thing, RememberedExampleQuery):
             matches = [m for m in matches if not thing.is_example(m.found.evidence(m.score))]
+        if isinstance(thing, str):
+            for part in _parts_of(description):
+                matches = self._unrejected(part, matches)
         if description.pick is None and options.min_score is None:
             matches = _without_faintest(matches)
         for relation in description.relations:
@@ -98,9 +104,15 @@ class DescriptionSearch:
             matches = self._leaning_to(description, matches)
         if description.pick is not None:
             matches = self._picked(description.pick, matches, options)
+            matches = self._unrejected(description, matches) if isinstance(thing, str) else matches
         elif options.min_score is None:
             matches = _without_needless_faint(matches)
         return sorted(matches, key=lambda match: (-match.score, match.found.id))
+
+    def _unrejected(self, description: Description, matches: list[Match]) -> list[Match]:
+        if not matches or (said := self.feedback(description)) is None:
+            return matches
+        return [match for match in matches if not said.refuses(match.found)]
 
     def _anchors(
         self, other: Description, subjects: Sequence[Match], options: SearchOptions
@@ -169,6 +181,19 @@ class DescriptionSearch:
 def refuses_nothing(options: SearchOptions) -> bool:
     """Return whether the search only ranks, so that an object whose part fails is listed too."""
     return options.min_score == 0
+
+
+def _parts_of(description: Description) -> list[Description]:
+    """What is no "blue cup" is no "large blue cup on a desk" either, and takes part in no pick."""
+    name = Description(description.thing)
+    parts = [
+        replace(description, pick=None),
+        replace(description, pick=None, relations=()),
+        replace(name, unchecked=description.unchecked),
+        *(replace(name, attributes=(attribute,)) for attribute in description.attributes),
+        *(replace(name, relations=(relation,)) for relation in description.relations),
+    ]
+    return [part for part in dict.fromkeys(parts) if not part.is_plain]
 
 
 def _name_in(description: Description) -> str:

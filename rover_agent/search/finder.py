@@ -20,13 +20,13 @@ from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.learned import Learned, name_key
+from rover_agent.search.marked import MarkedQuery
 from rover_agent.search.matches import Findings, Match, Miss
 from rover_agent.search.names import EntityQuery, among_others, singled_out, with_named
 from rover_agent.search.people import text_query
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.search.ranking import Search, SearchOptions
 from rover_agent.search.sightings import sightings_within
-from rover_agent.search.taught import TaughtQuery
 from rover_agent.store.records import Filters, StoredObject
 
 _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
@@ -84,7 +84,10 @@ class Finder:
         learned = self.learned()
         if (head := learned.head(name)) is None:
             return self.untaught_words(text)
-        return TaughtQuery(name, self.untaught_words(name), head, learned.detections(name))
+        by_name = self.untaught_words(name)
+        return MarkedQuery(
+            name, by_name, head, learned.detections(name), learned.fully_marked(name)
+        )
 
     def feedback(self, description: Description) -> Feedback | None:
         """What was rejected for exactly this description."""
@@ -128,8 +131,6 @@ class Finder:
         """What fits the description, best first. `like` is a query in place of its name."""
         with self.backend.searching(self.namespaces) as search:
             matches = self._searcher(search).matches(description, options, like)
-            if like is None and not description.is_plain and (said := self.feedback(description)):
-                matches = [match for match in matches if not said.refuses(match.found)]
             fitting = [match for match in matches if match.holds or refuses_nothing(options)]
             if options.min_score is not None:
                 fitting = [match for match in fitting if match.score >= options.min_score]
@@ -163,6 +164,7 @@ class Finder:
             partial(self._named, search),
             self.is_familiar,
             self._is_often_missed,
+            self.feedback,
             self.attribute_checker(),
         )
 
@@ -270,7 +272,11 @@ class Finder:
 
 def lesson_name(description: Description) -> str:
     """Return the name under which lessons about a description are kept."""
-    return name_key(description.thing if description.is_plain else phrase(description))
+    if description.is_plain:
+        return name_key(description.thing)
+    # What is no "antique cup" may well be a cup, so the unchecked words count too.
+    thing = " ".join([*unchecked_words(description), description.thing]).strip()
+    return name_key(phrase(replace(description, thing=thing)))
 
 
 def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:

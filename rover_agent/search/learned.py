@@ -12,7 +12,7 @@ from rover_agent.language.phrasing import singular
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.queries import phrase_of
-from rover_agent.store.lessons import LESSONS, HeadRecord, NameRecord, topic_of
+from rover_agent.store.lessons import LESSONS, HeadRecord, NameRecord, PictureRecord, topic_of
 from rover_agent.store.records import Filters
 
 if TYPE_CHECKING:
@@ -62,12 +62,13 @@ class Learned:
         with store.reading():
             record = store.lessons.get(namespace, name)
             marks = store.marks.summaries(namespace, topic_of(name))
-        scores = {}
+        scores: dict[int, float] = {}
         signatures = {}
         for mark in marks:
             shown = mark.details.get("shown", mark.id)
             if "score" in mark.details:
-                scores[shown] = mark.details["score"]
+                # A track's one view may show the detections of several frames.
+                scores[shown] = max(mark.details["score"], scores.get(shown, 0))
             if shown == mark.id and mark.signature is not None:
                 signatures[shown] = mark.signature
         return _Stored(record, scores, signatures)
@@ -108,6 +109,15 @@ class Learned:
         """Their scores by object id, the best first."""
         pairs = [pair for one in self._stored(name) for pair in one.scores.items()]
         return dict(sorted(pairs, key=lambda pair: -pair[1]))
+
+    def fully_marked(self, name: str) -> dict[int, PictureRecord]:
+        """The marks of the remembered photos in which every one was marked, by frame id."""
+        pictures = [one for stored in self._stored(name) for one in stored.record.pictures.values()]
+        by_digest = {one.digest: one for one in reversed(pictures) if one.is_complete}
+        if not by_digest:
+            return {}
+        photos = self._backend.store.lessons.photos_with(self._namespaces, by_digest)
+        return {frame_id: by_digest[digest] for frame_id, digest in photos.items()}
 
     def signatures(self, name: str) -> dict[int, Floats]:
         return {id_: vector for one in self._stored(name) for id_, vector in one.signatures.items()}

@@ -10,6 +10,7 @@ import numpy as np
 from rover_agent.geometry import Ints
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.instances import instances
+from rover_agent.search.marked import with_feedback
 from rover_agent.search.matches import Match
 from rover_agent.search.merging import Hit, merge_duplicates, one_per_object
 from rover_agent.search.queries import SURE_SCORE, Query, TextQuery, weakest_kept
@@ -89,7 +90,7 @@ class Search:
         if not objects:
             return {}
         scores = query.scores(objects)
-        adjusted = scores if feedback is None else feedback.adjusted(objects, scores)
+        adjusted = scores if feedback is None else with_feedback(query, objects, scores, feedback)
         lifts = np.maximum(adjusted / np.maximum(scores, _TINY), 1)
         rows = zip(objects, adjusted.tolist(), lifts.tolist(), strict=True)
         return {found.id: _Scored(Hit(found, score), lift) for found, score, lift in rows}

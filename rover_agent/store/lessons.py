@@ -150,6 +150,13 @@ class Lessons(TableGroup):
             return self._column(_FRAMES, namespace=namespace)
         return self._column(_UNEXAMINED_FRAMES, namespace=namespace, token=head.token)
 
+    def photos_with(self, namespaces: Sequence[str], digests: Iterable[str]) -> dict[int, str]:
+        """The digest of each remembered photo that has one of these, by the id of its frame."""
+        query = select(frames.c.id, sources.c.digest).join(sources)
+        query = query.where(among(sources.c.namespace, namespaces), frames.c.position.is_(None))
+        rows = self._rows(query.where(among(sources.c.digest, digests)))
+        return {row.id: row.digest for row in rows}
+
     # Pictures and heads
 
     def add_picture(self, namespace: str, name: str, source: str, digest: str, data: bytes) -> int:
@@ -204,6 +211,11 @@ class Lessons(TableGroup):
             for id_, lesson in record.lessons.items()
             if id_ in with_pictures or lesson.object_id in existing
         }
+        standing = self._existing(
+            {id_ for one in record.lessons.values() for id_ in one.passed_over}
+        )
+        for lesson in record.lessons.values():
+            lesson.passed_over = [id_ for id_ in lesson.passed_over if id_ in standing]
         self.put(namespace, name, record)
         if record.head is None:
             self._remove_detections(namespace, name)

@@ -113,6 +113,17 @@ class Tracks(TableGroup):
         """Empty for an object in a photo."""
         return [_point(row) for row in self._rows(_PATH, track_id=track_id)]
 
+    def passing(self, frame_id: int) -> dict[int, Box]:
+        """Where each track is in a stored frame of its video, by the id of its first view."""
+        first_view = select(func.min(objects.c.id)).where(objects.c.track_id == tracks.c.id)
+        query = (
+            select(first_view.scalar_subquery(), *points.c["x0", "y0", "x1", "y1"])
+            .select_from(frames.join(tracks, tracks.c.source_id == frames.c.source_id).join(points))
+            .where(frames.c.id == frame_id, frames.c.time.between(tracks.c.start, tracks.c.end))
+            .where(frames.c.position.between(points.c.position, points.c.until))
+        )
+        return {view: Box(*corners) for view, *corners in self._rows(query) if view is not None}
+
     def path_ends(self, track_id: int, count: int) -> tuple[list[Point], list[Point]]:
         """The first `count` points, and the last ones going backwards."""
         start = self._rows(_PATH_START, track_id=track_id, count=count)

@@ -92,14 +92,20 @@ class Applier:
             if not is_fitted or (not only_unfitted and self.unexamined(name)):
                 self.apply_or_warn(name, progress=progress)
 
-    def follow(self, sources: Collection[str], progress: Progress | None = None) -> None:
-        """Look for every name in these photos. A fault is only logged."""
+    def follow(
+        self,
+        sources: Collection[str],
+        progress: Progress | None = None,
+        *,
+        photos_only: bool = False,
+    ) -> None:
+        """Look for every name in these sources' stored pictures. A fault is only logged."""
         names = self.taught_names() if sources else []
-        photos = Filters(sources=tuple(sources), photos_only=True)
+        theirs = Filters(sources=tuple(sources), photos_only=photos_only)
         work: dict[int, list[TaughtName]] = defaultdict(list)
         try:
             for name in names:
-                pending = self.unexamined(name, photos)
+                pending = self.unexamined(name, theirs)
                 if pending and (taught := self._taught(name)):
                     for frame_id in pending:
                         work[frame_id].append(taught)
@@ -150,7 +156,7 @@ class Applier:
         features = cache(partial(read_features, self.backend.perceiver.backbone, image))
         digest = frame_digest(record.digest, first.frame)
         for taught in names:
-            taught.examine(objects, features(taught.detector.patches), size, digest)
+            taught.examine(objects, image, features(taught.detector.patches), size, digest)
 
     def _most_promising_first(self, taught: TaughtName, frame_ids: Sequence[int]) -> list[int]:
         promise: dict[int, float] = defaultdict(float)

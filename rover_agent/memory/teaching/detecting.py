@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from rover_agent.evidence import Box
+from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats, iou
 from rover_agent.memory.teaching.learning import marks_in
 from rover_agent.perception.perceiver import SCENE_LABEL, TAUGHT_QUALITY, Percept
@@ -40,6 +41,8 @@ class _Found(NamedTuple):
     twin: StoredObject | None
     # Whether the twin is the hit, in place of the head's own box.
     shows_twin: bool
+    # The encoder's vector of the box, if one was read.
+    vector: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,12 @@ class TaughtName:
     pictures: Sequence[PictureRecord]
 
     def examine(
-        self, objects: Sequence[StoredObject], features: Floats, size: tuple[int, int], digest: str
+        self,
+        objects: Sequence[StoredObject],
+        image: Image.Image,
+        features: Floats,
+        size: tuple[int, int],
+        digest: str,
     ) -> None:
         """Store the detections in the frame of these objects. `size` is its full size."""
         boxes, scores, signatures = self._detections(features, size, digest)
@@ -64,6 +72,9 @@ class TaughtName:
             for found in objects
             if not found.percept.is_taught and found.percept.label != SCENE_LABEL
         ]
+        is_filmed = objects[0].frame is not None
+        if is_filmed:
+            others += self._passing(objects)
         name_scores = self.by_name.scores(others) if others else np.zeros(0, np.float32)
         found = []
         for box, score, signature, shares in zip(
@@ -83,7 +94,31 @@ class TaughtName:
             total = 1.0 if score == 1 else fused(self.head, by_name, score)
             corners = Box(*(round(edge, 1) for edge in box.tolist()))
             found.append(_Found(corners, round(total, 4), signature, twin, shows_twin))
-        self._store(objects[0], found)
+        self._store(objects[0], self._with_vectors(found, image, size) if is_filmed else found)
+
+    def _passing(self, objects: Sequence[StoredObject]) -> list[StoredObject]:
+        """A view of each track that has none in this frame, moved to where the track then is."""
+        store = self.backend.store
+        boxes = store.tracks.passing(objects[0].frame_id)
+        views = store.objects.get([self.namespace], self.backend.space(), boxes)
+        in_frame = {found.track for found in objects}
+        return [
+            replace(view, percept=replace(view.percept, box=boxes[view.id]))
+            for view in views
+            if view.track not in in_frame
+        ]
+
+    def _with_vectors(
+        self, found: Sequence[_Found], image: Image.Image, size: tuple[int, int]
+    ) -> list[_Found]:
+        """Only its vector shows that an untracked thing is the same one in another frame."""
+        lone = [one for one in found if one.twin is None]
+        if not lone:
+            return list(found)
+        boxes = [scaled_box(one.box, size, image.size) for one in lone]
+        vectors = self.backend.perceiver.read_boxes(image, boxes, tiling=False)
+        read = [one._replace(vector=vector) for one, vector in zip(lone, vectors, strict=True)]
+        return [*(one for one in found if one.twin is not None), *read]
 
     def _detections(
         self, features: Floats, size: tuple[int, int], digest: str
@@ -149,7 +184,7 @@ class TaughtName:
                 quality=TAUGHT_QUALITY,
                 guesses=None,
             )
-        vector = np.zeros_like(first.percept.vector)
+        vector = np.zeros_like(first.percept.vector) if found.vector is None else found.vector
         background = float(self.backend.perceiver.background(vector[None])[0])
         return Percept(found.box, self.name, TAUGHT_QUALITY, None, (), vector, background)
 

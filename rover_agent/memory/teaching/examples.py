@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from PIL import Image
@@ -97,13 +97,13 @@ class ExampleReader:
             return Examples([self._fully_marked(image, boxes) for image, boxes in given.items()])
         if isinstance(given, Evidence) or _is_pair(given):
             given = [given]
-        if not isinstance(given, Iterable) or isinstance(given, str | bytes):
+        if not _is_list(given):
             raise RoverError(f"`teach` cannot learn from {type(given).__name__}. {_FORMS}")
         return Examples(self._partly_marked(given))
 
     def _fully_marked(self, item: object, boxes: object) -> NewPicture:
         opened = self._open(item)
-        if not isinstance(boxes, Iterable) or isinstance(boxes, str | Evidence):
+        if not _is_list(boxes):
             raise RoverError(
                 f"{opened.source} needs a list of boxes, or [] if it shows none; got {boxes!r:.80}."
             )
@@ -173,6 +173,11 @@ class ExampleReader:
         return _Opened(found.source, frame_digest(record.digest, found.frame), image, size)
 
 
+def _is_list(value: object) -> TypeGuard[Iterable[Any]]:
+    """Whether it has several items, as a text's letters and a hit's fields are not."""
+    return np.iterable(value) and not isinstance(value, str | bytes | Evidence)
+
+
 def _is_pair(value: object) -> bool:
     """Whether it is an image and one box."""
     if not isinstance(value, tuple | list) or len(value) != 2 or isinstance(value[0], Evidence):
@@ -189,9 +194,14 @@ def _check_count(pictures: int) -> None:
 
 
 def _checked(given: object, opened: _Opened) -> Box:
-    corners = given.box if isinstance(given, Evidence) else given
+    edges = given.box if isinstance(given, Evidence) else given
+    if not _is_list(edges):
+        raise BadImage(
+            f"{opened.source}: A box is four numbers, x0, y0, x1, y1; got {edges!r:.80}."
+        )
+    corners = list(edges)
     try:
-        box = checked_box(corners, opened.size)  # type: ignore[arg-type]
+        box = checked_box(corners, opened.size)
     except BadImage as fault:
         raise BadImage(f"{opened.source}: {fault}") from None
     whole, visible = areas(np.array([corners, box], np.float32))

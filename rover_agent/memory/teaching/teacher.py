@@ -15,6 +15,7 @@ from rover_agent.memory.teaching.contradictions import contradiction, says_more,
 from rover_agent.memory.teaching.doubts import doubts
 from rover_agent.memory.teaching.examples import ExampleReader, Examples, NewPicture, frame_digest
 from rover_agent.memory.teaching.learning import HeldPicture, held_pictures, learn
+from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.quoting import quoted
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import FEEDBACK
@@ -66,11 +67,16 @@ class Teacher:
             raise RoverError(
                 "This memory cannot be taught until its owner has opened and migrated it."
             )
-        if self._finder.entities_called(words):
+        if self._finder.entities_meant(words):
             raise RoverError(
                 f"{quoted(words)} is the name of one object. Teach its kind under another."
             )
-        return name_key(words)
+        name = name_key(words)
+        if not any(map(str.isalnum, name)):
+            raise RoverError(f"{quoted(words)} names no thing. Teach it under a word or two.")
+        if name == SCENE_LABEL:
+            raise RoverError(f"{quoted(name)} stands for a whole picture. Teach another name.")
+        return name
 
     def _try_to_add(self, name: str, examples: Examples) -> int | None:
         """The lesson's id, or that of an earlier one if the examples say nothing new."""
@@ -218,6 +224,8 @@ class Teacher:
             raise RoverError(f"`undo` takes one of `lessons()`, or its id; got {lesson!r:.80}.")
         with self._store.writing():
             undone = self._one(lesson_id)
+            if isinstance(lesson, Lesson) and lesson.made_at != undone.made_at:
+                raise _no_lesson(lesson_id)  # another memory's lesson has the same id
             self._store.lessons.undo(self._namespace, undone.name, lesson_id)
         self._applier.catch_up(progress, only_unfitted=True)
         return undone

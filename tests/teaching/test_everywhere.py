@@ -1,0 +1,93 @@
+"""A taught name works wherever a name does."""
+
+import pytest
+
+from rover_agent import ask
+from tests.clips import box_at, walk, write_video
+from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
+from tests.helpers import overlap
+from tests.teaching.gadgets import GADGETS, found, fully_marked, one_box, places
+from tests.video.test_same_taught import BlindDetector
+
+
+def test_it_is_found_with_relations_attributes_and_picks(taught, album):
+    assert found(taught, "the Gadgets") == GADGETS
+    assert found(taught, "gadget left of an apple") == [("porch.png", LEFT)]
+    assert found(taught, "apple right of a gadget") == [("porch.png", MIDDLE)]
+    assert found(taught, "blue gadget") == GADGETS
+    assert found(taught, "red gadget") == []
+    rightmost = taught.ground("gadget", album / "pair.png", pick="rightmost")
+    assert places(rightmost) == [("pair.png", RIGHT)]
+
+
+def test_it_is_counted_and_asked_about(taught):
+    assert ask(taught, "How many gadgets are there?").value == len(GADGETS)
+    assert ask(taught, "How many gadgets are in pair.png?").value == 2
+    assert ask(taught, "Is there a gadget in shelf.png?").value is False
+    present = ask(taught, "Is there a gadget?")
+    assert (present.value, present.sure) == (True, True)
+
+
+def test_it_is_described_and_listed_in_place_of_the_everyday_name(taught, album):
+    labels = [hit.label for hit in taught.describe(album / "porch.png")]
+    assert [labels.count(name) for name in ("gadget", "cup", "apple")] == [1, 0, 1]
+    kinds = {kind.name: kind.count for kind in taught.inventory(album / "porch.png")}
+    assert [kinds.get(name) for name in ("gadget", "cup", "apple")] == [1, None, 1]
+    (kind,) = [kind for kind in taught.inventory() if kind.name == "gadget"]
+    assert places(kind.evidence) == GADGETS
+
+
+def test_other_names_find_what_they_did(untaught, album):
+    queries = ("cup", "apple", "something blue", "kettle")
+    before = [[hit.id for hit in untaught.find(query, 50)] for query in queries]
+    untaught.teach("gadget", fully_marked(album))
+    assert [[hit.id for hit in untaught.find(query, 50)] for query in queries] == before
+
+
+@pytest.mark.parametrize(
+    ("name", "plural"),
+    [("red cell", "red cells"), ("Hard_Hat", "hard hats"), ("no entry sign", "no entry signs")],
+)
+def test_a_name_of_several_words_stays_whole(untaught, album, name, plural):
+    untaught.teach(name, one_box(album))
+    assert found(untaught, name) == GADGETS
+    assert found(untaught, f"apple right of the {plural}") == [("porch.png", MIDDLE)]
+    assert ask(untaught, f"How many {plural} are there?").value == len(GADGETS)
+
+
+@pytest.mark.parametrize("detector", [BlindDetector(), NamingDetector()], ids=["blind", "naming"])
+def test_it_is_tracked_in_a_later_video(tmp_path, album, detector):
+    clip = write_video(tmp_path / "clip.mp4", walk(frames=6))
+    with open_memory(tmp_path / "memory", detector=detector) as memory:
+        memory.teach("gadget", one_box(album))
+        memory.remember(clip)
+        (track,) = memory.tracks(clip)
+        (seen,) = memory.timeline("gadget")
+        assert seen.entity == track.entity
+        assert overlap(track.sightings[-1].box, box_at(60)) > 0.5
+        assert ask(memory, "How many gadgets are there?").value == 1
+        assert memory.lessons()[0].remaining == 0
+
+
+@pytest.mark.parametrize("detector", [BlindDetector(), NamingDetector()], ids=["blind", "naming"])
+def test_one_thing_in_an_earlier_video_counts_once(tmp_path, album, detector):
+    # Each newcomer has a further frame stored, in which the gadget has moved on.
+    frames = [picture(cup=box_at(10 + 12 * at)) for at in range(5)]
+    frames += [picture(cup=box_at(70 + 12 * at), apple=(0, 150, 320, 240)) for at in range(5)]
+    clip = write_video(tmp_path / "clip.mp4", frames)
+    with open_memory(tmp_path / "memory", detector=detector) as memory:
+        memory.remember(clip)
+        memory.teach("gadget", one_box(album))
+        assert len(memory.find("gadget", 50)) == 1
+        assert ask(memory, "How many gadgets are there?").value == 1
+
+
+def test_a_rejected_track_is_gone_from_every_view(tmp_path, album):
+    clip = write_video(tmp_path / "clip.mp4", walk(frames=6))
+    with open_memory(tmp_path / "memory") as memory:
+        memory.teach("gadget", one_box(album))
+        memory.remember(clip)
+        memory.reject("gadget", memory.find("gadget")[0])
+        assert memory.find("gadget", all_hits=True, min_score=0.01) == []
+        assert memory.timeline("gadget") == []
+        assert "gadget" not in [hit.label for hit in memory.describe(clip)]

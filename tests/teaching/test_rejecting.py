@@ -1,0 +1,119 @@
+"""A rejected hit never returns for that name, and its look-alikes fall."""
+
+import pytest
+
+from rover_agent import RoverError, ask
+from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
+from tests.helpers import names
+from tests.teaching.gadgets import GADGETS, found, fully_marked, hit_in, places, results
+
+PORCH = ("porch.png", LEFT)
+
+
+@pytest.mark.parametrize("name", ["cup", "gadget"])
+def test_it_returns_nowhere_for_that_name(taught, album, name):
+    porch = album / "porch.png"
+    hit = hit_in(taught, porch, name)
+    lesson = taught.reject(f"the {name}s", hit)
+    assert (lesson.kind, lesson.name, lesson.evidence.id) == ("rejected", name, hit.id)
+
+    assert PORCH not in found(taught, name, min_score=0)
+    assert found(taught, f"blue {name}", source=porch) == []
+    assert found(taught, f"apple right of a {name}") == []
+    assert ask(taught, f"How many {name}s are in porch.png?").value == 0
+    assert ask(taught, f"Is there a {name} in porch.png?").value is False
+    assert name not in [thing.label for thing in taught.describe(porch)]
+    assert name not in [kind.name for kind in taught.inventory(porch)]
+    assert taught.ground(name, porch, closely=True) == []
+    assert PORCH not in places(taught.doubts(name, 50))
+
+
+def test_it_still_returns_for_other_names(taught, album):
+    cups = results(taught, "cup")
+    taught.reject("gadget", hit_in(taught, album / "porch.png"))
+    assert results(taught, "cup") == cups
+    assert "cup" in [thing.label for thing in taught.describe(album / "porch.png")]
+
+
+def test_it_stays_away_when_the_name_is_taught_again_and_again(untaught, album):
+    untaught.reject("gadget", hit_in(untaught, album / "porch.png", "cup"))
+    first = untaught.teach("gadget", [(album / "desk.png", MIDDLE)])
+    assert PORCH not in found(untaught, min_score=0)
+    untaught.reject("gadget", untaught.find("gadget", source=album / "pair.png", min_score=0)[0])
+    in_pair = found(untaught, source=album / "pair.png", min_score=0.001)
+    untaught.undo(first)
+    untaught.teach("gadget", fully_marked(album))
+    assert PORCH not in found(untaught, min_score=0)
+    again = found(untaught, source=album / "pair.png", min_score=0.001)
+    assert len({*in_pair, *again} & {("pair.png", LEFT), ("pair.png", RIGHT)}) == 1
+
+
+def test_look_alikes_fall_but_examples_stand(taught, album):
+    before = hit_in(taught, album / "pair.png").score
+    taught.reject("gadget", hit_in(taught, album / "porch.png"))
+    assert taught.find("gadget", source=album / "pair.png", min_score=0)[0].score < before
+    example = hit_in(taught, album / "desk.png")
+    assert (example.score, example.sure) == (1, True)
+    (described,) = [hit for hit in taught.describe(album / "desk.png") if hit.label == "gadget"]
+    assert described.sure
+
+
+def test_an_example_stands_though_all_its_look_alikes_are_rejected(taught, album):
+    for hit in taught.find("gadget", 50, source=[album / "pair.png", album / "porch.png"]):
+        taught.reject("gadget", hit)
+    examples = taught.find("gadget", 50)
+    assert places(examples) == GADGETS[:2]
+    assert all(hit.sure for hit in examples)
+
+
+def test_a_rejected_description_holds_wherever_it_is_a_part(untaught, album):
+    porch = album / "porch.png"
+    untaught.reject("blue cup", hit_in(untaught, porch, "cup"))
+    for query in ("blue cup", "blue cup left of an apple", "apple right of a blue cup"):
+        assert found(untaught, query, source=porch) == [], query
+    assert found(untaught, "cup", source=porch) == [PORCH]
+
+
+def test_a_pick_passes_over_what_was_rejected(untaught, album):
+    pair = album / "pair.png"
+    untaught.reject("blue cup", hit_in(untaught, pair, "leftmost cup"))
+    assert found(untaught, "leftmost blue cup", source=pair) == [("pair.png", RIGHT)]
+
+
+def test_what_is_no_antique_cup_is_still_a_cup(untaught, album):
+    porch = album / "porch.png"
+    lesson = untaught.reject("antique cup", hit_in(untaught, porch, "antique cup"))
+    assert found(untaught, "antique cup", source=porch) == []
+    assert found(untaught, "cup") == GADGETS
+    assert untaught.lessons("antique cups") == [lesson]
+
+
+def test_rejecting_twice_is_one_lesson_and_bad_hits_are_refused(untaught, album):
+    hit = hit_in(untaught, album / "porch.png", "cup")
+    lesson = untaught.reject("cup", hit)
+    assert untaught.reject("cups", hit) == lesson
+    for name, wrong, message in [
+        ("cup", [hit], "one hit"),
+        ("cup", hit.id, "one hit"),
+        ("cup", hit.model_copy(update={"id": 99_999}), "not in this memory"),
+        (" ", hit, "name"),
+    ]:
+        with pytest.raises(RoverError, match=message):
+            untaught.reject(name, wrong)
+    assert untaught.lessons() == [lesson]
+
+
+def test_doubts_are_unsure_hits_that_nobody_has_judged(tmp_path, brief_training):
+    for serial in range(3):
+        picture(cup=LEFT, serial=serial).save(tmp_path / f"{serial}.png")
+    with open_memory(tmp_path / "memory", detector=NamingDetector(mistaken=True)) as memory:
+        memory.remember(tmp_path / "*.png")
+        assert len(memory.doubts("cup", 2)) == 2
+        doubts = memory.doubts("cups", 10)
+        assert sorted(names(doubts)) == ["0.png", "1.png", "2.png"]
+        assert not any(hit.sure for hit in doubts)
+        memory.teach("cup", doubts[0])
+        memory.reject("cup", doubts[1])
+        assert not set(places(doubts[:2])) & set(places(memory.doubts("cup", 10)))
+        with pytest.raises(RoverError, match="k"):
+            memory.doubts("cup", 0)
