@@ -80,7 +80,13 @@ def _given_name(text: str, describe: Describe) -> Description | None:
     if not parsed.thing:
         return None
     description = describe(text)
-    return description if description.is_plain and description != parsed else None
+    if not description.is_plain:
+        return None
+    if description != parsed:
+        return description
+    # The parser may leave "one way sign" whole too, but only a given name keeps its capitals.
+    capitals = text.upper()
+    return description if " " in text and describe(capitals) != parse(capitals) else None
 
 
 def _one_thing(text: str, describe: Describe) -> Description | None:

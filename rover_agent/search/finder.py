@@ -119,9 +119,10 @@ class Finder:
             names += filter(self._marked_as, runs)
         taught = self.learned().taught_names()
         names += [run for run in runs if taught and name_key(run) in taught]
-        if self.entities_meant(text) or self._marked_as(text) or name_key(text) in taught:
+        is_given = self.entities_meant(text) or self._marked_as(text)
+        if is_given or name_key(text) in taught:
             parts = described_with_names(names, _STAND_IN, attributes, relation, other, pick)
-            return replace(parts, thing=text)
+            return replace(parts, thing=text if is_given else _without_article(text))
         description = described_with_names(names, text, attributes, relation, other, pick)
         return Description(text) if description == Description("") else description
 
@@ -289,6 +290,11 @@ def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
         seen = f"{thing}, but {match.instead}{hedge}"
         misses.append(Miss(match.found.evidence(match.name_score), seen))
     return misses
+
+
+def _without_article(text: str) -> str:
+    """The words of `phrase_of`, as they were typed."""
+    return " ".join(text.split()[-len(phrase_of(text).split()) :])
 
 
 def _plain(name: str) -> str:

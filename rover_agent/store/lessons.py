@@ -28,6 +28,7 @@ from rover_agent.store.tables import (
     placed_objects,
     sources,
 )
+from rover_agent.store.taught_tracks import TaughtTracks
 
 LESSONS = "lessons"
 # The keys of a name's exemplars. A lesson has one only to get an id that is never reused.
@@ -119,6 +120,7 @@ class Lessons(TableGroup):
         self._log = log
         self._collections = collection_table
         self._exemplars = exemplar_table
+        self._tracks = TaughtTracks(database)
 
     def revisions(self, namespaces: Sequence[str]) -> dict[tuple[str, str], str]:
         """For each namespace and name that has lessons, a text that changes with each write."""
@@ -204,6 +206,9 @@ class Lessons(TableGroup):
             record.pictures = {id_: one for id_, one in record.pictures.items() if id_ in held}
             record.head = None
             self.replace_head(namespace, name, None)
+            self._tracks.drop_guesses(namespace, name)
+            if not record.has_examples:
+                self._tracks.drop_labels(namespace, name)
         with_pictures = {picture.lesson for picture in record.pictures.values()}
         existing = self._existing(record.rejections)
         record.lessons = {

@@ -220,7 +220,7 @@ class Objects(TableGroup):
         """
         if not percepts:
             return
-        rows = [{"object": id_, **_guesses(percept)} for id_, percept in percepts.items()]
+        rows = [{"object": id_, **guess_columns(one.guesses)} for id_, one in percepts.items()]
         embeddings = [Embedding(id_, one.background, one.vector) for id_, one in percepts.items()]
         with self._database.writing() as connection:
             connection.execute(_REVISE, rows)
@@ -238,16 +238,16 @@ def _row(frame_id: int, new: NewObject) -> dict[str, object]:
         **percept.box._asdict(),
         "label": percept.label,
         "quality": percept.quality,
-        **_guesses(percept),
+        **guess_columns(percept.guesses),
         "surroundings": percept.surroundings,
     }
 
 
-def _guesses(percept: Percept) -> dict[str, object]:
-    guesses = (percept.guesses or {}).items()
-    likely = [(probability, name) for name, probability in guesses if probability >= _LIKELY_GUESS]
+def guess_columns(guesses: Mapping[str, float] | None) -> dict[str, object]:
+    pairs = (guesses or {}).items()
+    likely = [(probability, name) for name, probability in pairs if probability >= _LIKELY_GUESS]
     probability, guess = max(likely) if likely else (None, None)
-    return {"guesses": percept.guesses, "best_guess": guess, "best_guess_probability": probability}
+    return {"guesses": guesses, "best_guess": guess, "best_guess_probability": probability}
 
 
 def stored_object(row: AnyRow) -> StoredObject:

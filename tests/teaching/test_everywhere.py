@@ -2,7 +2,7 @@
 
 import pytest
 
-from rover_agent import ask
+from rover_agent import RoverError, ask
 from tests.clips import box_at, walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
 from tests.helpers import overlap
@@ -24,6 +24,7 @@ def test_it_is_counted_and_asked_about(taught):
     assert ask(taught, "How many gadgets are there?").value == len(GADGETS)
     assert ask(taught, "How many gadgets are in pair.png?").value == 2
     assert ask(taught, "Is there a gadget in shelf.png?").value is False
+    assert ask(taught, "What colour is the gadget?").text.startswith("The gadget is blue")
     present = ask(taught, "Is there a gadget?")
     assert (present.value, present.sure) == (True, True)
 
@@ -46,7 +47,7 @@ def test_other_names_find_what_they_did(untaught, album):
 
 @pytest.mark.parametrize(
     ("name", "plural"),
-    [("red cell", "red cells"), ("Hard_Hat", "hard hats"), ("no entry sign", "no entry signs")],
+    [("red cell", "red cells"), ("Hard_Hat", "hard hats"), ("one way sign", "one way signs")],
 )
 def test_a_name_of_several_words_stays_whole(untaught, album, name, plural):
     untaught.teach(name, one_box(album))
@@ -80,6 +81,33 @@ def test_one_thing_in_an_earlier_video_counts_once(tmp_path, album, detector):
         memory.teach("gadget", one_box(album))
         assert len(memory.find("gadget", 50)) == 1
         assert ask(memory, "How many gadgets are there?").value == 1
+
+
+@pytest.mark.contract
+def test_an_undone_lesson_leaves_no_name_on_a_track(tmp_path, album):
+    clip = write_video(tmp_path / "clip.mp4", walk(frames=6))
+    with open_memory(tmp_path / "memory", detector=NamingDetector(belief=0.6)) as memory:
+        lesson = memory.teach("gadget", one_box(album))
+        memory.remember(clip)
+        assert [track.label for track in memory.tracks(clip)] == ["gadget"]
+        assert len(memory.find("gadget")) == 1
+        memory.undo(lesson)
+        assert [track.label for track in memory.tracks(clip)] == ["cup"]
+        assert [kind.name for kind in memory.inventory()] == ["cup"]
+        memory.teach("gadget", [(album / "desk.png", LEFT)])
+        assert memory.find("gadget") == []
+
+
+def test_a_hit_in_a_video_is_an_example_and_goes_with_it(memory, tmp_path, brief_training):
+    clip = write_video(tmp_path / "clip.mp4", walk(frames=6))
+    memory.remember(clip)
+    with pytest.raises(RoverError, match="Teach from hits in it"):
+        memory.teach("gadget", {clip: [LEFT]})
+    (cup,) = memory.find("cup")
+    memory.teach("gadget", cup)
+    assert memory.find("gadget")[0].entity == cup.entity
+    memory.forget(clip)
+    assert memory.lessons() == []
 
 
 def test_a_rejected_track_is_gone_from_every_view(tmp_path, album):

@@ -59,9 +59,10 @@ def test_a_label_folder_teaches_but_is_not_remembered(untaught, tmp_path, brief_
 
 
 def test_a_good_name_keeps_its_hits_and_their_sureness(untaught, album):
-    before = {(hit.id, hit.sure) for hit in untaught.find("cup", 50)}
+    assert found(untaught, "cup") == GADGETS
     untaught.teach("cup", fully_marked(album))
-    assert {(hit.id, hit.sure) for hit in untaught.find("cup", 50)} == before
+    assert found(untaught, "cup") == GADGETS
+    assert all(hit.sure for hit in untaught.find("cup", 50))
 
 
 def test_a_fully_marked_photo_shows_only_what_was_marked(untaught, album, brief_training):
@@ -136,6 +137,7 @@ def test_bad_names_and_budgets_are_refused(untaught, album):
         ("", 1, "name"),
         (None, 1, "name"),
         ("???", 1, "names no thing"),
+        ("a\x00b", 1, "names no thing"),
         ("scenes", 1, "whole picture"),
         ("Anna's mug", 1, "one object"),
         ("Anna", 1, "one object"),

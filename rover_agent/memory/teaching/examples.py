@@ -154,12 +154,15 @@ class ExampleReader:
         return examples
 
     def _open(self, item: object) -> _Opened:
+        known = self._session.scene(item) if path_text(item) is not None else None
+        if known is not None and known.frame is not None:
+            raise _no_still(known.source)
         source, image, size = self._session.opened(item)
         if not source.is_remembered:
             return _Opened(source.name, hashlib.sha256(source.read()).hexdigest(), image, size)
         scene = self._session.scene(source.name)
         if scene is None or scene.frame is not None:
-            raise BadImage(f"{source.name} is a video. Teach from hits in it, or from a still.")
+            raise _no_still(source.name)
         return self._open_frame(scene)
 
     def _open_frame(self, found: StoredObject) -> _Opened:
@@ -171,6 +174,10 @@ class ExampleReader:
             )
         image, size = self._gallery.best(found)
         return _Opened(found.source, frame_digest(record.digest, found.frame), image, size)
+
+
+def _no_still(source: str) -> BadImage:
+    return BadImage(f"{source} is a video. Teach from hits in it, or from a still.")
 
 
 def _is_list(value: object) -> TypeGuard[Iterable[Any]]:

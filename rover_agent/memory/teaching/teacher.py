@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from unicodedata import category
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, Lesson, Progress
@@ -71,9 +72,7 @@ class Teacher:
             raise RoverError(
                 f"{quoted(words)} is the name of one object. Teach its kind under another."
             )
-        name = name_key(words)
-        if not any(map(str.isalnum, name)):
-            raise RoverError(f"{quoted(words)} names no thing. Teach it under a word or two.")
+        name = _checked_name(name_key(words))
         if name == SCENE_LABEL:
             raise RoverError(f"{quoted(name)} stands for a whole picture. Teach another name.")
         return name
@@ -139,7 +138,7 @@ class Teacher:
     def reject(self, text: object, hit: Evidence) -> Lesson:
         """Say that a hit is not what these words describe."""
         description = self._finder.description(checked_text(text, "name"))
-        name = lesson_name(description)
+        name = _checked_name(lesson_name(description))
         self._store.check_writable()
         gallery = Gallery(self._finder, self._scope.access)
         passed_over = self._ranked_above(description, gallery.held(hit))
@@ -229,6 +228,13 @@ class Teacher:
             self._store.lessons.undo(self._namespace, undone.name, lesson_id)
         self._applier.catch_up(progress, only_unfitted=True)
         return undone
+
+
+def _checked_name(name: str) -> str:
+    has_controls = any(category(letter) in ("Cc", "Cs") for letter in name)
+    if has_controls or not any(map(str.isalnum, name)):
+        raise RoverError(f"{name!a:.80} names no thing. Give a word or two.")
+    return name
 
 
 def _with_pictures(
