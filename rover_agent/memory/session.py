@@ -157,6 +157,10 @@ class Session(Scope):
         """Whether nothing is in doubt: every hit is sure, and nothing faint was left out."""
         return self._finder.is_settled(description, filters)
 
+    def unexamined(self, description: Description | None, filters: Filters) -> dict[str, int]:
+        """The pictures yet to be examined, by each taught name in the description, or in any."""
+        return self._finder.unexamined(description, filters)
+
     def find(
         self,
         query: str,
@@ -197,7 +201,7 @@ class Session(Scope):
     def describe(self, item: object, look: Look | None = None) -> list[Evidence]:
         """The things in one photo, the clearest first. A new photo is remembered first."""
         namespace, name = self.ensure_remembered(item)
-        self._applier.follow([name])
+        self._applier.follow([name], photos_only=True)
         if look is not None:
             replace(self._looks, searched=[namespace]).take(look, Description(""), Filters((name,)))
         return Contents(self._finder_in(namespace)).of_source(name)

@@ -11,7 +11,7 @@ from PIL import Image
 from rover_agent.errors import RoverError
 from rover_agent.evidence import ENTITY_PREFIX, Evidence
 from rover_agent.geometry import Floats
-from rover_agent.language.given_names import described_with_names, word_runs
+from rover_agent.language.given_names import described_with_names, things_of, word_runs
 from rover_agent.language.phrasing import phrase, singular, unchecked_words, with_article
 from rover_agent.language.structure import Description
 from rover_agent.media.decode import decode
@@ -20,13 +20,13 @@ from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.learned import Learned, name_key
+from rover_agent.search.marked import MarkedQuery
 from rover_agent.search.matches import Findings, Match, Miss
 from rover_agent.search.names import EntityQuery, among_others, singled_out, with_named
 from rover_agent.search.people import text_query
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.search.ranking import Search, SearchOptions
 from rover_agent.search.sightings import sightings_within
-from rover_agent.search.taught import TaughtQuery
 from rover_agent.store.records import Filters, StoredObject
 
 _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
@@ -84,7 +84,10 @@ class Finder:
         learned = self.learned()
         if (head := learned.head(name)) is None:
             return self.untaught_words(text)
-        return TaughtQuery(name, self.untaught_words(name), head, learned.detections(name))
+        by_name = self.untaught_words(name)
+        return MarkedQuery(
+            name, by_name, head, learned.detections(name), learned.fully_marked(name)
+        )
 
     def feedback(self, description: Description) -> Feedback | None:
         """What was rejected for exactly this description."""
@@ -116,9 +119,10 @@ class Finder:
             names += filter(self._marked_as, runs)
         taught = self.learned().taught_names()
         names += [run for run in runs if taught and name_key(run) in taught]
-        if self.entities_meant(text) or self._marked_as(text) or name_key(text) in taught:
+        is_given = self.entities_meant(text) or self._marked_as(text)
+        if is_given or name_key(text) in taught:
             parts = described_with_names(names, _STAND_IN, attributes, relation, other, pick)
-            return replace(parts, thing=text)
+            return replace(parts, thing=text if is_given else _without_article(text))
         description = described_with_names(names, text, attributes, relation, other, pick)
         return Description(text) if description == Description("") else description
 
@@ -128,8 +132,6 @@ class Finder:
         """What fits the description, best first. `like` is a query in place of its name."""
         with self.backend.searching(self.namespaces) as search:
             matches = self._searcher(search).matches(description, options, like)
-            if like is None and not description.is_plain and (said := self.feedback(description)):
-                matches = [match for match in matches if not said.refuses(match.found)]
             fitting = [match for match in matches if match.holds or refuses_nothing(options)]
             if options.min_score is not None:
                 fitting = [match for match in fitting if match.score >= options.min_score]
@@ -137,7 +139,24 @@ class Finder:
             hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
         misses = [] if hits else _misses(description, matches)
         has_firm_hit = not unchecked and any(m.sure and not m.is_marginal for m in fitting)
-        return Findings(hits, misses, unchecked, has_firm_hit)
+        unexamined = self.unexamined(description, options.filters)
+        return Findings(hits, misses, unchecked, has_firm_hit, unexamined)
+
+    def unexamined(self, description: Description | None, filters: Filters) -> dict[str, int]:
+        """How many of the pictures that the filters keep are yet to be examined, by taught name.
+
+        The names are those in the description, or with None all. One with none left is left out.
+        """
+        learned = self.learned()
+        names = learned.names_with_examples()
+        if names and description is not None:
+            things = (thing for thing in things_of(description) if not self.entities_meant(thing))
+            names = sorted({*map(name_key, things)}.intersection(names))
+        counts = {
+            name: sum(len(learned.unexamined(name, one, filters)) for one in self.namespaces)
+            for name in names
+        }
+        return {name: count for name, count in counts.items() if count}
 
     def _searcher(self, search: Search) -> DescriptionSearch:
         return DescriptionSearch(
@@ -146,6 +165,7 @@ class Finder:
             partial(self._named, search),
             self.is_familiar,
             self._is_often_missed,
+            self.feedback,
             self.attribute_checker(),
         )
 
@@ -169,6 +189,8 @@ class Finder:
         The same must be true of each other thing that the description names.
         """
         if unchecked_words(description) or self._is_often_missed(description.thing):
+            return False
+        if self.unexamined(description, filters):
             return False
         if any(match.is_doubtful for match in self.candidates(description.thing, filters)):
             return False
@@ -251,7 +273,11 @@ class Finder:
 
 def lesson_name(description: Description) -> str:
     """Return the name under which lessons about a description are kept."""
-    return name_key(description.thing if description.is_plain else phrase(description))
+    if description.is_plain:
+        return name_key(description.thing)
+    # What is no "antique cup" may well be a cup, so the unchecked words count too.
+    thing = " ".join([*unchecked_words(description), description.thing]).strip()
+    return name_key(phrase(replace(description, thing=thing)))
 
 
 def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
@@ -264,6 +290,11 @@ def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
         seen = f"{thing}, but {match.instead}{hedge}"
         misses.append(Miss(match.found.evidence(match.name_score), seen))
     return misses
+
+
+def _without_article(text: str) -> str:
+    """The words of `phrase_of`, as they were typed."""
+    return " ".join(text.split()[-len(phrase_of(text).split()) :])
 
 
 def _plain(name: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import Text, bindparam, delete, func, select, type_coerce
 
 from rover_agent.evidence import Box, HeldOut
 from rover_agent.store.changes import ChangeLog
@@ -16,9 +16,19 @@ from rover_agent.store.collections import Collections
 from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.exemplars import Exemplars
 from rover_agent.store.expressions import Values, among
+from rover_agent.store.filtering import seen_in
 from rover_agent.store.marks import TAUGHT
 from rover_agent.store.records import CollectionKey, Exemplar
-from rover_agent.store.tables import collections, entries, marks, objects, placed_objects, sources
+from rover_agent.store.tables import (
+    collections,
+    entries,
+    frames,
+    marks,
+    objects,
+    placed_objects,
+    sources,
+)
+from rover_agent.store.taught_tracks import TaughtTracks
 
 LESSONS = "lessons"
 # The keys of a name's exemplars. A lesson has one only to get an id that is never reused.
@@ -30,6 +40,14 @@ _NAMES = select(*collections.c["namespace", "name", "revision"]).where(
     among(collections.c.namespace, bindparam("namespaces", type_=Values)),
     collections.c.kind == LESSONS,
 )
+_FRAMES = select(frames.c.id).join(sources).where(seen_in(bindparam("namespace")))
+_IN_FRAME = objects.alias("in_frame")
+# A frame's first object keeps the tokens of the heads that have examined it, among its signals.
+_FIRST_OBJECT = select(func.min(_IN_FRAME.c.id)).where(_IN_FRAME.c.frame_id == frames.c.id)
+_SIGNALS = func.coalesce(type_coerce(objects.c.signals, Text), "")
+_UNEXAMINED_FRAMES = _FRAMES.join(
+    objects, objects.c.id == _FIRST_OBJECT.correlate(frames).scalar_subquery()
+).where(~_SIGNALS.contains(bindparam("token")))
 
 
 class LessonRecord(BaseModel):
@@ -63,8 +81,6 @@ class HeadRecord(BaseModel):
     head_weight: float
     sure_from: float
     held_out: HeldOut | None
-    # How many pictures were left unexamined when they were last counted.
-    remaining: int = 0
 
 
 class NameRecord(BaseModel):
@@ -104,6 +120,7 @@ class Lessons(TableGroup):
         self._log = log
         self._collections = collection_table
         self._exemplars = exemplar_table
+        self._tracks = TaughtTracks(database)
 
     def revisions(self, namespaces: Sequence[str]) -> dict[tuple[str, str], str]:
         """For each namespace and name that has lessons, a text that changes with each write."""
@@ -128,6 +145,19 @@ class Lessons(TableGroup):
             lesson = self._exemplars.add(_key(namespace, name), Exemplar(_LESSON, ""), None)
             self._exemplars.remove(_key(namespace, name), [lesson])
         return lesson
+
+    def unexamined(self, namespace: str, head: HeadRecord | None) -> list[int]:
+        """The ids of the frames that a head has not seen. Without a head, those are all."""
+        if head is None:
+            return self._column(_FRAMES, namespace=namespace)
+        return self._column(_UNEXAMINED_FRAMES, namespace=namespace, token=head.token)
+
+    def photos_with(self, namespaces: Sequence[str], digests: Iterable[str]) -> dict[int, str]:
+        """The digest of each remembered photo that has one of these, by the id of its frame."""
+        query = select(frames.c.id, sources.c.digest).join(sources)
+        query = query.where(among(sources.c.namespace, namespaces), frames.c.position.is_(None))
+        rows = self._rows(query.where(among(sources.c.digest, digests)))
+        return {row.id: row.digest for row in rows}
 
     # Pictures and heads
 
@@ -176,6 +206,9 @@ class Lessons(TableGroup):
             record.pictures = {id_: one for id_, one in record.pictures.items() if id_ in held}
             record.head = None
             self.replace_head(namespace, name, None)
+            self._tracks.drop_guesses(namespace, name)
+            if not record.has_examples:
+                self._tracks.drop_labels(namespace, name)
         with_pictures = {picture.lesson for picture in record.pictures.values()}
         existing = self._existing(record.rejections)
         record.lessons = {
@@ -183,6 +216,11 @@ class Lessons(TableGroup):
             for id_, lesson in record.lessons.items()
             if id_ in with_pictures or lesson.object_id in existing
         }
+        standing = self._existing(
+            {id_ for one in record.lessons.values() for id_ in one.passed_over}
+        )
+        for lesson in record.lessons.values():
+            lesson.passed_over = [id_ for id_ in lesson.passed_over if id_ in standing]
         self.put(namespace, name, record)
         if record.head is None:
             self._remove_detections(namespace, name)

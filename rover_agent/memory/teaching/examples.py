@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from PIL import Image
@@ -97,13 +97,13 @@ class ExampleReader:
             return Examples([self._fully_marked(image, boxes) for image, boxes in given.items()])
         if isinstance(given, Evidence) or _is_pair(given):
             given = [given]
-        if not isinstance(given, Iterable) or isinstance(given, str | bytes):
+        if not _is_list(given):
             raise RoverError(f"`teach` cannot learn from {type(given).__name__}. {_FORMS}")
         return Examples(self._partly_marked(given))
 
     def _fully_marked(self, item: object, boxes: object) -> NewPicture:
         opened = self._open(item)
-        if not isinstance(boxes, Iterable) or isinstance(boxes, str | Evidence):
+        if not _is_list(boxes):
             raise RoverError(
                 f"{opened.source} needs a list of boxes, or [] if it shows none; got {boxes!r:.80}."
             )
@@ -154,12 +154,15 @@ class ExampleReader:
         return examples
 
     def _open(self, item: object) -> _Opened:
+        known = self._session.scene(item) if path_text(item) is not None else None
+        if known is not None and known.frame is not None:
+            raise _no_still(known.source)
         source, image, size = self._session.opened(item)
         if not source.is_remembered:
             return _Opened(source.name, hashlib.sha256(source.read()).hexdigest(), image, size)
         scene = self._session.scene(source.name)
         if scene is None or scene.frame is not None:
-            raise BadImage(f"{source.name} is a video. Teach from hits in it, or from a still.")
+            raise _no_still(source.name)
         return self._open_frame(scene)
 
     def _open_frame(self, found: StoredObject) -> _Opened:
@@ -171,6 +174,15 @@ class ExampleReader:
             )
         image, size = self._gallery.best(found)
         return _Opened(found.source, frame_digest(record.digest, found.frame), image, size)
+
+
+def _no_still(source: str) -> BadImage:
+    return BadImage(f"{source} is a video. Teach from hits in it, or from a still.")
+
+
+def _is_list(value: object) -> TypeGuard[Iterable[Any]]:
+    """Whether it has several items, as a text's letters and a hit's fields are not."""
+    return np.iterable(value) and not isinstance(value, str | bytes | Evidence)
 
 
 def _is_pair(value: object) -> bool:
@@ -189,9 +201,14 @@ def _check_count(pictures: int) -> None:
 
 
 def _checked(given: object, opened: _Opened) -> Box:
-    corners = given.box if isinstance(given, Evidence) else given
+    edges = given.box if isinstance(given, Evidence) else given
+    if not _is_list(edges):
+        raise BadImage(
+            f"{opened.source}: A box is four numbers, x0, y0, x1, y1; got {edges!r:.80}."
+        )
+    corners = list(edges)
     try:
-        box = checked_box(corners, opened.size)  # type: ignore[arg-type]
+        box = checked_box(corners, opened.size)
     except BadImage as fault:
         raise BadImage(f"{opened.source}: {fault}") from None
     whole, visible = areas(np.array([corners, box], np.float32))

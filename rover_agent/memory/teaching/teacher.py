@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from unicodedata import category
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, Lesson, Progress
@@ -15,6 +16,7 @@ from rover_agent.memory.teaching.contradictions import contradiction, says_more,
 from rover_agent.memory.teaching.doubts import doubts
 from rover_agent.memory.teaching.examples import ExampleReader, Examples, NewPicture, frame_digest
 from rover_agent.memory.teaching.learning import HeldPicture, held_pictures, learn
+from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.quoting import quoted
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import FEEDBACK
@@ -66,11 +68,14 @@ class Teacher:
             raise RoverError(
                 "This memory cannot be taught until its owner has opened and migrated it."
             )
-        if self._finder.entities_called(words):
+        if self._finder.entities_meant(words):
             raise RoverError(
                 f"{quoted(words)} is the name of one object. Teach its kind under another."
             )
-        return name_key(words)
+        name = _checked_name(name_key(words))
+        if name == SCENE_LABEL:
+            raise RoverError(f"{quoted(name)} stands for a whole picture. Teach another name.")
+        return name
 
     def _try_to_add(self, name: str, examples: Examples) -> int | None:
         """The lesson's id, or that of an earlier one if the examples say nothing new."""
@@ -133,7 +138,7 @@ class Teacher:
     def reject(self, text: object, hit: Evidence) -> Lesson:
         """Say that a hit is not what these words describe."""
         description = self._finder.description(checked_text(text, "name"))
-        name = lesson_name(description)
+        name = _checked_name(lesson_name(description))
         self._store.check_writable()
         gallery = Gallery(self._finder, self._scope.access)
         passed_over = self._ranked_above(description, gallery.held(hit))
@@ -186,6 +191,7 @@ class Teacher:
         record = self._store.lessons.get(self._namespace, name)
         sources = self._store.lessons.picture_sources(self._namespace, name)
         rejected = self._finder.objects(record.rejections)
+        remaining = len(self._applier.unexamined(name)) if record.has_examples else 0
         listed = []
         for lesson_id, held in record.lessons.items():
             made_at = datetime.fromtimestamp(held.made_at, UTC)
@@ -194,7 +200,7 @@ class Teacher:
                 details = {"sources": [found.source], "evidence": found.evidence(0)}
                 listed.append(lesson.model_copy(update=details))
             elif held.kind == "taught":
-                listed.append(_with_pictures(lesson, record, sources))
+                listed.append(_with_pictures(lesson, record, sources, remaining))
         return listed
 
     def _name_with(self, lesson_id: int) -> str:
@@ -217,19 +223,30 @@ class Teacher:
             raise RoverError(f"`undo` takes one of `lessons()`, or its id; got {lesson!r:.80}.")
         with self._store.writing():
             undone = self._one(lesson_id)
+            if isinstance(lesson, Lesson) and lesson.made_at != undone.made_at:
+                raise _no_lesson(lesson_id)  # another memory's lesson has the same id
             self._store.lessons.undo(self._namespace, undone.name, lesson_id)
         self._applier.catch_up(progress, only_unfitted=True)
         return undone
 
 
-def _with_pictures(lesson: Lesson, record: NameRecord, sources: Mapping[int, str]) -> Lesson:
+def _checked_name(name: str) -> str:
+    has_controls = any(category(letter) in ("Cc", "Cs") for letter in name)
+    if has_controls or not any(map(str.isalnum, name)):
+        raise RoverError(f"{name!a:.80} names no thing. Give a word or two.")
+    return name
+
+
+def _with_pictures(
+    lesson: Lesson, record: NameRecord, sources: Mapping[int, str], remaining: int
+) -> Lesson:
     own = {id_: one for id_, one in record.pictures.items() if one.lesson == lesson.id}
     details = {
         "sources": list(dict.fromkeys(sources[id_] for id_ in own)),
         "boxes": sum(len(picture.boxes) for picture in own.values()),
+        "held_out": record.head.held_out if record.head else None,
+        "remaining": remaining,
     }
-    if record.head is not None:
-        details |= {"held_out": record.head.held_out, "remaining": record.head.remaining}
     return lesson.model_copy(update=details)
 
 
