@@ -1,15 +1,18 @@
 """`rover-agent inspect`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rover_agent.cli import options, output
 
+if TYPE_CHECKING:
+    from rover_agent.inspection.results import Defect
+
 app = typer.Typer(help="Find defects, from good images or a template.", no_args_is_help=True)
 Part = Annotated[str, typer.Option("--part", "-p", help="The part's name.")]
 Images = Annotated[list[str], typer.Argument(help="Images, folders, patterns or videos.")]
-DefectId = Annotated[int, typer.Argument(help="The id that `run` printed.")]
+DefectId = Annotated[int, typer.Argument(help="The id that `run` or `marks` printed.")]
 
 
 @app.command()
@@ -31,6 +34,23 @@ def enroll(
         output.note(f"{name} is unlike the other good images. Check it.", "yellow")
     text = f"Good images: {done.images}. They vouch for false alarms down to {done.vouched:.0%}."
     output.result(done.model_dump(mode="json"), text, as_json)
+
+
+@app.command()
+def unenroll(
+    sources: Images,
+    part: Part = "part",
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Remove good images from a part."""
+    from rover_agent import Inspector
+
+    with options.open_existing(memory, namespace) as opened:
+        removed = Inspector(opened, part).unenroll(sources)
+    lines = [f"Good images removed: {len(removed)}.", *map(output.short_path, removed)]
+    output.result({"removed": removed}, "\n".join(lines), as_json)
 
 
 @app.command()
@@ -71,7 +91,7 @@ def run(
 ) -> None:
     """Inspect parts."""
     from rover_agent import Inspector, VisualMemory
-    from rover_agent.inspection.reporting import tally
+    from rover_agent.inspection.reporting import MARKS_AND_TEMPLATES, tally, verdict_in_words
 
     options.check_report(report)
     with (VisualMemory if template else options.open_existing)(memory, namespace) as opened:
@@ -80,6 +100,8 @@ def run(
             results = inspector.inspect_all(
                 sources, template, unit=unit, remember=remember, fps=fps, progress=progress
             )
+        if template and inspector.marks():
+            output.note(MARKS_AND_TEMPLATES)
         if report is not None:
             output.note(f"The report is in {inspector.report(results, report)}")
     if as_json:
@@ -88,7 +110,7 @@ def run(
         rows = (
             (
                 output.short_path(r.source) + ("" if r.time is None else f" at {r.time:.1f} s"),
-                r.verdict + "?" * r.doubtful,
+                verdict_in_words(r),
                 f"{r.score:.2f}",
                 r.reason
                 or "\n".join(f"{d.id or '-'} {d.label} {output.corners(d.box)}" for d in r.defects),
@@ -115,10 +137,7 @@ def history(
 
     with options.open_existing(memory, namespace) as opened:
         past = Inspector(opened, part).history(defect)
-    lines = [
-        f"{e.id} {e.label} {output.corners(e.box)} {output.short_path(e.source)}"
-        for e in past.earlier
-    ]
+    lines = [_defect_line(earlier) for earlier in past.earlier]
     text = "\n".join([f"Defect {defect}: {recurrence_in_words(past)}.", *lines])
     output.result(past.model_dump(mode="json"), text, as_json)
 
@@ -138,3 +157,63 @@ def label(
     with options.open_existing(memory, namespace) as opened:
         named = Inspector(opened, part).label(defect, name)
     output.result(named.model_dump(mode="json"), f"Learned: {defect} is {named.label}.", as_json)
+
+
+@app.command()
+def mark(
+    image: Annotated[str, typer.Argument(help="The image that has the defect.")],
+    box: Annotated[list[str], typer.Option(help="x0,y0,x1,y1 of a defect. May be repeated.")],
+    name: Annotated[str | None, typer.Option("--label", help="Such as scratch.")] = None,
+    part: Part = "part",
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Point out a defect that was missed. Inspections against good images learn from it."""
+    from rover_agent import Inspector
+
+    boxes: Any = [corners.split(",") for corners in box]
+    with options.open_existing(memory, namespace) as opened:
+        marked = Inspector(opened, part).mark(image, boxes, name)
+    _print_defects(f"Marked: {len(marked)}.", marked, as_json)
+
+
+@app.command()
+def marks(
+    part: Part = "part",
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """List the defects that were marked or named."""
+    from rover_agent import Inspector
+
+    with options.open_existing(memory, namespace) as opened:
+        confirmed = Inspector(opened, part).marks()
+    _print_defects(f"Confirmed defects: {len(confirmed)}.", confirmed, as_json)
+
+
+@app.command()
+def unmark(
+    defect: DefectId,
+    part: Part = "part",
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Take back a mark or a label, with what it taught."""
+    from rover_agent import Inspector
+
+    with options.open_existing(memory, namespace) as opened:
+        taken = Inspector(opened, part).unmark(defect)
+    output.result(taken.model_dump(mode="json"), f"Taken back: {_defect_line(taken)}", as_json)
+
+
+def _defect_line(defect: "Defect") -> str:
+    place = f"{output.corners(defect.box)} {output.short_path(defect.source)}"
+    return f"{defect.id} {defect.label} {place}"
+
+
+def _print_defects(heading: str, defects: list["Defect"], as_json: bool) -> None:
+    dumped = [defect.model_dump(mode="json") for defect in defects]
+    output.result({"marks": dumped}, "\n".join([heading, *map(_defect_line, defects)]), as_json)

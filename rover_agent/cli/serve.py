@@ -50,7 +50,7 @@ def mcp(
             offered = [action for action in actions if allow_forget or not action.destructive]
             tools.append(rover_agent.CatalogTool(catalog=catalog, actions=offered, **common))
         if part is not None:
-            tools.append(rover_agent.InspectionTool(part=part, **common))
+            tools.append(rover_agent.InspectionTool(part=part, allow_forget=allow_forget, **common))
         if geo:
             tools.append(rover_agent.GeoTool(judge=options.chat_or_local_model(judge), **common))
         rover_agent.serve_mcp(*tools)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from rover_agent.geometry import Floats, unit
+from rover_agent.geometry import Floats, Ints, unit
+from rover_agent.inspection.neighbours import Neighbours
 
-_LAYERS = 2
 # Keeps the logarithm of a score finite.
 _LOWEST_SCORE = 1e-3
 
@@ -28,6 +28,8 @@ class PatchScoring:
     usual_spread_weight: int = 4
     # Without a floor, identical good images would make any speck of noise a defect.
     lowest_threshold: float = 0.04
+    # A fitted threshold replaces one that would rest on fewer of the highest scores than this.
+    steady_rank: int = 3
 
 
 PATCH_SCORING = PatchScoring()
@@ -47,27 +49,39 @@ class PatchBank:
 
         `grid` is (rows, columns, layers, width). The good image at the index `without` is left out.
         """
-        patches = flattened(grid)
-        good = [image for index, image in enumerate(self.good) if index != without]
-        references = [*_most_alike(good, patches), *self.harmless]
-        nearest = np.full((_LAYERS, len(patches)), -1, np.float32)
-        for layer in range(_LAYERS):
-            features = np.ascontiguousarray(patches[:, layer])
-            for reference in references:
-                cosines = (features @ reference[:, layer].T).max(axis=1, initial=-1)
-                np.maximum(nearest[layer], cosines, out=nearest[layer])
-        distances = (1 - nearest).clip(min=0)
-        geometric_mean = np.asarray(np.sqrt(distances.prod(axis=0)))
-        return geometric_mean.reshape(grid.shape[:2])
+        return self.distances(self.neighbours(flattened(grid), without)).reshape(grid.shape[:2])
+
+    def neighbours(
+        self, patches: Floats, without: int | None = None, rows: Ints | None = None
+    ) -> Neighbours:
+        """Those of a whole image's patches, or of these `rows`, in the good images most like it."""
+        good = {index: image for index, image in enumerate(self.good) if index != without}
+        wanted = patches if rows is None else patches[rows]
+        return Neighbours.among(_most_alike(good, patches), wanted)
+
+    def all_neighbours(self, patches: Floats) -> Neighbours:
+        """Those of any patches, in every good image."""
+        return Neighbours.among(dict(enumerate(self.good)), patches)
+
+    def distances(self, neighbours: Neighbours) -> Floats:
+        """Each patch's distance to its nearest neighbour, or to a nearer harmless patch."""
+        # (patches, layers)
+        nearest = neighbours.cosines[0]
+        harmless = {index: patches for index, patches in enumerate(self.harmless) if len(patches)}
+        if harmless:
+            nearest = np.maximum(nearest, Neighbours.among(harmless, neighbours.patches).cosines[0])
+        by_layer = (1 - nearest).clip(min=0)
+        return np.asarray(np.sqrt(by_layer.prod(axis=1)))
 
 
-def _most_alike(images: list[Floats], patches: Floats) -> list[Floats]:
+def _most_alike(images: dict[int, Floats], patches: Floats) -> dict[int, Floats]:
     """The images whose mean patch in the later layer is nearest to that of `patches`."""
     if len(images) <= PATCH_SCORING.nearest_images:
         return images
-    means = unit(np.array([image[:, 1].mean(axis=0) for image in images]))
+    means = unit(np.array([image[:, 1].mean(axis=0) for image in images.values()]))
     order = np.argsort(-means @ patches[:, 1].mean(axis=0))
-    return [images[index] for index in order[: PATCH_SCORING.nearest_images]]
+    nearest = np.array(list(images))[order[: PATCH_SCORING.nearest_images]]
+    return {index: images[index] for index in nearest.tolist()}
 
 
 def flattened(grid: Floats) -> Floats:
@@ -94,6 +108,20 @@ def threshold(held_out: Sequence[float], false_alarm_rate: float) -> float:
     else:
         found = max(_log_normal_bound(scores, false_alarm_rate), float(scores[0]))
     return max(found, PATCH_SCORING.lowest_threshold)
+
+
+def fitted_threshold(held_out: Sequence[float], false_alarm_rate: float) -> float:
+    """As `threshold`, but one odd good image does not decide it.
+
+    Where the rate points at the very highest scores, a log-normal curve through them all is used.
+    """
+    scores = np.sort(np.maximum(held_out, _LOWEST_SCORE))[::-1]
+    steady_rank = PATCH_SCORING.steady_rank
+    rank = false_alarm_rate * (len(scores) + 1)
+    if not 1 <= rank < steady_rank <= len(scores):
+        return threshold(held_out, false_alarm_rate)
+    fitted = _log_normal_bound(scores, false_alarm_rate)
+    return max(fitted, float(scores[steady_rank - 1]), PATCH_SCORING.lowest_threshold)
 
 
 def _log_normal_bound(scores: Floats, rate: float) -> float:

@@ -1,6 +1,7 @@
 """Scoring a part's good images against each other, which gives its threshold."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -33,12 +34,21 @@ class CalibrationSettings:
 CALIBRATION_SETTINGS = CalibrationSettings()
 
 
+class GoodImage(NamedTuple):
+    # That of its exemplar.
+    id: int
+    # Its full size in pixels, and its rows and columns of patches.
+    size: tuple[int, int]
+    shape: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Baseline:
     """What a good part looks like. Each list has one entry for each good image."""
 
     bank: PatchBank
     sources: list[str]
+    images: list[GoodImage]
     # Each good image's score against the others.
     held_out: list[float]
     qualities: list[ShotQuality]

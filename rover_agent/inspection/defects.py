@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import scaled_box
+from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import gaps
 from rover_agent.inspection.results import Defect, as_score
 from rover_agent.inspection.shots import Shot
@@ -19,6 +19,9 @@ DEFECT = "defect"
 FALSE_ALARM = "false alarm"
 # The detail that tells a person's label from one that was passed on.
 LABELLED = "labelled"
+# The detail of a box that a person drew, and the kind that it becomes if it is taken back.
+DRAWN = "drawn"
+WITHDRAWN = "withdrawn"
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,21 @@ def as_mark(spot: HotSpot, shot: Shot, model: SurfaceModel, unit: str | None) ->
     }
     signature = model.signature(crop_around(spot.box, shot.image, shot.size))
     return Mark(spot.box, DEFECT, DEFECT, details, signature)
+
+
+def drawn_mark(box: Box, shot: Shot, model: SurfaceModel) -> Mark:
+    """What the memory keeps of a box that a person has drawn around a defect."""
+    left, top, right, bottom = scaled_box(box, shot.size, (1, 1))
+    spot = HotSpot(box, peak=1.0, area=(right - left) * (bottom - top))
+    mark = as_mark(spot, shot, model, None)
+    return replace(mark, details={**mark.details, "score": 1.0, DRAWN: True})
+
+
+def defect_number(defect: object) -> int | None:
+    """The id of a `Defect`, or the number in 12 or "#12". None for anything else."""
+    wanted = str(getattr(defect, "id", defect)).removeprefix("#")
+    is_id = re.fullmatch(r"[0-9]{1,18}", wanted)  # a longer number fits no database
+    return int(wanted) if is_id else None
 
 
 def as_defect(mark: Mark, source: str, stored: StoredObject | None = None) -> Defect:
@@ -91,10 +109,10 @@ class Defects:
 
     def one(self, defect: object) -> tuple[StoredObject, Mark]:
         """The stored defect for a `Defect`, an id or "#12". Raises RoverError if there is none."""
-        wanted = str(getattr(defect, "id", defect)).removeprefix("#")
-        is_id = re.fullmatch(r"[0-9]{1,18}", wanted)  # a longer number fits no database
-        found = self.marks.with_ids([int(wanted)]) if is_id else []
+        number = defect_number(defect)
+        found = [] if number is None else self.marks.with_ids([number])
         if not found:
+            wanted = str(getattr(defect, "id", defect)).removeprefix("#")
             raise RoverError(
                 f"This part has no remembered defect {wanted:.80}. Give one of an inspection's "
                 "`defects`, or its id."

@@ -9,14 +9,16 @@ from pathlib import Path
 
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Failure, Progress
-from rover_agent.inspection.defects import DEFECT, FALSE_ALARM, LABELLED, Defects, as_defect
+from rover_agent.inspection.defects import Defects
+from rover_agent.inspection.feedback import Feedback
 from rover_agent.inspection.history import Histories
 from rover_agent.inspection.judging import HIGHEST_FALSE_ALARM_RATE, ShotGrader
 from rover_agent.inspection.masks import stored_mask
 from rover_agent.inspection.part import GOOD, EnrolledPart
 from rover_agent.inspection.reporting import report_of
 from rover_agent.inspection.results import Defect, Enrolment, History, Inspection
-from rover_agent.inspection.shots import Shot, list_sources, one_shot, read_shots, remembered_shot
+from rover_agent.inspection.shots import Shot, list_sources, one_shot, read_shots
+from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import ImageLike, describe, locate, path_text
 from rover_agent.memory import (
     PART,
@@ -24,6 +26,7 @@ from rover_agent.memory import (
     VisualMemory,
     checked_amount,
     checked_text,
+    matching_names,
     session_of,
 )
 from rover_agent.perception.hub import DEFAULT_SURFACE_MODEL, model_name
@@ -81,7 +84,13 @@ class Inspector:
                 return EnrolledPart(collection, self._model)
         return self._own_part()
 
-    def _grader(self, unit: str | None, remember: bool) -> ShotGrader:
+    def _feedback(self) -> Feedback:
+        part = self._part_with_good_images()
+        return Feedback(self._session, self._defects, part, self._own_part())
+
+    def _grader(self, unit: str | None, remember: bool, has_template: bool) -> ShotGrader:
+        if not has_template:
+            self._feedback().adopt_old_labels()
         return ShotGrader(
             session=self._session,
             part=self._part_with_good_images(),
@@ -130,6 +139,35 @@ class Inspector:
             unusual=baseline.unusual_sources(),
         )
 
+    def unenroll(self, sources: ImageLike | Iterable[ImageLike]) -> list[str]:
+        """Remove good images, folders, patterns or videos from the part. The files may be gone.
+
+        Returns the names removed. If a source is not enrolled, raises RoverError and removes none.
+        """
+        names = {name for item in as_items(sources) for name in self._enrolled_names(item)}
+        if not names:
+            raise RoverError("Nothing was unenrolled. Give good images of the part.")
+        with self._collection.writing():
+            held = self._collection.exemplars(GOOD)
+            self._collection.remove(good.id for good in held if good.source in names)
+        self._own_part().calibrate()
+        return sorted(names)
+
+    def _enrolled_names(self, item: object) -> list[str]:
+        """The caller's own good images that `item` names, or else the one with its pixels."""
+        part = self._own_part()
+        enrolled = {good.source for good in self._collection.exemplars(GOOD)}
+        if names := matching_names(item, enrolled, self._session.access):
+            return names
+        with suppress(RoverError):  # no image
+            shot = one_shot(item, self._session).in_range(part.sample_range())
+            if name := part.enrolled_as(shot):
+                return [name]
+        raise RoverError(
+            f"Nothing was unenrolled: {describe(item)} is not a good image of the part "
+            f"{self._name} in this namespace."
+        )
+
     def mask(self, areas: Iterable[Iterable[float]] | ImageLike | None) -> None:
         """Ignore these boxes, or what is white in this image, from now on. None ignores nothing."""
         self._collection.configure(mask=stored_mask(areas, self._session))
@@ -148,13 +186,18 @@ class Inspector:
         `unit` is the piece's serial number, by which growth is followed. With `remember`, a
         defective image and its defects are stored. An unreadable image raises BadImage.
         """
+        shot = self._only_shot(image, "Use `inspect_all`.")
+        grader = self._grader(unit, remember, template is not None)
+        return grader.inspect(shot, self._template_for(shot, template))
+
+    def _only_shot(self, image: ImageLike, remedy: str) -> Shot:
         first, *others = list_sources([image], self._session)
         if others or (not isinstance(first, Failure) and first.is_footage()):
-            raise RoverError(f"{describe(image)} is a folder or a video. Use `inspect_all`.")
+            raise RoverError(f"{describe(image)} is a folder or a video. {remedy}")
         shot = next(read_shots([first], self._session))
         if isinstance(shot, Failure):
             raise BadImage(shot.reason)
-        return self._grader(unit, remember).inspect(shot, self._template_for(shot, template))
+        return shot
 
     def inspect_all(
         self,
@@ -171,7 +214,7 @@ class Inspector:
         A folder of templates is matched by file name. A bad image gets the verdict "unreadable".
         """
         fps = checked_amount(fps, "fps") or 1.0
-        grader = self._grader(unit, remember)
+        grader = self._grader(unit, remember, template is not None)
         found = list_sources(sources, self._session)
         results = []
         for shot in read_shots(found, self._session, fps, progress):
@@ -206,29 +249,32 @@ class Inspector:
     def label(self, defect: Defect | int | str, label: str) -> Defect:
         """Name a defect, or call it a "false alarm", and return it as it now is.
 
-        Later inspections follow the label at once.
+        Later inspections follow the label at once. A named defect is confirmed, as by `mark`.
         """
-        words = checked_text(label, "label").lower().replace("_", " ").split()
-        name = " ".join(words)
-        stored, mark = self._defects.one(defect)
-        key = f"harmless:{stored.id}"
-        kind = DEFECT
-        harmless = None
-        if name.replace("-", " ") == FALSE_ALARM:
-            kind = FALSE_ALARM
-            name = FALSE_ALARM
-            shot = remembered_shot(stored.source, self._session)
-            shot = shot.in_range(self._part_with_good_images().sample_range())
-            harmless = self._own_part().false_alarm(key, stored.source, shot, mark.box)
-        # One transaction, so that a label and what it teaches agree, whoever else writes.
-        with self._session.writing():
-            stored, mark = self._defects.one(stored.id)  # refuses one that was forgotten meanwhile
-            self._collection.remove(exemplar.id for exemplar in self._collection.exemplars(key))
-            if harmless is not None:
-                harmless.add_to(self._collection)
-            mark = replace(mark, kind=kind, label=name, details={**mark.details, LABELLED: True})
-            self._defects.marks.revise(stored.id, mark)
-        return as_defect(mark, stored.source, stored)
+        return self._feedback().label(defect, label)
+
+    def mark(
+        self,
+        image: ImageLike,
+        boxes: Iterable[float] | Iterable[Iterable[float]],
+        label: str | None = None,
+    ) -> list[Defect]:
+        """Confirm a defect in one box of an image, or in each of several, and return the defects.
+
+        The image is remembered. Later inspections against good images find such defects more
+        readily. Against a template, a mark only passes on its `label`. Raises RoverError, and
+        stores no mark, if the image is a good one or a box is empty or outside it.
+        """
+        shot = self._only_shot(image, "Give the one image that the box is in.")
+        return self._feedback().mark(shot, boxes, label)
+
+    def marks(self) -> list[Defect]:
+        """Return the defects that have been confirmed with `mark` or `label`."""
+        return self._feedback().marks()
+
+    def unmark(self, defect: Defect | int | str) -> Defect:
+        """Take back a mark or a label with what it taught, and return the defect as it was."""
+        return self._feedback().unmark(defect)
 
     def report(
         self, results: Inspection | Iterable[Inspection], path: str | os.PathLike[str]

@@ -7,7 +7,14 @@ import numpy as np
 from PIL import Image
 
 from rover_agent.geometry import Floats
-from rover_agent.inspection.bank import PatchBank, image_score, threshold
+from rover_agent.inspection.bank import (
+    PatchBank,
+    fitted_threshold,
+    flattened,
+    image_score,
+    threshold,
+)
+from rover_agent.inspection.confirmed import Learner
 from rover_agent.inspection.defects import Defects, as_defect, as_mark
 from rover_agent.inspection.masks import ignored, mask_of_boxes
 from rover_agent.inspection.part import EnrolledPart, kept_copy
@@ -71,18 +78,29 @@ class ShotGrader:
         if self.own_part.collection != self.part.collection:
             own_bank = self.own_part.baseline(required=False).bank
             bank = PatchBank(bank.good, [*bank.harmless, *own_bank.harmless])
-        distances = bank.heat(self.part.model.patches(kept_copy(shot.image)))
-        limit = threshold(baseline.held_out, self.false_alarm_rate)
+        grid = self.part.model.patches(kept_copy(shot.image))
+        neighbours = bank.neighbours(flattened(grid))
+        held_out = baseline.held_out
+        limit = threshold(held_out, self.false_alarm_rate)
+        heat = bank.distances(neighbours) / np.float32(limit)
+
+        learned = Learner(self.part, self.own_part, not self.session.is_read_only).learned()
+        if learned is not None:
+            held_out = learned.held_out
+            limit = fitted_threshold(held_out, self.false_alarm_rate)
+            # The higher of the two, so that a defect unlike any marked one is still found.
+            heat = np.maximum(heat, learned.heat(neighbours, bank.harmless) / np.float32(limit))
 
         # Where good parts vary widely, defects hide well below the threshold.
         reviewed_rate = DOUBTFUL_BAND.reviewed_per_alarm * self.false_alarm_rate
-        review_limit = threshold(baseline.held_out, min(reviewed_rate, HIGHEST_FALSE_ALARM_RATE))
+        review_limit = threshold(held_out, min(reviewed_rate, HIGHEST_FALSE_ALARM_RATE))
         return self._verdict(
             shot,
-            distances / np.float32(limit),
+            heat.reshape(grid.shape[:2]),
             level_of=image_score,
             reach=SPOT_SETTINGS.joined_patches,
             doubtful_from=min(review_limit / limit, DOUBTFUL_BAND.lowest),
+            learned_from=learned.count if learned else 0,
         )
 
     def _against_template(self, shot: Shot, template: Image.Image) -> Inspection:
@@ -107,6 +125,7 @@ class ShotGrader:
         level_of: Callable[[Floats], float],
         reach: int,
         doubtful_from: float,
+        learned_from: int = 0,
     ) -> Inspection:
         """`heat` is in multiples of the threshold, and `level_of` sums it up in one number."""
         heat = heat * ~ignored(self.part.mask(), shot.size, heat.shape)
@@ -129,6 +148,7 @@ class ShotGrader:
             frame=shot.frame,
             time=shot.time,
             size=shot.size,
+            learned_from=learned_from,
         )
         result._preview = _preview(shot)
         heat_levels = (as_score(heat) * 255).round().astype(np.uint8)

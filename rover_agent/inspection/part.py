@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import TypedDict
 
 import numpy as np
@@ -13,7 +14,7 @@ from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats
 from rover_agent.inspection.bank import PatchBank, flattened
-from rover_agent.inspection.calibration import Baseline, held_out_score
+from rover_agent.inspection.calibration import Baseline, GoodImage, held_out_score
 from rover_agent.inspection.masks import StoredMask, ignored, mask_of_boxes
 from rover_agent.inspection.quality import ShotQuality, measure_quality
 from rover_agent.inspection.shots import Shot
@@ -23,8 +24,11 @@ from rover_agent.media.levels import Stretch
 from rover_agent.memory import Collection, Exemplar, Space
 from rover_agent.perception.protocols import SurfaceModel
 
-# The key of every good image. Each false alarm has a key of its own.
+# The key of every good image.
 GOOD = "good"
+# Each false alarm and each confirmed defect has a key of its own, which begins with one of these.
+HARMLESS = "harmless"
+CONFIRMED = "confirmed"
 _KEPT_SIDE = 1280
 # A stored vector begins with the shape of its grid: rows, columns, layers and width.
 _SHAPE_LENGTH = 4
@@ -33,6 +37,20 @@ _SHAPE_LENGTH = 4
 def kept_copy(image: Image.Image) -> Image.Image:
     """The image at the size that is stored, so that good parts and new ones are treated alike."""
     return reduced(image, _KEPT_SIDE)
+
+
+def pixel_digest(image: Image.Image) -> str:
+    return hashlib.sha256(image.tobytes()).hexdigest()
+
+
+def _is_confirmed(exemplar: Exemplar) -> bool:
+    return exemplar.key.startswith(CONFIRMED)
+
+
+def _as_good_image(exemplar: Exemplar, grid: Floats) -> GoodImage:
+    assert exemplar.box is not None
+    _, _, width, height = exemplar.box
+    return GoodImage(exemplar.id, (int(width), int(height)), grid.shape[:2])
 
 
 class _StoredCalibration(TypedDict):
@@ -90,12 +108,11 @@ class EnrolledPart:
     # Good images and false alarms
 
     def add_good(self, source: str, image: Image.Image) -> bool:
-        """Store a good image, and return whether it is new. Raises BadImage if the part is full.
+        """Store a good image, and return whether it is new. Raises BadImage if it cannot be one.
 
         A second copy would match the first exactly, and make the threshold too strict.
         """
-        digest = hashlib.sha256(image.tobytes()).hexdigest()
-        exemplar = Exemplar(GOOD, source, digest, box=Box(0, 0, *image.size))
+        exemplar = Exemplar(GOOD, source, pixel_digest(image), box=Box(0, 0, *image.size))
         with self.collection.writing():
             if self._is_held(exemplar):
                 return False
@@ -116,11 +133,32 @@ class EnrolledPart:
         outdated = [old.id for old in held if old.source == new.source and old.id not in twins]
         if twins:
             self.collection.remove(outdated + twins[1:])
-        elif len(held) - len(outdated) >= MAX_GOOD_IMAGES:
+            return True
+        self._refuse_if_defective(new)
+        if len(held) - len(outdated) >= MAX_GOOD_IMAGES:
             raise BadImage(
                 f"{new.source} was left out: a part has up to {MAX_GOOD_IMAGES} good images."
             )
-        return bool(twins)
+        return False
+
+    def _refuse_if_defective(self, new: Exemplar) -> None:
+        for held in filter(_is_confirmed, self.collection.exemplars()):
+            if held.digest == new.digest:
+                defect_id = held.key.split(":")[1]
+                raise BadImage(
+                    f"{new.source} was left out: it has the confirmed defect #{defect_id}. "
+                    "Unmark that first."
+                )
+
+    def enrolled_as(self, shot: Shot) -> str | None:
+        """The name of the good image that has this shot's pixels, if there is one."""
+        digest = pixel_digest(shot.image)
+        for good in self.collection.exemplars(GOOD):
+            # The memory's reduced copy of an image has other pixels than the image had.
+            is_its_copy = shot.source.is_remembered and good.source == shot.source.name
+            if good.digest == digest or is_its_copy:
+                return good.source
+        return None
 
     def false_alarm(self, key: str, source: str, shot: Shot, box: Box) -> PreparedExemplar:
         """The exemplar that makes the patches in this box of a shot harmless, not yet stored."""
@@ -183,7 +221,7 @@ class EnrolledPart:
         space = self._space()
         while True:
             with self.collection.reading():
-                exemplars = self.collection.exemplars()
+                exemplars = list(filterfalse(_is_confirmed, self.collection.exemplars()))
                 vectors = {held.id: vector for held, vector in self.collection.embedded(space)}
                 mask = self.mask()
                 stored = self.collection.settings().get("calibration")
@@ -211,6 +249,7 @@ class EnrolledPart:
         return Baseline(
             bank=bank,
             sources=[exemplar.source for exemplar in good],
+            images=[_as_good_image(exemplar, grid) for exemplar, grid in good.items()],
             held_out=calibration["held_out"],
             qualities=[ShotQuality(*quality) for quality in calibration["shots"]],
             basis=basis,
@@ -228,9 +267,7 @@ class EnrolledPart:
         scores = []
         qualities = []
         for index, (exemplar, grid) in enumerate(good.items()):
-            assert exemplar.box is not None
-            _, _, width, height = exemplar.box
-            inspected = ~ignored(mask, (int(width), int(height)), grid.shape)
+            inspected = ~ignored(mask, _as_good_image(exemplar, grid).size, grid.shape)
             picture = self.collection.picture(exemplar)
             scores.append(held_out_score(bank, index, grid, picture, inspected, self.model))
             qualities.append(measure_quality(picture))

@@ -15,6 +15,8 @@ _GROWING_ABOVE = 1.25
 _SHRINKING_BELOW = 0.8
 _SOURCES_NAMED = 3
 
+MARKS_AND_TEMPLATES = "Against a template, marks only name defects. They change no verdict."
+
 
 def recurrence_in_words(history: History) -> str:
     """A phrase such as "like 2 earlier (a.png, b.png), 1 in this place", with the trend."""
@@ -47,10 +49,18 @@ def restored(dumped: Mapping[str, object], session: Session) -> Inspection:
 
 
 def tally(results: Sequence[Inspection]) -> str:
-    """A phrase such as "5 inspected, 4 good, 1 defective"."""
+    """A phrase such as "5 inspected, 4 good (2 doubtful), 1 defective"."""
     counts = Counter(result.verdict for result in results)
-    verdicts = [f"{count} {verdict}" for verdict, count in counts.items()]
-    return ", ".join([f"{len(results)} inspected", *verdicts])
+    doubts = Counter(result.verdict for result in results if result.doubtful)
+    phrases = [f"{len(results)} inspected"]
+    for verdict, count in counts.items():
+        doubt = f" ({doubts[verdict]} doubtful)" if doubts[verdict] else ""
+        phrases.append(f"{count} {verdict}{doubt}")
+    return ", ".join(phrases)
+
+
+def verdict_in_words(result: Inspection) -> str:
+    return f"{result.verdict} (doubtful)" if result.doubtful else result.verdict
 
 
 def report_of(

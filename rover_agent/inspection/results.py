@@ -71,6 +71,7 @@ class Inspection(Value):
     """The verdict on one shot. `score` has the threshold at 0.5, and `doubtful` asks for a look.
 
     `reason` explains "retake" and "unreadable". `frame` and `time` place a shot in its video.
+    `learned_from` counts the confirmed defects that helped to judge it: none against a template.
     """
 
     source: str
@@ -82,6 +83,7 @@ class Inspection(Value):
     frame: int | None = None
     time: float | None = None
     size: tuple[int, int] = (1, 1)
+    learned_from: int = 0
 
     # Small copies, so that a folder's results fit in memory.
     _heat: bytes = PrivateAttr(b"")

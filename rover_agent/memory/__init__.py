@@ -15,6 +15,7 @@ from rover_agent.memory.examples import Example
 from rover_agent.memory.listing import ListedSource, kinds_in_words
 from rover_agent.memory.looks import Look
 from rover_agent.memory.marks import Mark, Marks
+from rover_agent.memory.naming import matching as matching_names
 from rover_agent.memory.session import Session
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.upkeep import check_memory, describe_memory, require_memory
@@ -71,6 +72,7 @@ __all__ = [
     "faiss_version",
     "gpu_count",
     "kinds_in_words",
+    "matching_names",
     "phrase_of",
     "require_memory",
     "session_of",

@@ -126,7 +126,7 @@ async def test_the_command_serves_the_tools_that_its_flags_name(shop, tmp_path):
             result = await client.call_tool(name, request)
             assert words in result.content[0].text
             assert result.structured_content["message"] == result.content[0].text
-    assert [tool.annotations.destructive_hint for tool in tools] == [True, True, False, False]
+    assert [tool.annotations.destructive_hint for tool in tools] == [True, True, True, False]
     assert tools[-1].input_schema["required"] == ["task", "edit"]
 
 
