@@ -1,6 +1,7 @@
 """Value types that every layer shares."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -111,6 +112,39 @@ class Changes(Value):
     passed: list[Appearance]
 
 
+class Sameness(Value):
+    """Whether two hits show one object. `score` runs from 0, surely not, to 1."""
+
+    verdict: Literal["yes", "no", "unsure"]
+    score: float = Field(ge=0, le=1)
+
+
+class DistinctCount(Value):
+    """How many different objects some hits show.
+
+    `groups` has the evidence ids of each of the `estimate` objects. Hits that were `not_compared`,
+    for lack of budget, are taken to be like no other.
+    """
+
+    estimate: int
+    at_least: int
+    at_most: int
+    groups: list[list[int]]
+    not_compared: int = 0
+
+    def in_words(self) -> str:
+        """Such as "about 8 (at least 4, at most 20)"."""
+        if self.at_least == self.at_most:
+            return f"{self.estimate:,}"
+        return f"about {self.estimate:,} (at least {self.at_least:,}, at most {self.at_most:,})"
+
+
+def most_at_once(hits: Iterable[Evidence]) -> int:
+    """The most sure hits in one picture, which must be different objects."""
+    pictures = Counter((hit.source, hit.frame) for hit in hits if hit.sure)
+    return max(pictures.values(), default=0)
+
+
 class InventoryEntry(Value):
     """One kind of thing. `count` is the length of `evidence`, of which `sure_count` are sure."""
 
@@ -118,6 +152,8 @@ class InventoryEntry(Value):
     count: int
     sure_count: int
     evidence: list[Evidence]
+    # How many different objects the evidence shows, if that was asked for.
+    distinct: DistinctCount | None = None
 
 
 class Move(Value):
@@ -145,6 +181,39 @@ class Failure(Value):
 
     source: str
     reason: str
+
+
+class HeldOut(Value):
+    """How a taught name did on examples whose picture it had not seen.
+
+    Of those `examples` it `found` so many, where the name alone finds `found_by_name`.
+    `false_alarms` are counted in the fully marked pictures, and are None without any.
+    """
+
+    examples: int
+    found: int
+    found_by_name: int
+    false_alarms: int | None
+
+
+class Lesson(Value):
+    """One call of `teach`, with its pictures and its number of `boxes`, or one of `reject`.
+
+    `held_out` and `remaining`, the number of remembered pictures that are yet to be examined,
+    are those of the name with all its lessons. Only `teach` itself reports what `failed`.
+    """
+
+    id: int
+    name: str
+    kind: Literal["taught", "rejected"]
+    made_at: datetime
+    sources: list[str]
+    boxes: int = 0
+    # The hit that was rejected.
+    evidence: Evidence | None = None
+    held_out: HeldOut | None = None
+    remaining: int = 0
+    failed: list[Failure] = Field(default_factory=list)
 
 
 class RememberReport(Value):

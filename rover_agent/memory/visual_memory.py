@@ -35,6 +35,7 @@ from rover_agent.memory.forgetting import forget_namespace, forget_thread
 from rover_agent.memory.looks import Look
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
+from rover_agent.memory.teaching.methods import TeachingMethods
 from rover_agent.memory.video_methods import VideoMethods
 from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmenter, Signal
 from rover_agent.search.backend import Backend
@@ -42,7 +43,7 @@ from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.store import Store
 
 
-class VisualMemory(VideoMethods):
+class VisualMemory(VideoMethods, TeachingMethods):
     """A lasting memory of the objects in images, kept in a folder or at a postgresql:// URL.
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the
@@ -199,14 +200,16 @@ class VisualMemory(VideoMethods):
         where: Mapping[str, Any] | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
+        distinct: bool = False,
     ) -> list[InventoryEntry]:
         """The kinds of things that are remembered, with counts and evidence, the commonest first.
 
-        The filters are those of `find`. An object in several photos counts in each.
+        The filters are those of `find`. An object in several photos counts in each. For photos
+        of one place, `distinct` compares the hits and tells how many different objects they show.
         """
         window = self._session.window(source, since, until)
         metadata = {} if where is None else checked_mapping(where, "where")
-        return self._session.inventory(replace(window, where=metadata))
+        return self._session.inventory(replace(window, where=metadata), distinct=distinct)
 
     def compare(self, before: ImageLike, after: ImageLike) -> Comparison:
         """What appeared, disappeared or moved between two photos. New ones are remembered first."""
