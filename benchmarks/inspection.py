@@ -1,6 +1,8 @@
 """Defect detection with one default setting, beside plain nearest DINOv2 patches."""
 
+import hashlib
 import json
+import random
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,13 +11,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import ImageEnhance, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter
 from transformers import Dinov2Model
 
 from common import command
 from common.metrics import auroc
-from common.reuse import Reusing
-from rover_agent import Inspector, VisualMemory, load_image
+from rover_agent import Inspection, Inspector, VisualMemory, load_image
+from rover_agent.geometry import Floats
 from rover_agent.perception.dino import Dino
 from rover_agent.perception.hub import DEFAULT_SURFACE_MODEL
 from rover_agent.perception.runtime import IMAGENET, load_weights, pick_device, pixel_tensor
@@ -26,6 +28,23 @@ SPOILERS = {
     "burnt": lambda image: ImageEnhance.Brightness(image).enhance(4),
 }
 Scorer = Callable[[Path], float]
+Boxes = list[tuple[float, ...]]
+
+
+class SavingDino(Dino):
+    """The default model, which keeps each image's patches in a folder for later runs."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(DEFAULT_SURFACE_MODEL)
+        self._folder = folder / hashlib.sha256(self.fingerprint.encode()).hexdigest()[:16]
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def patches(self, image: Image.Image, across: int | None = None) -> Floats:
+        digest = hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
+        file = self._folder / f"{digest}_{across}.npy"
+        if not file.exists():
+            np.save(file, super().patches(image, across))
+        return np.load(file)
 
 
 def split(folder: Path) -> list[list[Path]]:
@@ -59,26 +78,30 @@ def patchcore(enrolled: list[Path]) -> Scorer:
     return torch.no_grad()(lambda path: float(model.eval()(pixels(path)).pred_score))
 
 
+def figures(passed: list[Inspection], failed: list[Inspection]) -> dict[str, float]:
+    """From the verdicts on good parts and on bad ones."""
+    tenth = sorted(r.score for r in passed)[-1 - len(passed) // 10]
+    return {
+        "auroc": auroc([r.score for r in passed], [r.score for r in failed]),
+        "good_flagged": fmean(r.defective for r in passed),
+        "bad_flagged": fmean(r.defective for r in failed),
+        "bad_flagged_or_doubtful": fmean(r.defective or r.doubtful for r in failed),
+        "good_flagged_or_doubtful": fmean(r.defective or r.doubtful for r in passed),
+        "bad_above_90_percent_of_good": fmean(r.score > tenth for r in failed),
+        "retake": fmean(r.verdict == "retake" for r in passed + failed),
+    }
+
+
 def from_good_images(
-    memory: VisualMemory, folder: Path, counts: list[int], peers: list[str]
+    memory: VisualMemory, model: Dino, folder: Path, counts: list[int], peers: list[str]
 ) -> dict[str, Any]:
     enrolled, good, bad = split(folder)
-    model = Reusing(Dino(DEFAULT_SURFACE_MODEL), "patches", 200)
     results = {}
     for shots in counts:
         inspector = Inspector(memory, f"{folder.name} {shots}", model=model)
         inspector.enroll(enrolled[:shots])
         passed, failed = (inspector.inspect_all(paths, remember=False) for paths in (good, bad))
-        tenth = sorted(r.score for r in passed)[-1 - len(passed) // 10]
-        results[f"{shots}_shot"] = {
-            "auroc": auroc([r.score for r in passed], [r.score for r in failed]),
-            "good_flagged": fmean(r.defective for r in passed),
-            "bad_flagged": fmean(r.defective for r in failed),
-            "bad_flagged_or_doubtful": fmean(r.defective or r.doubtful for r in failed),
-            "good_flagged_or_doubtful": fmean(r.defective or r.doubtful for r in passed),
-            "bad_above_90_percent_of_good": fmean(r.score > tenth for r in failed),
-            "retake": fmean(r.verdict == "retake" for r in passed + failed),
-        }
+        results[f"{shots}_shot"] = figures(passed, failed)
     for name, spoil in SPOILERS.items():
         spoiled = inspector.inspect_all([spoil(load_image(p)) for p in good[:10]], remember=False)
         results[name] = {v: fmean(r.verdict == v for r in spoiled) for v in ("retake", "defective")}
@@ -86,6 +109,63 @@ def from_good_images(
         score = {"nearest_patch": nearest_patch, "patchcore": patchcore}[name](enrolled)
         results[name] = {"auroc": auroc(list(map(score, good)), list(map(score, bad)))}
     return results
+
+
+def true_boxes(folder: Path) -> dict[Path, Boxes]:
+    """Each image's labelled boxes, as corners. An image without any is left out."""
+    labels = json.loads((folder / "labels.json").read_bytes())
+    files = {image["id"]: folder / image["file_name"] for image in labels["images"]}
+    boxes: dict[Path, Boxes] = {}
+    for annotation in labels.get("annotations", []):
+        left, top, width, height = annotation["bbox"]
+        corners = (left, top, left + width, top + height)
+        boxes.setdefault(files[annotation["image_id"]], []).append(corners)
+    return boxes
+
+
+def from_marks(
+    memory: VisualMemory, model: Dino, folder: Path, marked: int, seeds: list[int]
+) -> dict[str, Any]:
+    """Each seed draws `marked` bad parts to mark. The other parts are judged without and with them.
+
+    Where the data has no boxes, the strongest box that the good images alone gave is marked.
+    """
+    enrolled, good, bad = split(folder)
+    inspector = Inspector(memory, f"{folder.name} marked", model=model)
+    inspector.enroll(enrolled)
+    unmark_all(inspector)  # a run with --keep may have been stopped
+    passed_alone = inspector.inspect_all(good, remember=False)
+    failed_alone = dict(zip(bad, inspector.inspect_all(bad, remember=False), strict=True))
+    found = {path: result.boxes[:1] for path, result in failed_alone.items() if result.boxes}
+    boxes = true_boxes(folder) or found
+
+    alone = []
+    learned = []
+    for seed in seeds:
+        drawn = random.Random(seed).sample(sorted(boxes), marked)
+        others = [path for path in bad if path not in drawn]
+        for path in drawn:
+            inspector.mark(path, boxes[path])
+        passed = inspector.inspect_all(good, remember=False)
+        failed = inspector.inspect_all(others, remember=False)
+        unmark_all(inspector)
+        alone.append(figures(passed_alone, [failed_alone[path] for path in others]))
+        learned.append(figures(passed, failed))
+    return {
+        "good_images_alone": means(alone),
+        "with_marks": means(learned),
+        "good_flagged_by_draw": [round(draw["good_flagged"], 3) for draw in learned],
+        "bad_flagged_by_draw": [round(draw["bad_flagged"], 3) for draw in learned],
+    }
+
+
+def unmark_all(inspector: Inspector) -> None:
+    for defect in inspector.marks():
+        inspector.unmark(defect)
+
+
+def means(draws: list[dict[str, float]]) -> dict[str, float]:
+    return {name: fmean(draw[name] for draw in draws) for name in draws[0]}
 
 
 def from_templates(memory: VisualMemory, folder: Path, disturbed: bool) -> dict[str, float]:
@@ -117,17 +197,25 @@ def main() -> None:
     parser.add_argument(
         "--peers", nargs="*", choices=["nearest_patch", "patchcore"], default=["nearest_patch"]
     )
+    parser.add_argument(
+        "--marked", type=int, metavar="N", help="measure what N marked bad parts teach, instead"
+    )
+    parser.add_argument("--seeds", nargs="+", type=int, default=list(range(10)), help="of --marked")
     options = parser.parse_args()
     results = {}
     with command.workspace(options.keep) as folder, VisualMemory(folder / "parts") as memory:
+        model = SavingDino(folder / "patches")
         for part in options.parts:
+            images = options.data / f"defects-{part}"
             if part == "templates":
                 boards = options.data / "defects-pcb"
                 results["templates"] = from_templates(memory, boards, disturbed=False)
                 results["templates_turned"] = from_templates(memory, boards, disturbed=True)
+            elif options.marked:
+                results[part] = from_marks(memory, model, images, options.marked, options.seeds)
             else:
                 results[part] = from_good_images(
-                    memory, options.data / f"defects-{part}", options.shots, options.peers
+                    memory, model, images, options.shots, options.peers
                 )
     command.report(results, options.json)
 
