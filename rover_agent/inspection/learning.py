@@ -18,16 +18,16 @@ from rover_agent.media.alignment import Mask
 
 # A residual shorter than this is rounding noise, and has no direction.
 _SHORTEST_RESIDUAL = 1e-3
+# Residuals are taken in this layer alone. Those of the shape layer add nothing to it.
+_TEXTURE_LAYER = 0
 
 
 @dataclass(frozen=True)
 class LearningSettings:
-    """Set by `benchmarks/inspection.py --vary`."""
+    """Set by `benchmarks/inspection.py --marked 6 --vary`."""
 
     # A patch is compared with the nearest one in each of this many good images.
-    neighbours: int = 3
-    # How much the texture layer and the shape layer count in a residual.
-    layer_weights: tuple[float, float] = (1.0, 0.5)
+    neighbours: int = 4
     # A patch's distance is multiplied by exp(gain * likeness), the likeness being the cosine
     # between its residual and the most similar one of a confirmed defect.
     gain: float = 1.3
@@ -35,7 +35,7 @@ class LearningSettings:
     defect_share: float = 0.5
     # but by no fewer and no more than these.
     fewest_defect_patches: int = 2
-    most_defect_patches: int = 8
+    most_defect_patches: int = 4
     # Only this many of a good image's patches, the most unusual ones, are scored to calibrate.
     good_patches: int = 96
     # The likeness that is assumed for a good image which has no rival to be scored against.
@@ -116,9 +116,8 @@ def _distances_to(references: Floats, patches: Floats) -> Floats:
 
 
 def _directions(neighbours: Neighbours) -> Floats:
-    """The residuals as unit vectors, with the shape (patches, layers * width)."""
-    weighted = neighbours.residuals() * np.array(LEARNING.layer_weights, np.float32)[:, None]
-    residuals = weighted.reshape(len(weighted), -1)
+    """The residuals as unit vectors, with the shape (patches, width)."""
+    residuals = neighbours.residuals(_TEXTURE_LAYER)
     lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
     return np.asarray(residuals / lengths.clip(min=_SHORTEST_RESIDUAL))
 

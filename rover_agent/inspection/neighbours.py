@@ -57,11 +57,12 @@ class Neighbours:
         by_layer = (1 - self.cosines.mean(axis=0)).clip(min=0)
         return np.asarray(np.sqrt(by_layer.prod(axis=1)))
 
-    def residuals(self) -> Floats:
-        """Each patch less the mean of its neighbours, as (patches, layers, width)."""
-        neighbours = np.empty((len(self.images), *self.patches.shape), np.float32)
-        layers = np.broadcast_to(np.arange(self.patches.shape[1]), self.images.shape)
+    def residuals(self, layer: int) -> Floats:
+        """Each patch less the mean of its neighbours in one layer, as (patches, width)."""
+        patches = self.patches[:, layer]
+        rows = self.rows[:, :, layer]
+        neighbours = np.empty((len(self.images), *patches.shape), np.float32)
         for index, image in self.good.items():
-            is_here = self.images == index
-            neighbours[is_here] = image[self.rows[is_here], layers[is_here]]
-        return np.asarray(self.patches - neighbours.mean(axis=0))
+            is_here = self.images[:, :, layer] == index
+            neighbours[is_here] = image[rows[is_here], layer]
+        return np.asarray(patches - neighbours.mean(axis=0))
