@@ -1,6 +1,6 @@
 """What a person says about defects: marks, labels, and taking them back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -215,7 +215,7 @@ def _checked_boxes(boxes: object, size: tuple[int, int]) -> list[Box]:
         raise RoverError(f"An image takes up to {_MOST_BOXES} boxes at once; got {len(listed):,}.")
     checked = []
     for corners in listed:
-        if isinstance(corners, str):
+        if isinstance(corners, str) or not isinstance(corners, Iterable):
             raise RoverError(f"A box is four numbers, x0, y0, x1, y1; got {corners!r:.80}.")
         box = checked_box(corners, size)
         if min(box.x1 - box.x0, box.y1 - box.y0) < 1:
