@@ -31,13 +31,17 @@ def in_preview(finder: Finder, objects: Sequence[StoredObject]) -> tuple[Image.I
     return preview, [scaled_box(found.percept.box, pixels.size, preview.size) for found in objects]
 
 
-def kept(finder: Finder, found: StoredObject, key: Hashable, read: Callable[[], T]) -> T:
-    """Return `read()`, which is kept until room is needed or the object's namespace forgets."""
+def namespace_of(finder: Finder, found: StoredObject) -> str:
+    """Return which of the finder's namespaces holds the object."""
     *first, last = finder.namespaces
     only_it = Filters(object_ids=(found.id,))
     ids = finder.backend.store.objects.ids
-    owner = next((namespace for namespace in first if len(ids(namespace, only_it))), last)
-    return finder.backend.derived.get(owner, key, "", read)
+    return next((namespace for namespace in first if len(ids(namespace, only_it))), last)
+
+
+def kept(finder: Finder, found: StoredObject, key: Hashable, read: Callable[[], T]) -> T:
+    """Return `read()`, which is kept until room is needed or the object's namespace forgets."""
+    return finder.backend.derived.get(namespace_of(finder, found), key, "", read)
 
 
 class TaughtBoxes:

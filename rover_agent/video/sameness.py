@@ -15,6 +15,7 @@ from rover_agent.search.names import SURE_LINK, is_weak
 from rover_agent.store.records import Filters, StoredObject
 from rover_agent.store.store import Store
 from rover_agent.video.likeness import Likeness, is_one_box, may_be_one_place
+from rover_agent.video.rereading import namespace_of
 
 # The link score of what a person has said. A link by looks stays under it.
 BY_A_PERSON = 1.0
@@ -82,24 +83,30 @@ class Facts:
             self._spans = {span.id: span for span in store.tracks.spans(tracks)}
             self._scores = link_scores(store, objects)
             self._split_from = _splits(finder, objects)
+            self._namespaces = {found.id: namespace_of(finder, found) for found in objects}
 
     def verdict(self, first: StoredObject, second: StoredObject) -> Sameness | None:
         """None if only their looks can tell."""
         if first.id == second.id or (first.track is not None and first.track == second.track):
             return _YES
+        # Each namespace has its own entities and tracks, even for one and the same file.
+        if self._namespaces[first.id] != self._namespaces[second.id]:
+            return None
         score = min(self._scores.get(first.id, 0.0), self._scores.get(second.id, 0.0))
-        if first.entity == second.entity and not is_weak(score):
-            return Sameness(verdict="yes", score=score)
-        if first.entity != second.entity and self._are_told_apart(first, second, score):
-            return _NO
+        # What is known of an entity holds only for the views that are surely its own.
+        if not is_weak(score):
+            if first.entity == second.entity:
+                return Sameness(verdict="yes", score=score)
+            if self._are_told_apart(first, second):
+                return _NO
         if first.frame_id == second.frame_id:
             if is_one_box(first, second):
                 return _YES
             return _UNSURE if may_be_one_place(first, second) else _NO
         return _NO if self._are_in_view_at_once(first, second) else None
 
-    def _are_told_apart(self, first: StoredObject, second: StoredObject, score: float) -> bool:
-        if first.name and second.name and not is_weak(score):
+    def _are_told_apart(self, first: StoredObject, second: StoredObject) -> bool:
+        if first.name and second.name:
             return True
         is_split = second.entity in self._split_from[first.entity]
         return is_split or first.entity in self._split_from[second.entity]
@@ -167,7 +174,13 @@ def _views_of(finder: Finder, thing: int | str) -> list[StoredObject]:
             return [found[thing]]
         raise RoverError(f"There is no evidence #{thing} in this memory. Search again.")
     with finder.backend.store.reading():
-        views = finder.objects_where(Filters(entities=tuple(finder.entities_called(thing)[:1])))
+        # The caller's own namespace comes first, so its names go before shared ones.
+        called = [
+            entity
+            for namespace in finder.namespaces
+            for entity in Finder(finder.backend, [namespace]).entities_called(thing)
+        ]
+        views = finder.objects_where(Filters(entities=tuple(called[:1])))
         scores = link_scores(finder.backend.store, views)
     if not views:
         raise RoverError(f"No entity is called {thing}. Give its whole name, its id or evidence.")
