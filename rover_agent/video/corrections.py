@@ -49,7 +49,14 @@ class Corrections:
 
     def merge(self, first: int | str, second: int | str) -> int:
         """Make two entities one. Returns the first one's id."""
+        completed = {}
+        for thing in (first, second):
+            if isinstance(thing, int):
+                completed |= self._completed_around(thing)
         with self._store.writing():
+            for thing, partner in ((second, first), (first, second)):
+                if isinstance(thing, int) and (meant := self._named_entities(partner)):
+                    self._overrule_guesses(thing, meant, completed)
             kept = self._entity_of(first)
             other = self._entity_of(second)
             if kept != other:
@@ -96,7 +103,7 @@ class Corrections:
     def _overrule_guesses(
         self, object_id: int, meant: list[int], completed: Mapping[int, StoredObject]
     ) -> None:
-        """To name what was only thought to be Rex is to say that it is not, and not to rename him.
+        """To call Max what was only thought to be Rex says that it is not Rex. He stays as he is.
 
         `meant` are the entities that have the new name already.
         """
@@ -116,6 +123,14 @@ class Corrections:
             is_on_it = may_be_one_place(completed[found.id], completed.get(one.id, one))
             if one.frame is None and is_on_it:
                 self._linker.unlink(one)
+
+    def _named_entities(self, thing: int | str) -> list[int]:
+        """The thing's entity, if that has a name."""
+        named = self._store.entities.names([self._namespace])
+        if isinstance(thing, int):
+            own = self._object(thing).entity
+            return [entity for entity in named if entity == own]
+        return [entity for entity in self._finder.entities_called(thing) if entity in named]
 
     def _vouch_for(self, found: StoredObject) -> None:
         """A first name is sure where it was given, so a weak link now casts doubt on the rest."""

@@ -6,7 +6,7 @@ import pytest
 
 from rover_agent.memory import session_of
 from tests.fakes import LEFT, RIGHT, open_memory, picture
-from tests.video.test_same import TINY, cup_in
+from tests.video.test_same import TINY, cup_in, sureness
 
 
 @pytest.fixture
@@ -35,3 +35,14 @@ def test_names_in_two_namespaces_do_not_tell_things_apart(filled, photos, tmp_pa
         assert session.same("Blue", cup.id).verdict == "yes"
         assert session.same("Mine", cup.id).verdict == "yes"
         assert session.count_distinct(session.find("cup", None)).at_most == 1
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("order", [1, -1])
+def test_giving_a_weakly_linked_hit_to_another_name_keeps_both_names(memory, cups, order):
+    named, other, tiny = cups
+    memory.name(other, "Max")
+    assert sureness(memory, "Blue")[tiny.id] is False
+    memory.merge(*["Max", tiny][::order])
+    assert sureness(memory, "Blue") == {named.id: True}
+    assert sureness(memory, "Max") == {other.id: True, tiny.id: True}
