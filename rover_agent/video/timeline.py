@@ -69,10 +69,14 @@ class Timeline:
         if feedback := self._finder.feedback(description):
             views = [view for view in views if not feedback.refuses(view)]
         sure_entities = {hit.entity for hit in hits if hit.sure}
+        sure_ids = {hit.id for hit in hits if hit.sure}
         found = [_appearance(hit) for hit in untracked]
         is_by_name = bool(self._finder.entities_meant(description.thing))
         for seen in self._by_track(views).values():
-            is_sure = seen.entity in sure_entities and not (is_by_name and is_weak(seen.link_score))
+            is_sure = seen.entity in sure_entities
+            # A weak link passes on no name. To a photo, which may show another kind, nothing.
+            if is_weak(seen.link_score) and (is_by_name or seen.start is None):
+                is_sure = seen.evidence.id in sure_ids
             verdict = {"sure": is_sure, "unchecked": findings.unchecked}
             evidence = seen.evidence.model_copy(update=verdict)
             found.append(seen.model_copy(update={"evidence": evidence}))

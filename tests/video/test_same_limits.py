@@ -46,3 +46,11 @@ def test_giving_a_weakly_linked_hit_to_another_name_keeps_both_names(memory, cup
     memory.merge(*["Max", tiny][::order])
     assert sureness(memory, "Blue") == {named.id: True}
     assert sureness(memory, "Max") == {other.id: True, tiny.id: True}
+
+
+def test_a_timeline_is_no_surer_of_a_weakly_linked_photo_than_a_search(memory, cups):
+    named, _, tiny = cups
+    memory.name(named, "Ben's gizmo")
+    verdicts = {seen.evidence.id: seen.evidence.sure for seen in memory.timeline("gizmo")}
+    assert verdicts == sureness(memory, "gizmo") == {named.id: True, tiny.id: False}
+    assert all(seen.evidence.sure for seen in memory.timeline("cup"))
