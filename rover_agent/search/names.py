@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,10 @@ from rover_agent.store.tracks import Tracks
 
 _WORD = re.compile(r"(\w[\w-]*)('s\b|(?<=s)'(?!\w))?", re.IGNORECASE)
 _ARTICLES = frozenset({"a", "an", "the", "my", "any"})
+# In "the mug by the door", what follows one of these is not the thing itself.
+_PREPOSITIONS = frozenset(
+    {"of", "for", "from", "to", "at", "in", "on", "by", "with", "near", "under", "behind", "beside"}
+)
 # No view that a NamedQuery scores has less.
 _LEAST_NAMED_SCORE = 0.9
 
@@ -64,11 +69,14 @@ class _Word(NamedTuple):
     stem: str
     is_possessive: bool
     is_capitalised: bool
+    follows_article: bool
 
     @property
     def is_proper(self) -> bool:
         """Whether it is someone's or something's own name, as "Anna" is and "Red" is not."""
-        return (self.is_possessive or self.is_capitalised) and self.stem not in _common_words()
+        # "anna's cup" is Anna's, but "the pump's valve" is nobody's.
+        is_owner = self.is_possessive and not self.follows_article
+        return (is_owner or self.is_capitalised) and self.stem not in _common_words()
 
 
 @cache
@@ -79,11 +87,25 @@ def _common_words() -> frozenset[str]:
 
 @lru_cache(4096)
 def _words(text: str) -> tuple[_Word, ...]:
-    return tuple(
-        _Word(singular(word.casefold()), bool(ending), word[0].isupper())
-        for word, ending in _WORD.findall(text.replace("\u2019", "'"))
-        if word.casefold() not in _ARTICLES
-    )
+    words = []
+    follows_article = False
+    for word, ending in _WORD.findall(text.replace("\u2019", "'")):
+        is_article = word.casefold() in _ARTICLES
+        if not is_article:
+            stem = singular(word.casefold())
+            words.append(_Word(stem, bool(ending), word[0].isupper(), follows_article))
+        follows_article = is_article
+    return tuple(words)
+
+
+def _kind_words(name: str) -> list[_Word]:
+    """The words that say what the named thing is: "bag" in "Anna's bag of apples"."""
+    words = _words(name)
+    phrase = [*words[:1], *takewhile(lambda word: word.stem not in _PREPOSITIONS, words[1:])]
+    ending = " ".join(word.stem for word in phrase[-2:])
+    # A hot dog is no dog.
+    is_one_name = bool(phrase) and phrase[-1].stem in ANIMALS and ending in everyday_names()
+    return phrase[-2:] if is_one_name else phrase[-1:]
 
 
 def _shared_words(text: str, name: str) -> list[tuple[_Word, _Word]]:
@@ -100,6 +122,9 @@ def _shared_words(text: str, name: str) -> list[tuple[_Word, _Word]]:
 
 def singled_out(text: str, names: Mapping[int, str]) -> list[int]:
     """The entities that part of a name can only mean, as "Anna" does "Anna's red backpack"."""
+    # A bare "Anna's" is the start of a phrase, and must not stand in for "Anna's blue backpack".
+    if any(word.is_possessive for word in _words(text)[-1:]):
+        return []
     return [
         entity
         for entity, name in names.items()
@@ -108,7 +133,7 @@ def singled_out(text: str, names: Mapping[int, str]) -> list[int]:
 
 
 def _singles_out(word: _Word, own: _Word) -> bool:
-    """ "The chef's" does in "the chef's long knife", but "chef" means any chef."""
+    """In "the chef's long knife", "chef's" singles it out, but "chef" means any chef."""
     if own.is_possessive:
         return own.is_proper or word.is_possessive
     return own.is_proper and word.is_capitalised
@@ -116,11 +141,14 @@ def _singles_out(word: _Word, own: _Word) -> bool:
 
 def among_others(text: str, names: Mapping[int, str]) -> list[int]:
     """The entities that part of a name means along with other things, as "backpack" does."""
-    return [
-        entity
-        for entity, name in names.items()
-        if any(own.is_proper or own == _words(name)[-1] for _, own in _shared_words(text, name))
-    ]
+    return [entity for entity, name in names.items() if _fits_among_others(text, name)]
+
+
+def _fits_among_others(text: str, name: str) -> bool:
+    shared = [own for _, own in _shared_words(text, name)]
+    if not shared:
+        return False
+    return any(own.is_proper for own in shared) or set(_kind_words(name)) <= set(shared)
 
 
 def with_named(matches: Sequence[Match], named: Sequence[Match]) -> list[Match]:

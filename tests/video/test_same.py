@@ -208,6 +208,23 @@ def test_what_part_of_a_name_means(text, alone, with_others):
     assert (singled_out(text, given), among_others(text, given)) == (alone, with_others)
 
 
+@pytest.mark.parametrize(
+    ("name", "meant", "not_meant"),
+    [
+        ("Anna's bag of apples", "bag", "apple"),
+        ("the mug by the door", "mug", "door"),
+        ("Anna's hot dog", "hot dog", "dog"),
+        ("the compressor's valve", "valve", "compressor"),
+        ("anna's cup", "Anna", "Anna's blue backpack"),
+    ],
+)
+def test_a_name_is_not_found_by_another_thing_that_it_mentions(memory, name, meant, not_meant):
+    cup = cup_in(memory, picture(cup=LEFT))
+    memory.name(cup, name)
+    assert sureness(memory, meant) == {cup.id: True}
+    assert sureness(memory, not_meant) == {}
+
+
 def test_part_of_a_name_finds_it_and_a_plain_noun_finds_all(filled, photos):
     cup_in(filled, violet_cup())
     filled.name(filled.find("cup", source=photos / "desk.png")[0], "Anna's blue cup")
