@@ -9,7 +9,7 @@ import numpy as np
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, checked_box
-from rover_agent.geometry import iou
+from rover_agent.geometry import inside
 from rover_agent.inspection.confirmed import Confirmed, ReadShot, confirmed_in
 from rover_agent.inspection.defects import (
     DEFECT,
@@ -30,8 +30,8 @@ from rover_agent.media.discovery import as_items
 from rover_agent.memory import Session, checked_text
 
 _MOST_BOXES = 50
-# A box that overlaps a false alarm by more than this contradicts it.
-_SAME_SPOT_IOU = 0.5
+# A box with more than this share of it inside a false alarm contradicts that.
+_SAME_SPOT_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Feedback:
 
     def _refuse_false_alarms(self, source: str, boxes: Sequence[Box]) -> None:
         for stored, mark in self.defects.marks.read(source):
-            overlaps = iou(np.array([mark.box], np.float32), np.array(boxes, np.float32))
-            if mark.kind == FALSE_ALARM and overlaps.max() > _SAME_SPOT_IOU:
+            shares = inside(np.array(boxes, np.float32), np.array([mark.box], np.float32))
+            if mark.kind == FALSE_ALARM and shares.max() > _SAME_SPOT_SHARE:
                 raise RoverError(
                     f"That spot is #{stored.id}, which is labelled a false alarm. "
                     "Give it another label, or unmark it first."

@@ -98,8 +98,9 @@ def test_contradictions_are_refused_and_earlier_marks_stay(taught, plates):
         taught.mark(plates, SPOT)
     holed = plate(20, hole=SPOT)
     taught.label(taught.inspect(holed).defects[0], "false alarm")
-    with pytest.raises(RoverError, match="labelled a false alarm"):
-        taught.mark(holed, SPOT)
+    for box in (SPOT, (45, 45, 60, 60)):
+        with pytest.raises(RoverError, match="labelled a false alarm"):
+            taught.mark(holed, box)
     assert taught.marks() == before
     assert finds_rust(taught)
 
