@@ -117,6 +117,7 @@ def test_unmarking_restores_the_earlier_scores(enrolled, plates, memory):
     assert enrolled.unmark(f"#{marked.id}") == marked
     assert enrolled.inspect(plates / "next.png") == before
     assert enrolled.marks() == []
+    assert [kind.name for kind in memory.inventory()] == ["cup"]
     with pytest.raises(RoverError, match="no mark or label"):
         enrolled.unmark(marked)
     with pytest.raises(RoverError, match="no remembered defect"):
