@@ -42,9 +42,10 @@ class Corrections:
                 raise RoverError(f"{name} already means another entity. Merge the two, or rename.")
             if isinstance(thing, int) and name is not None:
                 self._vouch_for(self._object(thing))
+            is_repeated = self._store.entities.names([self._namespace]).get(entity) == name
             self._store.entities.rename(entity, name)
         if name is not None:
-            Recogniser(self._backend, self._namespace).look_for(entity)
+            Recogniser(self._backend, self._namespace, is_going_on=is_repeated).look_for(entity)
         return entity
 
     def merge(self, first: int | str, second: int | str) -> int:

@@ -76,9 +76,14 @@ class _Claim(NamedTuple):
 
 
 class Recogniser:
-    """Links objects in one namespace's photos to its named entities."""
+    """Links objects in one namespace's photos to its named entities.
 
-    def __init__(self, backend: Backend, namespace: str) -> None:
+    One that `is_going_on` after an earlier search meets that one's misses first, so it never
+    gives up before its budget is spent.
+    """
+
+    def __init__(self, backend: Backend, namespace: str, *, is_going_on: bool = False) -> None:
+        self._is_going_on = is_going_on
         self._backend = backend
         self._store = backend.store
         self._namespace = namespace
@@ -128,6 +133,7 @@ class Recogniser:
 
     def _look_for(self, entity: int) -> None:
         likeness = Likeness(self._finder)
+        known = self._photos_with(entity)
         examined: set[int] = set()
         for views in self._views([entity], likeness.taught):
             self._search(likeness, views, examined)
@@ -135,7 +141,7 @@ class Recogniser:
             for widened in self._views([entity], likeness.taught):
                 if len(widened.every) > len(views.every):
                     self._search(likeness, widened, examined)
-        if len(examined) >= RECOGNITION.photos:
+        if len(examined) >= RECOGNITION.photos and self._photos_with(entity) != known:
             _log.warning(
                 "%d photos were examined, and more may show it. Name it again to go on.",
                 len(examined),
@@ -163,7 +169,7 @@ class Recogniser:
             completed = [likeness.taught.completed(found) for found in objects]
             claim = _claim(likeness, views, _candidates(completed, views))
             misses = 0 if claim and self._link(claim, likeness.taught) else misses + 1
-            if misses == RECOGNITION.patience:
+            if misses == RECOGNITION.patience and not self._is_going_on:
                 return
 
     def _photos_of_its_kind(self, views: _Views, taught: TaughtBoxes) -> list[list[StoredObject]]:

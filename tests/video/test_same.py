@@ -173,6 +173,17 @@ def test_naming_keeps_to_its_budget_and_goes_on_when_repeated(memory, monkeypatc
     assert len(memory.find("Blue")) == 5
 
 
+def test_naming_again_gets_past_the_photos_that_were_turned_down(memory, monkeypatch):
+    vary(monkeypatch, RECOGNITION, photos=6, patience=2)
+    named = cup_in(memory, picture(cup=LEFT))
+    for serial in range(1, 5):
+        memory.remember([picture(cup=LEFT, serial=serial), violet_cup(LEFT, serial)])
+    memory.name(named, "Blue")
+    assert len(memory.find("Blue")) == 4
+    memory.name("Blue", "Blue")
+    assert len(memory.find("Blue")) == 5
+
+
 def test_without_the_backbone_names_work_as_they_used_to(tmp_path, photos, caplog):
     backbone = MissingBackbone()
     with open_memory(tmp_path / "memory", backbone=backbone) as memory:
