@@ -47,8 +47,8 @@ class ContentsSettings:
 
 
 CONTENTS = ContentsSettings()
-# The label of an inspector's mark that was taken back. Its box stays, so that its id is valid.
-_WITHDRAWN = "withdrawn"
+# The labels of an inspector's boxes that show nothing. They stay, so that their ids are valid.
+_DISMISSED = ("withdrawn", "false alarm")
 
 
 class _Named(NamedTuple):
@@ -74,7 +74,7 @@ class _Named(NamedTuple):
 
 def is_thing(name: str) -> bool:
     """Whether it names something to count, unlike "sky", "hair" or "crowd"."""
-    return name not in {SCENE_LABEL, _WITHDRAWN, "crowd", *BODY_PARTS, *backdrop_names()}
+    return name not in {SCENE_LABEL, "crowd", *_DISMISSED, *BODY_PARTS, *backdrop_names()}
 
 
 @dataclass(frozen=True)

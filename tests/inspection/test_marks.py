@@ -126,10 +126,11 @@ def test_unmarking_restores_the_earlier_scores(enrolled, plates, memory):
     assert finds_rust(enrolled)
 
 
-def test_a_false_alarm_overrules_what_marks_taught(taught, plates):
+def test_a_false_alarm_overrules_what_marks_taught(taught, plates, memory):
     (found,) = taught.inspect(plates / "next.png").defects
     taught.label(found, "false alarm")
     assert not finds_rust(taught)
+    assert "false alarm" not in [kind.name for kind in memory.inventory()]
     taught.unmark(found)
     assert finds_rust(taught)
 
