@@ -50,7 +50,7 @@ class Corrections:
 
     def merge(self, first: int | str, second: int | str) -> int:
         """Make two entities one. Returns the first one's id."""
-        completed = {}
+        completed: dict[int, StoredObject] = {}
         for thing in (first, second):
             if isinstance(thing, int):
                 completed |= self._completed_around(thing)
