@@ -27,6 +27,7 @@ from rover_agent.search.people import text_query
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.search.ranking import Search, SearchOptions
 from rover_agent.search.sightings import sightings_within
+from rover_agent.search.wrong_links import WrongLinks
 from rover_agent.store.records import Filters, StoredObject
 
 _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
@@ -89,9 +90,29 @@ class Finder:
             name, by_name, head, learned.detections(name), learned.fully_marked(name)
         )
 
+    def _words_for(self, thing: str) -> TextQuery:
+        """`singular` takes "Lenses" for a name of its own, so a taught name goes as it is."""
+        is_taught = self.learned().head(name_key(thing)) is not None
+        return self.words(thing if is_taught else singular(thing))
+
     def feedback(self, description: Description) -> Feedback | None:
         """What was rejected for exactly this description."""
-        return self.learned().feedback(lesson_name(description))
+        learned = self.learned()
+        if not learned.has_lessons:
+            return None
+        feedback = learned.feedback(self.rejected_as(description))
+        if feedback is not None and self.entities_meant(description.thing):
+            return WrongLinks(feedback.rejected)
+        return feedback
+
+    def rejected_as(self, description: Description) -> str:
+        """The name that keeps a description's rejections. Part of a given name stands for all."""
+        given = self.backend.store.entities.names(self.namespaces)
+        meant = self.entities_meant(description.thing) if given else []
+        names = {given[entity] for entity in meant if entity in given}
+        if len(names) == 1:
+            description = replace(description, thing=names.pop())
+        return _lesson_name(description)
 
     def untaught_words(self, text: str) -> TextQuery:
         return text_query(text, self.backend.perceiver, self._class_lists())
@@ -180,7 +201,7 @@ class Finder:
         width = self.backend.perceiver.name_vectors.shape[1]
         if not thing:
             return np.zeros(width, np.float32)
-        query = self.words(singular(thing)) if isinstance(thing, str) else thing
+        query = self._words_for(thing) if isinstance(thing, str) else thing
         return query.probe[:width]
 
     def is_settled(self, description: Description, filters: Filters) -> bool:
@@ -237,7 +258,7 @@ class Finder:
         feedback = self.feedback(Description(thing))
         if entities := self.entities_meant(thing):
             return self._views(search, entities, options, feedback)
-        matches = search.find(self.words(singular(thing)), options, feedback)
+        matches = search.find(self._words_for(thing), options, feedback)
         if entities := among_others(thing, self.backend.store.entities.names(self.namespaces)):
             matches = with_named(matches, self._views(search, entities, options, feedback))
         if marked := self._marked_as(thing):
@@ -271,8 +292,7 @@ class Finder:
         return shown.model_copy(update={"score": view.score, **verdict})
 
 
-def lesson_name(description: Description) -> str:
-    """Return the name under which lessons about a description are kept."""
+def _lesson_name(description: Description) -> str:
     if description.is_plain:
         return name_key(description.thing)
     # What is no "antique cup" may well be a cup, so the unchecked words count too.

@@ -73,6 +73,10 @@ class Learned:
                 signatures[shown] = mark.signature
         return _Stored(record, scores, signatures)
 
+    @property
+    def has_lessons(self) -> bool:
+        return bool(self._revisions)
+
     def taught_names(self) -> set[str]:
         return {name for _, name in self._revisions if self.head(name) is not None}
 

@@ -56,6 +56,11 @@ def test_a_name_of_several_words_stays_whole(untaught, album, name, plural):
     assert ask(untaught, f"How many {plural} are there?").value == len(GADGETS)
 
 
+def test_an_irregular_plural_is_found_with_a_capital(untaught, album):
+    untaught.teach("lens", one_box(album))
+    assert found(untaught, "Lenses") == GADGETS
+
+
 @pytest.mark.parametrize("detector", [BlindDetector(), NamingDetector()], ids=["blind", "naming"])
 def test_it_is_tracked_in_a_later_video(tmp_path, album, detector):
     clip = write_video(tmp_path / "clip.mp4", walk(frames=6))

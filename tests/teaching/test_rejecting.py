@@ -117,3 +117,17 @@ def test_doubts_are_unsure_hits_that_nobody_has_judged(tmp_path, brief_training)
         assert not set(places(doubts[:2])) & set(places(memory.doubts("cup", 10)))
         with pytest.raises(RoverError, match="k"):
             memory.doubts("cup", 0)
+
+
+@pytest.mark.parametrize("words", ["Anna's mug", "Anna"])
+def test_a_wrong_link_goes_and_the_named_object_stays(untaught, album, words):
+    untaught.name(hit_in(untaught, album / "desk.png", "cup"), "Anna's mug")
+    before = results(untaught, "Anna's mug")
+    wrong = hit_in(untaught, album / "hall.png", "Anna's mug")
+    lesson = untaught.reject(words, wrong)
+    others = [result for result in before if result[0] != wrong.source]
+    assert results(untaught, "Anna's mug") == results(untaught, "Anna") == others
+    assert {seen.source for seen in untaught.timeline("Anna")} == {one[0] for one in others}
+    assert untaught.lessons("Anna") == [lesson]
+    untaught.undo(lesson)
+    assert results(untaught, "Anna's mug") == before

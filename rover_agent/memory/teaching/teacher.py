@@ -20,7 +20,7 @@ from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.quoting import quoted
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import FEEDBACK
-from rover_agent.search.finder import Finder, lesson_name
+from rover_agent.search.finder import Finder
 from rover_agent.search.learned import name_key
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.lessons import LessonRecord, NameRecord, PictureRecord
@@ -138,7 +138,7 @@ class Teacher:
     def reject(self, text: object, hit: Evidence) -> Lesson:
         """Say that a hit is not what these words describe."""
         description = self._finder.description(checked_text(text, "name"))
-        name = _checked_name(lesson_name(description))
+        name = _checked_name(self._finder.rejected_as(description))
         self._store.check_writable()
         gallery = Gallery(self._finder, self._scope.access)
         passed_over = self._ranked_above(description, gallery.held(hit))
@@ -158,7 +158,7 @@ class Teacher:
 
     def _ranked_above(self, description: Description, found: StoredObject) -> list[int]:
         """Before any feedback, so that the order of the rejections makes no difference."""
-        if not description.is_plain or self._finder.entities_called(description.thing):
+        if not description.is_plain or self._finder.entities_meant(description.thing):
             return []
         query = self._finder.words(name_key(description.thing))
         options = SearchOptions(FEEDBACK.most_passed_over, 0.0)
@@ -169,7 +169,7 @@ class Teacher:
     def doubts(self, text: object, k: int) -> list[Evidence]:
         """The unsure hits for a name that an answer would teach the most."""
         description = self._finder.description(checked_text(text, "name"))
-        name = lesson_name(description)
+        name = self._finder.rejected_as(description)
         with self._store.reading():
             record = self._store.lessons.get(self._namespace, name)
             sources = self._store.lessons.picture_sources(self._namespace, name)
@@ -182,7 +182,10 @@ class Teacher:
             names = self._store.lessons.names(self._namespace)
             if text is not None:
                 words = checked_text(text, "name")
-                wanted = {name_key(words), lesson_name(self._finder.description(words))}
+                wanted = {
+                    name_key(words),
+                    self._finder.rejected_as(self._finder.description(words)),
+                }
                 names = [name for name in names if name in wanted]
             listed = [lesson for name in names for lesson in self._lessons_about(name)]
         return sorted(listed, key=lambda lesson: lesson.id)
