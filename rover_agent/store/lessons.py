@@ -146,6 +146,11 @@ class Lessons(TableGroup):
             self._exemplars.remove(_key(namespace, name), [lesson])
         return lesson
 
+    def rejected_ids(self) -> set[int]:
+        """The objects rejected in any namespace, since a reader may reject a shared one."""
+        held = self._rows(select(collections.c.settings).where(collections.c.kind == LESSONS))
+        return {id_ for row in held for id_ in NameRecord.model_validate(row.settings).rejections}
+
     def unexamined(self, namespace: str, head: HeadRecord | None) -> list[int]:
         """The ids of the frames that a head has not seen. Without a head, those are all."""
         if head is None:
@@ -240,8 +245,8 @@ class Lessons(TableGroup):
         )
         is_unused = objects.c.track_id.is_(None) & objects.c.id.not_in(select(entries.c.object_id))
         unused = set(self._column(detected.where(is_unused)))
-        for other in self.names(namespace):
-            unused -= self.get(namespace, other).rejections.keys()
+        if unused:
+            unused -= self.rejected_ids()
         self._log.note(namespace, unused, removed=True)
         self._write(
             delete(objects).where(among(objects.c.id, unused)),

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, delete, exists, func, select, tuple_, upda
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.expressions import among
+from rover_agent.store.lessons import Lessons
 from rover_agent.store.tables import (
     entities,
     entries,
@@ -22,14 +23,15 @@ from rover_agent.store.tables import (
 
 
 class Retention(TableGroup):
-    def __init__(self, database: Database, log: ChangeLog) -> None:
+    def __init__(self, database: Database, log: ChangeLog, lessons: Lessons) -> None:
         super().__init__(database)
         self._log = log
+        self._lessons = lessons
 
     def summarise(self, namespace: str, before: float, names: Sequence[str]) -> int:
         """Each track that ended by then keeps its best view, its times and the ends of its path.
 
-        Views that a working space cites stay too. Returns the number of tracks summarised.
+        Views that were cited or rejected stay too. Returns the number of tracks summarised.
         """
         chosen = (sources.c.namespace == namespace) & among(sources.c.name, names)
         with self._database.writing():
@@ -62,7 +64,7 @@ class Retention(TableGroup):
             delete(points).where(own, points.c.position != first, points.c.position != last),
         )
 
-    def _spare_views(self, chosen: ColumnElement[bool]) -> list[int]:
+    def _spare_views(self, chosen: ColumnElement[bool]) -> set[int]:
         views = objects.alias("views")
         best_view = (
             select(views.c.id)
@@ -79,7 +81,8 @@ class Retention(TableGroup):
             .where(objects.c.id.not_in(select(entries.c.object_id)))
             .where(objects.c.id != best_view.scalar_subquery())
         )
-        return self._column(query)
+        spare = set(self._column(query))
+        return spare - self._lessons.rejected_ids() if spare else spare
 
     def _drop_empty_frames(self, chosen: ColumnElement[bool]) -> None:
         is_chosen = frames.c.source_id.in_(select(sources.c.id).where(chosen))

@@ -43,11 +43,11 @@ class Store:
         self.recordings = Recordings(database)
         self.tracks = Tracks(database)
         self.entities = Entities(database)
-        self.retention = Retention(database, self.log)
         self.collections = Collections(database)
         self.exemplars = Exemplars(database, self.collections)
         self.marks = MarkTable(database)
         self.lessons = Lessons(database, self.log, self.collections, self.exemplars)
+        self.retention = Retention(database, self.log, self.lessons)
 
     @classmethod
     def open(cls, location: opening.Location, *, create: bool = True) -> Self:

@@ -1,10 +1,15 @@
 """A rejected hit never returns for that name, and its look-alikes fall."""
 
+from dataclasses import replace
+
 import pytest
 
 from rover_agent import RoverError, ask
+from rover_agent.memory import session_of
+from rover_agent.video.watching import WATCHING
+from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
-from tests.helpers import names
+from tests.helpers import names, vary
 from tests.teaching.gadgets import GADGETS, found, fully_marked, hit_in, places, results
 
 PORCH = ("porch.png", LEFT)
@@ -131,3 +136,26 @@ def test_a_wrong_link_goes_and_the_named_object_stays(untaught, album, words):
     assert untaught.lessons("Anna") == [lesson]
     untaught.undo(lesson)
     assert results(untaught, "Anna's mug") == before
+
+
+def test_a_readers_rejection_outlasts_the_owners_next_head(taught, album):
+    guest = replace(session_of(taught), namespace="guest", shared=("default",))
+    lesson = guest.teacher.reject("gadget", hit_in(taught, album / "porch.png"))
+    taught.forget(album / "shelf.png")
+    assert guest.teacher.lessons() == [lesson]
+    assert PORCH not in places(guest.find("gadget", 50, min_score=0.01))
+    assert PORCH in found(taught)
+
+
+@pytest.mark.contract
+def test_summarising_a_track_keeps_its_rejection(memory, tmp_path, monkeypatch):
+    vary(monkeypatch, WATCHING, new_view_cosine=2)  # each chunk stores a further view
+    clip = write_video(tmp_path / "clip.mp4", walk())
+    memory.remember(clip)
+    views = [one for one in session_of(memory).objects_in(clip) if one.track is not None]
+    assert len(views) > 1
+    faintest = min(reversed(views), key=lambda view: view.percept.quality)
+    lesson = memory.reject("cup", faintest.evidence(1))
+    assert memory.summarise(keep_days=0) == 1
+    assert memory.lessons() == [lesson]
+    assert memory.find("cup") == []
