@@ -7,6 +7,7 @@ import pytest
 
 from rover_agent import RoverError
 from rover_agent.perception.few_shot import fitting
+from tests.annotations.samples import voc
 from tests.fakes import LEFT, MIDDLE, RIGHT, picture
 from tests.helpers import names
 from tests.teaching.gadgets import (
@@ -98,6 +99,8 @@ def test_bad_examples_get_a_clear_message_and_change_nothing(taught, album, tmp_
         ({porch: ["1299"]}, "four numbers"),
         ({porch: [{"x": 1, "y": 2, "w": 30, "h": 40}]}, "four numbers"),
         ({porch: [None]}, "four numbers"),
+        ({album / "hall.png": [hit_in(taught, porch)]}, "under its own image"),
+        ([(porch, np.array(3))], "neither a hit nor"),
         ({porch: None}, "needs a list of boxes"),
         ({porch: np.array(3)}, "needs a list of boxes"),
         ({tmp_path / "absent.png": [LEFT]}, "absent.png"),
@@ -175,3 +178,29 @@ def test_a_lesson_that_is_interrupted_while_it_learns_leaves_no_trace(taught, al
     with pytest.raises(KeyboardInterrupt):
         taught.teach("gadget", [(album / "porch.png", LEFT)])
     assert (taught.lessons(), results(taught)) == before
+
+
+def test_an_ignored_object_may_be_taught_later(untaught, album, tmp_path, brief_training):
+    untaught.teach("helmet", one_box(album), budget=0)
+    labels = tmp_path / "labels"
+    labels.mkdir()
+    picture(cup=[LEFT, RIGHT]).save(labels / "a.png")
+    difficult = voc("a.png", box=LEFT, size=(320, 240), extra="<difficult>1</difficult>")
+    (labels / "a.xml").write_text(difficult)
+    untaught.teach("helmet", labels, budget=0)
+    assert untaught.teach("helmet", [(labels / "a.png", LEFT)], budget=0).boxes == 1
+    with pytest.raises(RoverError, match="contradicts"):
+        untaught.teach("helmet", [(labels / "a.png", RIGHT)])
+
+
+def test_a_photo_that_is_forgotten_during_the_fit_is_not_kept(untaught, album, monkeypatch):
+    fit_detector = fitting.fit_detector
+
+    def forget_and_fit(backbone, pictures):
+        untaught.forget(album / "desk.png")
+        return fit_detector(backbone, pictures)
+
+    monkeypatch.setattr(fitting, "fit_detector", forget_and_fit)
+    with pytest.raises(RoverError, match="just been forgotten"):
+        untaught.teach("gadget", hit_in(untaught, album / "desk.png", "cup"))
+    assert untaught.lessons() == []

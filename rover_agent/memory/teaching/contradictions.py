@@ -7,7 +7,7 @@ import numpy as np
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
-from rover_agent.geometry import iou
+from rover_agent.geometry import Floats, inside, iou
 from rover_agent.quoting import quoted
 from rover_agent.search.merging import MERGING
 from rover_agent.store.lessons import PictureRecord
@@ -15,18 +15,26 @@ from rover_agent.store.lessons import PictureRecord
 
 def unmatched(boxes: Sequence[Box], others: Sequence[Box]) -> list[Box]:
     """Return those of `boxes` that are on none of the things which `others` are on."""
-    first, second = (np.array(side, np.float32).reshape(-1, 4) for side in (boxes, others))
-    overlaps = iou(first, second).max(axis=1, initial=0)
+    overlaps = iou(_corners(boxes), _corners(others)).max(axis=1, initial=0)
     return list(compress(boxes, overlaps <= MERGING.same_object_iou))
+
+
+def _left_out(picture: PictureRecord, boxes: Sequence[Box]) -> list[Box]:
+    """Those that a fully marked picture denies. It says nothing of the areas that it ignores."""
+    unmarked = unmatched(boxes, picture.boxes) if picture.is_complete else []
+    shares = inside(_corners(unmarked), _corners(picture.ignored)).max(axis=1, initial=0)
+    return list(compress(unmarked, shares <= MERGING.same_object_iou))
+
+
+def _corners(boxes: Sequence[Box]) -> Floats:
+    return np.array(boxes, np.float32).reshape(-1, 4)
 
 
 def says_more(name: str, source: str, new: PictureRecord, held: Iterable[PictureRecord]) -> bool:
     """Return whether a picture's marks add to those that are held. Raises if they deny them."""
     twins = [old for old in held if old.digest == new.digest]
     for old in twins:
-        denied = unmatched(old.boxes, new.boxes) if new.is_complete else []
-        denied += unmatched(new.boxes, old.boxes) if old.is_complete else []
-        if denied:
+        if denied := [*_left_out(new, old.boxes), *_left_out(old, new.boxes)]:
             raise contradiction(name, source, denied[0], old.lesson)
     is_first_complete = new.is_complete and not any(old.is_complete for old in twins)
     marked = [box for old in twins for box in old.boxes]

@@ -190,7 +190,8 @@ def _is_pair(value: object) -> bool:
     if not isinstance(value, tuple | list) or len(value) != 2 or isinstance(value[0], Evidence):
         return False
     box = value[1]
-    return isinstance(box, Sequence | np.ndarray) and all(isinstance(edge, Real) for edge in box)
+    is_listed = isinstance(box, Sequence | np.ndarray) and _is_list(box)
+    return is_listed and all(isinstance(edge, Real) for edge in box)
 
 
 def _check_count(pictures: int) -> None:
@@ -201,6 +202,11 @@ def _check_count(pictures: int) -> None:
 
 
 def _checked(given: object, opened: _Opened) -> Box:
+    if isinstance(given, Evidence) and given.source != opened.source:
+        raise BadImage(
+            f"Evidence #{given.id} is in {given.source}, not in {opened.source}. "
+            "List it under its own image."
+        )
     edges = given.box if isinstance(given, Evidence) else given
     if not _is_list(edges):
         raise BadImage(

@@ -84,6 +84,7 @@ class Teacher:
             before = lessons.get(self._namespace, name)
             held = held_pictures(self._store, before)
             new = self._news(name, examples.pictures, before)
+            remembered = [one.source for one in new if self._scope.own_record(one.source)]
         if not before.has_examples and not any(picture.record.boxes for picture in new):
             reason = f" {examples.failed[0].reason}" if examples.failed else ""
             raise RoverError(f"Too few examples: {quoted(name)} needs at least one box.{reason}")
@@ -95,6 +96,7 @@ class Teacher:
             self._backend, name, [*held, *(HeldPicture(one.record, one.data) for one in new)]
         )
         with self._store.writing():
+            self._check_still_remembered(remembered)
             record = lessons.get(self._namespace, name)
             if (record.pictures, record.lessons) != (before.pictures, before.lessons):
                 return None
@@ -108,6 +110,14 @@ class Teacher:
             lessons.put(self._namespace, name, record)
             self._applier.keep_head(name, head)
         return lesson_id
+
+    def _check_still_remembered(self, sources: Iterable[str]) -> None:
+        """A lesson must not bring back a picture that was erased while it was being learned."""
+        for source in sources:
+            if self._scope.own_record(source) is None:
+                raise RoverError(
+                    f"{source} has just been forgotten or moved, so nothing was taught. Try again."
+                )
 
     def _news(
         self, name: str, pictures: Sequence[NewPicture], record: NameRecord
