@@ -78,6 +78,8 @@ class RivalSettings:
 
 
 RIVALS = RivalSettings()
+# A taught box without a vector may have the attribute, or lack it. Only a colour shows in pixels.
+_UNKNOWN = Check(weight=0.5, holds=True, sure=False)
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,8 @@ class AttributeChecker:
 
     def check(self, attribute: Attribute, thing: str, found: StoredObject) -> Check:
         """Return whether an object, which is taken to be a `thing`, has the attribute."""
+        if not found.percept.is_read and attribute.kind != "colour":
+            return _UNKNOWN
         checks = [self._outcome(contest, found) for contest in contests_for(attribute, thing)]
         if attribute.kind == "clothing" and attribute.value:
             # The garment's own contest comes after that of its colour.

@@ -3,9 +3,10 @@
 import pytest
 
 from rover_agent import RoverError, ask
+from rover_agent.perception.proposing import PROPOSING
 from tests.clips import box_at, walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
-from tests.helpers import overlap
+from tests.helpers import overlap, vary
 from tests.teaching.gadgets import GADGETS, found, fully_marked, one_box, places
 from tests.video.test_same_taught import BlindDetector
 
@@ -18,6 +19,16 @@ def test_it_is_found_with_relations_attributes_and_picks(taught, album):
     assert found(taught, "red gadget") == []
     rightmost = taught.ground("gadget", album / "pair.png", pick="rightmost")
     assert places(rightmost) == [("pair.png", RIGHT)]
+
+
+def test_a_box_without_a_vector_is_not_said_to_have_a_material(tmp_path, album, monkeypatch):
+    vary(monkeypatch, PROPOSING, traced=0)
+    with open_memory(tmp_path / "memory", detector=BlindDetector()) as memory:
+        memory.remember(album / "desk.png")
+        memory.teach("gadget", one_box(album))
+        for query in ("wooden gadget", "gadget that is not wooden"):
+            assert [hit.sure for hit in memory.find(query)] == [False], query
+        assert found(memory, "red gadget") == []
 
 
 def test_it_is_counted_and_asked_about(taught):
