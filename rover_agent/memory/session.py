@@ -8,6 +8,7 @@ from typing import Any
 from PIL import Image
 from pydantic import JsonValue
 
+from rover_agent.errors import RoverError
 from rover_agent.evidence import (
     ENTITY_PREFIX,
     Appearance,
@@ -41,8 +42,10 @@ from rover_agent.memory.teaching.applying import Applier
 from rover_agent.memory.teaching.teacher import Teacher
 from rover_agent.memory.working_space import weave
 from rover_agent.perception.protocols import Signal
+from rover_agent.quoting import quoted
 from rover_agent.search.contents import Contents
 from rover_agent.search.finder import Finder
+from rover_agent.search.learned import name_key
 from rover_agent.search.matches import Findings
 from rover_agent.search.queries import Query, TextQuery
 from rover_agent.search.ranking import SearchOptions
@@ -263,6 +266,11 @@ class Session(Scope):
 
     def name(self, thing: int | str, name: str | None) -> str:
         """Name an entity, given by its id, its name or an evidence id. Returns the entity's id."""
+        if name and self._finder.learned().has_examples(name_key(name)):
+            raise RoverError(
+                f"{quoted(name)} was taught as a kind of thing, and would then find only this "
+                "one. Add a word that sets it apart."
+            )
         return f"{ENTITY_PREFIX}{self._corrections.name(thing, name)}"
 
     def merge(self, first: int | str, second: int | str) -> str:

@@ -1,7 +1,7 @@
 """What the lessons of some namespaces say about a name, read from the store and kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,11 @@ from rover_agent.geometry import Floats, Ints
 from rover_agent.language.phrasing import singular
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import Feedback
+from rover_agent.search.names import is_weak
 from rover_agent.search.queries import phrase_of
 from rover_agent.store.lessons import LESSONS, HeadRecord, NameRecord, PictureRecord, topic_of
-from rover_agent.store.records import Filters
+from rover_agent.store.records import Filters, StoredObject
+from rover_agent.store.store import Store
 
 if TYPE_CHECKING:
     from rover_agent.perception.few_shot.detector import TaughtDetector
@@ -137,8 +139,18 @@ class Learned:
         held = self._backend.store.objects.get(self._namespaces, self._backend.space(), ids)
         by_id = {found.id: found for found in held}
         rejected = [by_id[object_id] for object_id in rejected_ids if object_id in by_id]
+        rejected = without_weak_links(self._backend.store, rejected)
         passed_over = [found for found in held if found.id in passed_ids]
         return Feedback(rejected, passed_over, self.signatures(name)) if rejected else None
+
+
+def without_weak_links(store: Store, objects: Sequence[StoredObject]) -> list[StoredObject]:
+    """What is said of a photo's hit holds for its entity only if it surely belongs to that."""
+    tracks = {found.track for found in objects if found.track and found.frame is None}
+    if not tracks:
+        return list(objects)
+    weak = {span.id for span in store.tracks.spans(tracks) if is_weak(span.link_score)}
+    return [replace(found, entity=None) if found.track in weak else found for found in objects]
 
 
 def stored_detector(

@@ -49,6 +49,14 @@ def test_it_is_described_and_listed_in_place_of_the_everyday_name(taught, album)
     assert places(kind.evidence) == GADGETS
 
 
+def test_no_one_object_takes_the_name_of_its_kind(taught):
+    hit = taught.find("gadget")[0]
+    with pytest.raises(RoverError, match="taught as a kind"):
+        taught.name(hit, "Gadget")
+    taught.name(hit, "Anna's gadget")
+    assert found(taught) == GADGETS
+
+
 def test_other_names_find_what_they_did(untaught, album):
     queries = ("cup", "apple", "something blue", "kettle")
     before = [[hit.id for hit in untaught.find(query, 50)] for query in queries]

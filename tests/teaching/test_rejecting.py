@@ -159,3 +159,18 @@ def test_summarising_a_track_keeps_its_rejection(memory, tmp_path, monkeypatch):
     assert memory.summarise(keep_days=0) == 1
     assert memory.lessons() == [lesson]
     assert memory.find("cup") == []
+
+
+def test_no_example_goes_with_another_view_of_its_entity(untaught, album):
+    untaught.name(hit_in(untaught, album / "desk.png", "cup"), "Anna's mug")
+    example, sure, unsure = (
+        hit_in(untaught, album / name, "Anna's mug")
+        for name in ("desk.png", "hall.png", "pair.png")
+    )
+    assert (sure.sure, unsure.sure) == (True, False)
+    lesson = untaught.teach("gadget", example)
+    with pytest.raises(RoverError, match=f"contradicts lesson {lesson.id}.*desk.png"):
+        untaught.reject("gadget", sure)
+    untaught.reject("gadget", unsure)
+    assert ("desk.png", MIDDLE) in found(untaught)
+    assert places([unsure])[0] not in found(untaught, min_score=0)

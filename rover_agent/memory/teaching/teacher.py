@@ -21,10 +21,10 @@ from rover_agent.quoting import quoted
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import FEEDBACK
 from rover_agent.search.finder import Finder
-from rover_agent.search.learned import name_key
+from rover_agent.search.learned import name_key, without_weak_links
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.lessons import LessonRecord, NameRecord, PictureRecord
-from rover_agent.store.records import StoredObject
+from rover_agent.store.records import Filters, StoredObject
 
 
 class Teacher:
@@ -135,15 +135,23 @@ class Teacher:
         return new
 
     def _check_not_taught(
-        self, name: str, found: StoredObject, pictures: Iterable[PictureRecord], lesson_id: int = 0
+        self, name: str, found: StoredObject, pictures: Sequence[PictureRecord], lesson_id: int = 0
     ) -> None:
         """Raises if a rejected object is an example. `lesson_id` is that of an old rejection."""
-        source = self._scope.own_record(found.source)
-        digest = source and frame_digest(source.digest, found.frame)
-        box = found.percept.box
-        for picture in pictures:
-            if picture.digest == digest and not unmatched([box], picture.boxes):
-                raise contradiction(name, found.source, box, lesson_id or picture.lesson)
+        for view in self._rejected_with(found) if pictures else []:
+            source = self._scope.own_record(view.source)
+            digest = source and frame_digest(source.digest, view.frame)
+            box = view.percept.box
+            for picture in pictures:
+                if picture.digest == digest and not unmatched([box], picture.boxes):
+                    raise contradiction(name, view.source, box, lesson_id or picture.lesson)
+
+    def _rejected_with(self, found: StoredObject) -> list[StoredObject]:
+        """The views that go if it is rejected, itself among them."""
+        (found,) = without_weak_links(self._store, [found])
+        if found.entity is None:
+            return [found]
+        return self._finder.objects_where(Filters(entities=(found.entity,)))
 
     def reject(self, text: object, hit: Evidence) -> Lesson:
         """Say that a hit is not what these words describe."""
@@ -156,7 +164,7 @@ class Teacher:
         with self._store.writing():
             found = gallery.held(hit)
             record = lessons.get(self._namespace, name)
-            self._check_not_taught(name, found, record.pictures.values())
+            self._check_not_taught(name, found, list(record.pictures.values()))
             repeated = [id_ for id_, one in record.lessons.items() if one.object_id == found.id]
             lesson_id = repeated[0] if repeated else lessons.new_id(self._namespace, name)
             lesson = LessonRecord(
