@@ -73,7 +73,7 @@ def checked(attribute, vector, encoder):
     """Check an object with this vector, whose upper half is red and lower half blue."""
     image = picture(apple=(20, 0, 80, 130), cup=(20, 130, 80, 240))
     perceiver = SimpleNamespace(embed_phrases=encoder.embed_text)
-    percept = SimpleNamespace(vector=vector, box=Box(20, 0, 80, 240))
+    percept = SimpleNamespace(vector=vector, is_read=True, box=Box(20, 0, 80, 240))
     checker = AttributeChecker(perceiver, lambda _: (image, image.size), lambda _: [])
     return checker.check(attribute, "cup", SimpleNamespace(percept=percept, frame_id=1))
 

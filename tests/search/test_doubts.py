@@ -100,7 +100,7 @@ def test_an_unfamiliar_anchor_leaves_a_question_open(memory, text):
 def test_a_two_coloured_thing_surely_lacks_only_a_third_colour(encoder, colour, is_ruled_out):
     image = picture(apple=(20, 0, 80, 100), cup=(20, 100, 80, 240))
     (vector,) = encoder.embed_text(["blue object"])
-    percept = SimpleNamespace(vector=vector, box=Box(20, 0, 80, 240))
+    percept = SimpleNamespace(vector=vector, is_read=True, box=Box(20, 0, 80, 240))
     found = SimpleNamespace(percept=percept, frame_id=1)
     perceiver = SimpleNamespace(embed_phrases=encoder.embed_text)
     checker = AttributeChecker(perceiver, lambda _: (image, image.size), lambda _: [])
