@@ -35,7 +35,7 @@ from rover_agent.memory.forgetting import forget_namespace, forget_thread
 from rover_agent.memory.looks import Look
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
-from rover_agent.memory.teaching.methods import TeachingMethods
+from rover_agent.memory.teaching_methods import TeachingMethods
 from rover_agent.memory.video_methods import VideoMethods
 from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmenter, Signal
 from rover_agent.search.backend import Backend
