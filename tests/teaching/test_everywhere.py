@@ -3,9 +3,10 @@
 import pytest
 
 from rover_agent import RoverError, ask
+from rover_agent.perception.proposing import PROPOSING
 from tests.clips import box_at, walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
-from tests.helpers import overlap
+from tests.helpers import overlap, vary
 from tests.teaching.gadgets import GADGETS, found, fully_marked, one_box, places
 from tests.video.test_same_taught import BlindDetector
 
@@ -18,6 +19,16 @@ def test_it_is_found_with_relations_attributes_and_picks(taught, album):
     assert found(taught, "red gadget") == []
     rightmost = taught.ground("gadget", album / "pair.png", pick="rightmost")
     assert places(rightmost) == [("pair.png", RIGHT)]
+
+
+def test_a_box_without_a_vector_is_not_said_to_have_a_material(tmp_path, album, monkeypatch):
+    vary(monkeypatch, PROPOSING, traced=0)
+    with open_memory(tmp_path / "memory", detector=BlindDetector()) as memory:
+        memory.remember(album / "desk.png")
+        memory.teach("gadget", one_box(album))
+        for query in ("wooden gadget", "gadget that is not wooden"):
+            assert [hit.sure for hit in memory.find(query)] == [False], query
+        assert found(memory, "red gadget") == []
 
 
 def test_it_is_counted_and_asked_about(taught):
@@ -38,6 +49,14 @@ def test_it_is_described_and_listed_in_place_of_the_everyday_name(taught, album)
     assert places(kind.evidence) == GADGETS
 
 
+def test_no_one_object_takes_the_name_of_its_kind(taught):
+    hit = taught.find("gadget")[0]
+    with pytest.raises(RoverError, match="taught as a kind"):
+        taught.name(hit, "Gadget")
+    taught.name(hit, "Anna's gadget")
+    assert found(taught) == GADGETS
+
+
 def test_other_names_find_what_they_did(untaught, album):
     queries = ("cup", "apple", "something blue", "kettle")
     before = [[hit.id for hit in untaught.find(query, 50)] for query in queries]
@@ -54,6 +73,11 @@ def test_a_name_of_several_words_stays_whole(untaught, album, name, plural):
     assert found(untaught, name) == GADGETS
     assert found(untaught, f"apple right of the {plural}") == [("porch.png", MIDDLE)]
     assert ask(untaught, f"How many {plural} are there?").value == len(GADGETS)
+
+
+def test_an_irregular_plural_is_found_with_a_capital(untaught, album):
+    untaught.teach("lens", one_box(album))
+    assert found(untaught, "Lenses") == GADGETS
 
 
 @pytest.mark.parametrize("detector", [BlindDetector(), NamingDetector()], ids=["blind", "naming"])

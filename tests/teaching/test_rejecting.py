@@ -1,10 +1,15 @@
 """A rejected hit never returns for that name, and its look-alikes fall."""
 
+from dataclasses import replace
+
 import pytest
 
 from rover_agent import RoverError, ask
+from rover_agent.memory import session_of
+from rover_agent.video.watching import WATCHING
+from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
-from tests.helpers import names
+from tests.helpers import names, vary
 from tests.teaching.gadgets import GADGETS, found, fully_marked, hit_in, places, results
 
 PORCH = ("porch.png", LEFT)
@@ -117,3 +122,55 @@ def test_doubts_are_unsure_hits_that_nobody_has_judged(tmp_path, brief_training)
         assert not set(places(doubts[:2])) & set(places(memory.doubts("cup", 10)))
         with pytest.raises(RoverError, match="k"):
             memory.doubts("cup", 0)
+
+
+@pytest.mark.parametrize("words", ["Anna's mug", "Anna"])
+def test_a_wrong_link_goes_and_the_named_object_stays(untaught, album, words):
+    untaught.name(hit_in(untaught, album / "desk.png", "cup"), "Anna's mug")
+    before = results(untaught, "Anna's mug")
+    wrong = hit_in(untaught, album / "hall.png", "Anna's mug")
+    lesson = untaught.reject(words, wrong)
+    others = [result for result in before if result[0] != wrong.source]
+    assert results(untaught, "Anna's mug") == results(untaught, "Anna") == others
+    assert {seen.source for seen in untaught.timeline("Anna")} == {one[0] for one in others}
+    assert untaught.lessons("Anna") == [lesson]
+    untaught.undo(lesson)
+    assert results(untaught, "Anna's mug") == before
+
+
+def test_a_readers_rejection_outlasts_the_owners_next_head(taught, album):
+    guest = replace(session_of(taught), namespace="guest", shared=("default",))
+    lesson = guest.teacher.reject("gadget", hit_in(taught, album / "porch.png"))
+    taught.forget(album / "shelf.png")
+    assert guest.teacher.lessons() == [lesson]
+    assert PORCH not in places(guest.find("gadget", 50, min_score=0.01))
+    assert PORCH in found(taught)
+
+
+@pytest.mark.contract
+def test_summarising_a_track_keeps_its_rejection(memory, tmp_path, monkeypatch):
+    vary(monkeypatch, WATCHING, new_view_cosine=2)  # each chunk stores a further view
+    clip = write_video(tmp_path / "clip.mp4", walk())
+    memory.remember(clip)
+    views = [one for one in session_of(memory).objects_in(clip) if one.track is not None]
+    assert len(views) > 1
+    faintest = min(reversed(views), key=lambda view: view.percept.quality)
+    lesson = memory.reject("cup", faintest.evidence(1))
+    assert memory.summarise(keep_days=0) == 1
+    assert memory.lessons() == [lesson]
+    assert memory.find("cup") == []
+
+
+def test_no_example_goes_with_another_view_of_its_entity(untaught, album):
+    untaught.name(hit_in(untaught, album / "desk.png", "cup"), "Anna's mug")
+    example, sure, unsure = (
+        hit_in(untaught, album / name, "Anna's mug")
+        for name in ("desk.png", "hall.png", "pair.png")
+    )
+    assert (sure.sure, unsure.sure) == (True, False)
+    lesson = untaught.teach("gadget", example)
+    with pytest.raises(RoverError, match=f"contradicts lesson {lesson.id}.*desk.png"):
+        untaught.reject("gadget", sure)
+    untaught.reject("gadget", unsure)
+    assert ("desk.png", MIDDLE) in found(untaught)
+    assert places([unsure])[0] not in found(untaught, min_score=0)

@@ -20,11 +20,11 @@ from rover_agent.perception.perceiver import SCENE_LABEL
 from rover_agent.quoting import quoted
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import FEEDBACK
-from rover_agent.search.finder import Finder, lesson_name
-from rover_agent.search.learned import name_key
+from rover_agent.search.finder import Finder
+from rover_agent.search.learned import name_key, without_weak_links
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.lessons import LessonRecord, NameRecord, PictureRecord
-from rover_agent.store.records import StoredObject
+from rover_agent.store.records import Filters, StoredObject
 
 
 class Teacher:
@@ -84,6 +84,7 @@ class Teacher:
             before = lessons.get(self._namespace, name)
             held = held_pictures(self._store, before)
             new = self._news(name, examples.pictures, before)
+            remembered = [one.source for one in new if self._scope.own_record(one.source)]
         if not before.has_examples and not any(picture.record.boxes for picture in new):
             reason = f" {examples.failed[0].reason}" if examples.failed else ""
             raise RoverError(f"Too few examples: {quoted(name)} needs at least one box.{reason}")
@@ -95,6 +96,7 @@ class Teacher:
             self._backend, name, [*held, *(HeldPicture(one.record, one.data) for one in new)]
         )
         with self._store.writing():
+            self._check_still_remembered(remembered)
             record = lessons.get(self._namespace, name)
             if (record.pictures, record.lessons) != (before.pictures, before.lessons):
                 return None
@@ -108,6 +110,14 @@ class Teacher:
             lessons.put(self._namespace, name, record)
             self._applier.keep_head(name, head)
         return lesson_id
+
+    def _check_still_remembered(self, sources: Iterable[str]) -> None:
+        """A lesson must not bring back a picture that was erased while it was being learned."""
+        for source in sources:
+            if self._scope.own_record(source) is None:
+                raise RoverError(
+                    f"{source} has just been forgotten or moved, so nothing was taught. Try again."
+                )
 
     def _news(
         self, name: str, pictures: Sequence[NewPicture], record: NameRecord
@@ -125,20 +135,28 @@ class Teacher:
         return new
 
     def _check_not_taught(
-        self, name: str, found: StoredObject, pictures: Iterable[PictureRecord], lesson_id: int = 0
+        self, name: str, found: StoredObject, pictures: Sequence[PictureRecord], lesson_id: int = 0
     ) -> None:
         """Raises if a rejected object is an example. `lesson_id` is that of an old rejection."""
-        source = self._scope.own_record(found.source)
-        digest = source and frame_digest(source.digest, found.frame)
-        box = found.percept.box
-        for picture in pictures:
-            if picture.digest == digest and not unmatched([box], picture.boxes):
-                raise contradiction(name, found.source, box, lesson_id or picture.lesson)
+        for view in self._rejected_with(found) if pictures else []:
+            source = self._scope.own_record(view.source)
+            digest = source and frame_digest(source.digest, view.frame)
+            box = view.percept.box
+            for picture in pictures:
+                if picture.digest == digest and not unmatched([box], picture.boxes):
+                    raise contradiction(name, view.source, box, lesson_id or picture.lesson)
+
+    def _rejected_with(self, found: StoredObject) -> list[StoredObject]:
+        """The views that go if it is rejected, itself among them."""
+        (found,) = without_weak_links(self._store, [found])
+        if found.entity is None:
+            return [found]
+        return self._finder.objects_where(Filters(entities=(found.entity,)))
 
     def reject(self, text: object, hit: Evidence) -> Lesson:
         """Say that a hit is not what these words describe."""
         description = self._finder.description(checked_text(text, "name"))
-        name = _checked_name(lesson_name(description))
+        name = _checked_name(self._finder.rejected_as(description))
         self._store.check_writable()
         gallery = Gallery(self._finder, self._scope.access)
         passed_over = self._ranked_above(description, gallery.held(hit))
@@ -146,7 +164,7 @@ class Teacher:
         with self._store.writing():
             found = gallery.held(hit)
             record = lessons.get(self._namespace, name)
-            self._check_not_taught(name, found, record.pictures.values())
+            self._check_not_taught(name, found, list(record.pictures.values()))
             repeated = [id_ for id_, one in record.lessons.items() if one.object_id == found.id]
             lesson_id = repeated[0] if repeated else lessons.new_id(self._namespace, name)
             lesson = LessonRecord(
@@ -158,7 +176,7 @@ class Teacher:
 
     def _ranked_above(self, description: Description, found: StoredObject) -> list[int]:
         """Before any feedback, so that the order of the rejections makes no difference."""
-        if not description.is_plain or self._finder.entities_called(description.thing):
+        if not description.is_plain or self._finder.entities_meant(description.thing):
             return []
         query = self._finder.words(name_key(description.thing))
         options = SearchOptions(FEEDBACK.most_passed_over, 0.0)
@@ -169,7 +187,7 @@ class Teacher:
     def doubts(self, text: object, k: int) -> list[Evidence]:
         """The unsure hits for a name that an answer would teach the most."""
         description = self._finder.description(checked_text(text, "name"))
-        name = lesson_name(description)
+        name = self._finder.rejected_as(description)
         with self._store.reading():
             record = self._store.lessons.get(self._namespace, name)
             sources = self._store.lessons.picture_sources(self._namespace, name)
@@ -182,7 +200,10 @@ class Teacher:
             names = self._store.lessons.names(self._namespace)
             if text is not None:
                 words = checked_text(text, "name")
-                wanted = {name_key(words), lesson_name(self._finder.description(words))}
+                wanted = {
+                    name_key(words),
+                    self._finder.rejected_as(self._finder.description(words)),
+                }
                 names = [name for name in names if name in wanted]
             listed = [lesson for name in names for lesson in self._lessons_about(name)]
         return sorted(listed, key=lambda lesson: lesson.id)
