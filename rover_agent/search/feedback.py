@@ -19,14 +19,16 @@ class FeedbackSettings:
     signature_falloff: float = 3.0
     # ...and with the square of the logarithm of two boxes' ratio of sizes, or of shapes.
     size_falloff: float = 1.0
-    shape_falloff: float = 1.0
+    shape_falloff: float = 0.5
     # Where a rejected hit pulls, and one that was ranked above it and left standing.
-    rejected: float = -1.5
+    rejected: float = -0.7
     passed_over: float = 3.0
     noise: float = 1.0
     # A box that has this share within a standing hit, or around it, is a part or a group.
     nested_share: float = 0.5
     nested: float = -1.0
+    # Many a rejected hit is a part of the thing, so a box around it may be the whole.
+    around_rejected: float = 1.0
     # A hit with more above it was not met by reading down the list, and says nothing of those.
     most_passed_over: int = 60
     # One that is this like a rejected hit is not taken to be right, wherever it stood.
@@ -66,6 +68,11 @@ def _vectors(objects: Sequence[StoredObject]) -> Floats:
 
 def _boxes(objects: Sequence[StoredObject]) -> Floats:
     return np.array([found.percept.box for found in objects], np.float32)
+
+
+def _in_one_frame(first: Sequence[StoredObject], second: Sequence[StoredObject]) -> Mask:
+    frames = [[found.frame_id for found in side] for side in (first, second)]
+    return np.asarray(np.equal.outer(*frames))
 
 
 def _log_sizes_and_shapes(objects: Sequence[StoredObject]) -> tuple[Floats, Floats]:
@@ -111,6 +118,7 @@ class Feedback:
     def factors(self, objects: Sequence[StoredObject]) -> Floats:
         """What the odds of each object's score are multiplied by. It is 1 far from all judged."""
         pulls = likeness(objects, self._judged, self._signatures) @ self._weights
+        pulls += FEEDBACK.around_rejected * self._surrounds_rejected(objects)
         if self._standing:
             pulls += FEEDBACK.nested * self._nests_with_standing(objects)
             is_standing = np.isin([one.id for one in objects], [one.id for one in self._standing])
@@ -121,10 +129,13 @@ class Feedback:
         boxes = _boxes(objects)
         standing = _boxes(self._standing)
         shares = np.maximum(inside(boxes, standing), inside(standing, boxes).T)
-        is_beside = np.equal.outer(
-            [found.frame_id for found in objects], [found.frame_id for found in self._standing]
-        )
-        return np.asarray((is_beside & (shares > FEEDBACK.nested_share)).any(axis=1))
+        is_nested = _in_one_frame(objects, self._standing) & (shares > FEEDBACK.nested_share)
+        return np.asarray(is_nested.any(axis=1))
+
+    def _surrounds_rejected(self, objects: Sequence[StoredObject]) -> Mask:
+        shares = inside(_boxes(self.rejected), _boxes(objects))
+        is_inside = _in_one_frame(self.rejected, objects) & (shares > MERGING.nested_share)
+        return np.asarray(is_inside.any(axis=0))
 
     def adjusted(self, objects: Sequence[StoredObject], scores: Floats) -> Floats:
         """Return the scores with the feedback in them. They stay under 1."""

@@ -52,10 +52,33 @@ class SearchOptions:
     lenient: bool = False
 
 
-class _Scored(NamedTuple):
-    hit: Hit
-    # By how much feedback has raised its score. It is 1 if that has fallen.
-    lift: float
+class _Corrected(NamedTuple):
+    """Hits after feedback, which may move one up the list, but never makes it seen or sure."""
+
+    # Best first, without the rejected ones. No score has risen.
+    hits: list[Hit]
+    # By object id, the factor by which a hit moves up.
+    lifts: dict[int, float]
+
+    @classmethod
+    def of(cls, query: Query, ranked: Sequence[Hit], feedback: Feedback) -> "_Corrected":
+        hits = [hit for hit in ranked if not feedback.refuses(hit.found)]
+        if not hits:
+            return cls([], {})
+        scores = np.array([hit.score for hit in hits], np.float32)
+        adjusted = with_feedback(query, [hit.found for hit in hits], scores, feedback)
+        lowered = []
+        lifts = {}
+        for hit, score in zip(hits, adjusted.tolist(), strict=True):
+            lowered.append(hit._replace(score=min(hit.score, score)))
+            lifts[hit.found.id] = max(score / max(hit.score, _TINY), 1)
+        return cls(sorted(lowered, key=lambda hit: -hit.score), lifts)
+
+    def among(self, before: Sequence[Hit], after: Sequence[Hit]) -> list[Hit]:
+        """The hits that pass both before and after the feedback, in their new order."""
+        passed = {hit.found.id for hit in before}
+        kept = [hit for hit in after if hit.found.id in passed]
+        return sorted(kept, key=lambda hit: -hit.score * self.lifts[hit.found.id])
 
 
 class Search:
@@ -83,46 +106,49 @@ class Search:
                 ids.update(_best_detections(query, allowed, count))
         return ids, searched
 
-    def _scored(self, query: Query, ids: set[int], feedback: Feedback | None) -> dict[int, _Scored]:
+    def _scored(self, query: Query, ids: set[int]) -> dict[int, Hit]:
         objects = self._store.objects.get(list(self._indexes), self._space, ids)
-        if feedback is not None:
-            objects = [found for found in objects if not feedback.refuses(found)]
         if not objects:
             return {}
-        scores = query.scores(objects)
-        adjusted = scores if feedback is None else with_feedback(query, objects, scores, feedback)
-        lifts = np.maximum(adjusted / np.maximum(scores, _TINY), 1)
-        rows = zip(objects, adjusted.tolist(), lifts.tolist(), strict=True)
-        return {found.id: _Scored(Hit(found, score), lift) for found, score, lift in rows}
+        rows = zip(objects, query.scores(objects).tolist(), strict=True)
+        return {found.id: Hit(found, score) for found, score in rows}
+
+    def _ranked(self, query: Query, options: SearchOptions) -> tuple[list[Hit], int]:
+        """One hit for each object, best first, and the number of objects that were searched."""
+        breadth = options.k or _FIRST_BREADTH
+        scored: dict[int, Hit] = {}
+        while True:
+            ids, searched = self._candidates(query, breadth, options.filters)
+            scored |= self._scored(query, ids - scored.keys())
+            in_order = [scored[object_id] for object_id in sorted(scored)]
+            ranked = merge_duplicates(in_order, wholes_win=_is_by_name(query))
+            if options.k is not None or breadth * SHORTLIST.per_hit >= searched:
+                return ranked, searched
+            # Only the best candidates were ranked, so a half-full result may not be everything.
+            if len(_passing(query, ranked, searched, options)) <= breadth // 2:
+                return ranked, searched
+            breadth *= 4
 
     def find(
         self, query: Query, options: SearchOptions, feedback: Feedback | None = None
     ) -> list[Match]:
         """The best matches for one name or example."""
-        breadth = options.k or _FIRST_BREADTH
-        scored: dict[int, _Scored] = {}
-        while True:
-            ids, searched = self._candidates(query, breadth, options.filters)
-            scored |= self._scored(query, ids - scored.keys(), feedback)
-            in_order = [scored[object_id].hit for object_id in sorted(scored)]
-            ranked = merge_duplicates(in_order, wholes_win=_is_by_name(query))
-            if feedback is not None:
-                ranked = _without_lifts(ranked, scored)
-            hits = _passing(query, ranked, searched, options)
-            if options.k is not None or breadth * SHORTLIST.per_hit >= searched:
-                break
-            # Only the best candidates were ranked, so a half-full result may not be everything.
-            if len(hits) <= breadth // 2:
-                break
-            breadth *= 4
-        if feedback is not None:
-            hits.sort(key=lambda hit: -hit.score * scored[hit.found.id].lift)
+        ranked, searched = self._ranked(query, options)
+        corrected = None if feedback is None else _Corrected.of(query, ranked, feedback)
+
+        def passing(asked: SearchOptions) -> list[Hit]:
+            hits = _passing(query, ranked, searched, asked)
+            if corrected is None:
+                return hits
+            return corrected.among(hits, _passing(query, corrected.hits, searched, asked))
+
+        hits = passing(options)
         listed = (hits if options.all_hits else one_per_object(hits))[: options.k]
-        counted = {hit.found.id for hit in _passing(query, ranked, searched, SearchOptions())}
+        counted = {hit.found.id for hit in passing(SearchOptions())}
         matches = [_match(hit, query, searched, hit.found.id in counted) for hit in listed]
-        if feedback is None:
+        if corrected is None:
             return matches
-        return [replace(match, weight=scored[match.found.id].lift) for match in matches]
+        return [replace(match, weight=corrected.lifts[match.found.id]) for match in matches]
 
 
 def _best_detections(query: TaughtQuery, allowed: Ints | None, count: int) -> Iterable[int]:
@@ -138,12 +164,6 @@ def _is_by_name(query: Query) -> bool:
     return isinstance(query, TextQuery) and not (
         isinstance(query, TaughtQuery) and query.head_leads
     )
-
-
-def _without_lifts(hits: Sequence[Hit], scored: Mapping[int, _Scored]) -> list[Hit]:
-    """Feedback may move a hit up the list, but never makes one seen or sure."""
-    plain = [hit._replace(score=hit.score / scored[hit.found.id].lift) for hit in hits]
-    return sorted(plain, key=lambda hit: -hit.score)
 
 
 def _match(hit: Hit, query: Query, searched: int, is_instance: bool) -> Match:
