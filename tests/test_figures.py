@@ -4,12 +4,16 @@ Each bound is a little under the measured figure, since int8 differs slightly be
 """
 
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 
 import catalog as catalog_benchmark
 import contents as contents_benchmark
+import inspection as inspection_benchmark
+import rejections as rejections_benchmark
 import search as search_benchmark
+import teaching as teaching_benchmark
 from common.scenes import load_scenes
 from rover_agent import Catalog, Inspector, VisualMemory
 
@@ -31,6 +35,13 @@ def test_search_in_twelve_indoor_photos(data, tmp_path):
         figures = search_benchmark.score_classes(rover, sample)
         unknown = {name: sample.classes[name] for name in UNKNOWN_TO_THE_DETECTOR}
         outside = search_benchmark.score_classes(rover, replace(sample, classes=unknown))
+        rejected = [
+            rejections_benchmark.measure(rover.memory, name, sample.classes[name], 10)
+            for name in ("chair", "cabinetry")
+        ]
+    gains = [one["not_rejected_after"] - one["not_rejected_before"] for one in rejected]
+    assert all(one["wrong_seen_after"] <= one["wrong_seen_before"] for one in rejected)
+    assert fmean(gains) > -0.01  # measured 0.012
     assert outside["box_ap50"] > 0.32  # measured 0.402
     assert figures["box_ap50"] > 0.49  # measured 0.545
     assert figures["image_map"] > 0.84  # measured 0.887
@@ -68,3 +79,31 @@ def test_inspecting_bottles_from_four_good_ones(data, tmp_path):
         failed = inspector.inspect_all(bad[::5], remember=False)
     assert {result.verdict for result in passed} == {"good"}
     assert {result.verdict for result in failed} == {"defective"}
+
+
+def test_teaching_helmets_from_five_photos(data, tmp_path):
+    tasks = teaching_benchmark.taught_tasks(data / "taught" / "helmets")
+    (task,) = (task for task in tasks if task.name == "helmet")
+    truth = dict(list(task.truth.items())[:8])
+    sample = replace(task, test_photos=list(truth), truth=truth)
+    figures = teaching_benchmark.measure(sample, tmp_path, ["five_images"])
+    assert figures["five_images"]["box_ap50"] > 0.6  # measured 0.89
+    assert figures["by_name"]["box_ap50"] < 0.4  # measured 0.12
+
+
+def test_marked_tiles_help_to_flag_other_bad_ones(data, tmp_path):
+    enrolled, _, bad = inspection_benchmark.split(data / "defects-tile")
+    boxes = inspection_benchmark.true_boxes(data / "defects-tile")
+    marked = sorted(boxes)[::18]
+    others = [path for path in bad if path not in marked][::12]
+    with VisualMemory(tmp_path / "memory") as memory:
+        model = inspection_benchmark.SavingDino(tmp_path / "patches")
+        inspector = Inspector(memory, "tile", model=model)
+        inspector.enroll(enrolled[:4])
+        alone = inspector.inspect_all(others, remember=False)
+        for path in marked:
+            inspector.mark(path, boxes[path])
+        learned = inspector.inspect_all(others, remember=False)
+        known = inspector.inspect_all(marked, remember=False)
+    assert all(one.defective for one in known)
+    assert sum(one.defective for one in learned) > sum(one.defective for one in alone)

@@ -2,10 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from rover_agent import RoverError, ask
+from rover_agent.evidence import Box
 from rover_agent.memory import session_of
+from rover_agent.search.feedback import Feedback
+from rover_agent.search.learned import Learned
+from rover_agent.search.merging import Hit
+from rover_agent.search.ranking import Search
+from rover_agent.store.records import Filters
 from rover_agent.video.watching import WATCHING
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
@@ -174,3 +181,31 @@ def test_no_example_goes_with_another_view_of_its_entity(untaught, album):
     untaught.reject("gadget", unsure)
     assert ("desk.png", MIDDLE) in found(untaught)
     assert places([unsure])[0] not in found(untaught, min_score=0)
+
+
+def cups_in_one_photo(memory, album, monkeypatch, boxes_and_scores):
+    """Make these the only candidates for any name, with the first one rejected."""
+    cup_id = hit_in(memory, album / "porch.png", "cup").id
+    (cup,) = session_of(memory)._finder.objects_where(Filters(object_ids=(cup_id,)))
+    hits = {}
+    for number, (box, score) in enumerate(boxes_and_scores):
+        # Unlike vectors, so that none falls as a look-alike.
+        vector = np.eye(len(cup.percept.vector), dtype=np.float32)[number]
+        percept = replace(cup.percept, box=Box(*box), vector=vector, guesses=None)
+        hits[number] = Hit(replace(cup, id=number, percept=percept, entity=None), score)
+    monkeypatch.setattr(Search, "_scored", lambda *_: hits)
+    monkeypatch.setattr(Learned, "feedback", lambda *_: Feedback([hits[0].found], [], {}))
+
+
+def test_a_rejection_makes_no_other_hit_seen(untaught, album, monkeypatch):
+    around = ((0, 0, 100, 100), 0.6)
+    faint = ((200, 0, 240, 40), 0.25)
+    cups_in_one_photo(untaught, album, monkeypatch, [((10, 10, 50, 50), 0.9), around, faint])
+    assert untaught.find("cup") == []
+
+
+def test_a_box_around_a_rejected_part_moves_up(untaught, album, monkeypatch):
+    around = ((0, 0, 100, 100), 0.4)
+    apart = ((200, 0, 300, 100), 0.3)
+    cups_in_one_photo(untaught, album, monkeypatch, [((10, 10, 50, 50), 0.9), around, apart])
+    assert [hit.box for hit in untaught.find("cup", min_score=0)] == [around[0], apart[0]]
