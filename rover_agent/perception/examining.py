@@ -5,7 +5,7 @@ A further view gives a second opinion on the objects that are known, and adds th
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -99,7 +99,7 @@ class Examination:
         self.views = views
         self.size = size
         self._perceiver = perceiver
-        self._load = load
+        self._image = cache(load)
         self._whole = whole_window(size)
         self._guarded = self._boxes()[list(guarded)]
         self._classes = tuple(classes)
@@ -111,7 +111,7 @@ class Examination:
         """Ask the detector about the mirror image, in which it makes other mistakes."""
         if self.views.mirrored or not (self._can_guess and self._classes):
             return
-        proposals = self._perceiver.propose(ImageOps.mirror(self._image))
+        proposals = self._perceiver.propose(ImageOps.mirror(self._image()))
         left, top, right, bottom = proposals.boxes.T
         turned_back = replace(proposals, boxes=np.column_stack([1 - right, top, 1 - left, bottom]))
         self._revise_guesses(self._whole, turned_back)
@@ -149,12 +149,8 @@ class Examination:
         places = self._regions(window).peaks(wanted, SEGMENTING.pointed_places)
         self._add_segments(window, self._segments(window, places), SEGMENTING.pointed_masks, [])
 
-    @cached_property
-    def _image(self) -> Image.Image:
-        return self._load()
-
     def _picture(self, window: Window) -> Image.Image:
-        return cropped(self._image, self.size, window)
+        return cropped(self._image(), self.size, window)
 
     def _regions(self, window: Window) -> Regions:
         if window not in self._encoded:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,21 +42,18 @@ class Learned:
     def __init__(self, backend: Backend, namespaces: Sequence[str]) -> None:
         self._backend = backend
         self._namespaces = namespaces
-
-    @cached_property
-    def _revisions(self) -> dict[tuple[str, str], str]:
-        return self._backend.store.lessons.revisions(self._namespaces)
+        self._revisions = cache(partial(backend.store.lessons.revisions, namespaces))
 
     def _stored(self, name: str) -> list[_Stored]:
         return [
             self._backend.derived.get(
                 namespace,
                 (LESSONS, name),
-                self._revisions[namespace, name],
+                self._revisions()[namespace, name],
                 partial(self._read, namespace, name),
             )
             for namespace in self._namespaces
-            if (namespace, name) in self._revisions
+            if (namespace, name) in self._revisions()
         ]
 
     def _read(self, namespace: str, name: str) -> _Stored:
@@ -77,17 +74,17 @@ class Learned:
 
     @property
     def has_lessons(self) -> bool:
-        return bool(self._revisions)
+        return bool(self._revisions())
 
     def taught_names(self) -> set[str]:
-        return {name for _, name in self._revisions if self.head(name) is not None}
+        return {name for _, name in self._revisions() if self.head(name) is not None}
 
     def has_examples(self, name: str) -> bool:
         """Whether it was taught, even if its head is yet to be fitted again."""
         return any(one.record.has_examples for one in self._stored(name))
 
     def names_with_examples(self) -> list[str]:
-        return sorted({name for _, name in self._revisions if self.has_examples(name)})
+        return sorted({name for _, name in self._revisions() if self.has_examples(name)})
 
     def unexamined(self, name: str, namespace: str, filters: Filters) -> list[int]:
         """The frames that the filters keep, and that the namespace's own head has not seen."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, partial
 from pathlib import Path, PurePath
 
 from rover_agent.errors import RoverError
@@ -66,6 +66,7 @@ class ShortPaths:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._known: dict[str, str] = {}
+        self._by_file_name = cache(partial(_sources_by_file_name, session))
 
     def __call__(self, name: str) -> str:
         """The path from its root or, outside the roots, its file's name.
@@ -93,7 +94,7 @@ class ShortPaths:
         return min((len(path.parts) - len(root.parts) for root in roots), default=1)
 
     def _means_only(self, ending: str, name: str) -> bool:
-        namesakes = self._by_file_name.get(_file_name(name), [])
+        namesakes = self._by_file_name().get(_file_name(name), [])
         tail = os.sep + composed(ending)
         if any(other != name and composed(other).endswith(tail) for other in namesakes):
             return False
@@ -108,12 +109,12 @@ class ShortPaths:
         # What is neither remembered nor readable is not accepted under any spelling.
         return name in namesakes or name in meanings or not access.allows(Path(name))
 
-    @cached_property
-    def _by_file_name(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self._session.sources():
-            names[_file_name(name)].append(name)
-        return names
+
+def _sources_by_file_name(session: Session) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for name in session.sources():
+        names[_file_name(name)].append(name)
+    return names
 
 
 def _file_name(name: str) -> str:

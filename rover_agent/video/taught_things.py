@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,9 +33,9 @@ class TaughtThings:
     def __init__(self, backend: Backend, namespace: str) -> None:
         self._backend = backend
         self._namespace = namespace
+        self._detectors = cache(self._read_detectors)
 
-    @cached_property
-    def _detectors(self) -> "dict[str, TaughtDetector]":
+    def _read_detectors(self) -> "dict[str, TaughtDetector]":
         """A name that the detector knows is tracked as it is."""
         lessons = self._backend.store.lessons
         detectors = {}
@@ -55,11 +55,11 @@ class TaughtThings:
         """Return the frame's percepts, with those of the taught things."""
         perceiver = self._backend.perceiver
         percepts = perceiver.perceive(image, tiling=False)
-        if not self._detectors:
+        if not self._detectors():
             return percepts
         features = cache(partial(read_features, perceiver.backbone, image))
         new: list[tuple[str, Box, float]] = []
-        for name, detector in self._detectors.items():
+        for name, detector in self._detectors().items():
             fractions, scores, _ = detector.detect_in(features(detector.patches))
             boxes = fractions * np.array(image.size * 2, np.float32)
             for box, score in zip(boxes, map(as_confidence, scores.tolist()), strict=True):

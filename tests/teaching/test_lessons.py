@@ -1,11 +1,12 @@
 """Lessons are listed, undone, kept apart, carried along and forgotten."""
 
 import json
+import threading
 
 import pytest
 
 from rover_agent import RoverError
-from rover_agent.memory import copy_memory
+from rover_agent.memory import copy_memory, session_of
 from tests.fakes import LEFT, MIDDLE, RIGHT, ColourEncoder, open_memory, picture
 from tests.helpers import names, run_on_store, store_of
 from tests.teaching.gadgets import GADGETS, PHOTOS, found, hit_in, one_box, results
@@ -175,3 +176,22 @@ def test_a_changed_file_keeps_its_examples_and_loses_its_rejections(small, files
     assert found(small) == [("desk.png", RIGHT), ("porch.png", LEFT)]
     small.forget(files / "desk.png")
     assert rows(small) == [0, 0, 0]
+
+
+def test_a_thread_that_waits_for_the_store_does_not_block_its_holder(untaught, monkeypatch):
+    store = store_of(untaught)
+    finder = session_of(untaught)._finder
+    is_asking = threading.Event()
+    revisions = store.lessons.revisions
+
+    def announced(namespaces):
+        is_asking.set()
+        return revisions(namespaces)
+
+    monkeypatch.setattr(store.lessons, "revisions", announced)
+    waiting = threading.Thread(target=lambda: finder.learned().has_lessons)
+    with store.reading():
+        waiting.start()
+        is_asking.wait()
+        assert not finder.learned().has_lessons
+    waiting.join()

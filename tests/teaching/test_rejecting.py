@@ -9,7 +9,7 @@ from rover_agent import RoverError, ask
 from rover_agent.evidence import Box
 from rover_agent.memory import session_of
 from rover_agent.search.feedback import Feedback
-from rover_agent.search.learned import Learned
+from rover_agent.search.finder import Finder
 from rover_agent.search.merging import Hit
 from rover_agent.search.ranking import Search
 from rover_agent.store.records import Filters
@@ -194,7 +194,7 @@ def cups_in_one_photo(memory, album, monkeypatch, boxes_and_scores):
         percept = replace(cup.percept, box=Box(*box), vector=vector, guesses=None)
         hits[number] = Hit(replace(cup, id=number, percept=percept, entity=None), score)
     monkeypatch.setattr(Search, "_scored", lambda *_: hits)
-    monkeypatch.setattr(Learned, "feedback", lambda *_: Feedback([hits[0].found], [], {}))
+    monkeypatch.setattr(Finder, "feedback", lambda *_: Feedback([hits[0].found], [], {}))
 
 
 def test_a_rejection_makes_no_other_hit_seen(untaught, album, monkeypatch):
