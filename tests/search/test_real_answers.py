@@ -34,6 +34,8 @@ def test_clothing_is_checked(samples):
 
 
 def test_a_man_or_a_woman_is_a_whole_person(samples):
+    # This takes a quick look, after which a loose box on her suit passes for a person too.
+    samples.ground("person in a green jacket", ASTRONAUT)
     assert names(samples.find("woman")) == ["astronaut.png"]
     assert names(samples.find("man")) == ["camera.png"]
     assert samples.find("woman")[0].id == samples.find("person", source=ASTRONAUT)[0].id
