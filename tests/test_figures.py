@@ -94,16 +94,18 @@ def test_teaching_helmets_from_five_photos(data, tmp_path):
 def test_marked_tiles_help_to_flag_other_bad_ones(data, tmp_path):
     enrolled, _, bad = inspection_benchmark.split(data / "defects-tile")
     boxes = inspection_benchmark.true_boxes(data / "defects-tile")
-    marked = sorted(boxes)[::18]
-    others = [path for path in bad if path not in marked][::12]
+    marked = sorted(boxes)[:36:12]
+    others = [path for path in bad if path not in marked][::9]
     with VisualMemory(tmp_path / "memory") as memory:
         model = inspection_benchmark.SavingDino(tmp_path / "patches")
         inspector = Inspector(memory, "tile", model=model)
-        inspector.enroll(enrolled[:4])
+        inspector.enroll(enrolled[:6])
         alone = inspector.inspect_all(others, remember=False)
         for path in marked:
             inspector.mark(path, boxes[path])
         learned = inspector.inspect_all(others, remember=False)
         known = inspector.inspect_all(marked, remember=False)
     assert all(one.defective for one in known)
-    assert sum(one.defective for one in learned) > sum(one.defective for one in alone)
+    gains = [after.score - before.score for before, after in zip(alone, learned, strict=True)]
+    assert min(gains) >= 0
+    assert max(gains) > 0.1  # measured 0.23

@@ -70,6 +70,9 @@ TAKEN = {
         "inspect": "source template unit",
         "history": "defect",
         "label": "defect label",
+        "mark": "source defect label",
+        "marks": "",
+        "unmark": "defect",
     },
 }
 
