@@ -83,7 +83,7 @@ def _role_here(token: Token, before: Token, ahead: Reader) -> Role:
         return Role.VERB
     if token.text == "one" and before.role in (Role.END, Role.RELATION) and after.role in NOUNS:
         return Role.ADJECTIVE
-    if token.text.endswith("'s") and token.role is Role.NAME and _is_modifier(after):
+    if token.role is Role.NAME and _is_owner(token, after):
         return Role.ADJECTIVE
     if token.role is Role.NAME and _is_unlisted_adjective(token, after):
         return Role.ADJECTIVE
@@ -93,6 +93,14 @@ def _role_here(token: Token, before: Token, ahead: Reader) -> Role:
         # Like a preposition, it ends the phrase before it and begins one that is not checked.
         return Role.PREPOSITION
     return Role.NAME if _is_in_a_name(token, before, ahead) else token.role
+
+
+def _is_owner(token: Token, after: Token) -> bool:
+    """Whether it says whose the thing is, which no picture shows. A "chef's knife" is a kind."""
+    owner = re.sub(r"'s$|(?<=s)'$", "", token.text)
+    if owner == token.text:
+        return False
+    return _is_modifier(after) or (after.role in NOUNS and not is_animate(owner))
 
 
 def _is_unlisted_adjective(token: Token, after: Token) -> bool:

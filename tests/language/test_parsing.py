@@ -107,6 +107,9 @@ PICKS = {
 UNCHECKED = {
     "expensive red vase": thing("vase", RED, "expensive"),
     "purple sparkly unicorn": thing("unicorn", Attribute("colour", "purple"), "sparkly"),
+    "Anna's sofa": thing("sofa", "anna's"),
+    "James' cup": thing("cup", "james'"),
+    "Anna's red sofa": thing("sofa", RED, "anna's"),
     "rusty bike": thing("bike", "rusty"),
     "big happy dog": thing("dog", "big happy"),
     "old man": thing("man", "old"),
