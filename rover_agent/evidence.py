@@ -37,7 +37,8 @@ def checked_box(corners: Iterable[float], size: tuple[int, int]) -> Box:
     if not (math.isfinite(x0 + y0 + x1 + y1) and box.x0 < box.x1 and box.y0 < box.y1):
         raise BadImage(
             f"The box {[x0, y0, x1, y1]} covers no part of the {width}x{height} image. "
-            "Give its corners in pixels as x0, y0, x1, y1, with x0 < x1 and y0 < y1."
+            "Give its corners in pixels as x0, y0, x1, y1, with x0 < x1 and y0 < y1, "
+            "and not a width and a height."
         )
     return box
 

@@ -1,5 +1,6 @@
 """What a person says about defects: marks, labels, and taking them back."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,11 +24,13 @@ from rover_agent.inspection.defects import (
     drawn_mark,
 )
 from rover_agent.inspection.learning import LEARNING
-from rover_agent.inspection.part import HARMLESS, EnrolledPart, PreparedExemplar
+from rover_agent.inspection.part import GOOD, HARMLESS, EnrolledPart, PreparedExemplar
 from rover_agent.inspection.results import Defect
 from rover_agent.inspection.shots import Shot, remembered_shot
 from rover_agent.media.discovery import as_items
 from rover_agent.memory import Session, checked_text
+
+_log = logging.getLogger("rover_agent")
 
 _MOST_BOXES = 50
 # A box with more than this share of it inside a false alarm contradicts that.
@@ -67,6 +70,11 @@ class Feedback:
             for defect_id, box in zip(ids, checked, strict=True):
                 defect = self._settle(defect_id, name, read.defect(defect_id, box))
                 marked.append(defect.model_copy(update={"box": box}))
+        if not self.part.collection.exemplars(GOOD):
+            _log.warning(
+                "The part %r has no good images yet. Check its name, or enrol some.",
+                self.part.collection.name,
+            )
         return marked
 
     def _refuse_if_good(self, shot: Shot) -> None:
@@ -218,9 +226,9 @@ def _checked_boxes(boxes: object, size: tuple[int, int]) -> list[Box]:
         if isinstance(corners, str) or not isinstance(corners, Iterable):
             raise RoverError(f"A box is four numbers, x0, y0, x1, y1; got {corners!r:.80}.")
         box = checked_box(corners, size)
-        if min(box.x1 - box.x0, box.y1 - box.y0) < 1:
+        if min(box.x1 - box.x0, box.y1 - box.y0) < 1 or max(box) <= 1:
             raise RoverError(
-                f"The box {list(box)} is under a pixel across. Give its corners in pixels, "
+                f"The box {list(box)} is a pixel across or less. Give its corners in pixels, "
                 "not as shares of the image."
             )
         checked.append(box)

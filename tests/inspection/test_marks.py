@@ -69,6 +69,8 @@ def test_a_box_over_the_edge_is_clipped(enrolled):
         ((40, 40, 40, 70), "box"),
         ((70, 70, 40, 40), "box"),
         ((0.1, 0.1, 0.3, 0.3), "in pixels"),
+        ((0, 0, 1, 1), "in pixels"),
+        ((70, 70, 30, 30), "not a width and a height"),
         ((40, 40, float("nan"), 70), "box"),
         ((40, 40, 70), "box"),
         ("40,40,70,70", "four numbers"),
@@ -193,6 +195,13 @@ def test_a_guest_learns_from_a_shared_part_but_cannot_change_it(taught, memory, 
         guest.unenroll(plates / "good")
     with pytest.raises(RoverError, match="no remembered defect"):
         guest.unmark(taught.marks()[0])
+
+
+def test_marking_a_part_without_good_images_warns(enrolled, memory, caplog):
+    enrolled.mark(plate(20, rust=SPOT), SPOT)
+    assert "no good images" not in caplog.text
+    Inspector(memory, "plaet", model=ShadeSurface()).mark(plate(21, rust=SPOT), SPOT)
+    assert "'plaet' has no good images" in caplog.text
 
 
 def test_unenrolling_a_flawed_image_lets_its_defect_be_found(enrolled, plates):
