@@ -56,12 +56,12 @@ def count_distinct(plan: Plan, lookup: Lookup) -> Answer:
     counted = lookup.session.count_distinct(list(hits.values()))
     is_sure = is_settled and counted.at_least == counted.at_most
     draft = Draft(outcomes)
-    opening = "I count" if is_sure else "Unsure: I count"
+    opening = "I count" if is_sure else "Unsure: I count about"
     places = draft.places(hits[group[0]] for group in counted.groups)
-    draft.say(
-        f"{opening} {counted.in_words()} different ({subject}), in {places}. "
-        f"Sightings: {len(hits):,}."
-    )
+    draft.say(f"{opening} {counted.estimate:,} different ({subject}), in {places}.")
+    if counted.at_least < counted.at_most:
+        draft.say(f"There are at least {counted.at_least:,}, and at most {counted.at_most:,}.")
+    draft.say(f"Sightings: {len(hits):,}.")
     if counted.not_compared:
         draft.say(f"{counted.not_compared:,} of them were not compared, so the count errs high.")
     if not is_settled:

@@ -143,6 +143,9 @@ def by_looks(
     if is_telling:
         return Sameness(verdict="yes", score=score)
     bar = min(bar_for_no(likeness, first), bar_for_no(likeness, second))
+    # Two boxes that are cut off may show different ends of one thing.
+    if likeness.detail(first).is_cut_off and likeness.detail(second).is_cut_off:
+        bar = DIFFERENCE.glimpsed
     return Sameness(verdict="no" if odds < bar else "unsure", score=score)
 
 

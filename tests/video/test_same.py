@@ -10,6 +10,7 @@ from rover_agent import RoverError, RoverTool, VisualMemory, ask
 from rover_agent.search.names import SURE_LINK, among_others, singled_out
 from rover_agent.video.census import CENSUS
 from rover_agent.video.recognition import RECOGNITION
+from rover_agent.video.sameness import DIFFERENCE
 from tests.clips import box_at, walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, ColourBackbone, open_memory, picture
 from tests.helpers import names, store_of, vary
@@ -56,6 +57,15 @@ def test_same_is_unsure_of_twins_and_of_tiny_things(memory):
     twin = cup_in(memory, picture(cup=[LEFT, RIGHT]))
     tiny = cup_in(memory, picture(cup=TINY))
     assert memory.same(single, twin).verdict == memory.same(tiny, single).verdict == "unsure"
+
+
+def test_two_cut_off_boxes_must_differ_by_more(memory, monkeypatch):
+    vary(monkeypatch, DIFFERENCE, seen_whole=0, cut_off=0, glimpsed=-1000, side=0, quality=0)
+    whole = cup_in(memory, picture(cup=MIDDLE))
+    left_end = cup_in(memory, picture(cup=(0, 60, 70, 140)))
+    right_end = cup_in(memory, violet_cup((250, 60, 320, 140)))
+    assert memory.same(whole, right_end).verdict == "no"
+    assert memory.same(left_end, right_end).verdict == "unsure"
 
 
 def test_two_boxes_in_one_frame_are_two_things(filled):
@@ -267,7 +277,7 @@ def test_hits_beyond_the_budget_each_count(memory, monkeypatch):
     memory.remember([picture(cup=LEFT, serial=serial) for serial in range(3)])
     answer = ask(memory, "How many different cups are there?")
     assert (answer.value, answer.sure) == (2, False)
-    assert "(at least 1, at most 2)" in answer.text
+    assert "at least 1, and at most 2." in answer.text
     assert "not compared" in answer.text
 
 
