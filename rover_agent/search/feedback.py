@@ -11,7 +11,7 @@ from rover_agent.store.records import StoredObject
 
 
 @dataclass(frozen=True)
-class FeedbackSettings:
+class RejectionSettings:
     """A Gaussian process on the logarithm of a score. Tuned with benchmarks/rejections.py."""
 
     # Likeness falls off at these rates with the cosine of two vectors, or of two signatures...
@@ -33,11 +33,13 @@ class FeedbackSettings:
     most_passed_over: int = 60
     # One that is this like a rejected hit is not taken to be right, wherever it stood.
     too_alike: float = 0.9
+    # One that is this like a rejected hit, and no more like a standing one, always falls.
+    look_alike: float = 0.5
     # The rejections, the newest first, that pull at all.
     most_rejections: int = 200
 
 
-FEEDBACK = FeedbackSettings()
+FEEDBACK = RejectionSettings()
 
 
 def likeness(
@@ -102,6 +104,7 @@ class Feedback:
             standing = [standing[row] for row in np.flatnonzero(nearest < FEEDBACK.too_alike)]
         self._standing = standing
         self._judged = [*wrong, *standing]
+        self._rejections = len(wrong)
         pulls = np.repeat([FEEDBACK.rejected, FEEDBACK.passed_over], [len(wrong), len(standing)])
         covariance = likeness(self._judged, self._judged, signatures)
         self._weights = np.linalg.solve(covariance + FEEDBACK.noise * np.eye(len(pulls)), pulls)
@@ -117,13 +120,21 @@ class Feedback:
 
     def factors(self, objects: Sequence[StoredObject]) -> Floats:
         """What the odds of each object's score are multiplied by. It is 1 far from all judged."""
-        pulls = likeness(objects, self._judged, self._signatures) @ self._weights
+        alike = likeness(objects, self._judged, self._signatures)
+        pulls = alike @ self._weights
+        # Right hits pull harder, but must not lift what is most like a rejected one.
+        is_like_rejected = alike.argmax(axis=1) < self._rejections
+        is_like_rejected &= alike.max(axis=1) >= FEEDBACK.look_alike
+        falls = FEEDBACK.rejected * alike.max(axis=1)
+        pulls = np.where(is_like_rejected, np.minimum(pulls, falls), pulls)
         pulls += FEEDBACK.around_rejected * self._surrounds_rejected(objects)
         if self._standing:
             pulls += FEEDBACK.nested * self._nests_with_standing(objects)
             is_standing = np.isin([one.id for one in objects], [one.id for one in self._standing])
             pulls[is_standing] = np.maximum(pulls[is_standing], FEEDBACK.passed_over)
-        return np.asarray(np.exp(pulls))
+        # A head has learned from the examples already. Their look-alikes are its false alarms too.
+        is_taught = np.array([found.id in self._signatures for found in objects])
+        return np.asarray(np.exp(np.where(is_taught, np.minimum(pulls, 0), pulls)))
 
     def _nests_with_standing(self, objects: Sequence[StoredObject]) -> Mask:
         boxes = _boxes(objects)

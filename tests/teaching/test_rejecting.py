@@ -70,6 +70,29 @@ def test_look_alikes_fall_but_examples_stand(taught, album):
     assert described.sure
 
 
+def test_no_rejection_raises_a_taught_hit(taught):
+    before = taught.find("gadget", 50)
+    taught.reject("gadget", before[-1])
+    scores = {hit.id: hit.score for hit in before}
+    after = taught.find("gadget", 50)
+    assert len(after) > 2
+    assert all(hit.score <= scores[hit.id] for hit in after)
+
+
+def test_what_is_most_like_a_rejected_hit_falls_beside_right_ones(untaught, album):
+    cup_id = hit_in(untaught, album / "porch.png", "cup").id
+    (cup,) = session_of(untaught)._finder.objects_where(Filters(object_ids=(cup_id,)))
+
+    def turned(degrees):
+        vector = np.float32([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+        percept = replace(cup.percept, vector=vector)
+        return replace(cup, id=degrees, frame_id=degrees, percept=percept, entity=None)
+
+    feedback = Feedback([turned(0)], [turned(30)], {})
+    nearer_wrong, nearer_right = feedback.factors([turned(10), turned(25)])
+    assert nearer_wrong < 1 < nearer_right
+
+
 def test_an_example_stands_though_all_its_look_alikes_are_rejected(taught, album):
     for hit in taught.find("gadget", 50, source=[album / "pair.png", album / "porch.png"]):
         taught.reject("gadget", hit)
