@@ -130,7 +130,8 @@ class Contents:
                 or (is_overlapped and not is_thing(one.name))
             ):
                 continue
-            is_named = one.score >= queries[one.name].sure_from(len(objects))
+            query = queries[one.name]
+            is_named = one.score >= query.sure_from(len(objects)) and query.may_be_sure(one.found)
             is_sure = is_named and clarity >= CONTENTS.sure_clarity and not is_overlapped
             verdict = {"label": one.name, "sure": is_sure}
             things.append(one.found.evidence(clarity).model_copy(update=verdict))

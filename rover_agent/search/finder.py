@@ -19,7 +19,7 @@ from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.feedback import Feedback
-from rover_agent.search.learned import Learned, name_key
+from rover_agent.search.learned import Learned, name_key, respelled
 from rover_agent.search.marked import MarkedQuery
 from rover_agent.search.matches import Findings, Match, Miss
 from rover_agent.search.names import EntityQuery, among_others, singled_out, with_named
@@ -87,7 +87,12 @@ class Finder:
             return self.untaught_words(text)
         by_name = self.untaught_words(name)
         return MarkedQuery(
-            name, by_name, head, learned.detections(name), learned.fully_marked(name)
+            name,
+            by_name,
+            head,
+            learned.detections(name),
+            learned.unfamiliar(name),
+            learned.fully_marked(name),
         )
 
     def _words_for(self, thing: str) -> TextQuery:
@@ -133,12 +138,15 @@ class Finder:
         """The parts of a query. A name that the user gave, such as "Red Rover", stays whole."""
         store = self.backend.store
         given = store.entities.names(self.namespaces)
+        taught = self.learned().taught_names()
+        if taught and not self.entities_meant(text):
+            text = respelled(text, taught)
+            other = respelled(other, taught) if isinstance(other, str) else other
         runs = word_runs([text, other, pick])
         names = [*map(phrase_of, given.values()), *(run for run in runs if singled_out(run, given))]
         # One look-up shows that most queries hold no mark's label.
         if store.marks.called(self.namespaces, [*runs, *map(singular, runs)]):
             names += filter(self._marked_as, runs)
-        taught = self.learned().taught_names()
         names += [run for run in runs if taught and name_key(run) in taught]
         is_given = self.entities_meant(text) or self._marked_as(text)
         if is_given or name_key(text) in taught:

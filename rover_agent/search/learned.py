@@ -1,6 +1,7 @@
 """What the lessons of some namespaces say about a name, read from the store and kept."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rover_agent.geometry import Floats, Ints
+from rover_agent.language.given_names import word_runs
 from rover_agent.language.phrasing import singular
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import Feedback
@@ -26,14 +28,30 @@ def name_key(text: str) -> str:
     return singular(phrase_of(text.replace("_", " ").replace("\u2019", "'")))
 
 
+def respelled(text: str, taught: Collection[str]) -> str:
+    """Return the text with "pin-hole" and "pinhole" as "pin hole", if that is the taught name."""
+    by_letters = {_letters_of(name): name for name in sorted(taught)}
+    for run in word_runs([text]):
+        key = name_key(run)
+        if key not in taught and (name := by_letters.get(_letters_of(key))):
+            pieces = re.split(rf"(?<![\w'-]){re.escape(run)}(?![\w'-])", text, flags=re.IGNORECASE)
+            text = name.join(pieces)
+    return text
+
+
+def _letters_of(name: str) -> str:
+    return name.replace(" ", "").replace("-", "")
+
+
 @dataclass(frozen=True)
 class _Stored:
     """One namespace's lessons about one name."""
 
     record: NameRecord
-    # Both are by the id of the object that shows a detection.
+    # These are by the id of the object that shows a detection.
     scores: dict[int, float]
     signatures: dict[int, Floats]
+    unfamiliar: set[int]
 
 
 class Learned:
@@ -63,14 +81,17 @@ class Learned:
             marks = store.marks.summaries(namespace, topic_of(name))
         scores: dict[int, float] = {}
         signatures = {}
+        familiar = set()
         for mark in marks:
             shown = mark.details.get("shown", mark.id)
             if "score" in mark.details:
                 # A track's one view may show the detections of several frames.
                 scores[shown] = max(mark.details["score"], scores.get(shown, 0))
+                if not mark.details.get("unfamiliar"):
+                    familiar.add(shown)
             if shown == mark.id and mark.signature is not None:
                 signatures[shown] = mark.signature
-        return _Stored(record, scores, signatures)
+        return _Stored(record, scores, signatures, scores.keys() - familiar)
 
     @property
     def has_lessons(self) -> bool:
@@ -112,6 +133,10 @@ class Learned:
         """Their scores by object id, the best first."""
         pairs = [pair for one in self._stored(name) for pair in one.scores.items()]
         return dict(sorted(pairs, key=lambda pair: -pair[1]))
+
+    def unfamiliar(self, name: str) -> set[int]:
+        """The detections that are too unlike the examples to be sure."""
+        return {object_id for one in self._stored(name) for object_id in one.unfamiliar}
 
     def fully_marked(self, name: str) -> dict[int, PictureRecord]:
         """The marks of the remembered photos in which every one was marked, by frame id."""

@@ -1,6 +1,6 @@
 """In the pictures that a name was taught from, the user is right."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -25,9 +25,10 @@ class MarkedQuery(TaughtQuery):
         by_name: TextQuery,
         head: HeadRecord,
         detections: Mapping[int, float],
+        unfamiliar: Collection[int],
         fully_marked: Mapping[int, PictureRecord],
     ) -> None:
-        super().__init__(name, by_name, head, detections)
+        super().__init__(name, by_name, head, detections, unfamiliar)
         # By frame id.
         self._fully_marked = fully_marked
 

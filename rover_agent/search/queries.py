@@ -190,6 +190,10 @@ class TextQuery:
         growth = max(1, searched / _MOST_IN_ONE_PHOTO) ** SURE_SCORE.growth
         return min(in_one * growth, SURE_SCORE.highest)
 
+    def may_be_sure(self, found: StoredObject) -> bool:
+        """Whether a high score is all that this object needs to be sure."""
+        return True
+
 
 class AnyQuery:
     """For a description that names no thing, as "something red" does. The clearest come first."""

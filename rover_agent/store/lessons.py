@@ -80,6 +80,8 @@ class HeadRecord(BaseModel):
     name_weight: float
     head_weight: float
     sure_from: float
+    # A detection whose signature is less like every example's than this is never sure.
+    familiar_from: float = 0.0
     held_out: HeldOut | None
 
 

@@ -30,7 +30,9 @@ def taught(lesson: Lesson, path: ShownAs, *, is_new: bool, has_examples: bool = 
         learned = lesson_line(lesson, path)
     else:
         learned = f"These examples were taught before. {lesson_line(lesson, path)}"
-    return [learned, _held_out(lesson.held_out), _remaining(lesson.remaining)]
+    trial = lesson.held_out
+    advice = [_advice(trial)] if trial and has_examples else []
+    return [learned, _held_out(trial), *advice, _remaining(lesson.remaining)]
 
 
 def undone(lesson: Lesson, path: ShownAs) -> str:
@@ -57,6 +59,12 @@ def _held_out(trial: HeldOut | None) -> str:
     if trial.false_alarms is None:
         return f"{found}. False alarms were not counted, for lack of fully marked pictures."
     return f"{found}, and raised {counted(trial.false_alarms, 'false alarm')}."
+
+
+def _advice(trial: HeldOut) -> str:
+    if 2 * trial.found < trial.examples:
+        return "So expect it to miss many. Teach from more pictures, like those to be searched."
+    return "It knows only what its pictures show, so check its hits for look-alikes."
 
 
 def _remaining(count: int) -> str:

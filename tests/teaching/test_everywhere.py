@@ -3,6 +3,7 @@
 import pytest
 
 from rover_agent import RoverError, ask
+from rover_agent.memory.teaching.trust import TRUST
 from rover_agent.perception.proposing import PROPOSING
 from tests.clips import box_at, walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
@@ -19,6 +20,36 @@ def test_it_is_found_with_relations_attributes_and_picks(taught, album):
     assert found(taught, "red gadget") == []
     rightmost = taught.ground("gadget", album / "pair.png", pick="rightmost")
     assert places(rightmost) == [("pair.png", RIGHT)]
+
+
+@pytest.mark.parametrize("spelling", ["pin-hole", "Pinhole", "the pinholes"])
+def test_hyphens_and_spaces_make_no_difference(untaught, album, spelling):
+    untaught.teach("pin hole", fully_marked(album))
+    assert found(untaught, spelling) == GADGETS
+    assert found(untaught, f"apple right of {spelling}") == [("porch.png", MIDDLE)]
+    assert found(untaught, "apple", relation="right of", other=spelling) == [("porch.png", MIDDLE)]
+    assert ask(untaught, f"Is there {spelling} in pair.png?").sure
+
+
+def test_a_hit_unlike_the_examples_is_unsure_however_it_scores(untaught, album, monkeypatch):
+    vary(monkeypatch, TRUST, sure=0.2, highest_sure=0.2)
+    lesson = untaught.teach("gadget", fully_marked(album))
+    assert all(hit.sure for hit in untaught.find("gadget", 50))
+    untaught.undo(lesson)
+    vary(monkeypatch, TRUST, likeness_margin=-1)
+    untaught.teach("gadget", fully_marked(album))
+    hits = untaught.find("gadget", 50)
+    assert places(hits) == GADGETS
+    assert places([hit for hit in hits if hit.sure]) == GADGETS[:2]
+    described = untaught.describe(album / "porch.png")
+    assert [hit.sure for hit in described if hit.label == "gadget"] == [False]
+    assert not ask(untaught, "Is there a gadget in porch.png?").sure
+
+
+def test_an_owner_that_nobody_named_is_not_checked(untaught):
+    hits = untaught.find("Anna's cup")
+    assert {(hit.sure, hit.unchecked) for hit in hits} == {(False, ("anna's",))}
+    assert not ask(untaught, "Is there Anna's cup?").sure
 
 
 def test_a_box_without_a_vector_is_not_said_to_have_a_material(tmp_path, album, monkeypatch):

@@ -177,5 +177,9 @@ def test_a_report_gives_every_figure():
         'Lesson 4: "helmet" was taught from 1 box in "a.jpg".',
         "It found 7 of 9 held-out examples, where the name alone finds 2, "
         "and raised 1 false alarm.",
+        "It knows only what its pictures show, so check its hits for look-alikes.",
         "1,200 remembered pictures remain unexamined.",
     ]
+    poor = HeldOut(examples=5, found=1, found_by_name=0, false_alarms=0)
+    lines = lesson_wording.taught(lesson.model_copy(update={"held_out": poor}), str, is_new=True)
+    assert lines[2].startswith("So expect it to miss many.")

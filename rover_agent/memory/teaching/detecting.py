@@ -41,6 +41,8 @@ class _Found(NamedTuple):
     twin: StoredObject | None
     # Whether the twin is the hit, in place of the head's own box.
     shows_twin: bool
+    # Whether it is too unlike the examples to be sure.
+    is_unfamiliar: bool
     # The encoder's vector of the box, if one was read.
     vector: Floats | None = None
 
@@ -93,7 +95,11 @@ class TaughtName:
             shows_twin = twin is not None and (twin.track is not None or is_named)
             total = 1.0 if score == 1 else fused(self.head, by_name, score)
             corners = Box(*(round(edge, 1) for edge in box.tolist()))
-            found.append(_Found(corners, round(total, 4), signature, twin, shows_twin))
+            is_alike = (self.detector.examples @ signature).max() >= self.head.familiar_from
+            is_familiar = score == 1 or is_named or is_alike
+            found.append(
+                _Found(corners, round(total, 4), signature, twin, shows_twin, not is_familiar)
+            )
         self._store(objects[0], self._with_vectors(found, image, size) if is_filmed else found)
 
     def _passing(self, objects: Sequence[StoredObject]) -> list[StoredObject]:
@@ -156,7 +162,7 @@ class TaughtName:
             held = store.marks.get(self.namespace, topic, ids=ids.tolist())
             earlier = store.objects.get([self.namespace], space, held)
             for one in found:
-                details = {"score": one.score}
+                details = {"score": one.score, "unfamiliar": one.is_unfamiliar}
                 if one.twin is not None and one.shows_twin:
                     details["shown"] = one.twin.id
                 mark = MarkRecord(TAUGHT, details, one.signature)

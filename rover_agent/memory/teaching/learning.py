@@ -11,7 +11,7 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Floats
 from rover_agent.media.decode import decode
 from rover_agent.memory.teaching.contradictions import unmatched
-from rover_agent.memory.teaching.trust import trust_in
+from rover_agent.memory.teaching.trust import TRUST, trust_in
 from rover_agent.perception.blas import single_threaded_numpy
 from rover_agent.perception.few_shot.views import MarkedPicture
 from rover_agent.search.backend import Backend
@@ -82,6 +82,9 @@ def learn(backend: Backend, name: str, held: Sequence[HeldPicture]) -> NewHead:
     query = text_query(name, perceiver, [tuple(perceiver.detector.classes)])
     trust = trust_in(pictures, fitted.held_out, query, perceiver)
     record = HeadRecord(
-        token=secrets.token_hex(8), backbone=perceiver.backbone.fingerprint, **trust._asdict()
+        token=secrets.token_hex(8),
+        backbone=perceiver.backbone.fingerprint,
+        familiar_from=fitted.usual_likeness - TRUST.likeness_margin,
+        **trust._asdict(),
     )
     return NewHead(record, fitted.detector.to_bytes())

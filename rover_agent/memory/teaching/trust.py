@@ -39,6 +39,9 @@ class TrustSettings:
     sure: float = 0.49
     # ...but a box that was taught always is.
     highest_sure: float = 0.9
+    # A head has met none of the thing's look-alikes, and may score one highly. So a sure hit must
+    # also be as like the examples as they are like each other, less this much.
+    likeness_margin: float = 0.01
 
 
 TRUST = TrustSettings()

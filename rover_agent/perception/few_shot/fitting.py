@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from rover_agent.geometry import Ints
+from rover_agent.geometry import Floats, Ints
 from rover_agent.perception.few_shot.detector import Detections, TaughtDetector, signatures_of
 from rover_agent.perception.few_shot.training import TRAINING, TrainingSet
 from rover_agent.perception.few_shot.views import (
@@ -31,6 +31,8 @@ class Fitted(NamedTuple):
     # What a head finds in a picture that it has not seen, by the picture's index. Empty unless
     # two pictures have examples.
     held_out: dict[int, Detections]
+    # How like the examples in other pictures the median example is, as a cosine.
+    usual_likeness: float
 
 
 @torch.inference_mode(False)
@@ -59,7 +61,16 @@ def fit_detector(backbone: Backbone, pictures: Sequence[MarkedPicture]) -> Fitte
     for fold in _folds(whole):
         trial = detector(TRAINING.trial_steps, fold)
         held_out |= {index: trial.detect_in(whole[index].features) for index in fold}
-    return Fitted(detector(TRAINING.steps, ()), held_out)
+    in_whole = sum(len(view.boxes) for view in whole.values())
+    likeness = _usual_likeness(signatures, owners, in_whole)
+    return Fitted(detector(TRAINING.steps, ()), held_out, likeness)
+
+
+def _usual_likeness(signatures: Floats, owners: Ints, in_whole: int) -> float:
+    """The first `in_whole` signatures are from whole pictures, as a detection's is."""
+    cosines = signatures[:in_whole] @ signatures.T
+    is_elsewhere = owners[:in_whole, None] != owners
+    return float(np.median(cosines.max(axis=1, where=is_elsewhere, initial=0)))
 
 
 def _owners_of_boxes(view: View) -> Ints:
