@@ -63,7 +63,7 @@ def _held_out(trial: HeldOut | None) -> str:
 
 def _advice(trial: HeldOut) -> str:
     if 2 * trial.found < trial.examples:
-        return "So expect it to miss many. Teach from more pictures, like those to be searched."
+        return "That is few. A trial understates a lesson, but teach from more pictures if you can."
     return "It knows only what its pictures show, so check its hits for look-alikes."
 
 

@@ -182,4 +182,4 @@ def test_a_report_gives_every_figure():
     ]
     poor = HeldOut(examples=5, found=1, found_by_name=0, false_alarms=0)
     lines = lesson_wording.taught(lesson.model_copy(update={"held_out": poor}), str, is_new=True)
-    assert lines[2].startswith("So expect it to miss many.")
+    assert lines[2].startswith("That is few.")
