@@ -123,10 +123,10 @@ class Feedback:
         alike = likeness(objects, self._judged, self._signatures)
         pulls = alike @ self._weights
         # Right hits pull harder, but must not lift what is most like a rejected one.
+        nearest = alike.max(axis=1)
         is_like_rejected = alike.argmax(axis=1) < self._rejections
-        is_like_rejected &= alike.max(axis=1) >= FEEDBACK.look_alike
-        falls = FEEDBACK.rejected * alike.max(axis=1)
-        pulls = np.where(is_like_rejected, np.minimum(pulls, falls), pulls)
+        is_like_rejected &= nearest >= FEEDBACK.look_alike
+        pulls = np.where(is_like_rejected, np.minimum(pulls, FEEDBACK.rejected * nearest), pulls)
         pulls += FEEDBACK.around_rejected * self._surrounds_rejected(objects)
         if self._standing:
             pulls += FEEDBACK.nested * self._nests_with_standing(objects)

@@ -28,13 +28,18 @@ class MarkedQuery(TaughtQuery):
         unfamiliar: Collection[int],
         fully_marked: Mapping[int, PictureRecord],
     ) -> None:
-        super().__init__(name, by_name, head, detections, unfamiliar)
+        super().__init__(name, by_name, head, detections)
+        self._unfamiliar = unfamiliar
         # By frame id.
         self._fully_marked = fully_marked
 
     def scores(self, objects: Sequence[StoredObject]) -> Floats:
         is_denied = [self._is_denied(found) for found in objects]
         return np.where(is_denied, np.float32(0), super().scores(objects))
+
+    def may_be_sure(self, found: StoredObject) -> bool:
+        """What is too unlike the marked examples is not."""
+        return found.id not in self._unfamiliar
 
     def _is_denied(self, found: StoredObject) -> bool:
         if (picture := self._fully_marked.get(found.frame_id)) is None:

@@ -1,6 +1,6 @@
 """Searching for a name that was taught. Its head has run already, so no image model does."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,19 +43,13 @@ class TaughtQuery(TextQuery):
     """The name's own query, with the stored scores of a head's detections, by object id."""
 
     def __init__(
-        self,
-        name: str,
-        by_name: TextQuery,
-        head: HeadRecord,
-        detections: Mapping[int, float],
-        unfamiliar: Collection[int],
+        self, name: str, by_name: TextQuery, head: HeadRecord, detections: Mapping[int, float]
     ) -> None:
         self._name = name
         self._by_name = by_name
         self._head = head
         # The best come first.
         self.detections = detections
-        self._unfamiliar = unfamiliar
         self.probe = by_name.probe
         # A video that is remembered after the lesson has the name among its tracks' guesses.
         self.detector_classes = by_name.detector_classes | {name}
@@ -97,6 +91,3 @@ class TaughtQuery(TextQuery):
 
     def sure_from(self, searched: int) -> float:
         return self._head.sure_from if self.head_leads else self._by_name.sure_from(searched)
-
-    def may_be_sure(self, found: StoredObject) -> bool:
-        return found.id not in self._unfamiliar
