@@ -16,7 +16,7 @@ from skimage import filters, metrics
 from common import command, geo_cases
 from common.command import rows_of
 from common.geo_cases import as_editors_deliver, task
-from rover_agent import Judge, evaluate_edits, load_image, verify_edit, write_task_pack
+from rover_agent import Judge, Verdict, evaluate_edits, load_image, verify_edit, write_task_pack
 from rover_agent.geo.grading import PASS_MARK
 from rover_agent.geo.pack.writing import CORRECT
 
@@ -70,6 +70,41 @@ def terrain(geo: Path, scratch: Path) -> Results:
     return _tally(outcomes)
 
 
+def _rates(outcomes: list[tuple[str, bool, Verdict]]) -> Results:
+    """An undecided verdict is neither a pass nor a failure, so it counts against both rates."""
+    right = [verdict.passed is True for _, is_right, verdict in outcomes if is_right]
+    wrong = [verdict.passed is False for _, is_right, verdict in outcomes if not is_right]
+    missed = [
+        f"{name}: {[result.reason for result in verdict.failures or verdict.items]}"
+        for name, is_right, verdict in outcomes
+        if verdict.passed is not is_right
+    ]
+    return {
+        "right_edits": len(right),
+        "right_pass": fmean(right),
+        "wrong_edits": len(wrong),
+        "wrong_fail": fmean(wrong),
+        "undecided": sum(verdict.passed is None for _, _, verdict in outcomes),
+        "missed": missed,
+    }
+
+
+def _both_ways(folder: Path) -> Results:
+    """Each edit of `cases.json`, with its task's checks and with its rubric in English alone."""
+    outcomes: dict[str, list[tuple[str, bool, Verdict]]] = {"given_checks": [], "plain_english": []}
+    for case in geo_cases.listed_cases(folder):
+        outcomes["given_checks"].append(
+            (case.name, case.is_right, verify_edit(case.task, case.edit))
+        )
+        plain = geo_cases.in_plain_english(case.task)
+        outcomes["plain_english"].append((case.name, case.is_right, verify_edit(plain, case.edit)))
+    return {way: _rates(found) for way, found in outcomes.items()}
+
+
+def edits(geo: Path, scratch: Path) -> Results:
+    return _both_ways(geo / "edits")
+
+
 def levir(geo: Path, scratch: Path) -> Results:
     """F1 over all pixels. The masks mark buildings alone."""
     masks: dict[str, list[np.ndarray]] = {"truth": [], "rover": [], "pixel_difference": []}
@@ -116,8 +151,8 @@ def editors(geo: Path, scratch: Path) -> Results:
 def _pack(scratch: Path, seeds: list[int]) -> list[tuple[Path, Path, bool]]:
     for seed in seeds:
         root = write_task_pack(scratch / f"pack-{seeds[0]}", seed)
-    edits = sorted(root.glob("edits/*/*.png"), key=lambda edit: edit.stem)
-    return [(root / "tasks" / e.stem / "task.yaml", e, e.parent.name == CORRECT) for e in edits]
+    files = sorted(root.glob("edits/*/*.png"), key=lambda edit: edit.stem)
+    return [(root / "tasks" / e.stem / "task.yaml", e, e.parent.name == CORRECT) for e in files]
 
 
 def _accuracy(cases: list[tuple[Path, Path, bool]], said: list[bool | None]) -> Results:
@@ -173,7 +208,7 @@ def local_judge(scratch: Path, seeds: list[int]) -> Results:
 
 def main() -> None:
     real: dict[str, Callable[[Path, Path], Results]] = {
-        part.__name__: part for part in (cyclones, lakes, terrain, levir, editors)
+        part.__name__: part for part in (edits, cyclones, lakes, terrain, levir, editors)
     }
     generated = {part.__name__: part for part in (pack, local_judge)}
     parser = command.parser(__doc__)

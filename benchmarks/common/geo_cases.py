@@ -1,9 +1,10 @@
 """Edits with known answers, made from real earth-science pictures."""
 
 import io
+import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -24,6 +25,37 @@ def task(check: dict[str, Any], **fields: Any) -> dict[str, Any]:
         "rubric": [{"question": "Is it right?", "check": check}],
         **fields,
     }
+
+
+class Case(NamedTuple):
+    name: str
+    task: dict[str, Any]
+    edit: Path
+    is_right: bool
+
+
+def listed_cases(folder: Path) -> Iterator[Case]:
+    """Each edit in the folder's `cases.json`, with its task's paths made absolute."""
+    for listed in json.loads((folder / "cases.json").read_text()):
+        given = _with_paths(listed["task"], folder)
+        for name, is_right in listed["edits"].items():
+            yield Case(Path(name).stem, given, folder / name, is_right)
+
+
+def _with_paths(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_paths(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_paths(item, folder) for item in value]
+    if isinstance(value, str) and value.endswith((".png", ".webp", ".jpg", ".tif")):
+        return str(folder / value)
+    return value
+
+
+def in_plain_english(given: dict[str, Any]) -> dict[str, Any]:
+    """The task as GeoR-Bench has its samples: two pictures, an instruction and questions."""
+    fields = {name: given[name] for name in ("instruction", "input", "reference")}
+    return fields | {"rubric": given["notes"]["rubric"]}
 
 
 def compressed(image: Image.Image, quality: int = 85) -> Image.Image:

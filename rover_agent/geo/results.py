@@ -42,8 +42,11 @@ class ItemResult(Value):
     question: str
     answer: Reply
     weight: float = 1.0
-    # "check:TYPE", "judge:MODEL", or None.
+    # "check:TYPE", "reference", "judge:MODEL", or None.
     decided_by: str | None = None
+    # The check that was measured, as a task would spell it, and who chose it.
+    check: dict[str, Any] | None = None
+    chosen_by: Literal["task", "rule", "judge"] | None = None
     value: float | None = None
     unit: str = ""
     reason: str = ""

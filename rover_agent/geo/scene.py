@@ -1,5 +1,6 @@
 """An input, an edit and a reference on one grid, which is what checks measure."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -167,12 +168,33 @@ class Scene:
         """The edit, aligned and in the input's overall colours."""
         return self._toned(self.as_drawn)
 
+    @property
+    def has_reference(self) -> bool:
+        return self._reference is not None
+
     @cached_property
-    def reference(self) -> View:
+    def expected(self) -> "Scene":
+        """This scene with the reference as its edit, in which a right result can be measured."""
         if self._reference is None:
             raise Undecidable("The task has no reference image.")
-        view, _ = self._aligned(self._reference)
-        return self._toned(view)
+        view, covered = self._aligned(self._reference)
+        scene = self._showing(view)
+        scene.edit = self._reference
+        scene.valid = self.valid & covered
+        scene.expected = scene
+        return scene
+
+    @property
+    def reference(self) -> View:
+        return self.expected.after
+
+    def _showing(self, drawn: View) -> "Scene":
+        """A copy whose edit is `drawn`, with nothing measured yet."""
+        scene = copy.copy(self)
+        scene.as_drawn = drawn
+        for measured in ("after", "change"):
+            vars(scene).pop(measured, None)
+        return scene
 
     @cached_property
     def change(self) -> ChangeMap:

@@ -1,5 +1,6 @@
 """Tasks and their rubrics."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_serializer, field_validator
@@ -7,6 +8,21 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_serializer
 from rover_agent.geo.checks.base import Check, known_checks
 
 Text = Annotated[str, Field(min_length=1)]
+
+# A bullet, or a number such as "1." or "(b)", before a question.
+_MARKER = r"(?:[-*\u2022]|\(?(?:\d{1,2}|[a-z])[.)]|Q\d+[.:)])\s+"
+_BETWEEN_QUESTIONS = re.compile(
+    rf"(?:^|\n|(?<=[?.;:])\s)\s*{_MARKER}"  # a list, on one line or on several
+    r"|(?<=\?)\s+"
+    r"|(?<=[a-z)]{2}[.;])\s+(?=[A-Z])"
+    r"|\n\s*(?=[A-Z])"  # a line that goes on in lower case was only wrapped
+)
+
+
+def questions_in(rubric: str) -> list[str]:
+    """Return the questions or statements of a rubric that is one text, without its headings."""
+    parts = [" ".join(part.split()) for part in _BETWEEN_QUESTIONS.split(rubric)]
+    return [part for part in parts if part and not part.endswith(":")]
 
 
 class _Strict(BaseModel):
@@ -69,6 +85,15 @@ class Task(_Strict):
     # The name of an editor's output, if it is not the id.
     output: Text | None = None
     notes: Any = None
+
+    @field_validator("rubric", mode="before")
+    @classmethod
+    def _from_text(cls, given: object) -> object:
+        if isinstance(given, str):
+            given = questions_in(given)
+        if not isinstance(given, list | tuple):
+            return given
+        return [{"question": item} if isinstance(item, str) else item for item in given]
 
     @field_validator("consistency", mode="before")
     @classmethod
