@@ -6,12 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from rover_agent.geometry import Floats
-from rover_agent.media.alignment import Mask, correlation
+from rover_agent.media.alignment import Mask
 
 # Pixels that touch at a corner are connected.
 EIGHT_NEIGHBOURS = np.ones((3, 3))
-_TONE_SAMPLES = 20_000
-_MIN_TONE_SAMPLES = 50
+_COLOUR_BINS = 20
 _SMALLEST_SPECK = 4
 
 
@@ -29,29 +28,13 @@ class PixelChangeSettings:
     strongest: float = 0.2
     # A connected part below this share of the picture is a speck.
     speck_share: float = 1e-4
-
-
-@dataclass(frozen=True)
-class ToneMatchSettings:
-    """How a change of overall colour is undone. Set by `benchmarks/geo.py --vary`."""
-
-    # Nothing is undone if this share of the pixels differs by less than `same_difference`.
-    same_share: float = 0.35
-    same_difference: float = 0.012
-    # Rounds of fitting, each to the `kept_share` of pixels that the last fit explained best.
-    rounds: int = 6
-    kept_share: float = 0.7
-    # The bounds of a channel's gain and offset.
-    min_gain: float = 0.6
-    max_gain: float = 1.6
-    max_offset: float = 0.3
-    # Pixels with more spread than this must correlate by `min_correlation` for the fit to count.
-    plain_spread: float = 0.03
-    min_correlation: float = 0.5
+    # A picture was drawn or taken anew if its typical difference is above this.
+    redrawn_noise: float = 0.005
+    # Its main change is then what reaches this share of its strongest.
+    main_share: float = 0.4
 
 
 PIXEL_CHANGE = PixelChangeSettings()
-TONE_MATCH = ToneMatchSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,42 +51,14 @@ def smoothed(pixels: Floats, sigma: float) -> Floats:
     return np.asarray(ndimage.gaussian_filter(pixels, (sigma, sigma, 0)))
 
 
-def match_tones(before: Floats, after: Floats, usable: Mask) -> Floats:
-    """Return `after` with each channel's gain and offset undone, as `usable` pixels show them."""
-    step = 1 + int(usable.sum()) // _TONE_SAMPLES
-    old = smoothed(before, 1.5)[usable][::step]  # (samples, 3)
-    new = smoothed(after, 1.5)[usable][::step]
-    if len(old) < _MIN_TONE_SAMPLES:
-        return after
-    differences = np.abs(new - old).max(axis=1)
-    if np.quantile(differences, TONE_MATCH.same_share) < TONE_MATCH.same_difference:
-        return after
-
-    gain = np.ones(3)
-    offset = np.median(new - old, axis=0)
-    for _ in range(TONE_MATCH.rounds):
-        error = np.abs(new - old * gain - offset).max(axis=1)
-        kept = error <= np.quantile(error, TONE_MATCH.kept_share)
-        gain, offset = _gain_and_offset(old[kept], new[kept])
-    if _are_unrelated(old[kept], new[kept]):
-        return after
-    return np.asarray(((after - offset) / gain).clip(0, 1), np.float32)
+def brightest(pixels: Floats) -> Floats:
+    """Return the highest of each pixel's three channels. NumPy's `max` is ten times slower."""
+    return np.asarray(np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]))
 
 
-def _gain_and_offset(old: Floats, new: Floats) -> tuple[np.ndarray, np.ndarray]:
-    # The prior holds the gain at 1 where the picture is too plain to tell it.
-    prior = 0.01
-    gain = (new.std(axis=0) + prior) / (old.std(axis=0) + prior)
-    gain = np.clip(gain, TONE_MATCH.min_gain, TONE_MATCH.max_gain)
-    offset = new.mean(axis=0) - gain * old.mean(axis=0)
-    return gain, np.clip(offset, -TONE_MATCH.max_offset, TONE_MATCH.max_offset)
-
-
-def _are_unrelated(old: Floats, new: Floats) -> bool:
-    """Where little is left of the input, any fit is a coincidence."""
-    if old.std(axis=0).mean() <= TONE_MATCH.plain_spread:
-        return False
-    return correlation(old.mean(axis=1), new.mean(axis=1)) < TONE_MATCH.min_correlation
+def darkest(pixels: Floats) -> Floats:
+    """Return the lowest of each pixel's three channels."""
+    return np.asarray(np.minimum(np.minimum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]))
 
 
 def without_specks(mask: Mask, share: float | None = None) -> Mask:
@@ -126,7 +81,7 @@ def _beyond(values: Floats, others: Floats) -> Floats:
     low = _nearby(others, np.minimum)
     high = _nearby(others, np.maximum)
     excess = np.maximum(low - values, values - high).clip(min=0)
-    return np.asarray(excess.max(axis=2))
+    return brightest(excess)
 
 
 def _nearby(pixels: Floats, extreme: np.ufunc) -> Floats:
@@ -145,3 +100,34 @@ def find_change(before: Floats, after: Floats, valid: Mask) -> ChangeMap:
     limit = PIXEL_CHANGE.noise_margin * noise
     limit = float(np.clip(limit, PIXEL_CHANGE.faintest, PIXEL_CHANGE.strongest))
     return ChangeMap(without_specks(strength > limit), strength, noise)
+
+
+def is_redrawn(change: ChangeMap) -> bool:
+    """Return whether all the pixels differ a little, as between two real photographs."""
+    return change.noise > PIXEL_CHANGE.redrawn_noise
+
+
+def main_change(change: ChangeMap) -> Mask:
+    """Return the changed pixels without the weak ones that a redrawn picture has everywhere."""
+    if not is_redrawn(change) or not change.mask.any():
+        return change.mask
+    strongest = np.quantile(change.strength[change.mask], 0.95)
+    return without_specks(change.mask & (change.strength > PIXEL_CHANGE.main_share * strongest))
+
+
+def roughness(pixels: Floats) -> Floats:
+    """Return the strength of the fine texture around each pixel, as (height, width)."""
+    brightness = pixels @ np.full(3, 1 / 3, np.float32)
+    fine = ndimage.gaussian_filter(brightness, 0.6) - ndimage.gaussian_filter(brightness, 1.5)
+    return np.asarray(ndimage.uniform_filter(np.abs(fine), 5) * 2)
+
+
+def foreign_colours(pixels: Floats, known: Floats, min_share: float = 5e-4) -> Mask:
+    """Return where a picture has colours that less than `min_share` of `known` come near.
+
+    `known` is (samples, 3).
+    """
+    counts, _ = np.histogramdd(known, _COLOUR_BINS, [(0, 1.0001)] * 3)
+    nearby = ndimage.uniform_filter(counts, 3, mode="constant") * 27
+    bins = np.moveaxis((pixels * _COLOUR_BINS / 1.0001).astype(np.intp), -1, 0)
+    return np.asarray(nearby[tuple(bins)] < min_share * len(known))

@@ -7,12 +7,11 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
-from rover_agent.geo.changes import find_change, without_specks
+from rover_agent.geo.changes import find_change, foreign_colours, is_redrawn, without_specks
 from rover_agent.geo.grading import Grade, GradeScale, grade
+from rover_agent.geo.layout import palette_likeness
 from rover_agent.geo.scene import Scene, View
 from rover_agent.media.alignment import Mask, correlation, detail
-
-_PALETTE_BINS = 12
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def _compare_tiles(scene: Scene) -> tuple[list[float], Mask]:
     """The correlation of each tile that has detail, and a mask of the tiles that fall short."""
     old = detail(scene.before.pixels.mean(axis=2), 1.2, 8)
     new = detail(scene.as_drawn.pixels.mean(axis=2), 1.2, 8)
-    judged = ndimage.minimum_filter(scene.valid, 5)
+    judged = ndimage.minimum_filter(scene.valid, 5) & ~ndimage.maximum_filter(_paint(scene), 33)
     if scene.region is not None:
         judged = judged & ~ndimage.maximum_filter(scene.region, 17)
     height, width = scene.shape
@@ -111,6 +110,14 @@ def _compare_tiles(scene: Scene) -> tuple[list[float], Mask]:
             likenesses.append(likeness)
             unlike[tile] = likeness < LIMITS.same_place
     return likenesses, unlike
+
+
+def _paint(scene: Scene) -> Mask:
+    """New colours on a picture that is otherwise untouched. They may hide what lies under them."""
+    if is_redrawn(scene.change):
+        return np.zeros(scene.shape, bool)
+    known = scene.before.pixels[scene.valid][::5]
+    return scene.change.mask & foreign_colours(scene.after.pixels, known)
 
 
 def _kept_outside(scene: Scene, region: Mask) -> Grade:
@@ -132,10 +139,7 @@ def _kept_outside(scene: Scene, region: Mask) -> Grade:
 
 
 def _same_style(scene: Scene) -> Grade:
-    old_palette = _palette(scene.before, scene.valid)
-    new_palette = _palette(scene.as_drawn, scene.valid)
-    # The Bhattacharyya coefficient: 1 for equal histograms.
-    colour_likeness = float(np.sqrt(old_palette * new_palette).sum())
+    colour_likeness = palette_likeness(scene.before, scene.as_drawn, scene.valid & ~_paint(scene))
     grains = [_grain(scene.before), _grain(scene.as_drawn)]
     grain_likeness = min(grains) / max(grains)
     return grade(
@@ -145,12 +149,6 @@ def _same_style(scene: Scene) -> Grade:
         "likeness",
         "Keep the input's colours, textures and kind of picture.",
     )
-
-
-def _palette(view: View, valid: Mask) -> np.ndarray:
-    """A smoothed histogram of the colours."""
-    counts, _ = np.histogramdd(view.pixels[valid][::5], _PALETTE_BINS, [(0, 1.0001)] * 3)
-    return np.asarray(ndimage.gaussian_filter(counts / max(counts.sum(), 1), 0.8))
 
 
 def _grain(view: View) -> float:

@@ -9,12 +9,19 @@ from PIL import ImageColor
 from pydantic import AfterValidator
 from scipy import ndimage
 
-from rover_agent.geo.changes import smoothed, without_specks
-from rover_agent.geo.scene import Scene, View
-from rover_agent.geometry import Floats
+from rover_agent.geo.changes import brightest, smoothed, without_specks
+from rover_agent.geo.looks import Trend, could_be, look_of
+from rover_agent.geo.scene import Scene, Undecidable, View
+from rover_agent.geo.water import new_muddy_water
 from rover_agent.media.alignment import Mask
 
-_NATURAL = ("water", "land", "ice", "snow", "vegetation")
+_NATURAL = ("water", "land", "ice", "snow", "vegetation", "forest")
+_SAME_AS = {"snow": "ice", "forest": "vegetation"}
+_OPPOSITE: dict[Trend | None, Trend | None] = {
+    "increase": "decrease",
+    "decrease": "increase",
+    None: None,
+}
 _MASK_FILE = re.compile(r".+\.(png|tiff?|jpe?g|bmp|webp)", re.IGNORECASE)
 # The range of hue, in degrees, that a plain colour's name stands for.
 _HUES = {
@@ -52,12 +59,6 @@ class CoverSettings:
     colour_tolerance: float = 0.13
     # The saturation times value that a pixel needs to have a hue.
     min_chroma: float = 0.2
-    # Every channel of ice is brighter than this, and some channel of water is darker.
-    white: float = 0.68
-    # Every channel of deep water is darker than this.
-    dark: float = 0.3
-    # A picture whose channels typically differ by less than this is grey.
-    grey_spread: float = 0.03
     # How much a pixel must change to join or leave a cover.
     min_change: float = 0.06
 
@@ -98,26 +99,39 @@ def cover_name(cover: Cover) -> str:
     return cover if isinstance(cover, str) else " and ".join(cover)
 
 
-def cover_in(scene: Scene, view: View, cover: Cover) -> Mask:
-    """Return a mask of `cover` in `view`, which is one of the scene's pictures."""
-    # Bands and colours disagree a little, so bands are used only if both pictures have them.
-    use_bands = not scene.has_input or scene.before.bands.keys() == scene.after.bands.keys()
+def cover_in(scene: Scene, view: View, cover: Cover, trend: Trend | None = None) -> Mask:
+    """Return a mask of `cover` in `view`, which is one of the scene's pictures.
+
+    `trend` is what the task asks of the cover, by which its look can be read off the reference.
+    """
     names = [cover] if isinstance(cover, str) else cover
     found = np.zeros(scene.shape, bool)
     for name in names:
         if _MASK_FILE.fullmatch(name):
             found |= scene.mask_file(name)
         elif name in _NATURAL:
-            found |= _natural(view, name, use_bands)
+            found |= _natural(scene, view, name, trend)
         else:
             found |= _coloured(view, name)
     return without_specks(found & scene.valid)
 
 
-def gained_and_lost(scene: Scene, cover: Cover) -> tuple[Mask, Mask, Mask]:
+def input_cover(scene: Scene, cover: Cover) -> Mask:
+    """Return a mask of `cover` in the input. Raises Undecidable if none is recognised."""
+    found = cover_in(scene, scene.before, cover)
+    # Where no water is recognised, all would pass for land.
+    if not found.any() or (cover == "land" and found[scene.valid].all()):
+        name = "water" if cover == "land" and found.any() else cover_name(cover)
+        raise Undecidable(f"No {name} is recognised in the input.")
+    return found
+
+
+def gained_and_lost(
+    scene: Scene, cover: Cover, trend: Trend | None = None
+) -> tuple[Mask, Mask, Mask]:
     """Return masks of `cover` in the input, of what joined it, and of what left it."""
-    before = cover_in(scene, scene.before, cover)
-    after = cover_in(scene, scene.after, cover)
+    before = cover_in(scene, scene.before, cover, trend)
+    after = cover_in(scene, scene.after, cover, trend)
     if scene.region is not None:
         before = before & scene.region
         after = after & scene.region
@@ -127,25 +141,55 @@ def gained_and_lost(scene: Scene, cover: Cover) -> tuple[Mask, Mask, Mask]:
     return before, gained, lost
 
 
+def may_be_missed(scene: Scene, cover: Cover, where: Mask, trend: Trend) -> bool:
+    """Return whether the change `where` could be that of `cover`, in colours not known for it."""
+    if cover == "land":
+        return may_be_missed(
+            scene, "water", where, "decrease" if trend == "increase" else "increase"
+        )
+    if not isinstance(cover, str) or cover not in _NATURAL or _has_bands(scene):
+        return False
+    covered = scene.after if trend == "increase" else scene.before
+    bare = scene.before if trend == "increase" else scene.after
+    return could_be(_SAME_AS.get(cover, cover), covered.pixels, bare.pixels, where)
+
+
+def _has_bands(scene: Scene) -> bool:
+    """Bands and colours disagree a little, so bands are used only if both pictures have them."""
+    bands = scene.as_drawn.bands.keys()
+    return bool(bands) and (not scene.has_input or scene.before.bands.keys() == bands)
+
+
 def _plainly_changed(scene: Scene) -> Mask:
     """A colour on the fence between two covers may tip either way without any edit."""
-    if scene.before.bands and scene.before.bands.keys() == scene.after.bands.keys():
+    if _has_bands(scene):
         return scene.valid
-    gap = np.abs(smoothed(scene.after.pixels - scene.before.pixels, 0.6)).max(axis=2)
+    gap = brightest(np.abs(smoothed(scene.after.pixels - scene.before.pixels, 0.6)))
     near_change = ndimage.maximum_filter(scene.change.mask, 7)
     return np.asarray((gap > SETTINGS.min_change) & near_change)
 
 
-def _natural(view: View, name: str, use_bands: bool) -> Mask:
+def _natural(scene: Scene, view: View, name: str, trend: Trend | None) -> Mask:
     if name == "land":
-        return ~_natural(view, "water", use_bands)
-    if name == "snow":
-        name = "ice"
+        return ~_natural(scene, view, "water", _OPPOSITE[trend])
+    name = _SAME_AS.get(name, name)
+    by_index = _by_index(view, name) if _has_bands(scene) else None
+    if by_index is not None:
+        return by_index
+    if (view, name, trend) not in scene.learned:
+        found = look_of(scene, name, trend).found_in(view.pixels)
+        if name == "water" and scene.has_input and view is scene.after:
+            found |= new_muddy_water(scene, _natural(scene, scene.before, name, trend))
+        scene.learned[view, name, trend] = found
+    return np.asarray(scene.learned[view, name, trend])
+
+
+def _by_index(view: View, name: str) -> Mask | None:
     index = _INDICES[name]
     if name == "water" and "swir" in view.bands:  # muddy water is bright in the near infrared
         index = index._replace(low="swir")
-    if not (use_bands and index.high in view.bands and index.low in view.bands):
-        return _by_colour(smoothed(view.pixels, 0.6), name)
+    if index.high not in view.bands or index.low not in view.bands:
+        return None
     high = view.bands[index.high]
     low = view.bands[index.low]
     # Corrected reflectance falls a little below zero over dark water.
@@ -153,27 +197,6 @@ def _natural(view: View, name: str, use_bands: bool) -> Mask:
     if name == "ice":  # water has the same index, but is dark
         found &= view.pixels.min(axis=2) > 0.4
     return np.asarray(found)
-
-
-def _by_colour(pixels: Floats, name: str) -> Mask:
-    red, green, blue = np.moveaxis(pixels, -1, 0)
-    if name == "ice":
-        is_bright = pixels.min(axis=2) > SETTINGS.white
-        return np.asarray(is_bright & (red < blue + 0.06) & (blue < red + 0.22))
-    if name == "vegetation":
-        is_green = (green > red + 0.02) & (green > blue + 0.04)
-        return np.asarray(is_green & ~_water(pixels))
-    return _water(pixels)
-
-
-def _water(pixels: Floats) -> Mask:
-    red, green, blue = np.moveaxis(pixels, -1, 0)
-    is_blue = (blue > red + 0.09) & (blue > green - 0.1) & (pixels.min(axis=2) < SETTINGS.white)
-    # From orbit, deep water is nearly black. In a grey picture, black is only shadow.
-    if np.median(np.ptp(pixels[::4, ::4], axis=2)) < SETTINGS.grey_spread:
-        return np.asarray(is_blue)
-    is_dark = (pixels.max(axis=2) < SETTINGS.dark) & (red < green + 0.04) & (green < blue + 0.09)
-    return np.asarray(is_blue | is_dark)
 
 
 def _coloured(view: View, name: str) -> Mask:

@@ -9,7 +9,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from rover_agent.geo.changes import smoothed
 from rover_agent.geo.grading import Grade, GradeScale, grade
+from rover_agent.geo.layout import is_flat
 from rover_agent.geo.rasters import hillshade
 from rover_agent.geo.scene import Scene, Undecidable, resized
 from rover_agent.geometry import Floats
@@ -47,6 +49,10 @@ class QualitySettings:
     # These stand for the input's sharpness and noise where a task has no input.
     usual_sharpness: float = 0.75
     usual_noise: float = 0.02
+    # This stands for a map's noise where the edit is a photograph of it.
+    photo_noise: float = 0.03
+    # An edit whose blurred colours typically differ from the map's by less is still that map.
+    same_colours: float = 0.03
     # Up to this many times the input's noise does not count as added.
     noise_allowance: float = 1.5
     # The smallest step in brightness that can be a seam.
@@ -109,6 +115,30 @@ def _common_size(size: tuple[int, int]) -> tuple[int, int]:
 
 
 def _baseline(scene: Scene, size: tuple[int, int]) -> _Baseline:
+    """The more lenient of the input and the reference: a photograph is grainier than its map."""
+    baseline = _of_input(scene, size)
+    if not scene.has_input:
+        return baseline
+    if scene.has_reference:
+        picture = scene.expected.edit.picture
+        small = picture.resize(size, Image.Resampling.LANCZOS)
+        return _Baseline(
+            min(baseline.sharpness, _sharpness(grey(small))),
+            max(baseline.noise, _noise(levels(small))),
+            max(baseline.blockiness, _blockiness(picture)),
+        )
+    if not scene.keeps_layout and is_flat(scene.before) and not _is_input_with_grain(scene):
+        sharpness = min(baseline.sharpness, SETTINGS.usual_sharpness)
+        return baseline._replace(sharpness=sharpness, noise=SETTINGS.photo_noise)
+    return baseline
+
+
+def _is_input_with_grain(scene: Scene) -> bool:
+    gap = smoothed(scene.as_drawn.pixels - scene.before.pixels, 3)
+    return bool(np.median(np.abs(gap)) < SETTINGS.same_colours)
+
+
+def _of_input(scene: Scene, size: tuple[int, int]) -> _Baseline:
     source = scene.source
     if source is None:
         return _Baseline(SETTINGS.usual_sharpness, SETTINGS.usual_noise, 0.0)
@@ -175,8 +205,8 @@ def _seam(scene: Scene) -> Grade:
         seams.append(shown[direction] & added[direction] & ~ndimage.maximum_filter(known, 5))
 
     # In a diagram, straight new edges are the drawing itself.
-    is_flat = np.median(np.abs(ndimage.laplace(old))[scene.valid]) < SETTINGS.flat_laplacian
-    is_diagram = is_flat or _longest(in_input) > SETTINGS.drawn_line
+    is_plain = np.median(np.abs(ndimage.laplace(old))[scene.valid]) < SETTINGS.flat_laplacian
+    is_diagram = is_plain or _longest(in_input) > SETTINGS.drawn_line
     longest = 0.0 if is_diagram else _longest(seams)
     across, down = (lines & (lines.mean(axis=1, keepdims=True) > longest / 2) for lines in seams)
     return grade(

@@ -31,6 +31,12 @@ class Location(Value):
         return np.asarray(picture)[..., 0] > 0
 
 
+def reply_for(holds: bool | None) -> Reply:
+    if holds is None:
+        return "unknown"
+    return "yes" if holds else "no"
+
+
 def encode_mask(mask: Mask) -> str:
     """Return `mask` in the form of `Location.mask_png`."""
     return base64.b64encode(encode(Image.fromarray(mask), "PNG")).decode()

@@ -1,10 +1,10 @@
 """An input, an edit and a reference on one grid, which is what checks measure."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,14 @@ from PIL import Image
 from scipy import ndimage
 
 from rover_agent.evidence import Box, Evidence, scaled_box
-from rover_agent.geo.changes import ChangeMap, find_change, match_tones
+from rover_agent.geo import wording
+from rover_agent.geo.changes import ChangeMap, find_change
 from rover_agent.geo.rasters import hillshade
+from rover_agent.geo.rendering import rendered_like
 from rover_agent.geo.results import Location, encode_mask
+from rover_agent.geo.tones import match_tones
 from rover_agent.geometry import Floats
-from rover_agent.media.alignment import Mask, align, correlation, detail, grey, levels
+from rover_agent.media.alignment import Mask, align, grey, levels
 from rover_agent.media.rasters import Raster
 
 # The grid's longer side lies between these.
@@ -36,6 +39,11 @@ class EditAlignmentSettings:
     max_move: float = 0.08
     # The likeness that the two pictures must have once they are aligned.
     min_likeness: float = 0.3
+    # Nothing has moved if this share of the input's edges differs by less than `untouched`.
+    untouched_share: float = 0.5
+    untouched: float = 0.006
+    # The step between two pixels that is an edge.
+    edge: float = 0.04
 
 
 ALIGNMENT = EditAlignmentSettings()
@@ -76,7 +84,9 @@ class Scene:
         edit: Raster,
         reference: Raster | None = None,
         heights: Raster | None = None,
+        instruction: str = "",
     ) -> None:
+        self.instruction = instruction
         self.source = source
         self.edit = edit
         self._reference = reference
@@ -86,14 +96,19 @@ class Scene:
         self.shape = _grid_shape(self.size)
         # A pixel's width and height in metres, if they are known.
         self.pixel = base.pixel
-        if not self.pixel and heights and heights.size == self.size:
-            self.pixel = heights.pixel
+        if not self.pixel and heights and heights.pixel:
+            # The elevation model covers the same ground, in cells of its own size.
+            across = heights.pixel[0] * heights.size[0] / self.size[0]
+            down = heights.pixel[1] * heights.size[1] / self.size[1]
+            self.pixel = (across, down)
         # Where both the input and the edit have data.
         self.valid = self._valid_of(base)
         # Where the task allows changes, if it says.
         self.region: Mask | None = None
         # Overall colour can be undone only if the same things stay in the same places.
         self.keeps_layout = True
+        # What has been learned from the input and the reference, which copies of the scene share.
+        self.learned: dict[Hashable, Any] = {}
         # Set by the verifier: a mask file by its name, and the memory's grounding in the edit.
         self.mask_file: Callable[[str], Mask] = _unavailable
         self.ground: Callable[[str], list[Evidence]] = _unavailable
@@ -117,24 +132,22 @@ class Scene:
         plain = self._view_of(source, self._fitted(source.picture))
         if source.values is None or self.edit.values is not None:
             return plain
-        # An elevation model has no look of its own: it may come back as greys, tints or relief.
-        drawn = levels(self._fitted(self.edit.picture))
-        relief = resized(hillshade(source.values), self.shape)
-        shaded = _coloured_by(relief, drawn, self.valid)
-        if correlation(detail(relief), detail(drawn.mean(axis=2))) > 0.5:
-            return View(shaded, plain.bands)
-        tinted = _coloured_by(resized(source.values, self.shape), drawn, self.valid)
-        looks = [plain.pixels, tinted, shaded]
-        errors = [float(np.median(np.abs(look - drawn).max(axis=2)[self.valid])) for look in looks]
-        errors[0] -= 0.01  # the plain greys win a close contest
-        return View(looks[int(np.argmin(errors))], plain.bands)
+        pixels = rendered_like(
+            levels(self._fitted(self.edit.picture)),
+            greys=plain.pixels,
+            heights=resized(source.values, self.shape),
+            relief=resized(hillshade(source.values), self.shape),
+            valid=self.valid,
+            has_snow=wording.says(r"snow\w*|ice|glaci\w+", self.instruction),
+        )
+        return View(pixels, plain.bands)
 
     def _aligned(self, raster: Raster) -> tuple[View, Mask]:
         """The raster on the grid, and where it has data there."""
         picture = self._fitted(raster.picture)
         valid = self._valid_of(raster)
         view = self._view_of(raster, picture)
-        if self._before is None:
+        if self._before is None or _is_in_place(self._before, view):
             return view, valid
         move = align(self._before.image, picture, any_pose=False)
         if move.likeness < ALIGNMENT.min_likeness or move.reach(picture.size) > ALIGNMENT.max_move:
@@ -177,16 +190,35 @@ class Scene:
         """This scene with the reference as its edit, in which a right result can be measured."""
         if self._reference is None:
             raise Undecidable("The task has no reference image.")
-        view, covered = self._aligned(self._reference)
-        scene = self._showing(view)
-        scene.edit = self._reference
-        scene.valid = self.valid & covered
+        scene = Scene(
+            self.source, self._reference, self._reference, self._heights, self.instruction
+        )
+        if scene.shape != self.shape:  # with no input, the edit sets the grid
+            scene = self._showing(self._aligned(self._reference)[0])
+        scene.region = self.region
+        scene.keeps_layout = self.keeps_layout
+        scene.mask_file = self.mask_file
+        scene.learned = self.learned
         scene.expected = scene
         return scene
 
     @property
     def reference(self) -> View:
         return self.expected.after
+
+    def keep_colours(self) -> None:
+        """Measure the edit and the reference as they are drawn, with no tone undone."""
+        self.keeps_layout = False
+        self.learned.clear()
+        for measured in ("after", "change", "expected"):
+            vars(self).pop(measured, None)
+
+    def without(self, where: Mask) -> "Scene":
+        """Return this scene with the input put back `where` the edit has faked something."""
+        pixels = np.where(where[..., None], self.before.pixels, self.after.pixels)
+        scene = self._showing(View(pixels, self.as_drawn.bands))
+        scene.after = scene.as_drawn
+        return scene
 
     def _showing(self, drawn: View) -> "Scene":
         """A copy whose edit is `drawn`, with nothing measured yet."""
@@ -213,6 +245,11 @@ class Scene:
         return resized(values, self.shape)
 
     @property
+    def has_heights(self) -> bool:
+        """Whether there is an elevation model with real heights, and not only a grey picture."""
+        return self._heights is not None and self._heights.values is not None
+
+    @property
     def known_ground(self) -> Mask:
         """Where the pictures and the elevation model all have data."""
         if self._heights is None:
@@ -235,6 +272,11 @@ class Scene:
         if self.pixel:
             return pixels * self.pixel[0] * self.pixel[1] / 1e6, "km2"
         return pixels, "px2"
+
+    def area_in_words(self, cells: float) -> str:
+        """Return a number of grid pixels as words such as "10.72 km2"."""
+        area, unit = self.area(cells)
+        return f"{area:,.0f} {unit}" if abs(area) >= 1000 else f"{area:.4g} {unit}"
 
     def length(self, cells: float) -> tuple[float, str]:
         """Return a distance in grid pixels as a length, with its unit."""
@@ -264,6 +306,17 @@ class Scene:
         return boxes
 
 
+def _is_in_place(before: View, after: View) -> bool:
+    """Whether many of the input's edges are still there, untouched, so that nothing has moved."""
+    old = before.pixels[::4, :, 1]
+    new = after.pixels[::4, :, 1]
+    across = np.abs(np.diff(old, axis=1))
+    down = np.abs(old[:-1, :] - before.pixels[1::4, :, 1][: len(old) - 1])
+    is_same = np.abs(new - old) < ALIGNMENT.untouched
+    kept_edges = [is_same[:, 1:][across > ALIGNMENT.edge], is_same[:-1][down > ALIGNMENT.edge]]
+    return all(kept.size and kept.mean() > ALIGNMENT.untouched_share for kept in kept_edges)
+
+
 def _grid_shape(size: tuple[int, int]) -> tuple[int, int]:
     width, height = size
     zoom = float(np.clip(max(size), _SMALLEST_SIDE, _LARGEST_SIDE)) / max(size)
@@ -272,18 +325,3 @@ def _grid_shape(size: tuple[int, int]) -> tuple[int, int]:
 
 def _unavailable(name: str) -> NoReturn:
     raise Undecidable(f"{name} cannot be looked up here.")
-
-
-def _coloured_by(values: Floats, drawn: Floats, valid: Mask) -> Floats:
-    """The colours that `drawn` mostly gives each level of `values`. Water is not its colouring."""
-    dry = valid & (drawn[..., 2] - drawn[..., 0] < 0.08)
-    if dry.mean() <= 0.2 * valid.mean():
-        dry = valid
-    sampled_values = values[dry][::3]
-    sampled_colours = drawn[dry][::3]
-    order = np.argsort(sampled_values)
-    groups = np.array_split(order, min(32, max(len(order), 1)))
-    steps = [np.median(sampled_values[group]) for group in groups]
-    colours = np.array([np.median(sampled_colours[group], axis=0) for group in groups])
-    painted = np.stack([np.interp(values, steps, channel) for channel in colours.T], axis=-1)
-    return np.where(valid[..., None], painted, drawn).astype(np.float32)

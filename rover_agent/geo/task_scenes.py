@@ -47,7 +47,7 @@ def scene_of(loaded: LoadedTask, edit: Source) -> Scene:
     reference = reference_of(loaded, source)
     heights = None if task.elevation is None else _raster(loaded, "elevation", task.elevation)
 
-    scene = Scene(source, drawn, reference, heights)
+    scene = Scene(source, drawn, reference, heights, task.instruction)
     scene.keeps_layout = task.consistency == "overall"
     scene.mask_file = partial(_mask_file, loaded, scene.shape, "check")
     scene.region = _region(loaded, scene)

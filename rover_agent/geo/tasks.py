@@ -25,6 +25,25 @@ def questions_in(rubric: str) -> list[str]:
     return [part for part in parts if part and not part.endswith(":")]
 
 
+def check_from(given: object) -> Check:
+    """Return the check that a task spells as a dict with a `type`, or as that name alone."""
+    fields = dict(given) if isinstance(given, dict) else {"type": given}
+    name = str(fields.pop("type", "")).strip()
+    checks = known_checks()
+    kind = checks.get(name) or checks.get(name.lower())
+    if kind is None:
+        raise ValueError(
+            f"`type` must be one of {', '.join(sorted(checks))}; got {name!r}. A check of your "
+            "own needs `name: ClassVar[str]`, and must be defined in the program that verifies"
+        )
+    return kind.model_validate(fields)
+
+
+def spelled(check: Check) -> dict[str, Any]:
+    """Return `check` as a task would spell it."""
+    return {"type": check.name, **check.model_dump(mode="json")}
+
+
 class _Strict(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -38,7 +57,7 @@ class _Strict(BaseModel):
 class RubricItem(_Strict):
     question: Text
     weight: float = Field(default=1.0, gt=0)
-    # With none, the question goes to the judge.
+    # With none, the question's words, the judge or the reference decide.
     check: Check | None = None
 
     @field_validator("check", mode="before")
@@ -46,20 +65,11 @@ class RubricItem(_Strict):
     def _by_type(cls, given: object) -> object:
         if given is None or isinstance(given, Check):
             return given
-        fields = dict(given) if isinstance(given, dict) else {"type": given}
-        name = str(fields.pop("type", "")).strip()
-        checks = known_checks()
-        kind = checks.get(name) or checks.get(name.lower())
-        if kind is None:
-            raise ValueError(
-                f"`type` must be one of {', '.join(sorted(checks))}; got {name!r}. A check of your "
-                "own needs `name: ClassVar[str]`, and must be defined in the program that verifies"
-            )
-        return kind.model_validate(fields)
+        return check_from(given)
 
     @field_serializer("check")
     def _with_type(self, check: Check | None) -> dict[str, Any] | None:
-        return {"type": check.name, **check.model_dump(mode="json")} if check else None
+        return spelled(check) if check else None
 
 
 class Task(_Strict):

@@ -10,18 +10,19 @@ from langchain_core.language_models import BaseChatModel
 
 from rover_agent.errors import BadImage
 from rover_agent.evidence import Box, Evidence, scaled_box
-from rover_agent.geo import consistency, quality
-from rover_agent.geo.checks.base import measured
+from rover_agent.geo import consistency, guards, layout, quality
+from rover_agent.geo.comparing import local
+from rover_agent.geo.deciding import Decider
 from rover_agent.geo.grading import PASS_MARK, Grade
 from rover_agent.geo.judge_protocol import INSTRUCTIONS, JudgeFailed, JudgeRequest
 from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.recording import record, remember_edit
 from rover_agent.geo.regions import changed_regions
-from rover_agent.geo.results import ItemResult, Location, Reply, Verdict, set_preview
-from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geo.results import ItemResult, Location, Verdict, reply_for, set_preview
+from rover_agent.geo.scene import Scene
 from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task
 from rover_agent.geo.task_scenes import reference_of, scene_of
-from rover_agent.geo.tasks import RubricItem, Task
+from rover_agent.geo.tasks import Task
 from rover_agent.media.access import Access
 from rover_agent.media.decode import encode, reduced
 from rover_agent.media.drawing import with_boxes
@@ -44,7 +45,8 @@ def verify_edit(
 ) -> Verdict:
     """Measure `edit` against `task`, a file or a dict, and return the `Verdict`.
 
-    `judge` is asked the rubric questions that have no check. With `memory`, the verdict and the
+    A question with no check is measured if its words name one. Otherwise `judge` is asked, and
+    without one the edit is compared with the task's reference. With `memory`, the verdict and the
     changed regions are remembered. `scorer` is a learned quality model: a function from a picture
     to a score from 0 to 100.
     """
@@ -70,15 +72,18 @@ class Verifier:
         scene = scene_of(loaded, edit)
         if not scene.valid.any():
             raise BadImage(f"{edit.name} has no data where the input has. Check its nodata value.")
+        mode = _settle_view(task, scene)
+        fakes = guards.unasked_fakes(scene)
+        changed = self._changed(scene)
         with ExitStack() as opened:
             scene.ground = _EditGrounder(edit, scene.edit, self.session, opened).ground
-            items = [_measured(item, scene) for item in task.rubric]
-        changed = self._changed(scene)
-        items, prompts = self._judged(loaded, scene, items, changed)
+            decider = Decider(scene, scene.without(guards.union_of(fakes)) if fakes else scene)
+            items, prompts = self._answered(loaded, decider, changed)
 
-        consistency_grades = list(consistency.consistency(scene, task.consistency))
+        consistency_grades = list(consistency.consistency(scene, mode))
         quality_grades = list(quality.quality(scene, self.scorer))
-        measures = [_graded(grade, "consistency", scene) for grade in consistency_grades]
+        measures = [_guarded(guard, scene) for guard in guards.guards(task, scene, fakes)]
+        measures += [_graded(grade, "consistency", scene) for grade in consistency_grades]
         measures += [_graded(grade, "quality", scene) for grade in quality_grades]
 
         reasoning, reasoning_bounds = _reasoning(items)
@@ -110,31 +115,47 @@ class Verifier:
         device = self.session.perceiver.device if self.session else None
         return scene.located(changed_regions(scene, device))
 
-    def _judged(
-        self, loaded: LoadedTask, scene: Scene, items: list[ItemResult], changed: Location
+    def _answered(
+        self, loaded: LoadedTask, decider: Decider, changed: Location
     ) -> tuple[list[ItemResult], list[str]]:
-        """`items` with the judge's answers to those that have no check, and the prompts sent."""
-        unchecked = [at for at, item in enumerate(loaded.task.rubric) if item.check is None]
-        if self.judge is None or not unchecked:
-            return items, []
-        questions = [items[at].question for at in unchecked]
-        request = _judge_request(loaded, scene, questions, changed.boxes)
-        judged = list(items)
-        try:
-            answers = self.judge.answer(request)
-        except JudgeFailed as fault:
-            for at in unchecked:
-                judged[at] = items[at].model_copy(update={"reason": str(fault)})
-        else:
-            for at, answer in zip(unchecked, answers, strict=True):
-                update = {
-                    "answer": answer.answer,
-                    "reason": answer.reason,
-                    "decided_by": f"judge:{self.judge.name}",
-                    "evidence": changed,
-                }
-                judged[at] = items[at].model_copy(update=update)
-        return judged, [INSTRUCTIONS, request.prompt()]
+        """An answer to each question of the rubric, and the prompts that the judge was sent."""
+        rubric = loaded.task.rubric
+        items = [decider.by_check(item) for item in rubric]
+        unsettled = [
+            at for at, item in enumerate(rubric) if not item.check and items[at].answer == "unknown"
+        ]
+        prompts = []
+        if self.judge is not None and unsettled:
+            questions = [rubric[at].question for at in unsettled]
+            request = _judge_request(loaded, decider.scene, questions, changed.boxes)
+            prompts = [INSTRUCTIONS, request.prompt()]
+            try:
+                answers = self.judge.answer(request)
+            except JudgeFailed as fault:
+                # Deciding these another way would score editors by different means.
+                for at in unsettled:
+                    items[at] = items[at].model_copy(update={"reason": str(fault)})
+                return items, prompts
+            for at, answer in zip(unsettled, answers, strict=True):
+                items[at] = decider.by_judge(rubric[at], answer, self.judge.name, changed)
+        for at in unsettled:
+            if items[at].answer == "unknown" and decider.scene.has_reference:
+                compared = decider.by_reference(rubric[at])
+                if compared.answer != "unknown" or not prompts:
+                    items[at] = compared
+        return items, prompts
+
+
+def _settle_view(task: Task, scene: Scene) -> str:
+    """The kind of consistency to ask for. A task that names none leaves it to its reference."""
+    if not (scene.keeps_layout and scene.has_input and scene.has_reference):
+        return task.consistency
+    if "consistency" not in task.model_fields_set and layout.changes_view(scene):
+        scene.keep_colours()
+        return "none"
+    if layout.is_only_tinted(scene.expected):  # then a tint is what was asked for
+        scene.keep_colours()
+    return task.consistency
 
 
 @dataclass
@@ -184,36 +205,17 @@ def _judge_request(
     return JudgeRequest(loaded.task.instruction, questions, pictures, changes)
 
 
-def _reply(holds: bool | None) -> Reply:
-    if holds is None:
-        return "unknown"
-    return "yes" if holds else "no"
-
-
-def _measured(item: RubricItem, scene: Scene) -> ItemResult:
-    unknown = ItemResult(
-        question=item.question,
-        answer="unknown",
-        weight=item.weight,
-        reason="It has no check, and no judge was given.",
-        advice=f"Change the picture so that the answer is yes: {item.question}",
-    )
-    if item.check is None:
-        return unknown
-    try:
-        found = measured(item.check, scene)
-    except Undecidable as why:
-        return unknown.model_copy(update={"reason": str(why)})
+def _guarded(guard: guards.Guard, scene: Scene) -> ItemResult:
+    found = guard.found
     return ItemResult(
-        question=item.question,
-        answer=_reply(found.holds),
-        weight=item.weight,
-        decided_by=None if found.holds is None else f"check:{item.check.name}",
+        question=guard.question,
+        answer=reply_for(found.holds),
+        decided_by="check:guard",
         value=found.value,
         unit=found.unit,
         reason=found.reason,
-        advice=item.check.advice() or unknown.advice,
-        evidence=scene.located(found.mask, found.boxes),
+        advice=guard.advice,
+        evidence=scene.located(None if found.holds else found.mask),
     )
 
 
@@ -221,7 +223,7 @@ def _graded(grade: Grade, kind: str, scene: Scene) -> ItemResult:
     holds = None if grade.score is None else grade.score >= PASS_MARK
     return ItemResult(
         question=grade.question,
-        answer=_reply(holds),
+        answer=reply_for(holds),
         decided_by=None if holds is None else f"check:{kind}",
         value=grade.value,
         unit=grade.unit,
@@ -258,5 +260,7 @@ def _thresholds(task: Task) -> dict[str, Any]:
         "pass_mark": PASS_MARK,
         **asdict(consistency.LIMITS),
         **asdict(quality.LIMITS),
+        **asdict(guards.LIMITS),
+        "against_reference": asdict(local.SETTINGS),
         "checks": [item.model_dump(mode="json")["check"] for item in task.rubric],
     }

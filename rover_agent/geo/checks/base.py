@@ -12,7 +12,18 @@ from rover_agent.evidence import Box
 from rover_agent.geo.scene import Scene
 from rover_agent.media.alignment import Mask
 
-_BUILT_IN = ("extent", "rotation", "terrain", "shapes", "sections", "content")
+_BUILT_IN = (
+    "extent",
+    "rotation",
+    "drainage",
+    "levels",
+    "connections",
+    "shapes",
+    "placement",
+    "sections",
+    "content",
+    "reference",
+)
 _REGISTER: dict[str, "type[Check]"] = {}
 
 
@@ -50,7 +61,7 @@ class Check(BaseModel):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         super().__pydantic_init_subclass__(**options)
         if cls.__dict__.get("name"):
-            if not cls.__module__.startswith(__package__):
+            if not is_built_in(cls):
                 known_checks()  # first, so that a user's check replaces a built-in one
             _REGISTER[cls.name] = cls
 
@@ -60,7 +71,7 @@ class Check(BaseModel):
     @classmethod
     def _any_spelling(cls, value: object) -> object:
         """The built-in checks take "Anti-clockwise" and "north east" too."""
-        if not isinstance(value, str) or not cls.__module__.startswith(__package__):
+        if not isinstance(value, str) or not is_built_in(cls):
             return value
         words = value.lower().replace("anti", "counter").replace("-", "")
         return "".join(words.split())
@@ -72,6 +83,10 @@ class Check(BaseModel):
     def advice(self) -> str:
         """Return the steps by which an editor would satisfy it."""
         return ""
+
+
+def is_built_in(kind: type[Check]) -> bool:
+    return kind.__module__.startswith(__package__)
 
 
 def measured(check: Check, scene: Scene) -> Measurement:

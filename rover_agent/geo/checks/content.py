@@ -1,31 +1,13 @@
-"""Objects in the edit, and its agreement with the reference."""
+"""Objects in the edit."""
 
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from rover_agent.evidence import scaled_box
-from rover_agent.geo.changes import difference, find_change
 from rover_agent.geo.checks.base import Check, Measurement
-from rover_agent.geo.scene import Scene, Undecidable
-from rover_agent.media.alignment import correlation, detail
-
-
-@dataclass(frozen=True)
-class ReferenceCheckSettings:
-    """How an edit is compared with its reference. Set by `benchmarks/geo.py --vary`."""
-
-    # Changes to less than this share of the picture are no change.
-    no_change: float = 0.001
-    # With no input, the correlation from which the edit is the reference.
-    same_picture: float = 0.8
-    # Two changes agree where they differ by less than this share of the stronger one.
-    agreement: float = 0.6
-
-
-SETTINGS = ReferenceCheckSettings()
+from rover_agent.geo.scene import Scene
 
 
 def _counted(scene: Scene, thing: str, least: int, most: float) -> Measurement:
@@ -84,31 +66,3 @@ class Count(Check):
         else:
             amount = f"{least} to {most}"
         return f"Show {amount} of these, each apart: {self.object}."
-
-
-class Reference(Check):
-    """Of all that the edit or the reference changed, the share where the two agree."""
-
-    name: ClassVar[str] = "reference"
-    min_agreement: float = Field(default=0.5, ge=0, le=1)
-
-    def measure(self, scene: Scene) -> Measurement:
-        truth = scene.reference.pixels
-        edit = scene.after.pixels
-        if not scene.has_input:
-            alike = correlation(detail(truth.mean(axis=2)), detail(edit.mean(axis=2)))
-            if alike < SETTINGS.same_picture:
-                raise Undecidable("With no input, a right picture need not match pixel for pixel.")
-            return Measurement(True, alike, "correlation", "It is the reference.", scene.valid)
-        wanted = find_change(scene.before.pixels, truth, scene.valid)
-        either = wanted.mask | scene.change.mask
-        if either.mean() < SETTINGS.no_change:
-            return Measurement(True, 1.0, "share", "Neither it nor the reference changes anything.")
-        stronger = np.maximum(wanted.strength, scene.change.strength)
-        agrees = difference(truth, edit) < SETTINGS.agreement * stronger
-        share = float(agrees[either].mean())
-        reason = f"The edit agrees with the reference on {share:.0%} of what either changed."
-        return Measurement(share >= self.min_agreement, share, "share", reason, either & ~agrees)
-
-    def advice(self) -> str:
-        return "Make the change in full, only where the process acts."

@@ -8,8 +8,12 @@ import numpy as np
 from pydantic import Field
 from scipy import ndimage
 
+from rover_agent.geo import wording
+from rover_agent.geo.changes import is_redrawn
 from rover_agent.geo.checks.base import Check, Measurement
-from rover_agent.geo.covers import Cover, cover_name, gained_and_lost
+from rover_agent.geo.covers import Cover, cover_name, gained_and_lost, may_be_missed
+from rover_agent.geo.looks import Trend
+from rover_agent.geo.overlap import share_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.media.alignment import Mask
 
@@ -38,17 +42,52 @@ class ExtentSettings:
     max_gap: float = 4
     # The mean step must be this share of the mean distance, for a front to have a direction.
     min_directedness: float = 0.25
+    # A change is unexplained if the cover accounts for less than this share of it.
+    min_explained: float = 0.05
+    # What is lost from the edge has ground without the cover along this share of its rim.
+    min_open_rim: float = 0.2
+    # The old end of a glacier may be left behind, up to this share of what has melted.
+    max_remnant: float = 0.15
 
 
 SETTINGS = ExtentSettings()
 
 
-def _shifts(scene: Scene, cover: Cover) -> tuple[Mask, Mask, Mask]:
-    before, gained, lost = gained_and_lost(scene, cover)
-    is_absent = (before | gained).mean() < SETTINGS.trace
-    if is_absent and scene.change.mask.mean() > SETTINGS.large_change:
+def _shifts(scene: Scene, cover: Cover, trend: Trend | None) -> tuple[Mask, Mask, Mask]:
+    before, gained, lost = gained_and_lost(scene, cover, trend)
+    changed = scene.change.mask
+    if changed.mean() <= SETTINGS.large_change:
+        return before, gained, lost
+    if (before | gained).mean() < SETTINGS.trace:
         raise Undecidable(f"The picture changed, but no {cover_name(cover)} is recognised in it.")
+    # A reference would have taught the cover's colours.
+    is_unexplained = (gained | lost).sum() < SETTINGS.min_explained * changed.sum()
+    may_be_cover = trend is not None and may_be_missed(scene, cover, changed, trend)
+    if is_unexplained and may_be_cover and not (scene.has_reference or is_redrawn(scene.change)):
+        raise Undecidable(
+            f"What changed may be {cover_name(cover)}, but is not recognised as that."
+        )
     return before, gained, lost
+
+
+def _inner_losses(before: Mask, lost: Mask) -> Mask:
+    """The lost parts that hardly touch the cover's old edge: holes, and not a retreat."""
+    parts, count = ndimage.label(ndimage.binary_closing(lost, iterations=2) | lost)
+    nearest = ndimage.grey_dilation(parts, 7)
+    rim = (nearest > 0) & ~ndimage.maximum_filter(parts > 0, 3)
+    rims = np.bincount(nearest[rim], minlength=count + 1)
+    open_rims = np.bincount(nearest[rim & ~before], minlength=count + 1)
+    is_inner = open_rims < SETTINGS.min_open_rim * rims
+    return np.asarray(lost & is_inner[parts])
+
+
+def _leaves_the_old_front(before: Mask, lost: Mask) -> bool:
+    """Whether a retreat has parted the cover, and left its old end standing."""
+    around = ndimage.maximum_filter(lost, 7)
+    parts, _ = ndimage.label(ndimage.binary_opening(before & ~lost))
+    touching = np.setdiff1d(parts[around], [0])
+    sizes = np.sort(np.bincount(parts.ravel())[touching])
+    return len(sizes) > 1 and bool(sizes[-2] > SETTINGS.max_remnant * lost.sum())
 
 
 class AreaChange(Check):
@@ -58,16 +97,36 @@ class AreaChange(Check):
     # Shares of the area that the cover had.
     min_change: float = Field(default=0.05, gt=0)
     max_change: float | None = Field(default=None, gt=0)
+    # Whether a loss must start at the edge. Left out, it must for water that dries.
+    from_edge: bool | None = None
 
     def measure(self, scene: Scene) -> Measurement:
-        before, gained, lost = _shifts(scene, self.cover)
+        trend = None if self.direction == "unchanged" else self.direction
+        before, gained, lost = _shifts(scene, self.cover, trend)
         net = int(gained.sum()) - int(lost.sum())
         share = net / max(int(before.sum()), SETTINGS.min_base * before.size)
         area, unit = scene.area(net)
-        reason = (
-            f"The area of {cover_name(self.cover)} changed by {area:+,.4g} {unit}, or {share:+.0%}."
-        )
-        return Measurement(self._accepts(share), area, unit, reason, gained | lost)
+        sign = "+" if net >= 0 else ""
+        amount = f"{sign}{scene.area_in_words(net)}"
+        reason = f"The area of {cover_name(self.cover)} changed by {amount}, or {share:+.0%}."
+        holds = self._accepts(share)
+        if holds and self.direction == "decrease" and self._must_start_at_edge(scene):
+            holes = _inner_losses(before, lost)
+            if (inner_share := share_of(holes, lost)) > 0.5:
+                reason += f" But {inner_share:.0%} of the loss is in its middle, not at its edge."
+                return Measurement(False, area, unit, reason, holes)
+        return Measurement(holds, area, unit, reason, gained | lost)
+
+    def _must_start_at_edge(self, scene: Scene) -> bool:
+        if self.from_edge is not None:
+            return self.from_edge
+        if self.cover != "water":
+            return False
+        if not scene.has_reference:
+            return wording.asks_for_drying(scene.instruction)
+        # New islands take water from the middle, in the reference too.
+        before, _, lost = gained_and_lost(scene.expected, self.cover, "decrease")
+        return share_of(_inner_losses(before, lost), lost) < 0.25
 
     def _accepts(self, share: float) -> bool:
         if self.direction == "unchanged":
@@ -84,6 +143,10 @@ class AreaChange(Check):
         }[self.direction]
 
 
+def _degrees_from(direction: Compass, bearing: float) -> float:
+    return abs((bearing - 45 * _COMPASS.index(direction) + 180) % 360 - 180)
+
+
 class Front(Check):
     """`direction` is the way that the edge itself moves, with north at the top."""
 
@@ -94,7 +157,8 @@ class Front(Check):
     tolerance_degrees: float = Field(default=60, gt=0, le=180)
 
     def measure(self, scene: Scene) -> Measurement:
-        before, gained, lost = _shifts(scene, self.cover)
+        trend: Trend = "increase" if self.motion == "advance" else "decrease"
+        before, gained, lost = _shifts(scene, self.cover, trend)
         cover = cover_name(self.cover)
         swept = gained if self.motion == "advance" else lost
         contrary = lost if self.motion == "advance" else gained
@@ -114,16 +178,34 @@ class Front(Check):
         if self.motion == "retreat":
             bearing += 180
 
-        holds = bool(distances.min() <= SETTINGS.max_gap)  # an island is no advance
-        if self.direction is not None:
-            wanted = 45 * _COMPASS.index(self.direction)
-            degrees_off = abs((bearing - wanted + 180) % 360 - 180)
-            is_directed = math.hypot(down, across) > SETTINGS.min_directedness * distances.mean()
-            holds = holds and is_directed and degrees_off <= self.tolerance_degrees
         length, unit = scene.length(float(np.quantile(distances, 0.95)))
         way = _COMPASS[round(bearing / 45) % 8]
         reason = f"The edge of the {cover} moved {length:,.0f} {unit} {way}."
-        return Measurement(holds, length, unit, reason, swept)
+        if distances.min() > SETTINGS.max_gap:
+            fault = f"What changed does not touch the rest of the {cover}."
+        elif self.motion == "retreat" and not self._retreats_from_front(scene):
+            fault = f"The {cover} is lost behind its front, which stays where it was."
+        elif self.direction is None:
+            fault = ""
+        elif math.hypot(down, across) <= SETTINGS.min_directedness * distances.mean():
+            fault = f"The edge of the {cover} moved {length:,.0f} {unit}, but in no one direction."
+        elif _degrees_from(self.direction, bearing) > self.tolerance_degrees:
+            fault = (
+                f"The edge of the {cover} moved {length:,.0f} {unit} {way}, not {self.direction}."
+            )
+        else:
+            fault = ""
+        return Measurement(not fault, length, unit, fault or reason, swept)
+
+    def _retreats_from_front(self, scene: Scene) -> bool:
+        def has_front_stayed(shown: Scene) -> bool:
+            before, _, lost = gained_and_lost(shown, self.cover, "decrease")
+            is_hole = share_of(_inner_losses(before, lost), lost) > 0.5
+            return is_hole or _leaves_the_old_front(before, lost)
+
+        # Real ice breaks up as it goes, and then the reference's has too.
+        is_excused = scene.has_reference and has_front_stayed(scene.expected)
+        return is_excused or not has_front_stayed(scene)
 
     def advice(self) -> str:
         way = f" to the {self.direction}, with north at the top" if self.direction else ""

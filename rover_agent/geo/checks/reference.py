@@ -1,0 +1,77 @@
+"""An edit's agreement with the reference."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from rover_agent.geo import wording
+from rover_agent.geo.changes import find_change
+from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.comparing import local
+from rover_agent.geo.comparing.local import ChangePair
+from rover_agent.geo.comparing.routes import same_route
+from rover_agent.geo.comparing.views import same_view
+from rover_agent.geo.layout import changes_view
+from rover_agent.geo.scene import Scene, Undecidable
+
+
+class Reference(Check):
+    """The same kind of change as the reference's, in the same place, to about the same extent."""
+
+    name: ClassVar[str] = "reference"
+    min_agreement: float = Field(default=0.5, ge=0, le=1)
+    # How closely the outline must match. Left out, the instruction's words say.
+    match: Literal["loose", "close", "exact"] | None = None
+
+    def measure(self, scene: Scene) -> Measurement:
+        if not scene.has_input or changes_view(scene):
+            return same_view(scene)
+        if not scene.expected.change.mask.any():
+            if scene.change.mask.any():
+                reason = "It changes the picture, and the reference does not."
+                return Measurement(False, 0.0, "share", reason, scene.change.mask)
+            return Measurement(True, 1.0, "share", "Neither it nor the reference changes anything.")
+        found = _of_a_known_figure(scene)
+        if found is not None:
+            return found
+        pair = ChangePair(scene, any_colour=wording.leaves_colour_open(scene.instruction))
+        match = self.match or wording.precision_asked(scene.instruction)
+        if match == "loose" or self.min_agreement < 0.5:
+            return pair.loosely(self.min_agreement)
+        limits = local.SETTINGS
+        return pair.strictly(limits.exact_iou if match == "exact" else limits.close_iou)
+
+    def advice(self) -> str:
+        return "Make the change in full, only where the process acts."
+
+
+class RestKept(Check):
+    """What the reference leaves alone is left alone."""
+
+    name: ClassVar[str] = "rest_kept"
+
+    def measure(self, scene: Scene) -> Measurement:
+        if changes_view(scene):
+            return same_view(scene)
+        if not scene.expected.change.mask.any():
+            raise Undecidable("The reference changes nothing, so it does not say what to keep.")
+        found = _of_a_known_figure(scene)
+        # Another right route, or a fault in another place, changes other pixels.
+        if found is not None and found.holds:
+            return found
+        return ChangePair(scene).rest_is_kept()
+
+    def advice(self) -> str:
+        return "Change only where the process acts, and copy the rest from the input."
+
+
+def is_copy_of_reference(scene: Scene) -> bool:
+    """Return whether the edit differs from the reference in no more than compression."""
+    return not find_change(scene.reference.pixels, scene.after.pixels, scene.valid).mask.any()
+
+
+def _of_a_known_figure(scene: Scene) -> Measurement | None:
+    """Arrows, a fault and a route are right by what they mean, and not by their pixels."""
+    if wording.asks_for_route(scene.instruction):
+        return same_route(scene)
+    return None

@@ -1,0 +1,1 @@
+"""Deciding whether an edit does what its reference does."""

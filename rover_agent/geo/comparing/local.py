@@ -1,0 +1,188 @@
+"""An edit against a reference that changes a part of the picture: kind, place and extent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from rover_agent.geo.changes import is_redrawn, main_change, smoothed
+from rover_agent.geo.checks.base import Measurement
+from rover_agent.geo.overlap import largest_part, overlap_of, part_sizes, share_of
+from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geometry import Floats
+from rover_agent.media.alignment import Mask
+
+
+@dataclass(frozen=True)
+class ChangeComparisonSettings:
+    """How two changes are compared. Set by `benchmarks/geo.py --vary`."""
+
+    # A pixel changes in kind if it comes this share of the way to the reference's colour.
+    approach: float = 0.3
+    # Or if the cosine between its change of colour and the reference's is above this.
+    same_way: float = 0.85
+    # This share of the edit's change must be of that kind, relative to the reference's own.
+    min_kind: float = 0.55
+    # "In the same place" reaches until the area has grown by this factor, within these bounds
+    # in pixels, and takes no more than `max_taken` of the rest of the picture.
+    growth: float = 2.0
+    min_reach: float = 4
+    max_reach: float = 20
+    max_taken: float = 0.1
+    # One of the two changes must lie in the other's place by this share.
+    nested: float = 0.75
+    # Shares this far below their limit are undecided.
+    doubt: float = 0.08
+    # The edit may change this many times more, or less, than the reference.
+    max_ratio: float = 3.0
+    # One part of the change that is elsewhere may be this share of it.
+    max_stray: float = 0.3
+    # The IoU that is asked of a stated height, and of a construction such as a buffer.
+    close_iou: float = 0.7
+    exact_iou: float = 0.85
+    # A change is made of lines if an opening of this many pixels leaves little of it.
+    line_width: int = 9
+    # Lines are broken if they have this many times the reference's pieces.
+    max_pieces: float = 2.5
+    # From this noise on, a real reference's own changes cannot be told from the asked one.
+    unreadable_noise: float = 0.06
+
+
+SETTINGS = ChangeComparisonSettings()
+
+
+class ChangePair:
+    """What the edit in `scene` changed, beside what the reference changed.
+
+    With `any_colour`, the change is a mark whose colour the task leaves open.
+    """
+
+    def __init__(self, scene: Scene, *, any_colour: bool = False) -> None:
+        self._scene = scene
+        self._any_colour = any_colour
+        self.wanted = main_change(scene.expected.change) & scene.valid
+        self.made = main_change(scene.change)
+        self._distance, nearest = ndimage.distance_transform_edt(~self.wanted, return_indices=True)
+        self._nearest = tuple(nearest)
+
+    @cached_property
+    def reach(self) -> float:
+        """How far from the reference's change the edit's may lie, in pixels."""
+        area = float(self.wanted.mean())
+        added = min((SETTINGS.growth - 1) * area, SETTINGS.max_taken * (1 - area))
+        reach = np.quantile(self._distance[::2, ::2], min(area + added, 1))
+        return float(np.clip(reach, SETTINGS.min_reach, SETTINGS.max_reach))
+
+    @cached_property
+    def elsewhere(self) -> Mask:
+        """What the edit changed, away from the reference's change."""
+        return np.asarray(self.made & (self._distance > self.reach))
+
+    def _near_wanted(self, pixels: Floats) -> Floats:
+        """For each pixel, the mean of `pixels` in the nearest part of the reference's change."""
+        weights = self.wanted[..., None].astype(np.float32)
+        mean = smoothed(pixels * weights, 3) / np.maximum(smoothed(weights, 3), 1e-6)
+        return np.asarray(mean[self._nearest])
+
+    @cached_property
+    def _targets(self) -> tuple[Floats, Floats]:
+        """The colour that the reference paints near each pixel, and its change of colour there."""
+        expected = self._scene.expected
+        painted = self._near_wanted(expected.after.pixels)
+        return painted, painted - self._near_wanted(expected.before.pixels)
+
+    def _of_its_kind(self, scene: Scene) -> Mask:
+        painted, shift = self._targets
+        old = smoothed(scene.before.pixels, 1)
+        new = smoothed(scene.after.pixels, 1)
+        way_to_go = np.linalg.norm(painted - old, axis=2)
+        has_approached = np.linalg.norm(painted - new, axis=2) < (1 - SETTINGS.approach) * way_to_go
+        lengths = np.linalg.norm(new - old, axis=2) * np.linalg.norm(shift, axis=2)
+        goes_same_way = ((new - old) * shift).sum(axis=2) > SETTINGS.same_way * lengths
+        return np.asarray(has_approached | goes_same_way)
+
+    def _wrong_kind(self) -> Measurement | None:
+        if self._any_colour:
+            return None
+        of_kind = self._of_its_kind(self._scene)
+        # New houses are lighter here and darker there, even in the reference.
+        own_share = share_of(self._of_its_kind(self._scene.expected), self.wanted)
+        share = min(share_of(of_kind, self.made) / max(own_share, 0.01), 1)
+        if share >= SETTINGS.min_kind:
+            return None
+        reason = f"Only {share:.0%} of the change is of the reference's kind."
+        return Measurement(False, share, "share", reason, self.made & ~of_kind)
+
+    def _is_broken(self) -> bool:
+        """Whether lines that the reference draws whole, such as rivers, lie in pieces."""
+        broad = ndimage.binary_opening(self.wanted, np.ones((SETTINGS.line_width,) * 2))
+        if broad.sum() > 0.2 * self.wanted.sum() or is_redrawn(self._scene.expected.change):
+            return False
+        return _pieces(self.made) > SETTINGS.max_pieces * _pieces(self.wanted)
+
+    def loosely(self, min_agreement: float) -> Measurement:
+        """Return whether it is the same kind of change, in about the same place and extent."""
+        if not self.made.any():
+            return Measurement(False, 0.0, "share", "Nothing has changed.", self.wanted)
+        missed = self.wanted & (ndimage.distance_transform_edt(~self.made) > self.reach)
+        in_place = 1 - share_of(self.elsewhere, self.made)
+        covered = 1 - share_of(missed, self.wanted)
+        ratio = int(self.made.sum()) / int(self.wanted.sum())
+        agreement = min(in_place, covered)
+        reason = (
+            f"{in_place:.0%} of the change is where the reference has it. It covers {covered:.0%} "
+            f"of the reference's, and is {ratio:.2g} times as large."
+        )
+        margin = agreement - min_agreement
+        if min_agreement >= 0.5:  # a task that asks for less asks for nothing else
+            if (wrong := self._wrong_kind()) is not None:
+                return wrong
+            if self._is_broken():
+                reason = "Its lines are in pieces, where the reference's are whole."
+                return Measurement(False, agreement, "share", reason, self.made)
+            stray = largest_part(self.elsewhere) / int(self.made.sum())
+            margin = min(
+                margin,
+                max(in_place, covered) - SETTINGS.nested,
+                SETTINGS.max_stray - stray,
+                min(ratio, 1 / ratio) - 1 / SETTINGS.max_ratio,
+            )
+        if margin >= 0:
+            return Measurement(True, agreement, "share", reason, self.made)
+        is_noisy = self._scene.expected.change.noise > SETTINGS.unreadable_noise
+        is_doubtful = margin > -SETTINGS.doubt or (is_noisy and in_place >= min_agreement)
+        holds = None if is_doubtful else False
+        return Measurement(holds, agreement, "share", reason, self.elsewhere | missed)
+
+    def strictly(self, min_iou: float) -> Measurement:
+        """Return whether the change has the reference's very outline."""
+        loose = self.loosely(0.5)
+        expected = self._scene.expected
+        # Faint paint fades into ground of its own colour, so only clear changes are asked for.
+        is_clear = expected.change.strength > np.median(expected.change.strength[self.wanted]) / 2
+        judged = self._scene.valid & (is_clear | ~self.wanted)
+        found = overlap_of(self.made, self.wanted, judged)
+        if loose.holds is False or found is None or is_redrawn(expected.change):
+            return loose
+        holds = found.reaches(min_iou)
+        reason = f"The change overlaps the reference's {found.in_words()}."
+        return Measurement(holds, found.iou, "IoU", reason, self.made if holds else found.wrong)
+
+    def rest_is_kept(self) -> Measurement:
+        """Return whether the edit leaves alone what the reference leaves alone."""
+        stray = largest_part(self.elsewhere) / max(int(self.wanted.sum()), int(self.made.sum()))
+        if stray <= SETTINGS.max_stray:
+            reason = "It leaves alone what the reference leaves alone."
+            return Measurement(True, stray, "share", reason)
+        if is_redrawn(self._scene.change):
+            raise Undecidable("The whole picture was drawn anew, so what was kept cannot be told.")
+        area = self._scene.area_in_words(self.elsewhere.sum())
+        reason = f"It changes {area} that the reference leaves alone."
+        return Measurement(False, stray, "share", reason, self.elsewhere)
+
+
+def _pieces(mask: Mask) -> float:
+    """The number of equal pieces that would be as broken up as `mask`. Specks hardly count."""
+    sizes = part_sizes(mask, 5).astype(float)
+    return float(sizes.sum() ** 2 / (sizes**2).sum())

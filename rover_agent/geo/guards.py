@@ -1,0 +1,197 @@
+"""Ways to fail that no rubric lists: doing nothing, faking it, and editing the wrong place."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rover_agent.geo import layout, wording
+from rover_agent.geo.changes import foreign_colours, main_change, without_specks
+from rover_agent.geo.checks.base import Measurement
+from rover_agent.geo.checks.extent import AreaChange, Front
+from rover_agent.geo.comparing.local import ChangePair
+from rover_agent.geo.comparing.views import is_elsewhere
+from rover_agent.geo.fakes.finding import Fake, find_fakes
+from rover_agent.geo.overlap import share_of
+from rover_agent.geo.scene import Scene
+from rover_agent.geo.tasks import Task
+from rover_agent.media.alignment import Mask
+
+_FAKE_NAMES = {
+    "text": "a text label",
+    "shape": "a pasted rectangle or oval",
+    "cloud": "a cloud",
+    "shadow": "a shadow",
+}
+# These ask for a picture that is the input turned or mirrored.
+_TURNING = (
+    r"rotat\w+|turn(?:ed)? (?:it|the \w+) (?:by|upside|a?round)|mirror\w*|flip\w*|overturn\w*"
+)
+
+
+@dataclass(frozen=True)
+class GuardLimits:
+    """The values that just pass, which each verdict records. Set by `benchmarks/geo.py --vary`."""
+
+    # An edit has changed something if this share of it differs by `faintest_change`.
+    least_change: float = 0.001
+    faintest_change: float = 0.03
+    # Fakes may be this share of the change to a photograph, and cover this share of it.
+    faked_in_photo: float = 0.3
+    faked_area: float = 0.03
+    # A diagram may gain labels beside what was asked, up to this share of its change.
+    faked_in_diagram: float = 0.8
+    # A shape in a diagram is what was asked if it overlaps the reference's change at this IoU.
+    asked_shape: float = 0.5
+    # The share of a change that may lie both away from the reference's and on other ground.
+    on_other_ground: float = 0.7
+
+
+LIMITS = GuardLimits()
+
+
+class Guard(NamedTuple):
+    question: str
+    found: Measurement
+    advice: str
+
+
+def unasked_fakes(scene: Scene) -> list[Fake]:
+    """Return the labels, shapes, clouds and shadows that the edit added unasked."""
+    if not scene.has_input or not scene.change.mask.any() or layout.changes_view(scene):
+        return []
+    fakes = [fake for fake in find_fakes(scene) if not _is_asked(fake, scene)]
+    if fakes and scene.has_reference:
+        in_reference = {fake.kind for fake in find_fakes(scene.expected)}
+        fakes = [fake for fake in fakes if fake.kind not in in_reference]
+    return fakes
+
+
+def _is_asked(fake: Fake, scene: Scene) -> bool:
+    if wording.asks_for(fake.kind, scene.instruction):
+        return True
+    if fake.kind != "shape" or not _is_drawing(scene):
+        return False
+    if not scene.has_reference:
+        return True
+    wanted = main_change(scene.expected.change)
+    return share_of(fake.mask & wanted, fake.mask | wanted) >= LIMITS.asked_shape
+
+
+def _is_drawing(scene: Scene) -> bool:
+    return wording.asks_for_marks(scene.instruction) or layout.is_flat(scene.before)
+
+
+def union_of(fakes: Sequence[Fake]) -> Mask:
+    return np.asarray(np.any([fake.mask for fake in fakes], axis=0))
+
+
+def guards(task: Task, scene: Scene, fakes: Sequence[Fake]) -> Iterator[Guard]:
+    """Yield the guards that apply to this task, each with what it found in the edit."""
+    if not scene.has_input:
+        return
+    if _asks_for_change(task, scene):
+        yield _something_changed(scene)
+    if scene.keeps_layout or fakes:
+        yield _nothing_faked(scene, fakes)
+    if scene.keeps_layout:
+        if scene.has_reference and any(
+            isinstance(i.check, AreaChange | Front) for i in task.rubric
+        ):
+            yield _right_ground(scene)
+    elif scene.has_reference or not _may_turn(task):
+        yield _right_place(scene)
+
+
+def _asks_for_change(task: Task, scene: Scene) -> bool:
+    if scene.has_reference:
+        return _has_changed(scene.expected)
+    keeps_all = all(
+        isinstance(item.check, AreaChange) and item.check.direction == "unchanged"
+        for item in task.rubric
+    )
+    return not (keeps_all or wording.asks_for_no_change(task.instruction))
+
+
+def _has_changed(scene: Scene) -> bool:
+    if scene.change.mask.any():
+        return True
+    # Heights and infrared bands can change without showing.
+    old = scene.source
+    new = scene.edit
+    if old is not None and old.values is not None and new.values is not None:
+        return not np.array_equal(old.values, new.values)
+    if old is not None and old.bands and old.bands.keys() == new.bands.keys():
+        return not all(np.array_equal(old.bands[role], new.bands[role]) for role in old.bands)
+    faint = scene.change.strength > max(LIMITS.faintest_change, 6 * scene.change.noise)
+    return bool(without_specks(faint, LIMITS.least_change).any())
+
+
+def _something_changed(scene: Scene) -> Guard:
+    holds = _has_changed(scene)
+    share = float(scene.change.mask.mean())
+    reason = f"{share:.2%} of the picture has changed."
+    if not holds:
+        is_tinted = layout.is_only_tinted(scene)
+        reason = "Only its overall colour has changed." if is_tinted else "Nothing has changed."
+    return Guard(
+        "Has something changed?",
+        Measurement(holds, share, "share changed", reason),
+        "Make the change itself, where the process acts. A tint over everything is none.",
+    )
+
+
+def _nothing_faked(scene: Scene, fakes: Sequence[Fake]) -> Guard:
+    question = "Is the change real, and not a label, a pasted shape, a cloud or a shadow?"
+    advice = "Show the ground itself as it would look. Add no text, shape, cloud or shadow."
+    if not fakes:
+        return Guard(question, Measurement(True, 0.0, "share", "None was found."), advice)
+    faked = union_of(fakes)
+    share = share_of(faked, scene.change.mask)
+    if _is_drawing(scene):
+        holds = share <= LIMITS.faked_in_diagram
+    else:
+        holds = share <= LIMITS.faked_in_photo and bool(faked.mean() <= LIMITS.faked_area)
+    names = " and ".join(dict.fromkeys(_FAKE_NAMES[fake.kind] for fake in fakes))
+    reason = f"{share:.0%} of the change is {names}, which the checks leave out."
+    return Guard(question, Measurement(holds, share, "share", reason, faked), advice)
+
+
+def _right_ground(scene: Scene) -> Guard:
+    """An area check alone would accept a forest in the sky, or snow in the valleys alone."""
+    pair = ChangePair(scene)
+    misplaced = np.zeros(scene.shape, bool)
+    if pair.wanted.any():
+        pixels = scene.before.pixels
+        other_ground = foreign_colours(pixels, pixels[pair.wanted], min_share=0.02)
+        if scene.has_heights:
+            low, high = np.quantile(scene.elevation[pair.wanted], [0.02, 0.98])
+            other_ground |= (scene.elevation < low) | (scene.elevation > high)
+        misplaced = pair.elsewhere & other_ground
+    share = share_of(misplaced, pair.made)
+    reason = f"{share:.0%} of it is far from the reference's change, on ground of another kind."
+    return Guard(
+        "Is the change on the right kind of ground?",
+        Measurement(share <= LIMITS.on_other_ground, share, "share", reason, misplaced),
+        "Make the change only on ground where the process acts.",
+    )
+
+
+def _may_turn(task: Task) -> bool:
+    """A storm of the other hemisphere is the mirror image of this one."""
+    text = " ".join([task.instruction, *(item.question for item in task.rubric)])
+    turns = any(
+        item.check and item.check.name in ("rotation", "layer_order") for item in task.rubric
+    )
+    return turns or wording.says(rf"{_TURNING}|\w*clockwise|hemisphere", text)
+
+
+def _right_place(scene: Scene) -> Guard:
+    holds = not is_elsewhere(scene)
+    reason = "Nothing says otherwise." if holds else "It is turned, or shows another place."
+    return Guard(
+        "Is it the input's place, the same way up?",
+        Measurement(holds, reason=reason),
+        "Keep everything where the input has it, with north at the top.",
+    )

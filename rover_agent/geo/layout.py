@@ -1,0 +1,116 @@
+"""Whether two pictures show one place, even if one is a map and the other a photograph."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from rover_agent.geo.changes import roughness
+from rover_agent.geo.scene import Scene, View
+from rover_agent.media.alignment import Mask, levels
+
+_SIDE = 256
+
+
+@dataclass(frozen=True)
+class LayoutSettings:
+    """How layouts are compared. Set by `benchmarks/geo.py --vary`."""
+
+    # A picture is a map or a diagram if `flat_share` of it has less roughness than `flat`.
+    flat: float = 0.0015
+    flat_share: float = 0.4
+    # It must also lack colours: this many of them fill `palette_share` of it.
+    palette_size: int = 40
+    palette_share: float = 0.7
+    # A reference shows another view if it changes this share of the picture.
+    redrawn_share: float = 0.5
+    # Unless the task says so, its colours must also be less like the input's than this.
+    other_palette: float = 0.45
+    # A tint is plain if it typically moves a level by this much.
+    plain_tint: float = 0.12
+    # Two pictures share a layout if their edges agree this much better than when one is moved.
+    shared_layout: float = 0.08
+
+
+SETTINGS = LayoutSettings()
+
+
+def is_flat(view: View) -> bool:
+    """Return whether the picture is drawn in flat colours, as a map or a diagram is."""
+    if (roughness(view.pixels) < SETTINGS.flat).mean() < SETTINGS.flat_share:
+        return False
+    # A calm sea is flat too, but its colour drifts and its shores have thousands.
+    _, counts = np.unique((view.pixels[::3, ::3] * 85).round() @ [1, 86, 86**2], return_counts=True)
+    commonest = np.sort(counts)[-SETTINGS.palette_size :]
+    return bool(commonest.sum() >= SETTINGS.palette_share * counts.sum())
+
+
+def palette_likeness(first: View, second: View, where: Mask) -> float:
+    """Return the Bhattacharyya coefficient of two pictures' colours: 1 for equal histograms."""
+    return float(np.sqrt(_palette(first, where) * _palette(second, where)).sum())
+
+
+def _palette(view: View, where: Mask) -> np.ndarray:
+    counts, _ = np.histogramdd(view.pixels[where][::5], 12, [(0, 1.0001)] * 3)
+    return np.asarray(ndimage.gaussian_filter(counts / max(counts.sum(), 1), 0.8))
+
+
+def changes_view(scene: Scene) -> bool:
+    """Return whether the reference is another kind of picture than the input, or another view."""
+    if not (scene.has_input and scene.has_reference):
+        return False
+    expected = scene.expected
+    if expected.change.mask.mean() < SETTINGS.redrawn_share:
+        return False
+    if not scene.keeps_layout:
+        return True
+    # A flood may cover most of a scene, but it leaves the rest as it was.
+    if (expected.change.strength[expected.valid] < 0.02).mean() > 0.15:
+        return False
+    if is_flat(expected.before) != is_flat(expected.as_drawn):
+        return True
+    likeness = palette_likeness(expected.before, expected.as_drawn, expected.valid)
+    return likeness < SETTINGS.other_palette
+
+
+def is_only_tinted(scene: Scene) -> bool:
+    """Return whether the edit has plainly changed the overall colour, and nothing else."""
+    gap = np.abs(scene.as_drawn.pixels - scene.before.pixels).max(axis=2)
+    return not scene.change.mask.any() and bool(np.median(gap) > SETTINGS.plain_tint)
+
+
+def edges_of(view: View) -> np.ndarray:
+    """Return squared complex gradients on a square grid: both sides of an edge point one way."""
+    pixels = levels(view.image.resize((_SIDE, _SIDE), Image.Resampling.LANCZOS))
+    down = ndimage.gaussian_filter(pixels, (1, 1, 0), order=(1, 0, 0))
+    across = ndimage.gaussian_filter(pixels, (1, 1, 0), order=(0, 1, 0))
+    energy = ndimage.gaussian_filter((across**2 + down**2).sum(axis=2), 2)
+    squared = ((across + 1j * down) ** 2).sum(axis=2) / (energy + 0.3 * energy.mean() + 1e-7)
+    return np.asarray(ndimage.gaussian_filter(squared, 1.5))
+
+
+def layout_likeness(first: np.ndarray, second: np.ndarray) -> float:
+    """Return how much better two results of `edges_of` agree in place than moved apart.
+
+    Any two towns agree a little, since their streets run the same two ways.
+    """
+    step = _SIDE // 12
+    moves = [(step, step), (-step, step), (step, -step), (-step, -step)]
+    by_chance = np.mean([_agreement(first, np.roll(second, move, (0, 1))) for move in moves])
+    return _agreement(first, second) - float(by_chance)
+
+
+def _agreement(first: np.ndarray, second: np.ndarray) -> float:
+    spread = np.linalg.norm(first) * np.linalg.norm(second)
+    return float(np.vdot(first, second).real / spread) if spread > 1e-6 else 0.0
+
+
+def turned(edges: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the edges of the picture's seven other poses: turned by quarters, and mirrored."""
+    mirrored = np.conj(edges[:, ::-1])
+    yield mirrored
+    for quarters in (1, 2, 3):
+        yield np.rot90(edges, quarters) * (-1) ** quarters
+        yield np.rot90(mirrored, quarters) * (-1) ** quarters
