@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from langchain_core.language_models import BaseChatModel
+from langgraph.channels import EphemeralValue
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
@@ -15,9 +16,10 @@ from PIL import Image
 
 from rover_agent.errors import RoverError
 from rover_agent.geo.judges import Judge, as_judge
-from rover_agent.geo.results import Verdict
-from rover_agent.geo.task_files import read_task
+from rover_agent.geo.results import ItemResult, Verdict
+from rover_agent.geo.task_files import read_task, with_encoded_pictures
 from rover_agent.geo.task_scenes import input_of
+from rover_agent.geo.tasks import Task
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.decode import decode
@@ -27,6 +29,8 @@ from rover_agent.tools.binding import Binding, Location, Setting, resolved_hosts
 
 # From the input, which a text-to-image task lacks, and an instruction, to the edit.
 Editor = Callable[[Image.Image | None, str], ImageLike]
+# By a verdict's `passed`.
+_RANKS = {False: 0, None: 1, True: 2}
 
 
 class EditState(TypedDict):
@@ -37,12 +41,48 @@ class EditState(TypedDict):
     # The best attempt's path, and whether it passed.
     edit: NotRequired[str]
     passed: NotRequired[bool | None]
+    # Whether another edit could do better than the latest.
+    improvable: NotRequired[bool]
 
 
-def _steps(verdict: Verdict) -> list[str]:
-    return [
-        f"{outcome.advice} (In an earlier try: {outcome.reason})" for outcome in verdict.failures
+class _EncodingInput(EphemeralValue[Any]):
+    """The graph's input, with a task's PIL images and arrays as bytes.
+
+    No node could encode them: a checkpointer stores the input before the first one runs.
+    """
+
+    def update(self, values: Sequence[Any]) -> bool:
+        return super().update([self._encoded(value) for value in values])
+
+    @staticmethod
+    def _encoded(state: object) -> object:
+        if isinstance(state, Mapping) and isinstance(state.get("task"), Mapping):
+            return {**state, "task": with_encoded_pictures(state["task"])}
+        return state
+
+
+def _open_questions(verdict: Verdict, task: Task, *, has_judge: bool) -> list[ItemResult]:
+    """What could not be told of this edit, and might be told of another.
+
+    An item with no check, no judge and no reference stays unknown whatever is drawn.
+    """
+    has_fallback = has_judge or task.reference is not None
+    decidable = [
+        result
+        for result, item in zip(verdict.items, task.rubric, strict=True)
+        if item.check or result.check or has_fallback
     ]
+    # A measure with no advice, such as a scorer that broke, is not the editor's to mend.
+    decidable += [measure for measure in verdict.measures if measure.advice]
+    return [result for result in decidable if result.answer == "unknown"]
+
+
+def _steps(failures: Sequence[ItemResult], unknown: Sequence[ItemResult]) -> list[str]:
+    steps = [f"{result.advice} (In an earlier try: {result.reason})" for result in failures]
+    for result in unknown:
+        advice = result.advice or f"Make it plain that the answer is yes: {result.question}"
+        steps.append(f"{advice} (In an earlier try, this could not be told: {result.reason})")
+    return steps
 
 
 def _with_steps(instruction: str, steps: Sequence[str]) -> str:
@@ -73,6 +113,10 @@ def edit_graph(
     checkpointer: Checkpointer = None,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """Invoke it with `{"task": path or dict}`. Each attempt is saved in the folder `edits`.
+
+    An edit that failed or is undecided is tried again, up to `max_attempts` in all. It stops
+    sooner, with `passed` as None, if all that is left are items that nothing could decide: those
+    with no check, when there is no judge and no reference.
 
     A task and the files that it names are read only under `roots`, and a URL that the editor
     returns is fetched only from `hosts`. Each is a value, or a function of the graph's runtime.
@@ -117,23 +161,32 @@ def edit_graph(
         verdict = Verifier(asked, session).verify(placed, drawn)
         attempts = [*earlier, latest | {"verdict": verdict.as_json()}]
         best = max(reversed(attempts), key=_merit)
+        unknown = _open_questions(verdict, placed.task, has_judge=asked is not None)
+        new_steps = _steps(verdict.failures, unknown)
         # Earlier steps stay, or mending one fault would bring another back.
-        steps = {step.partition(" (In an")[0]: step for step in [*state["steps"], *_steps(verdict)]}
-        outcome = {"edit": best["edit"], "passed": best["verdict"]["passed"]}
-        return {"attempts": attempts, "steps": list(steps.values()), **outcome}
+        steps = {step.partition(" (In an")[0]: step for step in [*state["steps"], *new_steps]}
+        return {
+            "attempts": attempts,
+            "steps": list(steps.values()),
+            "edit": best["edit"],
+            "passed": best["verdict"]["passed"],
+            "improvable": bool(new_steps),
+        }
 
     def go_on(state: EditState) -> str:
         may_try_again = len(state["attempts"]) < max_attempts
-        return "call_editor" if state["passed"] is False and may_try_again else END
+        return "call_editor" if state["improvable"] and may_try_again else END
 
     graph = StateGraph(EditState).add_node("begin", lambda state: {"attempts": [], "steps": []})
     graph.add_node("call_editor", edit).add_node("verify", verify).add_edge("call_editor", "verify")
     graph.add_edge(START, "begin").add_edge("begin", "call_editor")
     graph.add_conditional_edges("verify", go_on, ["call_editor", END])
-    return graph.compile(checkpointer).with_config(recursion_limit=2 * max_attempts + 5)
+    compiled = graph.compile(checkpointer)
+    compiled.channels[START] = _EncodingInput(EditState)
+    return compiled.with_config(recursion_limit=2 * max_attempts + 5)
 
 
-def _merit(attempt: dict[str, Any]) -> tuple[bool, float, float]:
+def _merit(attempt: dict[str, Any]) -> tuple[int, float, float]:
     verdict = attempt["verdict"]
     looks = (verdict["consistency"] or 0) + (verdict["quality"] or 0)
-    return verdict["passed"] is not False, verdict["reasoning_bounds"][0], looks
+    return _RANKS[verdict["passed"]], verdict["reasoning_bounds"][0], looks
