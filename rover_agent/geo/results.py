@@ -1,6 +1,9 @@
 """What a verification returns."""
 
 import base64
+from collections.abc import Iterator
+from functools import cache
+from importlib import metadata
 from typing import Any, Literal
 
 import numpy as np
@@ -8,12 +11,16 @@ from PIL import Image
 from pydantic import Field, PrivateAttr
 
 from rover_agent.evidence import Box, Value
+from rover_agent.geo.display import STYLE, Card, Figure
+from rover_agent.geo.previews import Previews
 from rover_agent.media.alignment import Mask
 from rover_agent.media.decode import decode, encode
 from rover_agent.media.drawing import tinted, with_boxes
+from rover_agent.media.reports import Picture
 
 Reply = Literal["yes", "no", "unknown"]
 SCORES = ("reasoning", "consistency", "quality")
+_NOTEBOOK_SIDE = 300
 
 
 class Location(Value):
@@ -76,8 +83,26 @@ class Verdict(Value):
     judge: str | None = None
     prompts: list[str] = Field(default_factory=list, repr=False)
     thresholds: dict[str, Any] = Field(default_factory=dict, repr=False)
+    # Of the rover-agent that reached it.
+    version: str | None = None
 
-    _preview: bytes = PrivateAttr(b"")
+    _previews: Previews = PrivateAttr(Previews())
+
+    def __repr_args__(self) -> Iterator[tuple[str, object]]:
+        yield "task", self.task
+        yield "passed", self.passed
+        for name in SCORES:
+            score = getattr(self, name)
+            yield name, None if score is None else round(score, 1)
+        results = self.items + self.measures
+        for answer in ("no", "unknown"):
+            questions = [result.question for result in results if result.answer == answer]
+            if questions:
+                yield answer, questions
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the pictures, the scores and each measurement."""
+        return STYLE + card_of(self, _NOTEBOOK_SIDE).html()
 
     @property
     def failures(self) -> list[ItemResult]:
@@ -94,9 +119,9 @@ class Verdict(Value):
 
     def show(self, item: ItemResult | None = None) -> Image.Image:
         """Return the aligned edit, marked with the evidence of `item` or else with what changed."""
-        if not self._preview:
+        if not self._previews.edit:
             return Image.new("RGB", (1, 1), "white")
-        picture = decode(self._preview, self.edit)
+        picture = decode(self._previews.edit, self.edit)
         where = item.evidence if item else self.changed
         mask = where.mask
         if mask is not None:
@@ -116,16 +141,66 @@ class Verdict(Value):
         return fields
 
 
-def preview_of(verdict: Verdict) -> bytes:
-    """Return the JPEG on which `show` draws. It is no field, so that no dump holds it."""
-    return verdict._preview
+@cache
+def package_version() -> str:
+    """Return the version of rover-agent."""
+    return metadata.version("rover-agent")
 
 
-def set_preview(verdict: Verdict, jpeg: bytes) -> None:
-    """Give `verdict` the picture on which `show` draws."""
-    verdict._preview = jpeg
+def previews_of(verdict: Verdict) -> Previews:
+    """Return the pictures that `verdict` shows. They are no field, so that no dump holds them."""
+    return verdict._previews
+
+
+def set_previews(verdict: Verdict, previews: Previews) -> None:
+    """Give `verdict` the pictures that it shows."""
+    verdict._previews = previews
 
 
 def in_words(verdict: Verdict) -> str:
     """Return "passed", "failed" or "undecided"."""
     return {True: "passed", False: "failed", None: "undecided"}[verdict.passed]
+
+
+def card_of(verdict: Verdict, picture_side: int | None) -> Card:
+    """Return what is shown of `verdict`, with pictures of up to `picture_side` px, or none."""
+    summary = f"{verdict.scores_in_words()}."
+    lower, upper = verdict.reasoning_bounds
+    if lower != upper:
+        summary += f" With the unknown items, reasoning lies between {lower:.0f} and {upper:.0f}."
+    return Card(
+        title=verdict.task,
+        outcome=in_words(verdict),
+        summary=summary,
+        figures=_figures(verdict, picture_side) if picture_side else [],
+        items=[item.model_dump(exclude={"evidence"}) for item in verdict.items],
+        measures=[measure.model_dump(exclude={"evidence"}) for measure in verdict.measures],
+        footnote=f"rover-agent {verdict.version or '-'}. Judge: {verdict.judge or 'none'}.",
+    )
+
+
+def _figures(verdict: Verdict, side: int) -> list[Figure]:
+    previews = previews_of(verdict)
+    pictures = {}
+    if previews.input:
+        pictures["Input"] = decode(previews.input, "The input")
+    if previews.reference:
+        pictures["Reference"] = decode(previews.reference, "The reference")
+    if previews.edit:
+        unknown = [item for item in verdict.items + verdict.measures if item.answer == "unknown"]
+        by_interest = verdict.failures + unknown + verdict.items
+        marked = next((item for item in by_interest if _marks_something(item.evidence)), None)
+        if marked:
+            pictures[f"Edit, with the evidence for: {marked.question}"] = verdict.show(marked)
+        elif _marks_something(verdict.changed):
+            pictures["Edit, with what changed"] = verdict.show()
+        else:
+            pictures["Edit"] = verdict.show()
+    return [Figure(caption, Picture.of(image, side).jpeg) for caption, image in pictures.items()]
+
+
+def _marks_something(where: Location) -> bool:
+    if where.boxes:
+        return True
+    mask = where.mask
+    return mask is not None and bool(mask.any())

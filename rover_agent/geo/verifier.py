@@ -15,22 +15,29 @@ from rover_agent.geo.checks.base import measured
 from rover_agent.geo.grading import PASS_MARK, Grade
 from rover_agent.geo.judge_protocol import INSTRUCTIONS, JudgeFailed, JudgeRequest
 from rover_agent.geo.judges import Judge, as_judge
+from rover_agent.geo.previews import Previews
 from rover_agent.geo.recording import record, remember_edit
 from rover_agent.geo.regions import changed_regions
-from rover_agent.geo.results import ItemResult, Location, Reply, Verdict, set_preview
+from rover_agent.geo.results import (
+    ItemResult,
+    Location,
+    Reply,
+    Verdict,
+    package_version,
+    set_previews,
+)
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task
 from rover_agent.geo.task_scenes import reference_of, scene_of
 from rover_agent.geo.tasks import RubricItem, Task
 from rover_agent.media.access import Access
-from rover_agent.media.decode import encode, reduced
+from rover_agent.media.decode import reduced
 from rover_agent.media.drawing import with_boxes
 from rover_agent.media.rasters import Raster
 from rover_agent.media.sources import ImageLike, Source, one_source
 from rover_agent.memory import Session, VisualMemory, session_of
 
 _MAX_OBJECTS = 100
-_PREVIEW_SIDE = 512
 _JUDGED_SIDE = 1024
 
 
@@ -97,9 +104,10 @@ class Verifier:
             judge=self.judge.name if self.judge and prompts else None,
             prompts=prompts,
             thresholds=_thresholds(task),
+            version=package_version(),
         )
-        preview = reduced(scene.as_drawn.image, _PREVIEW_SIDE)
-        set_preview(verdict, encode(preview, "JPEG", quality=85))
+        reference = reference_of(loaded, scene.source)
+        set_previews(verdict, Previews.of(scene.as_drawn.image, scene.source, reference))
         if self.session is not None:
             record(self.session, edit, scene.edit, verdict)
         return verdict

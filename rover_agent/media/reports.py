@@ -93,12 +93,7 @@ class Report:
         """Write the report as HTML or CSV, as the suffix of `path` says, and return the path."""
         target = checked_report_path(path)
         text = self._csv() if target.suffix.lower() == ".csv" else self._html()
-        try:
-            replace_atomically(target, text.encode(errors="backslashreplace"))
-        except OSError as fault:
-            raise RoverError(
-                f"{target} cannot be written ({fault.strerror}). Choose another place."
-            ) from fault
+        write_report(target, text)
         return target
 
     def _html(self) -> str:
@@ -121,6 +116,16 @@ class Report:
         return _BYTE_ORDER_MARK + text.getvalue()
 
 
+def write_report(target: Path, text: str) -> None:
+    """Write `text` whole or not at all."""
+    try:
+        replace_atomically(target, text.encode(errors="backslashreplace"))
+    except OSError as fault:
+        raise RoverError(
+            f"{target} cannot be written ({fault.strerror}). Choose another place."
+        ) from fault
+
+
 def checked_report_path(path: str | os.PathLike[str]) -> Path:
     """Return the path with `~` expanded, or refuse it if no report has its suffix."""
     target = Path(path).expanduser()
@@ -138,7 +143,8 @@ def _has_pictures(rows: Sequence[Row], column: str) -> bool:
     return any(isinstance(row.get(column), Picture) for row in rows)
 
 
-def _text(value: object) -> str:
+def cell_text(value: object) -> str:
+    """Return a cell's value as a table shows it."""
     if value is None:
         return ""
     if isinstance(value, tuple):  # a box
@@ -165,8 +171,8 @@ def _html_cell(column: str, value: object) -> _HtmlCell:
             return _HtmlCell("")
         return _HtmlCell(column, base64_jpeg=base64.b64encode(value.jpeg).decode())
     if column == "verdict":
-        return _HtmlCell(_text(value), tone=_tone(str(value)))
-    return _HtmlCell(_text(value))
+        return _HtmlCell(cell_text(value), tone=_tone(str(value)))
+    return _HtmlCell(cell_text(value))
 
 
 def _tone(verdict: str) -> str:
@@ -178,7 +184,7 @@ def _tone(verdict: str) -> str:
 
 def _csv_cell(value: object) -> str:
     """A spreadsheet would run a cell that starts like a formula, unless a quote comes first."""
-    text = _text(value)
+    text = cell_text(value)
     if _FORMULA_START.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
         return f"'{text}"
     return text

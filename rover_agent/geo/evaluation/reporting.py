@@ -5,10 +5,12 @@ from typing import Any
 
 from rover_agent.geo.evaluation.statistics import Attempt
 from rover_agent.geo.results import SCORES, in_words
-from rover_agent.media.reports import Picture, Report, Row
+from rover_agent.media.reports import Report, Row
 
-_MAX_PICTURED = 300
-_PICTURE_SIDE = 200
+CATEGORY_LEGEND = (
+    "Strict accuracy in percent: the share of edits that passed. Where some are undecided, "
+    "a range counts them as failed and as passed."
+)
 
 
 def _span(low: float, high: float) -> str:
@@ -36,32 +38,70 @@ def summary_row(summary: Mapping[str, Any]) -> Row:
     }
 
 
-def attempt_rows(attempts: Sequence[Attempt]) -> list[Row]:
-    """Return a row for each attempt, by task and then by editor."""
-    ordered = sorted(attempts, key=lambda attempt: (attempt.task.id, attempt.editor))
-    return [
-        _attempt_row(attempt, is_pictured=number < _MAX_PICTURED)
-        for number, attempt in enumerate(ordered)
-    ]
+def category_table(results: Mapping[str, Any], between: str) -> list[list[str]]:
+    """Return the headings, a row of strict accuracies for each editor, and the numbers of tasks.
+
+    `between` joins a lower and an upper bound.
+    """
+    # Every editor has every task, so any of them gives the categories and the counts.
+    first = next(iter(results["editors"].values()))
+    table = [["editor", *first["by_category"], "overall"]]
+    for editor, overall in results["editors"].items():
+        cells = [_bounds(summary, between) for summary in _by_column(overall)]
+        table.append([editor, *cells])
+    table.append(["number of tasks", *(str(summary["tasks"]) for summary in _by_column(first))])
+    return table
 
 
-def _attempt_row(attempt: Attempt, *, is_pictured: bool) -> Row:
-    verdict = attempt.verdict
-    results = verdict.items + verdict.measures if verdict else []
+def _by_column(overall: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [*overall["by_category"].values(), overall]
+
+
+def _bounds(summary: Mapping[str, Any], between: str) -> str:
+    strict = summary["strict_accuracy"]
+    lower = f"{100 * strict['lower']:.1f}"
+    upper = f"{100 * strict['upper']:.1f}"
+    return f"{lower}{between}{upper}" if summary["undecided"] else lower
+
+
+def _why(attempt: Attempt) -> str:
+    """Each question that did not get a yes, with its reason."""
+    if attempt.verdict is None:
+        return attempt.problem
+    results = attempt.verdict.items + attempt.verdict.measures
     doubts = [result for result in results if result.answer != "yes"]
-    picture = None
-    if verdict and is_pictured:
-        located = (doubt for doubt in doubts if doubt.evidence.mask_png or doubt.evidence.boxes)
-        picture = verdict.show(next(located, None))
-    reasons = "\n".join(f"{doubt.question} {doubt.reason}" for doubt in doubts)
+    return "\n".join(f"{doubt.question} {doubt.reason}" for doubt in doubts)
+
+
+def edit_record(attempt: Attempt) -> dict[str, Any]:
+    """Return an attempt as plain JSON, with its scores as fractions."""
+    fields = attempt.verdict.as_json() if attempt.verdict else {}
     return {
-        "edit": Picture.of(picture, _PICTURE_SIDE),
+        "editor": attempt.editor,
+        "task": attempt.task.id,
+        "category": attempt.task.category,
+        "passed": attempt.passed,
+        **{name: attempt.score(name) for name in SCORES},
+        "reasoning_bounds": fields.get("reasoning_bounds", [0.0, 0.0]),
+        "why": _why(attempt),
+        "items": fields.get("items", []),
+    }
+
+
+def edits_csv(attempts: Sequence[Attempt]) -> Report:
+    """Return a row for each attempt, by task and then by editor, for a spreadsheet."""
+    ordered = sorted(attempts, key=lambda attempt: (attempt.task.id, attempt.editor))
+    return Report("", [], {"": [_attempt_row(attempt) for attempt in ordered]})
+
+
+def _attempt_row(attempt: Attempt) -> Row:
+    return {
         "task": attempt.task.id,
         "category": attempt.task.category,
         "editor": attempt.editor,
-        "verdict": in_words(verdict) if verdict else "failed",
+        "verdict": in_words(attempt.verdict) if attempt.verdict else "failed",
         **{name: _percent(attempt.score(name)) for name in SCORES},
-        "why": attempt.problem or reasons,
+        "why": _why(attempt),
     }
 
 
@@ -111,8 +151,8 @@ def _rating_rows(errors: Mapping[str, Any]) -> list[Row]:
     return rows
 
 
-def report_of(results: Mapping[str, Any], attempts: Sequence[Attempt]) -> Report:
-    """Return the whole report. Its last table has a row for each attempt."""
+def summary_tables(results: Mapping[str, Any]) -> dict[str, Sequence[Row]]:
+    """Return the tables of scores and intervals, by their headings."""
     tables: dict[str, Sequence[Row]] = {}
     tables["Editors"] = [
         {"editor": editor, **summary_row(overall)} for editor, overall in results["editors"].items()
@@ -124,12 +164,22 @@ def report_of(results: Mapping[str, Any], attempts: Sequence[Attempt]) -> Report
     if "against_ratings" in results:
         tables["Against people's ratings"] = _rating_rows(results["against_ratings"])
     tables["By task type"] = group_rows(results, "task_type")
-    tables["Edits"] = attempt_rows(attempts)
-    summary = [
+    return tables
+
+
+def provenance(results: Mapping[str, Any]) -> str:
+    """Return the sentences that say what reached these results."""
+    return (
+        f"Verified by rover-agent {results['version']}. Judge: {results['judge'] or 'none'}. "
+        "The thresholds are rover-agent's own, so these are not GeoR-Bench scores."
+    )
+
+
+def summary_lines(results: Mapping[str, Any]) -> list[str]:
+    """Return the paragraphs with which the report begins."""
+    return [
+        provenance(results),
         "Scores run from 0 to 100, with 95% intervals in brackets. Strict accuracy is a range "
         "where some tasks are undecided. A missing output has failed.",
-        f"Judge: {results['judge'] or 'none'}. The thresholds are rover-agent's own, so these are "
-        "not GeoR-Bench scores.",
         *results["warnings"],
     ]
-    return Report("Geoscience edits", summary, tables)

@@ -1,76 +1,47 @@
 """Every editor's output for every task, verified once."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from rover_agent.errors import BadImage, RoverError
+from rover_agent.errors import BadImage
 from rover_agent.evidence import Progress
 from rover_agent.geo.evaluation import reporting, statistics
+from rover_agent.geo.evaluation.editors import EditorsLike, Folder, Outputs, read_editors
+from rover_agent.geo.evaluation.latex import latex_table
+from rover_agent.geo.evaluation.page import report_page
 from rover_agent.geo.evaluation.ratings import errors_against, read_ratings
 from rover_agent.geo.evaluation.statistics import Attempt
 from rover_agent.geo.evaluation.verdicts import VerdictCache
 from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.quality import Scorer
-from rover_agent.geo.task_files import LoadedTask, read_tasks
+from rover_agent.geo.results import package_version
+from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task_list
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.access import Access, real_path
-from rover_agent.media.decode import SUFFIXES
-from rover_agent.media.sources import Source
+from rover_agent.media.reports import write_report
 
-Folder = str | os.PathLike[str]
 _MAX_WORKERS = 4
 
 
-def _editors(given: Mapping[str, Folder] | Iterable[Folder] | Folder) -> dict[str, Path]:
-    if isinstance(given, str | os.PathLike):
-        given = [given]
-    if isinstance(given, Mapping):
-        named = list(given.items())
-    else:
-        named = [(real_path(folder).name, folder) for folder in given]
-    folders = {name: real_path(folder) for name, folder in named}
-    if not folders or len(folders) < len(named):
-        raise RoverError("Give one folder of outputs for each editor, each with a name of its own.")
-    for folder in folders.values():
-        if not folder.is_dir():
-            raise RoverError(f"{folder} is not a folder. Give each editor's folder of outputs.")
-    return folders
-
-
-def _outputs_in(folder: Path) -> dict[str, list[Path]]:
-    """The pictures anywhere in `folder`, by their case-folded names without the suffix."""
-    found: dict[str, list[Path]] = {}
-    for path in sorted(folder.rglob("*")):
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-            found.setdefault(path.stem.casefold(), []).append(path)
-    return found
-
-
-def _attempt(
-    cache: VerdictCache, editor: str, loaded: LoadedTask, outputs: dict[str, list[Path]]
-) -> Attempt:
+def _attempt(cache: VerdictCache, editor: str, loaded: LoadedTask, outputs: Outputs) -> Attempt:
     task = loaded.task
-    other_name = PureWindowsPath(task.output or "").stem
-    files = outputs.get(task.id.casefold()) or outputs.get(other_name.casefold())
-    if not files:
-        return Attempt(editor, task, None, f"There is no output called {task.id}.")
-    if len(files) > 1:
-        raise RoverError(f"{files[0]} and {files[1]} could each be the output. Remove one.")
     try:
-        edit = Source.of_file(files[0], Access())
+        edit = outputs.find(task)
+        if edit is None:
+            return Attempt(editor, task, None, f"There is no output called {task.id}.")
         return Attempt(editor, task, cache.verdict(loaded, edit))
     except BadImage as fault:
         return Attempt(editor, task, None, str(fault))
 
 
 def evaluate_edits(
-    tasks: Folder,
-    editors: Mapping[str, Folder] | Iterable[Folder] | Folder,
+    tasks: TaskLike | Iterable[TaskLike],
+    editors: EditorsLike,
     output: Folder = "rover-evaluation",
     *,
     judge: Judge | BaseChatModel | str | None = None,
@@ -79,44 +50,52 @@ def evaluate_edits(
     progress: Progress | None = None,
     encoding: str | None = None,
 ) -> dict[str, Any]:
-    """Score each editor's folder of `{id}.png` files, and write the reports into `output`.
+    """Score each editor's output for each task, and write the reports into `output`.
 
-    Verdicts are kept there too, so a second run does only what is new or has changed: a task, a
-    file, a check, the judge or the scorer. `ratings` is a table of people's scores to compare
-    with, and `encoding` is its encoding.
+    `tasks` is a file, a folder, a dict, or a list of these. An editor is a folder of `{id}.png`
+    files. If `editors` is a dict by name, one may also be a dict of pictures by task id, or a list
+    of pictures in the tasks' order.
 
-    Returns the editors' scores as fractions, the best editor first, and the path of the report.
+    Verdicts are kept in `output` too, so a second run does only what is new or has changed: a
+    task, a picture, a check, the judge or the scorer. `ratings` is a table of people's scores to
+    compare with, and `encoding` is its encoding.
+
+    Returns plain JSON with scores as fractions: the `editors`, the best first, a row for each of
+    the `edits`, and the path of the `report`.
     """
-    listed = read_tasks(tasks, Access())
-    folders = _editors(editors)
+    listed = read_task_list(tasks, Access())
+    task_ids = [loaded.task.id for loaded in listed]
+    outputs = read_editors(editors, task_ids)
     target = real_path(output)
-    task_ids = {loaded.task.id for loaded in listed}
-    rated = read_ratings(Path(ratings), folders, task_ids, encoding) if ratings else None
+    rated = read_ratings(Path(ratings), outputs, task_ids, encoding) if ratings else None
     verifier = Verifier(as_judge(judge), None, scorer)
-    attempts = _verify_all(verifier, listed, folders, target / "verdicts", progress)
+    attempts = _verify_all(verifier, listed, outputs, target / "verdicts", progress)
 
     results: dict[str, Any] = {"judge": verifier.judge.name if verifier.judge else None}
+    results["version"] = package_version()
     results |= _ranked(attempts)
+    results["edits"] = [reporting.edit_record(attempt) for attempt in attempts]
+    results["warnings"] = [warning for own in outputs.values() for warning in own.warnings]
     if rated:
         results["against_ratings"] = errors_against(rated, attempts)
-    results["warnings"] = rated.warnings if rated else []
+        results["warnings"] += rated.warnings
 
-    report = reporting.report_of(results, attempts)
-    report.save(target / "edits.csv")
+    reporting.edits_csv(attempts).save(target / "edits.csv")
     reporting.summary_csv(results).save(target / "summary.csv")
-    results["report"] = str(report.save(target / "report.html"))
+    write_report(target / "table.tex", latex_table(results))
+    write_report(target / "report.html", report_page(results, attempts))
+    results["report"] = str(target / "report.html")
     return results
 
 
 def _verify_all(
     verifier: Verifier,
     tasks: list[LoadedTask],
-    editors: dict[str, Path],
+    editors: dict[str, Outputs],
     cache_folder: Path,
     progress: Progress | None,
 ) -> list[Attempt]:
     cache = VerdictCache(verifier, tasks, cache_folder)
-    outputs = {editor: _outputs_in(folder) for editor, folder in editors.items()}
     workers = min(os.cpu_count() or 1, _MAX_WORKERS)
     if verifier.judge is not None:
         workers = verifier.judge.concurrency
@@ -124,9 +103,9 @@ def _verify_all(
     pool = ThreadPoolExecutor(workers)
     try:
         jobs = [
-            pool.submit(_attempt, cache, editor, loaded, outputs[editor])
+            pool.submit(_attempt, cache, editor, loaded, outputs)
             for loaded in tasks
-            for editor in editors
+            for editor, outputs in editors.items()
         ]
         for job in jobs:
             attempt = job.result()

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 from rover_agent.errors import RoverError
 from rover_agent.files import replace_atomically
 from rover_agent.geo import consistency, grading, quality
 from rover_agent.geo.fingerprints import Aliases, digest_of, fingerprint
-from rover_agent.geo.results import Verdict, preview_of, set_preview
-from rover_agent.geo.task_files import LoadedTask
+from rover_agent.geo.previews import Previews
+from rover_agent.geo.results import Verdict, package_version, previews_of, set_previews
+from rover_agent.geo.task_files import PICTURE_FIELDS, LoadedTask
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.sources import Source
 
@@ -25,7 +25,7 @@ _PACKAGE = Path(__file__).parents[2]
 @cache
 def _package_digest() -> str:
     """The version number stays the same while a checkout's checks change."""
-    digest = hashlib.sha256(version("rover-agent").encode())
+    digest = hashlib.sha256(package_version().encode())
     for path in sorted(_PACKAGE.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()
@@ -62,7 +62,7 @@ def _task_digest(loaded: LoadedTask) -> str:
     """Of a task and the files that it names. Raises if one of its pictures is missing."""
     task = loaded.task
     parts = [task.model_dump_json()]
-    for role in ("input", "reference", "elevation", "region"):
+    for role in PICTURE_FIELDS:
         name = getattr(task, role)
         if isinstance(name, str):
             parts.append(_hash_of(loaded.file(name, role).read()))
@@ -83,6 +83,8 @@ class VerdictCache:
         self._verifier = verifier
         self._folder = folder
         self._aliases = Aliases(folder)
+        # The previews of inputs and references, by their hashes. A task's editors share them.
+        self._shared: dict[str, bytes] = {}
         items = [item for loaded in tasks for item in loaded.task.rubric]
         self._checks = {type(item.check) for item in items if item.check}
         # The fingerprints of the judge, the scorer and each class of check, as they were unused.
@@ -120,13 +122,16 @@ class VerdictCache:
         edit = replace(edit, data=edit.read())
         key = [self._task_keys[loaded.task.id], edit.name, _hash_of(edit.read())]
         file = self._folder / digest_of(repr(key))
-        verdict = _stored(file, loaded)
+        verdict = self._stored(file, loaded)
         if verdict is not None:
             return verdict
-        watched = _WatchedTask(loaded.task, loaded.folder, loaded.origin, loaded.access)
+        watched = _WatchedTask(
+            loaded.task, loaded.folder, loaded.origin, loaded.access, loaded.held
+        )
         verdict = self._verifier.verify(watched, edit)
+        self._share_previews(verdict)
         if self._is_settled(verdict, loaded):
-            _store(file, verdict, watched.contents)
+            self._store(file, verdict, watched.contents)
         return verdict
 
     def _is_settled(self, verdict: Verdict, loaded: LoadedTask) -> bool:
@@ -138,21 +143,53 @@ class VerdictCache:
         # The scorer's grade comes last.
         return self._verifier.scorer is None or verdict.measures[-1].answer != "unknown"
 
+    def _share_previews(self, verdict: Verdict) -> None:
+        own = previews_of(verdict)
+        source = self._shared.setdefault(_hash_of(own.input), own.input)
+        reference = self._shared.setdefault(_hash_of(own.reference), own.reference)
+        set_previews(verdict, Previews(own.edit, source, reference))
 
-def _store(file: Path, verdict: Verdict, file_hashes: dict[str, str]) -> None:
-    stored = verdict.model_dump(mode="json")
-    stored["preview"] = base64.b64encode(preview_of(verdict)).decode()
-    stored["files"] = file_hashes
-    with suppress(OSError):  # writing the report will explain it
-        replace_atomically(file, json.dumps(stored).encode())
+    def _store(self, file: Path, verdict: Verdict, file_hashes: dict[str, str]) -> None:
+        previews = previews_of(verdict)
+        stored = verdict.model_dump(mode="json")
+        stored["preview"] = base64.b64encode(previews.edit).decode()
+        stored["files"] = file_hashes
+        with suppress(OSError):  # writing the report will explain it
+            stored["input_preview"] = self._store_preview(previews.input)
+            stored["reference_preview"] = self._store_preview(previews.reference)
+            replace_atomically(file, json.dumps(stored).encode())
 
+    def _stored(self, file: Path, loaded: LoadedTask) -> Verdict | None:
+        with suppress(OSError, ValueError, KeyError, RoverError):
+            stored = json.loads(file.read_bytes())
+            verdict = Verdict.model_validate(stored)
+            previews = Previews(
+                edit=base64.b64decode(stored["preview"]),
+                input=self._stored_preview(stored["input_preview"]),
+                reference=self._stored_preview(stored["reference_preview"]),
+            )
+            set_previews(verdict, previews)
+            files = stored["files"].items()
+            if all(_hash_of(loaded.file(name, "check").read()) == known for name, known in files):
+                return verdict
+        return None
 
-def _stored(file: Path, loaded: LoadedTask) -> Verdict | None:
-    with suppress(OSError, ValueError, KeyError, RoverError):
-        stored = json.loads(file.read_bytes())
-        verdict = Verdict.model_validate(stored)
-        set_preview(verdict, base64.b64decode(stored["preview"]))
-        files = stored["files"].items()
-        if all(_hash_of(loaded.file(name, "check").read()) == known for name, known in files):
-            return verdict
-    return None
+    def _store_preview(self, jpeg: bytes) -> str | None:
+        """Keep a task's preview once for all its editors, and return the hash that finds it."""
+        if not jpeg:
+            return None
+        digest = _hash_of(jpeg)
+        file = self._folder / f"{digest}.preview"
+        if not file.is_file() or file.read_bytes() != jpeg:
+            replace_atomically(file, jpeg)
+        return digest
+
+    def _stored_preview(self, digest: str | None) -> bytes:
+        if digest is None:
+            return b""
+        if digest not in self._shared:
+            jpeg = (self._folder / f"{digest}.preview").read_bytes()
+            if _hash_of(jpeg) != digest:
+                raise ValueError("The preview is damaged.")
+            self._shared[digest] = jpeg
+        return self._shared[digest]
