@@ -14,24 +14,32 @@ from rover_agent.geo import consistency, guards, layout, quality
 from rover_agent.geo.comparing import local
 from rover_agent.geo.deciding import Decider
 from rover_agent.geo.grading import PASS_MARK, Grade
+from rover_agent.geo.held_pictures import measurable_source
 from rover_agent.geo.judge_protocol import INSTRUCTIONS, JudgeFailed, JudgeRequest
 from rover_agent.geo.judges import Judge, as_judge
+from rover_agent.geo.previews import Previews
 from rover_agent.geo.recording import record, remember_edit
 from rover_agent.geo.regions import changed_regions
-from rover_agent.geo.results import ItemResult, Location, Verdict, reply_for, set_preview
+from rover_agent.geo.results import (
+    ItemResult,
+    Location,
+    Verdict,
+    package_version,
+    reply_for,
+    set_previews,
+)
 from rover_agent.geo.scene import Scene
 from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task
 from rover_agent.geo.task_scenes import reference_of, scene_of
 from rover_agent.geo.tasks import Task
 from rover_agent.media.access import Access
-from rover_agent.media.decode import encode, reduced
+from rover_agent.media.decode import reduced
 from rover_agent.media.drawing import with_boxes
 from rover_agent.media.rasters import Raster
-from rover_agent.media.sources import ImageLike, Source, one_source
+from rover_agent.media.sources import ImageLike, Source
 from rover_agent.memory import Session, VisualMemory, session_of
 
 _MAX_OBJECTS = 100
-_PREVIEW_SIDE = 512
 _JUDGED_SIDE = 1024
 
 
@@ -50,7 +58,7 @@ def verify_edit(
     changed regions are remembered. `scorer` is a learned quality model: a function from a picture
     to a score from 0 to 100.
     """
-    source = one_source(edit, Access())
+    source = measurable_source(edit, Access())
     session = None if memory is None else session_of(memory)
     verifier = Verifier(as_judge(judge), session, scorer)
     loaded = read_task(task, Access(), source.name)
@@ -102,9 +110,10 @@ class Verifier:
             judge=self.judge.name if self.judge and prompts else None,
             prompts=prompts,
             thresholds=_thresholds(task),
+            version=package_version(),
         )
-        preview = reduced(scene.as_drawn.image, _PREVIEW_SIDE)
-        set_preview(verdict, encode(preview, "JPEG", quality=85))
+        reference = reference_of(loaded, scene.source)
+        set_previews(verdict, Previews.of(scene.as_drawn.image, scene.source, reference))
         if self.session is not None:
             record(self.session, edit, scene.edit, verdict)
         return verdict
