@@ -12,7 +12,7 @@ from rover_agent.evidence import Box
 from rover_agent.geo.scene import Scene
 from rover_agent.media.alignment import Mask
 
-_BUILT_IN = ("extent", "rotation", "terrain", "shapes", "sections", "content")
+_BUILT_IN = ("extent", "rotation", "arrows", "terrain", "shapes", "sections", "content")
 _REGISTER: dict[str, "type[Check]"] = {}
 
 

@@ -1,4 +1,4 @@
-"""Which way a spiral turns."""
+"""Which way a spiral, or a loop of arrows, turns."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -8,8 +8,11 @@ from PIL import Image
 from scipy import ndimage, signal
 
 from rover_agent.evidence import Box, scaled_box
+from rover_agent.geo.arrows import Arrow, drawn_arrows
+from rover_agent.geo.checks.arrows import circulation_of
 from rover_agent.geo.checks.base import Check, Measurement
-from rover_agent.geo.scene import Scene
+from rover_agent.geo.flows import Flow
+from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.media.alignment import levels
 
 # A spiral is sought in a picture with the area of a square of this side.
@@ -39,12 +42,25 @@ SETTINGS = SpiralSettings()
 
 
 class Rotation(Check):
-    """Bands spiral inward in the direction of the flow, as a cyclone's do."""
+    """Arrows circle that way, or else bands spiral inward that way, as a cyclone's do."""
 
     name: ClassVar[str] = "rotation"
     sense: Literal["clockwise", "counterclockwise"]
 
     def measure(self, scene: Scene) -> Measurement:
+        arrows = _arrows(scene)
+        if arrows and Flow(arrows).sense:
+            return circulation_of(scene, arrows, self.sense)
+        if _reference_has_loop(scene):
+            # This raises Undecidable where finding no arrow proves nothing.
+            return circulation_of(scene, arrows or drawn_arrows(scene), self.sense)
+        spiral = self._of_spiral(scene)
+        # An arrow that only points at a storm, or along its track, says nothing of its spin.
+        if spiral.holds is None and len(arrows) > 1 and scene.has_input:
+            return circulation_of(scene, arrows, self.sense)
+        return spiral
+
+    def _of_spiral(self, scene: Scene) -> Measurement:
         height, width = scene.shape
         zoom = _SIDE / (height * width) ** 0.5
         size = (round(width * zoom), round(height * zoom))
@@ -71,7 +87,24 @@ class Rotation(Check):
             "clockwise": "top, right, bottom, left",
             "counterclockwise": "top, left, bottom, right",
         }[self.sense]
-        return f"Draw each band winding {self.sense} as it closes in on the centre: {path}."
+        return (
+            f"Draw each band winding {self.sense} as it closes in on the centre: {path}. "
+            "Point any arrows the same way round."
+        )
+
+
+def _arrows(scene: Scene) -> list[Arrow]:
+    try:
+        return [arrow for arrow in drawn_arrows(scene) if not arrow.is_double]
+    except Undecidable:
+        return []
+
+
+def _reference_has_loop(scene: Scene) -> bool:
+    if not scene.has_reference:
+        return False
+    arrows = _arrows(scene.expected)
+    return bool(arrows and Flow(arrows).sense)
 
 
 def _orientations(picture: Image.Image) -> np.ndarray:
