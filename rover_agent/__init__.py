@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         Sameness,
         Track,
     )
+    from rover_agent.geo.auditing import audit_tasks
     from rover_agent.geo.checks.base import Check, Measurement
     from rover_agent.geo.evaluation.runner import evaluate_edits
     from rover_agent.geo.judges import Judge
@@ -80,6 +81,7 @@ __all__ = [
     "action",
     "ask",
     "ask_graph",
+    "audit_tasks",
     "catalog_graph",
     "edit_graph",
     "evaluate_edits",
@@ -126,6 +128,7 @@ _HOMES = {
     "action": "tools.actions",
     "ask": "answering.answerer",
     "ask_graph": "graphs.answering",
+    "audit_tasks": "geo.auditing",
     "catalog_graph": "graphs.catalog",
     "edit_graph": "graphs.editing",
     "evaluate_edits": "geo.evaluation.runner",

@@ -92,6 +92,26 @@ def evaluate(
 
 
 @app.command()
+def audit(
+    tasks: Annotated[Path, typer.Argument(help="A folder of tasks, or one file of them.")],
+    judge: options.JudgeName = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether tasks are sound: the reference passes, and the input and standard fakes fail."""
+    from rover_agent import audit_tasks
+
+    with output.progress_bar("Auditing") as progress:
+        audits = audit_tasks(tasks, _judge(judge), progress=progress)
+    if as_json:
+        output.print_json(audits)
+        return
+    words = {True: "yes", False: "no", None: "unsure"}
+    rows = ((row["task"], words[row["sound"]], "\n".join(row["problems"])) for row in audits)
+    output.print_table(("Task", "Sound", "Why not"), rows)
+    output.say(f"Sound: {sum(row['sound'] is True for row in audits)} of {len(audits)}.")
+
+
+@app.command()
 def pack(
     folder: Path,
     seed: Annotated[int, typer.Option(help="Each seed gives other pictures.")] = 0,

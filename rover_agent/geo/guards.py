@@ -14,6 +14,7 @@ from rover_agent.geo.comparing.local import ChangePair
 from rover_agent.geo.comparing.views import is_elsewhere
 from rover_agent.geo.fakes.finding import Fake, find_fakes
 from rover_agent.geo.overlap import share_of
+from rover_agent.geo.results import ItemResult
 from rover_agent.geo.scene import Scene
 from rover_agent.geo.tasks import Task
 from rover_agent.media.alignment import Mask
@@ -24,10 +25,6 @@ _FAKE_NAMES = {
     "cloud": "a cloud",
     "shadow": "a shadow",
 }
-# These ask for a picture that is the input turned or mirrored.
-_TURNING = (
-    r"rotat\w+|turn(?:ed)? (?:it|the \w+) (?:by|upside|a?round)|mirror\w*|flip\w*|overturn\w*"
-)
 
 
 @dataclass(frozen=True)
@@ -87,31 +84,32 @@ def union_of(fakes: Sequence[Fake]) -> Mask:
     return np.asarray(np.any([fake.mask for fake in fakes], axis=0))
 
 
-def guards(task: Task, scene: Scene, fakes: Sequence[Fake]) -> Iterator[Guard]:
+def guards(
+    task: Task, scene: Scene, fakes: Sequence[Fake], items: Sequence[ItemResult]
+) -> Iterator[Guard]:
     """Yield the guards that apply to this task, each with what it found in the edit."""
     if not scene.has_input:
         return
-    if _asks_for_change(task, scene):
+    is_reference_changed = not scene.has_reference or _has_changed(scene.expected)
+    if is_reference_changed and not asks_to_keep_all(task):
         yield _something_changed(scene)
     if scene.keeps_layout or fakes:
         yield _nothing_faked(scene, fakes)
+    checks = {item.check["type"] for item in items if item.check}
     if scene.keeps_layout:
-        if scene.has_reference and any(
-            isinstance(i.check, AreaChange | Front) for i in task.rubric
-        ):
+        if scene.has_reference and checks & {AreaChange.name, Front.name}:
             yield _right_ground(scene)
-    elif scene.has_reference or not _may_turn(task):
+    elif scene.has_reference or not _may_turn(task, checks):
         yield _right_place(scene)
 
 
-def _asks_for_change(task: Task, scene: Scene) -> bool:
-    if scene.has_reference:
-        return _has_changed(scene.expected)
-    keeps_all = all(
+def asks_to_keep_all(task: Task) -> bool:
+    """Return whether the task's words, or all its checks, ask for no change."""
+    keeps_areas = all(
         isinstance(item.check, AreaChange) and item.check.direction == "unchanged"
         for item in task.rubric
     )
-    return not (keeps_all or wording.asks_for_no_change(task.instruction))
+    return keeps_areas or wording.asks_for_no_change(task.instruction)
 
 
 def _has_changed(scene: Scene) -> bool:
@@ -178,13 +176,10 @@ def _right_ground(scene: Scene) -> Guard:
     )
 
 
-def _may_turn(task: Task) -> bool:
+def _may_turn(task: Task, checks: set[str]) -> bool:
     """A storm of the other hemisphere is the mirror image of this one."""
     text = " ".join([task.instruction, *(item.question for item in task.rubric)])
-    turns = any(
-        item.check and item.check.name in ("rotation", "layer_order") for item in task.rubric
-    )
-    return turns or wording.says(rf"{_TURNING}|\w*clockwise|hemisphere", text)
+    return bool(checks & {"rotation", "layer_order"}) or wording.asks_for_turn(text)
 
 
 def _right_place(scene: Scene) -> Guard:

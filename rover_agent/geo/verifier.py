@@ -90,7 +90,7 @@ class Verifier:
 
         consistency_grades = list(consistency.consistency(scene, mode))
         quality_grades = list(quality.quality(scene, self.scorer))
-        measures = [_guarded(guard, scene) for guard in guards.guards(task, scene, fakes)]
+        measures = [_guarded(guard, scene) for guard in guards.guards(task, scene, fakes, items)]
         measures += [_graded(grade, "consistency", scene) for grade in consistency_grades]
         measures += [_graded(grade, "quality", scene) for grade in quality_grades]
 

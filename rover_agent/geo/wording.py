@@ -61,6 +61,11 @@ def asks_for_route(text: str) -> bool:
     )
 
 
+def asks_for_turn(text: str) -> bool:
+    """Return whether a right picture may be the input, turned or mirrored."""
+    return says(r"rotat\w+|upside down|mirror\w*|flip\w*|overturn\w*|\w*clockwise|hemisphere", text)
+
+
 def asks_for_drying(text: str) -> bool:
     return says(
         r"drought|dr(?:y|ies|ied|ying)|evaporat\w+|diver(?:sion|ted)|drawdown|drain(?:s|ed)?"

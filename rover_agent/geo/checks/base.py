@@ -15,6 +15,7 @@ from rover_agent.media.alignment import Mask
 _BUILT_IN = (
     "extent",
     "rotation",
+    "arrows",
     "drainage",
     "levels",
     "connections",

@@ -6,7 +6,9 @@ from pydantic import Field
 
 from rover_agent.geo import wording
 from rover_agent.geo.changes import find_change
+from rover_agent.geo.checks.arrows import arrows_like_reference
 from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.sections import fault_like_reference
 from rover_agent.geo.comparing import local
 from rover_agent.geo.comparing.local import ChangePair
 from rover_agent.geo.comparing.routes import same_route
@@ -72,6 +74,5 @@ def is_copy_of_reference(scene: Scene) -> bool:
 
 def _of_a_known_figure(scene: Scene) -> Measurement | None:
     """Arrows, a fault and a route are right by what they mean, and not by their pixels."""
-    if wording.asks_for_route(scene.instruction):
-        return same_route(scene)
-    return None
+    route = same_route(scene) if wording.asks_for_route(scene.instruction) else None
+    return route or fault_like_reference(scene) or arrows_like_reference(scene)
