@@ -46,7 +46,7 @@ class ArrowShapeSettings:
     max_corners: int = 100
     max_pairs: int = 50
     # So is one whose outline is this many times as long as that of the box around it.
-    max_raggedness: float = 2.6
+    max_raggedness: float = 3.6
     # The thinnest and the thickest shaft, as shares of the head's width.
     thinnest_shaft: float = 0.05
     thickest_shaft: float = 0.74
@@ -62,7 +62,7 @@ class ArrowShapeSettings:
     # A head narrows over this many times the length in which it widens. A diamond does not.
     min_asymmetry: float = 1.5
     # The shortest shaft, and one that is long enough to be trusted amid other strokes.
-    min_shaft: float = 1.2
+    min_shaft: float = 1.05
     long_shaft: float = 6.0
     # A long shaft's ends are this far apart, unless it is twice as long. That of a G curls up.
     min_span: float = 4.0

@@ -16,7 +16,7 @@ from rover_agent.media.alignment import Mask
 __all__ = ["Arrow", "covered_by", "drawn_arrows"]
 
 _Window = tuple[slice, slice]
-_MARGIN = 4
+_MARGIN = 7
 _COLOUR_SAMPLES = 4000
 
 
@@ -27,13 +27,15 @@ class ArrowInkSettings:
     # Ink differs from the input by this much, and by `edge_share` of the most that is near it.
     faintest: float = 0.1
     edge_share: float = 0.4
+    # A change of this strength is real, however small it is.
+    clear_change: float = 0.15
     # How many of the commonest new colours are tried as ink, and how many where there is no input.
     new_colours: int = 4
     colours_without_input: int = 10
     # How far a pixel may be from the ink's colour.
     colour_tolerance: float = 0.2
     # The share of an arrow that must be new. One that was turned round keeps most of its shaft.
-    min_new: float = 0.1
+    min_new: float = 0.03
     # The area and the length of the smallest arrow.
     min_area: int = 20
     min_length: int = 11
@@ -51,6 +53,8 @@ class ArrowInkSettings:
     min_contrast: float = 0.08
     # An edge with less than this share of the contrast that it had in the input was rubbed out.
     min_kept_contrast: float = 0.6
+    # An arrow whose ends are this near to those of one in the input is that one.
+    max_redrawn_move: float = 9.0
     # With more of the picture changed, an arrow can be missed, and finding none proves nothing.
     redrawn_share: float = 0.5
 
@@ -73,9 +77,11 @@ def drawn_arrows(scene: Scene) -> list[Arrow]:
         untaken = new & ~taken
         for window, arrow in _arrows_in_ink(ink, untaken):
             is_repeat = (new[window] & ~untaken[window])[arrow.mask].mean() > 0.3
-            if not is_repeat and _was_drawn(scene, window, arrow.mask, new):
+            if is_repeat or not _was_drawn(scene, window, arrow.mask, new):
+                continue
+            taken[window] |= ndimage.binary_dilation(arrow.mask, iterations=2)
+            if not (scene.has_input and _was_there(scene, window, arrow)):
                 arrows.append(_placed(arrow, window, scene.shape))
-                taken[window] |= ndimage.binary_dilation(arrow.mask, iterations=2)
     if not arrows and not scene.has_input:
         raise Undecidable("No arrow is recognised, and there is no input to show what was drawn.")
     if not arrows and scene.change.mask.mean() > SETTINGS.redrawn_share:
@@ -102,9 +108,10 @@ def _new_ink(scene: Scene) -> Mask:
     gap = _distance(scene.after.pixels, scene.before.pixels)
     limit = np.maximum(SETTINGS.faintest, SETTINGS.edge_share * ndimage.maximum_filter(gap, 5))
     differs = (gap > limit) & scene.valid
-    # Thin strokes show in the map of changes only here and there.
+    # Thin strokes show in the map of changes only here and there, and small barbs not at all.
+    is_clear = scene.change.mask | (scene.change.strength > SETTINGS.clear_change)
     parts, count = ndimage.label(differs, EIGHT_NEIGHBOURS)
-    is_real = np.bincount(parts[scene.change.mask], minlength=count + 1) > 0
+    is_real = np.bincount(parts[is_clear], minlength=count + 1) > 0
     return np.asarray(differs & is_real[parts])
 
 
@@ -214,6 +221,21 @@ def _was_drawn(scene: Scene, window: _Window, mask: Mask, new: Mask) -> bool:
     earlier = _contrast(scene.before.pixels[window])[edge]
     is_kept = np.median(contrast) >= SETTINGS.min_kept_contrast * np.median(earlier)
     return bool(is_kept and new[window][mask].mean() >= SETTINGS.min_new)
+
+
+def _was_there(scene: Scene, window: _Window, arrow: Arrow) -> bool:
+    """Whether the input has this arrow too. An editor may redraw it a little out of place."""
+    colour = np.median(scene.after.pixels[window][arrow.mask], axis=0)
+    ink = _distance(scene.before.pixels[window], colour) < SETTINGS.colour_tolerance
+    parts, _ = ndimage.label(ink, EIGHT_NEIGHBOURS)
+    overlap = parts[ink & ndimage.binary_dilation(arrow.mask, iterations=3)]
+    if len(overlap) < 0.3 * arrow.mask.sum():
+        return False
+    for old in _arrows_of(parts == np.bincount(overlap).argmax()):
+        moved = max(math.dist(old.tip, arrow.tip), math.dist(old.tail, arrow.tail))
+        if moved <= SETTINGS.max_redrawn_move:
+            return True
+    return False
 
 
 def _contrast(pixels: Floats) -> Floats:

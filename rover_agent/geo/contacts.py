@@ -105,19 +105,23 @@ class Section:
                 contacts.append(replace(contact, row=row, slope=slope, extended=abs(extended)))
         return contacts
 
-    def _crossed(self, line: Line, shift: float) -> list[Contact]:
-        """The changes of colour down `line`, once it is moved `shift` columns to the right."""
+    def profile(self, line: Line, shift: float) -> tuple[Floats, Mask]:
+        """Return each row's colour `shift` columns right of `line`, and whether it is known."""
         height, width = self.shape
         rows = np.arange(height)
         columns = (line.at(rows) + shift).round().astype(int)
         inside = columns.clip(0, width - 1)
         is_known = ndimage.minimum_filter1d((columns == inside) & self.valid[rows, inside], 7)
-        colours: Floats = ndimage.median_filter(self.beds[rows, inside], (7, 1))
+        return ndimage.median_filter(self.beds[rows, inside], (7, 1)), is_known
+
+    def _crossed(self, line: Line, shift: float) -> list[Contact]:
+        """The changes of colour down a profile."""
+        colours, is_known = self.profile(line, shift)
         slopes = ndimage.gaussian_filter1d(colours, 1.3, axis=0, order=1)
         steps = np.linalg.norm(slopes, axis=1)
         peaks, _ = signal.find_peaks(steps, height=SETTINGS.min_contrast / 4, distance=4)
         peaks = peaks[is_known[peaks]]
-        around = colours[(peaks[:, None] + [-5, -4, -3, 3, 4, 5]).clip(0, height - 1)]
+        around = colours[(peaks[:, None] + [-5, -4, -3, 3, 4, 5]).clip(0, len(colours) - 1)]
         above = np.median(around[:, :3], axis=1)
         below = np.median(around[:, 3:], axis=1)
         found = [Contact(float(row), 0, above[at], below[at]) for at, row in enumerate(peaks)]

@@ -19,6 +19,8 @@ from rover_agent.media.alignment import Mask
 
 Side = Literal["left", "right"]
 Kind = Literal["normal", "reverse"]
+# Rows of the outer beds that are compared, beyond the first and last offset contacts.
+_AROUND = 15
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class FaultSettings:
     min_offset_share: float = 0.25
     # An offset must also exceed this share of the rows by which its contacts were extended.
     bend_allowance: float = 0.5
+    # Once the offset is undone, this share of the rows may differ by `other_bed` in colour, and
+    # this share of those that differed before.
+    other_bed: float = 0.15
+    max_misfit: float = 0.45
+    max_left_over: float = 0.75
     # A second fault offsets this share of what the clearest does.
     min_second: float = 0.55
     # The share of the offset beside which the picture must have changed.
@@ -126,6 +133,10 @@ class _Offset:
         return np.concatenate([np.arange(top, bottom) for top, bottom in spans])
 
     @property
+    def extended(self) -> float:
+        return float(np.median([left.extended + right.extended for left, right in self.pairs]))
+
+    @property
     def weight(self) -> float:
         return sum(left.contrast for left, _ in self.pairs)
 
@@ -178,7 +189,7 @@ def _offset_at(section: Section, line: Line) -> _Offset | None:
         left = section.contacts(line, -clearance)
         right = section.contacts(line, clearance)
         offset = _matched(left, right, SETTINGS.max_throw * section.shape[0])
-        if offset:
+        if offset and _restores_beds(section, line, clearance, offset):
             offsets.append(offset)
     return max(offsets, key=lambda offset: offset.weight, default=None)
 
@@ -199,14 +210,34 @@ def _matched(left: list[Contact], right: list[Contact], max_throw: float) -> _Of
     if len(best.pairs) < SETTINGS.min_contacts or max(contrary, default=0) > 0.9 * best.weight:
         return None
     # Contacts that bend are not where a straight extension puts them.
-    extended = np.median([one.extended + other.extended for one, other in best.pairs])
-    if abs(best.drop) < SETTINGS.unbroken + SETTINGS.bend_allowance * extended:
+    if abs(best.drop) < SETTINGS.unbroken + SETTINGS.bend_allowance * best.extended:
         return None
     explained = best.weight + sum(contact.contrast for contact in unbroken)
     if best.weight < SETTINGS.min_offset_share * explained:
         return None
     present = min(sum(contact.contrast for contact in side) for side in (left, right))
     return best if explained >= SETTINGS.min_explained * present else None
+
+
+def _restores_beds(section: Section, line: Line, clearance: float, offset: _Offset) -> bool:
+    """Whether undoing the offset joins the beds themselves, and not just a few like edges."""
+    left, has_left = section.profile(line, -clearance * line.slant)
+    right, has_right = section.profile(line, clearance * line.slant)
+    contacts = [contact.row for contact, _ in offset.pairs]
+    rows = np.arange(round(min(contacts)) - _AROUND, round(max(contacts)) + _AROUND)
+    rows = rows.clip(0, len(left) - 1)
+
+    def misfit(drop: float) -> float:
+        # Beds that dip lie a little higher on one side in any case.
+        slack = round(offset.extended) + 2
+        moved = rows + round(drop) + np.arange(-slack, slack + 1)[:, None]  # (drops, rows)
+        moved = moved.clip(0, len(right) - 1)
+        known = has_left[rows] & has_right[moved]
+        gaps = np.abs(left[rows] - right[moved]).max(axis=2) / SETTINGS.other_bed
+        differing = (gaps.clip(max=1) ** 2 * known).sum(axis=1)
+        return float(((differing + 1) / (known.sum(axis=1) + 1)).min())
+
+    return misfit(offset.drop) <= min(SETTINGS.max_misfit, SETTINGS.max_left_over * misfit(0))
 
 
 def _drop(pair: tuple[Contact, Contact]) -> float:
