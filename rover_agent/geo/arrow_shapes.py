@@ -56,6 +56,7 @@ class ArrowShapeSettings:
     # are at about 0.15, and the likeliest parts of letters and blobs at about 0.5.
     max_misfit: float = 0.29
     max_misfit_if_long: float = 0.37
+    max_strict_misfit: float = 0.25
     # The bounds of the width that a head's side loses in each unit of length.
     min_taper: float = 0.2
     max_taper: float = 1.25
@@ -115,10 +116,15 @@ class _Head:
         return np.asarray(is_alongside & (np.abs(local.imag) <= side + margin))
 
 
-def arrows_in(shape: Mask) -> list[Arrow]:
-    """Return the arrows that make up one connected `shape`, or none if it is something else."""
+def arrows_in(shape: Mask, *, strictly: bool = False) -> list[Arrow]:
+    """Return the arrows that make up one connected `shape`, or none if it is something else.
+
+    `strictly` takes only clean arrows, for a search among many shapes that could pass by chance.
+    """
     soft = ndimage.gaussian_filter(shape.astype(np.float32), 0.5)
     heads = _heads(soft)
+    if strictly:
+        heads = [head for head in heads if head.misfit <= SETTINGS.max_strict_misfit]
     if not heads:
         return []
     depth = ndimage.distance_transform_edt(shape)
@@ -138,7 +144,7 @@ def arrows_in(shape: Mask) -> list[Arrow]:
             continue
         ends = [head] if other is None else [head, other]
         used += ends
-        has_long |= is_long
+        has_long |= is_long and not strictly
         arrows.append(_arrow(shape, depth, shaft, ends))
     if not arrows:
         return []
@@ -216,7 +222,7 @@ def _head_at(soft: np.ndarray, base: complex, axis: complex) -> _Head | None:
     half_width = abs(axis)
     pixel = 1 / half_width
     ink = _at(soft, base + axis * (_ALONG[:, None] + 1j * _ACROSS)) > 0.4  # (along, across)
-    has_ink = ink.any(axis=1)
+    has_ink = np.asarray(ink.any(axis=1))
     first = _ACROSS[ink.argmax(axis=1)]
     last = _ACROSS[::-1][ink[:, ::-1].argmax(axis=1)]
     widths = np.where(has_ink, (last - first + 0.05) / 2, 0)

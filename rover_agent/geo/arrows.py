@@ -13,7 +13,7 @@ from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
 
-__all__ = ["Arrow", "covered_by", "drawn_arrows"]
+__all__ = ["Arrow", "covered_by", "drawn_arrows", "stands_out"]
 
 _Window = tuple[slice, slice]
 _MARGIN = 7
@@ -31,7 +31,7 @@ class ArrowInkSettings:
     clear_change: float = 0.15
     # How many of the commonest new colours are tried as ink, and how many where there is no input.
     new_colours: int = 4
-    colours_without_input: int = 10
+    colours_without_input: int = 8
     # How far a pixel may be from the ink's colour.
     colour_tolerance: float = 0.2
     # The share of an arrow that must be new. One that was turned round keeps most of its shaft.
@@ -45,6 +45,10 @@ class ArrowInkSettings:
     flaw_area: int = 12
     # A shape with more holes than this, beside such flaws, is scenery.
     max_holes: int = 8
+    # With no input, or more than `busy_share` of the picture changed, arrows are sought amid
+    # scenery. Only clean ones count there, with at most this many holes and flaws.
+    max_strict_holes: int = 2
+    busy_share: float = 0.25
     # The shapes of one ink are examined from the longest down, until so many in a row are none.
     max_misses: int = 14
     # A shape this broad for its length is a letter, if it stands amid as much ink as it has.
@@ -71,11 +75,12 @@ def drawn_arrows(scene: Scene) -> list[Arrow]:
     new = _new_ink(scene) if scene.has_input else scene.valid
     if not new.any():
         return []
+    strictly = not stands_out(scene)
     arrows: list[Arrow] = []
     taken = np.zeros(scene.shape, bool)
     for ink in _inks(scene, new):
         untaken = new & ~taken
-        for window, arrow in _arrows_in_ink(ink, untaken):
+        for window, arrow in _arrows_in_ink(ink, untaken, strictly):
             is_repeat = (new[window] & ~untaken[window])[arrow.mask].mean() > 0.3
             if is_repeat or not _was_drawn(scene, window, arrow.mask, new):
                 continue
@@ -87,6 +92,11 @@ def drawn_arrows(scene: Scene) -> list[Arrow]:
     if not arrows and scene.change.mask.mean() > SETTINGS.redrawn_share:
         raise Undecidable("Most of the picture was redrawn, and no arrow is recognised in it.")
     return arrows
+
+
+def stands_out(scene: Scene) -> bool:
+    """Return whether so little changed that what was drawn stands apart from the scenery."""
+    return scene.has_input and bool(scene.change.mask.mean() <= SETTINGS.busy_share)
 
 
 def covered_by(arrows: list[Arrow], shape: tuple[int, int]) -> Mask:
@@ -144,12 +154,12 @@ def _commonest_colours(pixels: Floats, count: int) -> list[Floats]:
     return colours
 
 
-def _arrows_in_ink(ink: Mask, new: Mask) -> Iterator[tuple[_Window, Arrow]]:
+def _arrows_in_ink(ink: Mask, new: Mask, strictly: bool) -> Iterator[tuple[_Window, Arrow]]:
     found = []
     other_ink = ink & new
     misses = 0
     for window, shape in _shapes(ink, new):
-        arrows = _arrows_of(shape)
+        arrows = _arrows_of(shape, strictly)
         found += [(window, arrow) for arrow in arrows]
         if arrows:
             other_ink[window] &= ~shape
@@ -191,21 +201,23 @@ def _widened(span: slice, margin: int = _MARGIN) -> slice:
     return slice(max(span.start - margin, 0), span.stop + margin)
 
 
-def _arrows_of(shape: Mask) -> list[Arrow]:
+def _arrows_of(shape: Mask, strictly: bool = False) -> list[Arrow]:
     """A hole may be the inside of an outlined arrow, or the middle of a ring of arrows."""
     gaps, count = ndimage.label(~np.pad(shape, 1))
     if count == 1:
-        return arrows_in(shape)
+        return arrows_in(shape, strictly=strictly)
+    if strictly and count - 1 > SETTINGS.max_strict_holes:
+        return []
     outside = gaps[0, 0]
     gaps = gaps[1:-1, 1:-1]
     filled = gaps != outside
     mended = shape | (filled & (np.bincount(gaps.ravel())[gaps] <= SETTINGS.flaw_area))
     if len(np.unique(gaps[filled & ~mended])) > SETTINGS.max_holes:
         return []
-    arrows = arrows_in(mended)
+    arrows = arrows_in(mended, strictly=strictly)
     if arrows or (mended == filled).all():
         return arrows
-    return arrows_in(filled)
+    return arrows_in(filled, strictly=strictly)
 
 
 def _was_drawn(scene: Scene, window: _Window, mask: Mask, new: Mask) -> bool:

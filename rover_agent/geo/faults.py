@@ -317,8 +317,8 @@ def _is_uncut(section: Section, line: Line, contact: Contact, changed: Mask) -> 
     reach = round(SETTINGS.uncut_reach * width)
     steps = np.arange(-reach, reach + 1)
     columns = (line.at(contact.row) + steps).round().astype(int).clip(0, width - 1)
-    rows = contact.row + contact.slope * steps + np.arange(-8, 9)[:, None]
-    rows = rows.round().astype(int).clip(0, height - 1)  # (rows around the contact, columns)
+    around = contact.row + contact.slope * steps + np.arange(-8, 9)[:, None]
+    rows = around.round().astype(int).clip(0, height - 1)  # (rows around the contact, columns)
     colours = section.beds[rows, columns]
     is_there = np.abs(colours[4:] - colours[:-4]).max(axis=(0, 2)) >= contact.contrast / 2
     is_kept = is_there & (changed[rows, columns].mean(axis=0) < 0.2)

@@ -53,6 +53,12 @@ def test_lettering_blobs_and_lines_are_no_arrows():
     assert (found.holds, found.reason) == (False, "No arrow was drawn.")
 
 
+def test_a_spiral_arrow_is_followed_to_its_tail():
+    turns = np.linspace(0, 10, 400)
+    (arrow,) = drawn_arrows(drawn([190 + 160j + (140 - 10 * turns) * np.exp(1j * turns)]))
+    assert arrow.tail == pytest.approx((330, 160), abs=8)
+
+
 def test_only_new_arrows_count():
     source = with_arrows(MAP, [EAST])
     (arrow,) = drawn_arrows(scene(source, with_arrows(MAP, turned([EAST]))))

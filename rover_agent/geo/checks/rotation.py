@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage, signal
 
 from rover_agent.evidence import Box, scaled_box
-from rover_agent.geo.arrows import Arrow, drawn_arrows
+from rover_agent.geo.arrows import Arrow, drawn_arrows, stands_out
 from rover_agent.geo.checks.arrows import circulation_of
 from rover_agent.geo.checks.base import Check, Measurement
 from rover_agent.geo.flows import Flow
@@ -36,6 +36,8 @@ class SpiralSettings:
     min_twist: float = 0.035
     # In how many of eight sectors they must lean the same way.
     min_agreeing_sectors: int = 5
+    # Arrows found amid scenery outrank the spiral only if no gap in their loop has more degrees.
+    max_loop_gap: float = 110.0
 
 
 SETTINGS = SpiralSettings()
@@ -49,14 +51,14 @@ class Rotation(Check):
 
     def measure(self, scene: Scene) -> Measurement:
         arrows = _arrows(scene)
-        if arrows and Flow(arrows).sense:
+        if _is_loop(scene, arrows):
             return circulation_of(scene, arrows, self.sense)
-        if _reference_has_loop(scene):
+        if scene.has_reference and _is_loop(scene.expected, _arrows(scene.expected)):
             # This raises Undecidable where finding no arrow proves nothing.
             return circulation_of(scene, arrows or drawn_arrows(scene), self.sense)
         spiral = self._of_spiral(scene)
         # An arrow that only points at a storm, or along its track, says nothing of its spin.
-        if spiral.holds is None and len(arrows) > 1 and scene.has_input:
+        if spiral.holds is None and len(arrows) > 1 and stands_out(scene):
             return circulation_of(scene, arrows, self.sense)
         return spiral
 
@@ -100,11 +102,13 @@ def _arrows(scene: Scene) -> list[Arrow]:
         return []
 
 
-def _reference_has_loop(scene: Scene) -> bool:
-    if not scene.has_reference:
+def _is_loop(scene: Scene, arrows: list[Arrow]) -> bool:
+    if not arrows:
         return False
-    arrows = _arrows(scene.expected)
-    return bool(arrows and Flow(arrows).sense)
+    flow = Flow(arrows)
+    # Amid scenery, two wisps of cloud can pass for arrows, but they do not close a loop.
+    is_trusted = stands_out(scene) or flow.widest_gap <= SETTINGS.max_loop_gap
+    return flow.sense is not None and is_trusted
 
 
 def _orientations(picture: Image.Image) -> np.ndarray:

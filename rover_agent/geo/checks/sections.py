@@ -110,8 +110,8 @@ class LayerOrder(Check):
 class FaultOffset(Check):
     """A fault has slipped. `layer` is a marker bed, and `down` the side that ends up lower.
 
-    `dips` is the side towards which the fault descends. Where `down`, `kind` or `cuts_every_bed`
-    is left out, it is that of the reference's fault.
+    `dips` is the side towards which the fault descends. Where `kind` or `cuts_every_bed` is
+    left out, it is that of the reference's fault. So is `down`, if `kind` and `dips` are left out.
     """
 
     name: ClassVar[str] = "fault_offset"
@@ -152,14 +152,13 @@ class FaultOffset(Check):
         """This check, with what it leaves out taken from the reference."""
         faults = new_faults(scene.expected) if scene.has_reference else []
         taken: dict[str, object] = {}
-        # Any two of `down`, `kind` and `dips` settle the third.
-        settled = sum(value is not None for value in (self.down, self.kind, self.dips))
-        for field in ("kind", "down"):
-            shown = {getattr(fault, field) for fault in faults}
-            is_shared = len(shown) == 1 and None not in shown
-            if is_shared and settled < 2 and getattr(self, field) is None:
-                taken[field] = shown.pop()
-                settled += 1
+        kinds = {fault.kind for fault in faults}
+        sides = {fault.down for fault in faults}
+        # `down` and `dips` together settle the kind.
+        if len(kinds) == 1 and not (self.kind or (self.down and self.dips)):
+            taken["kind"] = kinds.pop()
+        if len(sides) == 1 and not (self.down or self.kind or self.dips):
+            taken["down"] = sides.pop()
         if faults and self.cuts_every_bed is None:
             taken["cuts_every_bed"] = all(fault.cuts_every_bed for fault in faults)
         return self.model_copy(update=taken)
