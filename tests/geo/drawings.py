@@ -55,7 +55,7 @@ def gyre(centre=190 + 160j, radii=(120, 80), count=4, phase=0, gap=25, clockwise
 
 def with_arrows(picture, paths, colour="red", width=4, head=8, style="filled", sharpness=2.0):
     """`head` is half a head's width. `style` is that of the heads, and may be "none"."""
-    zoom = 3
+    zoom = 2
     layer = Image.new("L", (picture.width * zoom, picture.height * zoom))
     pen = ImageDraw.Draw(layer)
 

@@ -3,13 +3,13 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from common.geo_cases import task
+from common.geo_cases import compressed, task
 from rover_agent import verify_edit
 from rover_agent.geo.arrows import drawn_arrows
 from rover_agent.geo.checks.arrows import Arrows, arrows_like_reference
 from rover_agent.geo.checks.rotation import Rotation
 from rover_agent.geo.scene import Undecidable
-from tests.geo.drawings import busy_map, delivered, gyre, line, scene, with_arrows
+from tests.geo.drawings import busy_map, gyre, line, scene, with_arrows
 
 MAP = busy_map()
 WEST = line(170 + 160j, 100 + 160j)
@@ -38,7 +38,7 @@ def turned(paths):
 )
 def test_an_arrow_has_a_tail_and_a_tip(style):
     edit = with_arrows(MAP, [line(80 + 250j, 260 + 90j)], **style)
-    (arrow,) = drawn_arrows(scene(MAP, delivered(edit)))
+    (arrow,) = drawn_arrows(scene(MAP, compressed(edit)))
     assert arrow.tail == pytest.approx((80, 250), abs=8)
     assert arrow.tip == pytest.approx((260, 90), abs=8)
     assert arrow.mask[170, 170]

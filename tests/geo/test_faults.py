@@ -40,11 +40,17 @@ def test_a_fault_is_measured_though_its_texture_is_redrawn(slip, kind, dips, dow
         (faulted(BEDS, below=0.45), "uncut"),
     ],
 )
-def test_what_is_not_the_references_fault_fails(edit, reason):
-    edited = scene(BEDS, edit, NORMAL)
-    found = FaultOffset().measure(edited)
+def test_what_is_not_the_fault_asked_for_fails(edit, reason):
+    check = FaultOffset(down="right", kind="normal", cuts_every_bed=True)
+    found = check.measure(scene(BEDS, edit))
     assert found.holds is False
     assert reason in found.reason
+
+
+@pytest.mark.parametrize("edit", [faulted(BEDS, 120), faulted(BEDS, below=0.45)])
+def test_the_reference_supplies_what_the_task_leaves_out(edit):
+    edited = scene(BEDS, edit, NORMAL)
+    assert FaultOffset().measure(edited).holds is False
     assert fault_like_reference(edited).holds is False
 
 
