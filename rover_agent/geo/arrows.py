@@ -13,10 +13,10 @@ from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
 
-__all__ = ["Arrow", "covered_by", "drawn_arrows"]
+__all__ = ["Arrow", "covered_by", "drawn_arrows", "stands_out"]
 
 _Window = tuple[slice, slice]
-_MARGIN = 4
+_MARGIN = 7
 _COLOUR_SAMPLES = 4000
 
 
@@ -27,13 +27,15 @@ class ArrowInkSettings:
     # Ink differs from the input by this much, and by `edge_share` of the most that is near it.
     faintest: float = 0.1
     edge_share: float = 0.4
+    # A change of this strength is real, however small it is.
+    clear_change: float = 0.15
     # How many of the commonest new colours are tried as ink, and how many where there is no input.
     new_colours: int = 4
-    colours_without_input: int = 10
+    colours_without_input: int = 8
     # How far a pixel may be from the ink's colour.
     colour_tolerance: float = 0.2
     # The share of an arrow that must be new. One that was turned round keeps most of its shaft.
-    min_new: float = 0.1
+    min_new: float = 0.03
     # The area and the length of the smallest arrow.
     min_area: int = 20
     min_length: int = 11
@@ -43,6 +45,10 @@ class ArrowInkSettings:
     flaw_area: int = 12
     # A shape with more holes than this, beside such flaws, is scenery.
     max_holes: int = 8
+    # With no input, or more than `busy_share` of the picture changed, arrows are sought amid
+    # scenery. Only clean ones count there, with at most this many holes and flaws.
+    max_strict_holes: int = 2
+    busy_share: float = 0.25
     # The shapes of one ink are examined from the longest down, until so many in a row are none.
     max_misses: int = 14
     # A shape this broad for its length is a letter, if it stands amid as much ink as it has.
@@ -51,6 +57,8 @@ class ArrowInkSettings:
     min_contrast: float = 0.08
     # An edge with less than this share of the contrast that it had in the input was rubbed out.
     min_kept_contrast: float = 0.6
+    # An arrow whose ends are this near to those of one in the input is that one.
+    max_redrawn_move: float = 9.0
     # With more of the picture changed, an arrow can be missed, and finding none proves nothing.
     redrawn_share: float = 0.5
 
@@ -67,20 +75,28 @@ def drawn_arrows(scene: Scene) -> list[Arrow]:
     new = _new_ink(scene) if scene.has_input else scene.valid
     if not new.any():
         return []
+    strictly = not stands_out(scene)
     arrows: list[Arrow] = []
     taken = np.zeros(scene.shape, bool)
     for ink in _inks(scene, new):
         untaken = new & ~taken
-        for window, arrow in _arrows_in_ink(ink, untaken):
+        for window, arrow in _arrows_in_ink(ink, untaken, strictly):
             is_repeat = (new[window] & ~untaken[window])[arrow.mask].mean() > 0.3
-            if not is_repeat and _was_drawn(scene, window, arrow.mask, new):
+            if is_repeat or not _was_drawn(scene, window, arrow.mask, new):
+                continue
+            taken[window] |= ndimage.binary_dilation(arrow.mask, iterations=2)
+            if not (scene.has_input and _was_there(scene, window, arrow)):
                 arrows.append(_placed(arrow, window, scene.shape))
-                taken[window] |= ndimage.binary_dilation(arrow.mask, iterations=2)
     if not arrows and not scene.has_input:
         raise Undecidable("No arrow is recognised, and there is no input to show what was drawn.")
     if not arrows and scene.change.mask.mean() > SETTINGS.redrawn_share:
         raise Undecidable("Most of the picture was redrawn, and no arrow is recognised in it.")
     return arrows
+
+
+def stands_out(scene: Scene) -> bool:
+    """Return whether so little changed that what was drawn stands apart from the scenery."""
+    return scene.has_input and bool(scene.change.mask.mean() <= SETTINGS.busy_share)
 
 
 def covered_by(arrows: list[Arrow], shape: tuple[int, int]) -> Mask:
@@ -102,9 +118,10 @@ def _new_ink(scene: Scene) -> Mask:
     gap = _distance(scene.after.pixels, scene.before.pixels)
     limit = np.maximum(SETTINGS.faintest, SETTINGS.edge_share * ndimage.maximum_filter(gap, 5))
     differs = (gap > limit) & scene.valid
-    # Thin strokes show in the map of changes only here and there.
+    # Thin strokes show in the map of changes only here and there, and small barbs not at all.
+    is_clear = scene.change.mask | (scene.change.strength > SETTINGS.clear_change)
     parts, count = ndimage.label(differs, EIGHT_NEIGHBOURS)
-    is_real = np.bincount(parts[scene.change.mask], minlength=count + 1) > 0
+    is_real = np.bincount(parts[is_clear], minlength=count + 1) > 0
     return np.asarray(differs & is_real[parts])
 
 
@@ -137,12 +154,12 @@ def _commonest_colours(pixels: Floats, count: int) -> list[Floats]:
     return colours
 
 
-def _arrows_in_ink(ink: Mask, new: Mask) -> Iterator[tuple[_Window, Arrow]]:
+def _arrows_in_ink(ink: Mask, new: Mask, strictly: bool) -> Iterator[tuple[_Window, Arrow]]:
     found = []
     other_ink = ink & new
     misses = 0
     for window, shape in _shapes(ink, new):
-        arrows = _arrows_of(shape)
+        arrows = _arrows_of(shape, strictly)
         found += [(window, arrow) for arrow in arrows]
         if arrows:
             other_ink[window] &= ~shape
@@ -184,21 +201,23 @@ def _widened(span: slice, margin: int = _MARGIN) -> slice:
     return slice(max(span.start - margin, 0), span.stop + margin)
 
 
-def _arrows_of(shape: Mask) -> list[Arrow]:
+def _arrows_of(shape: Mask, strictly: bool = False) -> list[Arrow]:
     """A hole may be the inside of an outlined arrow, or the middle of a ring of arrows."""
     gaps, count = ndimage.label(~np.pad(shape, 1))
     if count == 1:
-        return arrows_in(shape)
+        return arrows_in(shape, strictly=strictly)
+    if strictly and count - 1 > SETTINGS.max_strict_holes:
+        return []
     outside = gaps[0, 0]
     gaps = gaps[1:-1, 1:-1]
     filled = gaps != outside
     mended = shape | (filled & (np.bincount(gaps.ravel())[gaps] <= SETTINGS.flaw_area))
     if len(np.unique(gaps[filled & ~mended])) > SETTINGS.max_holes:
         return []
-    arrows = arrows_in(mended)
+    arrows = arrows_in(mended, strictly=strictly)
     if arrows or (mended == filled).all():
         return arrows
-    return arrows_in(filled)
+    return arrows_in(filled, strictly=strictly)
 
 
 def _was_drawn(scene: Scene, window: _Window, mask: Mask, new: Mask) -> bool:
@@ -214,6 +233,21 @@ def _was_drawn(scene: Scene, window: _Window, mask: Mask, new: Mask) -> bool:
     earlier = _contrast(scene.before.pixels[window])[edge]
     is_kept = np.median(contrast) >= SETTINGS.min_kept_contrast * np.median(earlier)
     return bool(is_kept and new[window][mask].mean() >= SETTINGS.min_new)
+
+
+def _was_there(scene: Scene, window: _Window, arrow: Arrow) -> bool:
+    """Whether the input has this arrow too. An editor may redraw it a little out of place."""
+    colour = np.median(scene.after.pixels[window][arrow.mask], axis=0)
+    ink = _distance(scene.before.pixels[window], colour) < SETTINGS.colour_tolerance
+    parts, _ = ndimage.label(ink, EIGHT_NEIGHBOURS)
+    overlap = parts[ink & ndimage.binary_dilation(arrow.mask, iterations=3)]
+    if len(overlap) < 0.3 * arrow.mask.sum():
+        return False
+    for old in _arrows_of(parts == np.bincount(overlap).argmax()):
+        moved = max(math.dist(old.tip, arrow.tip), math.dist(old.tail, arrow.tail))
+        if moved <= SETTINGS.max_redrawn_move:
+            return True
+    return False
 
 
 def _contrast(pixels: Floats) -> Floats:
