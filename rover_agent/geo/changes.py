@@ -32,6 +32,12 @@ class PixelChangeSettings:
     redrawn_noise: float = 0.005
     # Its main change is then what reaches this share of its strongest.
     main_share: float = 0.4
+    # In any other picture, a change goes on for as long as the difference is above this.
+    fading: float = 0.03
+    # A picture is not redrawn if this share of it, with texture, differs by less than `untouched`.
+    min_untouched: float = 0.04
+    untouched: float = 0.02
+    textured: float = 0.002
 
 
 PIXEL_CHANGE = PixelChangeSettings()
@@ -91,12 +97,27 @@ def _nearby(pixels: Floats, extreme: np.ufunc) -> Floats:
     return np.asarray(extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:]))
 
 
+def _noise(before: Floats, strength: Floats, valid: Mask) -> float:
+    """The typical difference where nothing changed."""
+    if not valid.any():
+        return 0.0
+    noise = float(np.quantile(strength[valid], PIXEL_CHANGE.noise_quantile))
+    if noise <= PIXEL_CHANGE.redrawn_noise:
+        return noise
+    # Snow or a flood may cover most of a picture. Then texture that is untouched tells the noise.
+    untouched = valid & (ndimage.maximum_filter(strength, 15) < PIXEL_CHANGE.untouched)
+    is_textured = roughness(before) > PIXEL_CHANGE.textured
+    if is_textured.mean() > 0.5:  # in a photograph, a calm sea or a clipped white proves nothing
+        untouched &= is_textured
+    if untouched.mean() < PIXEL_CHANGE.min_untouched:
+        return noise
+    return float(np.quantile(strength[untouched], PIXEL_CHANGE.noise_quantile))
+
+
 def find_change(before: Floats, after: Floats, valid: Mask) -> ChangeMap:
     """Return where two (height, width, 3) pictures differ, among the `valid` pixels."""
     strength = difference(before, after) * valid
-    noise = 0.0
-    if valid.any():
-        noise = float(np.quantile(strength[valid], PIXEL_CHANGE.noise_quantile))
+    noise = _noise(before, strength, valid)
     limit = PIXEL_CHANGE.noise_margin * noise
     limit = float(np.clip(limit, PIXEL_CHANGE.faintest, PIXEL_CHANGE.strongest))
     return ChangeMap(without_specks(strength > limit), strength, noise)
@@ -108,9 +129,14 @@ def is_redrawn(change: ChangeMap) -> bool:
 
 
 def main_change(change: ChangeMap) -> Mask:
-    """Return the changed pixels without the weak ones that a redrawn picture has everywhere."""
-    if not is_redrawn(change) or not change.mask.any():
+    """Return the change itself, with its faint parts but without a redrawn picture's own."""
+    if not change.mask.any():
         return change.mask
+    if not is_redrawn(change):
+        faint = change.strength > max(PIXEL_CHANGE.fading, 10 * change.noise)
+        # Only solid ground: compression leaves a faint halo round every new edge.
+        solid = ndimage.binary_opening(faint & ~change.mask, EIGHT_NEIGHBOURS)
+        return np.asarray(ndimage.binary_propagation(change.mask, mask=change.mask | solid))
     strongest = np.quantile(change.strength[change.mask], 0.95)
     return without_specks(change.mask & (change.strength > PIXEL_CHANGE.main_share * strongest))
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from rover_agent.geo.changes import find_change, foreign_colours, is_redrawn, without_specks
-from rover_agent.geo.grading import Grade, GradeScale, grade
+from rover_agent.geo.grading import PASS_MARK, Grade, GradeScale, grade
 from rover_agent.geo.layout import palette_likeness
 from rover_agent.geo.scene import Scene, View
 from rover_agent.media.alignment import Mask, correlation, detail
@@ -69,12 +69,27 @@ def consistency(scene: Scene, mode: str) -> Iterator[Grade]:
         yield _kept_outside(scene, scene.region)
 
 
+def is_same_place(scene: Scene) -> bool:
+    """Return whether the edit keeps the input's detail, or the input has none to keep."""
+    found = _like(scene.before, scene)
+    return found is None or (found.score or 0) >= PASS_MARK
+
+
 def _same_place(scene: Scene) -> Grade | None:
+    found = _like(scene.before, scene)
+    # Decades may leave little of a place, and then the reference shows what it has become.
+    if found is None or (found.score or 0) >= PASS_MARK or not scene.has_reference:
+        return found
+    like_reference = None if is_same_place(scene.expected) else _like(scene.reference, scene)
+    return like_reference or found
+
+
+def _like(model: View, scene: Scene) -> Grade | None:
     """An edit may redraw much of a scene, so the best-kept part of it decides.
 
     None for a picture that is too plain to have a layout.
     """
-    likenesses, unlike = _compare_tiles(scene)
+    likenesses, unlike = _compare_tiles(model, scene)
     if len(likenesses) < SETTINGS.min_tiles:
         return None
     deciding = round(SETTINGS.best_share * len(likenesses))
@@ -88,9 +103,9 @@ def _same_place(scene: Scene) -> Grade | None:
     )
 
 
-def _compare_tiles(scene: Scene) -> tuple[list[float], Mask]:
+def _compare_tiles(model: View, scene: Scene) -> tuple[list[float], Mask]:
     """The correlation of each tile that has detail, and a mask of the tiles that fall short."""
-    old = detail(scene.before.pixels.mean(axis=2), 1.2, 8)
+    old = detail(model.pixels.mean(axis=2), 1.2, 8)
     new = detail(scene.as_drawn.pixels.mean(axis=2), 1.2, 8)
     judged = ndimage.minimum_filter(scene.valid, 5) & ~ndimage.maximum_filter(_paint(scene), 33)
     if scene.region is not None:

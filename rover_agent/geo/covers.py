@@ -9,7 +9,7 @@ from PIL import ImageColor
 from pydantic import AfterValidator
 from scipy import ndimage
 
-from rover_agent.geo.changes import brightest, smoothed, without_specks
+from rover_agent.geo.changes import brightest, main_change, smoothed, without_specks
 from rover_agent.geo.looks import Trend, could_be, look_of
 from rover_agent.geo.scene import Scene, Undecidable, View
 from rover_agent.geo.water import new_muddy_water
@@ -165,8 +165,8 @@ def _plainly_changed(scene: Scene) -> Mask:
     if _has_bands(scene):
         return scene.valid
     gap = brightest(np.abs(smoothed(scene.after.pixels - scene.before.pixels, 0.6)))
-    near_change = ndimage.maximum_filter(scene.change.mask, 7)
-    return np.asarray((gap > SETTINGS.min_change) & near_change)
+    changed = scene.change.mask | main_change(scene.change)
+    return np.asarray(changed | ((gap > SETTINGS.min_change) & ndimage.maximum_filter(changed, 7)))
 
 
 def _natural(scene: Scene, view: View, name: str, trend: Trend | None) -> Mask:

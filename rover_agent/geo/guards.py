@@ -17,6 +17,7 @@ from rover_agent.geo.overlap import share_of
 from rover_agent.geo.results import ItemResult
 from rover_agent.geo.scene import Scene
 from rover_agent.geo.tasks import Task
+from rover_agent.geo.viewpoint import may_turn
 from rover_agent.media.alignment import Mask
 
 _FAKE_NAMES = {
@@ -43,6 +44,10 @@ class GuardLimits:
     asked_shape: float = 0.5
     # The share of a change that may lie both away from the reference's and on other ground.
     on_other_ground: float = 0.7
+    # If the instruction names a place, this share may lie away from the reference's on any ground.
+    wholly_elsewhere: float = 0.85
+    # If it states a quantity, the change may be this many times larger, or smaller.
+    stated_extent: float = 1.8
 
 
 LIMITS = GuardLimits()
@@ -95,11 +100,14 @@ def guards(
         yield _something_changed(scene)
     if scene.keeps_layout or fakes:
         yield _nothing_faked(scene, fakes)
+    # An area or a front says nothing of where the change is, or how far it goes.
     checks = {item.check["type"] for item in items if item.check}
-    if scene.keeps_layout:
-        if scene.has_reference and checks & {AreaChange.name, Front.name}:
-            yield _right_ground(scene)
-    elif scene.has_reference or not _may_turn(task, checks):
+    if scene.keeps_layout and scene.has_reference and checks & {AreaChange.name, Front.name}:
+        pair = ChangePair(scene)
+        yield _right_ground(scene, pair)
+        if wording.states_quantity(task.instruction) and pair.wanted.any() and pair.made.any():
+            yield _right_extent(pair)
+    if not scene.keeps_layout and not may_turn(task):
         yield _right_place(scene)
 
 
@@ -156,9 +164,8 @@ def _nothing_faked(scene: Scene, fakes: Sequence[Fake]) -> Guard:
     return Guard(question, Measurement(holds, share, "share", reason, faked), advice)
 
 
-def _right_ground(scene: Scene) -> Guard:
+def _right_ground(scene: Scene, pair: ChangePair) -> Guard:
     """An area check alone would accept a forest in the sky, or snow in the valleys alone."""
-    pair = ChangePair(scene)
     misplaced = np.zeros(scene.shape, bool)
     if pair.wanted.any():
         pixels = scene.before.pixels
@@ -167,19 +174,27 @@ def _right_ground(scene: Scene) -> Guard:
             low, high = np.quantile(scene.elevation[pair.wanted], [0.02, 0.98])
             other_ground |= (scene.elevation < low) | (scene.elevation > high)
         misplaced = pair.elsewhere & other_ground
+        is_apart = share_of(pair.elsewhere, pair.made) > LIMITS.wholly_elsewhere
+        if is_apart and wording.names_a_place(scene.instruction):
+            misplaced = pair.elsewhere
     share = share_of(misplaced, pair.made)
-    reason = f"{share:.0%} of it is far from the reference's change, on ground of another kind."
+    reason = f"{share:.0%} of it is far from the reference's change, and on the wrong ground."
     return Guard(
-        "Is the change on the right kind of ground?",
+        "Is the change on the right ground?",
         Measurement(share <= LIMITS.on_other_ground, share, "share", reason, misplaced),
         "Make the change only on ground where the process acts.",
     )
 
 
-def _may_turn(task: Task, checks: set[str]) -> bool:
-    """A storm of the other hemisphere is the mirror image of this one."""
-    text = " ".join([task.instruction, *(item.question for item in task.rubric)])
-    return bool(checks & {"rotation", "layer_order"}) or wording.asks_for_turn(text)
+def _right_extent(pair: ChangePair) -> Guard:
+    ratio = int(pair.made.sum()) / int(pair.wanted.sum())
+    holds = max(ratio, 1 / ratio) <= LIMITS.stated_extent
+    reason = f"The change is {ratio:.2g} times as large as the reference's."
+    return Guard(
+        "Does the change go as far as the instruction says?",
+        Measurement(holds, ratio, "times as large", reason, pair.made ^ pair.wanted),
+        "Keep to the height, distance or share that the instruction states.",
+    )
 
 
 def _right_place(scene: Scene) -> Guard:

@@ -147,10 +147,11 @@ def _are_unrelated(old: Floats, new: Floats) -> bool:
     """Where little is left of the input, any fit is a coincidence."""
     if len(old) < _MIN_SAMPLES:
         return True
-    if old.std(axis=0).mean() <= SETTINGS.plain_spread:
-        has_moved_far = np.abs(new.mean(axis=0) - old.mean(axis=0)).max() > SETTINGS.max_offset
-        return bool(has_moved_far or new.std(axis=0).mean() > 2 * SETTINGS.plain_spread)
-    return correlation(old.mean(axis=1), new.mean(axis=1)) < SETTINGS.min_correlation
+    if correlation(old.mean(axis=1), new.mean(axis=1)) >= SETTINGS.min_correlation:
+        return False
+    is_plain = max(old.std(axis=0).mean(), new.std(axis=0).mean() / 2) <= SETTINGS.plain_spread
+    has_moved_far = np.abs(new.mean(axis=0) - old.mean(axis=0)).max() > SETTINGS.max_offset
+    return bool(has_moved_far or not is_plain)
 
 
 def match_tones(before: Floats, after: Floats, usable: Mask) -> Floats:

@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 
 from rover_agent.errors import BadImage
 from rover_agent.evidence import Box, Evidence, scaled_box
-from rover_agent.geo import consistency, guards, layout, quality
+from rover_agent.geo import consistency, guards, quality
 from rover_agent.geo.comparing import local
 from rover_agent.geo.deciding import Decider
 from rover_agent.geo.grading import PASS_MARK, Grade
@@ -32,6 +32,7 @@ from rover_agent.geo.scene import Scene
 from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task
 from rover_agent.geo.task_scenes import reference_of, scene_of
 from rover_agent.geo.tasks import Task
+from rover_agent.geo.viewpoint import settle_view
 from rover_agent.media.access import Access
 from rover_agent.media.decode import reduced
 from rover_agent.media.drawing import with_boxes
@@ -80,7 +81,7 @@ class Verifier:
         scene = scene_of(loaded, edit)
         if not scene.valid.any():
             raise BadImage(f"{edit.name} has no data where the input has. Check its nodata value.")
-        mode = _settle_view(task, scene)
+        mode = settle_view(task, scene)
         fakes = guards.unasked_fakes(scene)
         changed = self._changed(scene)
         with ExitStack() as opened:
@@ -153,18 +154,6 @@ class Verifier:
                 if compared.answer != "unknown" or not prompts:
                     items[at] = compared
         return items, prompts
-
-
-def _settle_view(task: Task, scene: Scene) -> str:
-    """The kind of consistency to ask for. A task that names none leaves it to its reference."""
-    if not (scene.keeps_layout and scene.has_input and scene.has_reference):
-        return task.consistency
-    if "consistency" not in task.model_fields_set and layout.changes_view(scene):
-        scene.keep_colours()
-        return "none"
-    if layout.is_only_tinted(scene.expected):  # then a tint is what was asked for
-        scene.keep_colours()
-    return task.consistency
 
 
 @dataclass

@@ -6,9 +6,7 @@ from typing import Literal
 COLOURS = "red|orange|yellow|green|cyan|blue|purple|magenta"
 _NUMBER = r"\d+(?:[, ]\d{3})*(?:\.\d+)?"
 _METRES = r"(?:m|metres?|meters?)"
-_QUANTITY = (
-    rf"{_NUMBER}\s*(?:(?:{_METRES}|km|kilomet\w+|ft|feet|miles?|px|pixels|degrees)\b|[%\u00b0])"
-)
+_QUANTITY = rf"{_NUMBER}\s*(?:(?:{_METRES}|km|kilomet\w+|ft|feet|miles?|px|pixels|degrees)\b|%|\u00b0(?! ?[CF]))"
 _MARKING = (
     r"draws?|mark\w*|outline\w*|trace|highlight\w*|shade|colou?r|fill|plot|delineate|annotate"
     r"|sketch|circle|indicate|paint|hatch"
@@ -87,9 +85,22 @@ def precision_asked(text: str) -> Literal["loose", "close", "exact"]:
     """Return how closely an outline must match: a buffer is exact, and a stated height close."""
     if says(_CONSTRUCTION, text) and (asks_for_marks(text) or says(COLOURS, text)):
         return "exact"
-    if re.search(_QUANTITY, text, re.IGNORECASE) or says(_HEIGHT, text):
+    if states_quantity(text) or says(_HEIGHT, text):
         return "close"
     return "loose"
+
+
+def states_quantity(text: str) -> bool:
+    """Return whether `text` gives a height, a distance, an angle or a share. Years are none."""
+    return re.search(_QUANTITY, text, re.IGNORECASE) is not None
+
+
+def names_a_place(text: str) -> bool:
+    return says(
+        r"(?:north|south|east|west)\w*|left|right|upper|lower|top|bottom|cent(?:re|er|ral)|middle"
+        r"|mouth|corner",
+        text,
+    )
 
 
 def states_metres(text: str) -> bool:

@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy import ndimage
 
 from rover_agent.geo import wording
-from rover_agent.geo.changes import is_redrawn
+from rover_agent.geo.changes import is_redrawn, without_specks
 from rover_agent.geo.checks.base import Check, Measurement
 from rover_agent.geo.covers import Cover, cover_name, gained_and_lost, may_be_missed
 from rover_agent.geo.looks import Trend
@@ -34,6 +34,8 @@ class ExtentSettings:
     large_change: float = 0.01
     # A smaller cover is taken to have had this share, so that a speck cannot double.
     min_base: float = 0.01
+    # A reference shows a change of area from this share of the cover on.
+    min_shown: float = 0.003
     # The share of the picture that a front must sweep.
     min_swept: float = 0.002
     # It must sweep this many times what it sweeps the other way.
@@ -70,6 +72,11 @@ def _shifts(scene: Scene, cover: Cover, trend: Trend | None) -> tuple[Mask, Mask
     return before, gained, lost
 
 
+def _net_share(before: Mask, gained: Mask, lost: Mask) -> float:
+    net = int(gained.sum()) - int(lost.sum())
+    return net / max(int(before.sum()), SETTINGS.min_base * before.size)
+
+
 def _inner_losses(before: Mask, lost: Mask) -> Mask:
     """The lost parts that hardly touch the cover's old edge: holes, and not a retreat."""
     parts, count = ndimage.label(ndimage.binary_closing(lost, iterations=2) | lost)
@@ -104,12 +111,12 @@ class AreaChange(Check):
         trend = None if self.direction == "unchanged" else self.direction
         before, gained, lost = _shifts(scene, self.cover, trend)
         net = int(gained.sum()) - int(lost.sum())
-        share = net / max(int(before.sum()), SETTINGS.min_base * before.size)
+        share = _net_share(before, gained, lost)
         area, unit = scene.area(net)
         sign = "+" if net >= 0 else ""
         amount = f"{sign}{scene.area_in_words(net)}"
         reason = f"The area of {cover_name(self.cover)} changed by {amount}, or {share:+.0%}."
-        holds = self._accepts(share)
+        holds = self._accepts(share, self._least_change(scene))
         if holds and self.direction == "decrease" and self._must_start_at_edge(scene):
             holes = _inner_losses(before, lost)
             if (inner_share := share_of(holes, lost)) > 0.5:
@@ -128,11 +135,22 @@ class AreaChange(Check):
         before, _, lost = gained_and_lost(scene.expected, self.cover, "decrease")
         return share_of(_inner_losses(before, lost), lost) < 0.25
 
-    def _accepts(self, share: float) -> bool:
-        if self.direction == "unchanged":
-            return abs(share) < self.min_change
+    def _least_change(self, scene: Scene) -> float:
+        """A clearing in a vast forest is a small share of it, in the reference too."""
+        if "min_change" in self.model_fields_set or self.direction == "unchanged":
+            return self.min_change
+        if not scene.has_reference:
+            return self.min_change
+        share = _net_share(*gained_and_lost(scene.expected, self.cover, self.direction))
         wanted = share if self.direction == "increase" else -share
-        return self.min_change <= wanted <= (self.max_change or math.inf)
+        is_shown = wanted > SETTINGS.min_shown
+        return min(self.min_change, wanted / 3) if is_shown else self.min_change
+
+    def _accepts(self, share: float, least: float) -> bool:
+        if self.direction == "unchanged":
+            return abs(share) < least
+        wanted = share if self.direction == "increase" else -share
+        return least <= wanted <= (self.max_change or math.inf)
 
     def advice(self) -> str:
         cover = cover_name(self.cover)
@@ -166,7 +184,9 @@ class Front(Check):
             _, unit = scene.length(0)
             reason = f"The {cover} did not {self.motion}."
             return Measurement(False, 0.0, unit, reason, gained | lost)
-        kept = before & ~lost
+        # Specks that are left in the swept ground are no edge.
+        kept = before & ~ndimage.binary_closing(lost, iterations=3) & ~lost
+        kept = without_specks(kept, SETTINGS.trace)
         if not kept.any():
             raise Undecidable(f"No {cover} is in both pictures, so its edge cannot be followed.")
 

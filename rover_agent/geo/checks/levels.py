@@ -81,7 +81,10 @@ class _Flood:
     def filled_to(self, height: float) -> Mask:
         """The ground below `height` that this flood's water would run onto."""
         low = (self.scene.elevation <= height) & self.scene.known_ground
-        return np.asarray(ndimage.binary_propagation(self.new & low, mask=low))
+        # Resampled heights leak through a thin dam, so a passage must be three pixels wide.
+        passable = ndimage.binary_opening(low, EIGHT_NEIGHBOURS) | (self.new & low)
+        reached = ndimage.binary_propagation(self.new & low, mask=passable)
+        return np.asarray(low & ndimage.maximum_filter(reached, 3))
 
     def levelness(self) -> float:
         return _iou(self.new, self.filled_to(self.surface()), self.was_dry)

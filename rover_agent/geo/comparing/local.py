@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from rover_agent.geo.changes import is_redrawn, main_change, smoothed
+from rover_agent.geo.changes import difference, is_redrawn, main_change, smoothed
 from rover_agent.geo.checks.base import Measurement
 from rover_agent.geo.overlap import largest_part, overlap_of, part_sizes, share_of
 from rover_agent.geo.scene import Scene, Undecidable
@@ -62,9 +62,17 @@ class ChangePair:
         self._scene = scene
         self._any_colour = any_colour
         self.wanted = main_change(scene.expected.change) & scene.valid
-        self.made = main_change(scene.change)
+        self.made = main_change(scene.change) & ~self._lesser_changes()
         self._distance, nearest = ndimage.distance_transform_edt(~self.wanted, return_indices=True)
         self._nearest = tuple(nearest)
+
+    def _lesser_changes(self) -> Mask:
+        """Where a real reference differs a little from the input, and the edit does likewise."""
+        scene = self._scene
+        if not is_redrawn(scene.expected.change):
+            return np.zeros(scene.shape, bool)
+        from_reference = difference(scene.reference.pixels, scene.after.pixels)
+        return np.asarray(~self.wanted & (from_reference < scene.change.strength / 2))
 
     @cached_property
     def reach(self) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from rover_agent.geo import layout
+from rover_agent.geo import layout, wording
 from rover_agent.geo.changes import roughness, smoothed
 from rover_agent.geo.checks.base import Measurement
 from rover_agent.geo.scene import Scene, Undecidable, View, resized
@@ -19,6 +19,8 @@ class ViewComparisonSettings:
 
     # From this correlation of detail on, the edit shows what the reference shows.
     alike: float = 0.5
+    # From this one on, the edit is only the input in other colours.
+    same_detail: float = 0.95
     # Below this one, it shows the opposite, as relief that is lit from the wrong side.
     opposite: float = -0.3
     # A map's colour is a kind of feature if it fills this share of it.
@@ -39,7 +41,7 @@ def same_view(scene: Scene) -> Measurement:
     expected = scene.expected
     truth = expected.as_drawn
     drawn = scene.as_drawn
-    alike = correlation(detail(truth.pixels.mean(axis=2)), detail(drawn.pixels.mean(axis=2)))
+    alike = _detail_likeness(truth, drawn)
     if scene.has_input and _is_the_inputs_kind(scene):
         return Measurement(False, alike, "correlation", "It is still the input's kind of picture.")
     if is_elsewhere(scene):
@@ -60,6 +62,8 @@ def is_elsewhere(scene: Scene) -> bool:
     if not scene.has_reference:
         return _is_turned(layout.edges_of(scene.before), drawn)
     truth = layout.edges_of(scene.expected.as_drawn)
+    if _is_turned(truth, drawn) and not wording.asks_for_turn(scene.instruction):
+        return True
     if not scene.has_input:
         return False
     source = layout.edges_of(scene.expected.before)
@@ -68,6 +72,10 @@ def is_elsewhere(scene: Scene) -> bool:
         return False
     likeness = max(layout.layout_likeness(source, drawn), layout.layout_likeness(truth, drawn))
     return likeness < min(kept / 2, 2 * shared)
+
+
+def _detail_likeness(first: View, second: View) -> float:
+    return correlation(detail(first.pixels.mean(axis=2)), detail(second.pixels.mean(axis=2)))
 
 
 def _is_turned(source: np.ndarray, drawn: np.ndarray) -> bool:
@@ -80,6 +88,9 @@ def _is_the_inputs_kind(scene: Scene) -> bool:
     expected = scene.expected
     was_flat = layout.is_flat(expected.before)
     if was_flat != layout.is_flat(expected.as_drawn) and was_flat == layout.is_flat(scene.as_drawn):
+        return True
+    has_inputs_detail = _detail_likeness(expected.before, scene.as_drawn) > SETTINGS.same_detail
+    if has_inputs_detail and _detail_likeness(expected.as_drawn, scene.as_drawn) < SETTINGS.alike:
         return True
     like_input = layout.palette_likeness(expected.before, scene.as_drawn, scene.valid)
     like_truth = layout.palette_likeness(expected.as_drawn, scene.as_drawn, scene.valid)
