@@ -7,7 +7,8 @@ from rover_agent.geo.fakes.paint import Paint
 from rover_agent.geo.fakes.shapes import find_shapes
 from rover_agent.geo.fakes.text import find_text
 from rover_agent.geo.fakes.veils import find_veils
-from rover_agent.geo.scene import Scene
+from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
 
 FakeKind = Literal["text", "shape", "cloud", "shadow"]
@@ -33,9 +34,16 @@ def find_fakes(scene: Scene) -> list[Fake]:
     if not paint.mask.any():
         return []
     found = [Fake("text", mask) for mask in find_text(paint)]
-    found += [Fake(kind, mask) for kind, mask in find_veils(paint)]
+    found += [Fake(kind, mask) for kind, mask in find_veils(paint, _heights(scene))]
     found += [Fake("shape", mask) for mask in find_shapes(paint, scene.region)]
     return _merged(found)
+
+
+def _heights(scene: Scene) -> Floats | None:
+    try:
+        return scene.elevation
+    except Undecidable:
+        return None
 
 
 def _merged(found: list[Fake]) -> list[Fake]:

@@ -1,7 +1,9 @@
 """Lines of lettering in a layer of ink, at any angle."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from scipy.sparse import csgraph
 
 from rover_agent.geo.changes import EIGHT_NEIGHBOURS
 from rover_agent.geo.fakes.glyphs import BAR, STRIP_HEIGHT, Match, read_strip
-from rover_agent.geo.fakes.morphology import Points, dilated, opened, points_of, widened
+from rover_agent.geo.fakes.morphology import Points, dilated, eroded, opened, points_of, widened
 from rover_agent.geometry import Floats
 
 
@@ -42,18 +44,24 @@ class TextLineSettings:
     max_stray_ink: float = 0.33
     # The most ink in blocks too thick to be strokes, as houses and floes are.
     max_solid: float = 0.2
+    # The fewest strokes that a row crosses in a length of one height.
+    min_strokes: float = 0.75
     # A letter has ink on this share of its rows.
     min_span: float = 0.7
     # The slants of upright and of italic letters.
     slants: tuple[float, ...] = (0.0, 0.2)
     # The fewest different letters, apart from bars.
     min_letters: int = 3
+    # The largest share of the letters that may be the same one.
+    max_repeats: float = 0.4
     # The letters' mean correlation with their templates must reach `min_likeness`, and more by
     # `short_penalty` over their number, since a short word is more easily matched by chance.
     min_likeness: float = 0.6
     short_penalty: float = 0.4
     # A part of a line must match better by this than a whole one.
     part_penalty: float = 0.04
+    # So must letters that stand far apart, as a row of other things does.
+    spacing_penalty: float = 0.04
 
 
 TEXT_LINES = TextLineSettings()
@@ -100,6 +108,9 @@ def ink_groups(ink: Floats) -> Iterator[InkGroup]:
         is_member = np.zeros(count + 1, bool)
         is_member[kept[members] + 1] = True
         own = is_member[marks[window]]
+        # No more is spent on a group that is mostly solid: a lake, a field or a plate.
+        if eroded(own, min(own.shape) // 6 + 2).sum() > TEXT_LINES.max_solid * own.sum() / 4:
+            continue
         origin = np.array([window[1].start, window[0].start], float)
         yield InkGroup(ink[window] * dilated(own, 1), origin, points_of(own))
 
@@ -123,8 +134,11 @@ def lines_in(group: InkGroup) -> list[TextLine]:
     for angle in _likely_angles(group.points):
         along = np.array([np.cos(angle), np.sin(angle)])
         rows = group.points @ _below(along)
+        tried: set[tuple[float, float]] = set()
         for level in TEXT_LINES.row_levels:
-            lines = [_line(group, along, band) for band in _bands(rows, level)]
+            bands = [band for band in _bands(rows, level) if band not in tried]
+            tried.update(bands)
+            lines = [_line(group, along, rows, band) for band in bands]
             if any(lines):
                 return [line for line in lines if line]
     return []
@@ -166,18 +180,20 @@ def _bands(rows: Points, level: float) -> Iterator[tuple[float, float]]:
     blocks, _ = ndimage.label(profile > 0.05 * profile.max())
     for (block,) in ndimage.find_objects(blocks):
         own = profile[block]
-        runs, _ = ndimage.label(own > level * np.quantile(own, 0.75))
+        runs, _ = ndimage.label(own > level * np.sort(own)[len(own) * 3 // 4])
         for (run,) in ndimage.find_objects(runs):
             if run.stop - run.start >= TEXT_LINES.min_height:
                 offset = first + block.start - 0.5
                 yield offset + run.start, offset + run.stop
 
 
-def _line(group: InkGroup, along: Points, band: tuple[float, float]) -> TextLine | None:
+def _line(
+    group: InkGroup, along: Points, rows: Points, band: tuple[float, float]
+) -> TextLine | None:
     top, bottom = band
     height = bottom - top
     columns = group.points @ along
-    beyond = np.abs(group.points @ _below(along) - (top + bottom) / 2) - height / 2
+    beyond = np.abs(rows - (top + bottom) / 2) - height / 2
     inside = beyond < 0
     left = columns[inside].min() - 0.2 * height
     length = columns[inside].max() + 0.2 * height - left
@@ -225,15 +241,21 @@ def _is_strokes(strip: Floats) -> bool:
         return False
     # The rows cross at least one stroke for each letter.
     crossings = (ink[:, 1:] & ~ink[:, :-1]).sum(axis=1)
-    return bool(np.median(crossings) >= TEXT_LINES.min_letters)
+    fewest = max(TEXT_LINES.min_letters, TEXT_LINES.min_strokes * strip.shape[1] / STRIP_HEIGHT)
+    return bool(np.median(crossings) >= fewest)
 
 
 def _are_letters(matches: list[Match], strip: Floats) -> bool:
     """Whether the matches spell a word, or a part of one whose rest is lost against the ground."""
     letters = [_judged_by_span(match, strip) for match in matches if match.letter != BAR]
+    if len(letters) == TEXT_LINES.min_letters - 1 and len(matches) == TEXT_LINES.min_letters:
+        # A short word with a bar, such as "ICE".
+        return _is_word(letters, is_whole=True, min_different=len(letters))
     for count in range(len(letters), max(TEXT_LINES.min_letters, len(letters) // 2) - 1, -1):
         for first in range(len(letters) - count + 1):
-            if _is_word(letters[first : first + count], is_whole=count == len(letters)):
+            if _is_word(
+                letters[first : first + count], count == len(letters), TEXT_LINES.min_letters
+            ):
                 return True
     return False
 
@@ -244,12 +266,19 @@ def _judged_by_span(match: Match, strip: Floats) -> Match:
     return match._replace(likeness=match.likeness * min(1, span / TEXT_LINES.min_span))
 
 
-def _is_word(letters: list[Match], is_whole: bool) -> bool:
+def _is_word(letters: list[Match], is_whole: bool, min_different: int) -> bool:
     different = len({match.letter.lower() for match in letters})
-    if different < TEXT_LINES.min_letters:
+    if different < min_different:
+        return False
+    # A row of like things, such as arrows or houses, reads as one letter over and over.
+    repeats = max(Counter(match.letter for match in letters).values())
+    if repeats > max(2, TEXT_LINES.max_repeats * len(letters)):
         return False
     likeness = sum(match.likeness * match.ink for match in letters)
     likeness /= sum(match.ink for match in letters)
     if not is_whole:
         likeness -= TEXT_LINES.part_penalty
+    gaps = [later.start - earlier.stop for earlier, later in pairwise(letters)]
+    if np.median(gaps) > STRIP_HEIGHT / 4:
+        likeness -= TEXT_LINES.spacing_penalty
     return likeness >= TEXT_LINES.min_likeness + TEXT_LINES.short_penalty / different

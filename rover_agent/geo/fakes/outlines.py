@@ -81,6 +81,8 @@ def _main_angle(points: Points, normals: Points) -> float:
 
 def _side(points: Points, normals: Points, extent: Points, outward: Points) -> float:
     offsets = np.sort(points[normals @ outward > 0.9] @ outward)
+    # A straight piece of a shore, with much of the region beyond it, is not a side.
+    offsets = offsets[offsets > np.quantile(extent @ outward, 0.85) - 2]
     if len(offsets) < 6:
         return float((extent @ outward).max())
     stops = np.searchsorted(offsets, offsets + 2)

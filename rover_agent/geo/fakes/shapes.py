@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from skimage.measure import find_contours
 
+from rover_agent.geo.fakes.fills import is_pasted
 from rover_agent.geo.fakes.morphology import (
     Points,
     Window,
@@ -17,12 +18,12 @@ from rover_agent.geo.fakes.morphology import (
     filled,
     largest_parts,
     opened,
-    points_of,
+    touching,
     widened,
 )
 from rover_agent.geo.fakes.outlines import Figure, fit_ellipse, fit_rectangle
 from rover_agent.geo.fakes.paint import Levels, Paint, distance
-from rover_agent.media.alignment import Mask, correlation, detail
+from rover_agent.media.alignment import Mask
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class PastedShapeSettings:
     max_aspect: float = 7.0
     # The regions that are tried in each layer, the largest first.
     max_regions: int = 4
+    # The longest outline that is fitted, over the root of its area. A square's is 4.
+    max_raggedness: float = 10.0
     # A flat fill is within this of its colour.
     colour_tolerance: int = 14
     # The step across an outline is measured this far to either side, and must be this large.
@@ -45,6 +48,8 @@ class PastedShapeSettings:
     relative_tolerance: float = 0.004
     # A feathered outline may stray this many times as far.
     feathered_slack: float = 1.8
+    # A curved figure is this many times as large as its tolerance.
+    min_curved_size: float = 36.0
     # A figure counts if new edges run along this share of it...
     whole_share: float = 0.78
     # ...or along this share, and `min_explained` of the region's new edges are on it.
@@ -52,13 +57,7 @@ class PastedShapeSettings:
     min_explained: float = 0.86
     # No more of a figure may follow edges that the input had already.
     max_old_share: float = 0.2
-    # Among other changes, a shape's fill varies by no more than this.
-    flat_spread: float = 5.0
-    # A fill that correlates so with the input shows the same place, at another time...
-    same_place: float = 0.2
-    # ...unless it correlates so well that it is the input under a translucent colour.
-    translucent: float = 0.93
-    # So many shapes are a pattern, such as houses or fields.
+    # So many regions of one size are a pattern, such as houses or fields.
     pattern_count: int = 5
 
 
@@ -74,6 +73,8 @@ class _Outline:
     # Where the edit drew an edge, and where the outline follows an edge of the input.
     is_new: Mask
     is_old: Mask
+    # The size of the input's own step across it.
+    old_step: np.ndarray
     spacing: float
     is_feathered: bool
 
@@ -91,9 +92,9 @@ def find_shapes(paint: Paint, region: Mask | None) -> list[Mask]:
                 continue
             tried.append((window, int(part.sum())))
             shape = _shape_of(paint, window, part, region)
-            if shape is not None:
+            if shape is not None and not _is_one_of_many(layer, int(part.sum())):
                 shapes.append(shape)
-    return shapes if len(shapes) < PASTED.pattern_count else []
+    return shapes
 
 
 def _layers(paint: Paint) -> Iterator[Mask]:
@@ -107,11 +108,14 @@ def _layers(paint: Paint) -> Iterator[Mask]:
         flat = opened((away <= PASTED.colour_tolerance) & paint.enclosed, 2)
         yield flat
         if rank < 2:
-            yield opened(closed(paint.mask & (away > 2 * PASTED.colour_tolerance), 1), 3)
+            yield opened(closed(paint.enclosed & (away > 2 * PASTED.colour_tolerance), 1), 3)
 
 
 def _shape_of(paint: Paint, window: Window, part: Mask, region: Mask | None) -> Mask | None:
-    outline = _outline_of(paint, window, filled(part))
+    whole = filled(part)
+    if (whole & ~eroded(whole, 1)).sum() > PASTED.max_raggedness * np.sqrt(whole.sum()):
+        return None
+    outline = _outline_of(paint, window, whole)
     if outline.is_new.sum() * outline.spacing < PASTED.min_side * 2:
         return None
     tolerance = PASTED.tolerance + PASTED.relative_tolerance * np.sqrt(part.sum())
@@ -126,7 +130,7 @@ def _shape_of(paint: Paint, window: Window, part: Mask, region: Mask | None) -> 
         rows, columns = np.mgrid[wide]
         grid = np.stack([columns.ravel(), rows.ravel()], axis=1).astype(np.float64)
         depth = -figure.distances(grid).reshape(rows.shape)
-        if _is_pasted(paint, wide, depth, region) and not _is_annulus(part):
+        if not _is_annulus(paint.mask[wide], depth) and is_pasted(paint, wide, depth, region):
             mask = np.zeros(paint.shape, bool)
             rim = 10 if outline.is_feathered else 3
             mask[wide] = depth > -rim
@@ -163,7 +167,7 @@ def _outline_of(paint: Paint, window: Window, part: Mask) -> _Outline:
     near = _step(paint.after, points, reach * 2 / 3) - _step(paint.before, points, reach * 2 / 3)
     far = _step(paint.after, points, 2 * reach) - _step(paint.before, points, 2 * reach)
     is_feathered = np.abs(near[:, is_new]).sum() < 0.7 * np.abs(far[:, is_new]).sum()
-    return _Outline(points, normals, is_new, is_old, spacing, bool(is_feathered))
+    return _Outline(points, normals, is_new, is_old, old, spacing, bool(is_feathered))
 
 
 def _sampled(values: NDArray[np.generic], points: Points) -> np.ndarray:
@@ -188,64 +192,54 @@ def _follows(outline: _Outline, figure: Figure, tolerance: float) -> bool:
     shortest, longest = np.sort(2 * figure.radii)
     if shortest < PASTED.min_side or longest > PASTED.max_aspect * shortest:
         return False
+    # Any small blob is nearly round, so a curved figure must be large beside the tolerance.
+    is_curved = figure.rounding is None or figure.rounding > shortest / 4
+    if is_curved and np.sqrt(shortest * longest) < PASTED.min_curved_size * tolerance:
+        return False
     is_on = np.abs(figure.distances(outline.points)) <= tolerance
     drawn = is_on & outline.is_new
     share = drawn.sum() * outline.spacing / figure.perimeter
     old_share = (is_on & outline.is_old).sum() * outline.spacing / figure.perimeter
-    if share + old_share >= PASTED.whole_share and share > 1.5 * old_share:
+    # Rough ground has steps everywhere. But a bed that drops keeps one straight edge of its own.
+    min_ratio = 0.7 if figure.rounding is None else 1.5
+    if share + old_share >= PASTED.whole_share and share > min_ratio * old_share:
         return True
     if old_share > PASTED.max_old_share or share < PASTED.part_share:
         return False
-    if drawn.sum() < PASTED.min_explained * outline.is_new.sum():
+    # A shape that was clipped to the water leaves its figure along the input's shore.
+    is_shore = outline.old_step > 2 * np.median(outline.old_step[drawn]) + PASTED.min_step
+    stray = outline.is_new & ~is_on & ~is_shore
+    if drawn.sum() < PASTED.min_explained * (drawn.sum() + stray.sum()):
         return False
-    if figure.rounding is None:
-        return True
-    # One straight cut, or two parallel ones, make no rectangle: there must be a corner.
-    facing = np.abs(outline.normals[drawn] @ figure.axes.T) > 0.95
-    return bool((facing.sum(axis=0) * outline.spacing >= 0.7 * PASTED.min_side).all())
+    return figure.rounding is None or _has_corner(figure, outline.points[drawn], outline.spacing)
 
 
-def _is_annulus(part: Mask) -> bool:
-    """Whether the region is a rim of even width, as a shore leaves that moves."""
-    whole = filled(part)
-    for _, _hole in largest_parts(whole & ~part, 0.04 * whole.sum(), 1, margin=max(part.shape)):
-        shore = _hole & ~eroded(_hole, 1)
-        widths = ndimage.distance_transform_edt(np.pad(whole, 1))[1:-1, 1:-1][shore]
-        offset = points_of(_hole).mean(axis=0) - points_of(whole).mean(axis=0)
-        is_centred = np.hypot(*offset) < 0.1 * np.sqrt(whole.sum())
-        return bool(is_centred and widths.std() < 1 + 0.2 * widths.mean())
+def _has_corner(figure: Figure, drawn: Points, spacing: float) -> bool:
+    """One straight cut, or two that never meet, make no rectangle."""
+    local = (drawn - figure.centre) @ figure.axes.T
+    reach = (figure.rounding or 0) + PASTED.min_side
+    for signs in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
+        from_corner = figure.radii - local * signs
+        near = from_corner[from_corner.max(axis=1) < reach]
+        sides = np.bincount(near.argmax(axis=1), minlength=2)
+        if sides.min() * spacing >= 0.7 * reach:
+            return True
     return False
 
 
-def _is_pasted(paint: Paint, window: Window, depth: np.ndarray, region: Mask | None) -> bool:
-    """Whether the fill is paint, and not a photograph of the same ground."""
-    inside = (depth > 4) & paint.valid[window]
-    painted = inside & eroded(closed(paint.mask[window], 2), 2)
-    if painted.sum() < max(0.2 * inside.sum(), 20):
+def _is_annulus(painted: Mask, depth: np.ndarray) -> bool:
+    """Whether the paint is a rim of even width, as a shore leaves that moves."""
+    inside = depth > 0
+    kept = opened(inside & ~painted, 2)
+    if kept.sum() < 0.04 * inside.sum():
         return False
-    after = paint.after[:, *window]
-    colours = after[:, painted]
-    spread = np.median(np.abs(colours - np.median(colours, axis=1, keepdims=True)).max(axis=0))
-    around = (depth < -7) & (depth > -12)
-    is_among_changes = around.any() and paint.mask[window][around].mean() > 0.5
-    is_redrawn = paint.limit > 30
-    if spread <= PASTED.flat_spread:
-        return not is_redrawn or bool(spread <= 2)
-    if is_redrawn:
-        return False
+    middle = touching(kept, depth > 0.9 * depth.max())
+    widths = depth[middle & ~eroded(middle, 1)]
+    return bool(widths.size and widths.std() < 1 + 0.25 * widths.mean())
 
-    old = detail(paint.before[:, *window].mean(axis=0, dtype=np.float32))
-    new = detail(after.mean(axis=0, dtype=np.float32))
-    core = inside & (depth > min(10, depth.max() / 2))
-    likeness = correlation(old[core], new[core])
-    if likeness >= PASTED.translucent:
-        return True
-    # A small patch correlates by chance.
-    if likeness >= PASTED.same_place + 8 / np.sqrt(core.sum() + 1):
-        return False
-    if is_among_changes:
-        outside = after[:, around]
-        return bool(np.median(np.abs(outside - np.median(outside, axis=1, keepdims=True))) < 10)
-    if region is not None and inside.sum() > 0.7 * region.sum():
-        return False
-    return bool(inside.sum() < 0.35 * paint.mask.size)
+
+def _is_one_of_many(layer: Mask, area: int) -> bool:
+    """Whether the layer is a pattern of such regions, as houses and fields are."""
+    parts, _ = ndimage.label(layer)
+    areas = np.bincount(parts[layer])
+    return bool(((areas > area / 2.5) & (areas < area * 2.5)).sum() >= PASTED.pattern_count)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
-from skimage.feature import match_template
 
+from rover_agent.geo.fakes.copies import likeness_elsewhere
 from rover_agent.geo.fakes.lines import TextLine, ink_groups, lines_in
 from rover_agent.geo.fakes.morphology import (
     Window,
@@ -20,7 +19,7 @@ from rover_agent.geo.fakes.morphology import (
     touching,
     window_of,
 )
-from rover_agent.geo.fakes.paint import Levels, Paint, distance, local_contrast
+from rover_agent.geo.fakes.paint import Levels, Paint, distance
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
 
@@ -34,7 +33,9 @@ class LabelSettings:
     # A thin stroke is no wider than twice this, and stands out from both sides by `min_contrast`.
     stroke_radius: int = 3
     min_contrast: int = 60
-    # Lettering is old if the input has it anywhere with this correlation.
+    # New letters stand out this many times as much as the same pixels did in the input.
+    min_gain: float = 1.3
+    # Lettering has only moved if the input has it elsewhere with this correlation.
     moved_likeness: float = 0.8
     # Letters, with their outline and rim, reach this many heights beyond their ink.
     rim: float = 0.2
@@ -81,7 +82,13 @@ def _ink_layers(paint: Paint, window: Window) -> Iterator[Floats]:
         is_near = dilated((away <= LABELS.colour_tolerance) & enclosed, 1)
         yield (1 - _share_of_peak(away, 2 * LABELS.colour_tolerance)) * is_near
 
-    # ...unless they are too thin to reach it.
+    # ...or by not having the commonest colour, which is that of a plate or of a wider change...
+    for colour in paint.colours[:1]:
+        away = distance(after, colour)
+        ground = filled(opened(away <= LABELS.colour_tolerance, 1) & enclosed)
+        yield _share_of_peak(away, 2 * LABELS.colour_tolerance) * ground
+
+    # ...or, if they are thin, by being lighter or darker than both their sides.
     brightness = after.sum(axis=0, dtype=np.int16) // 3
     for side in (brightness, 255 - brightness):
         ridges = side - opened(side, LABELS.stroke_radius)
@@ -101,19 +108,16 @@ def _was_added(paint: Paint, line: TextLine, letters: Mask) -> bool:
     new = paint.after[:, *window]
     ink = np.zeros(paint.shape, bool)
     ink[line.points[:, 1].astype(int), line.points[:, 0].astype(int)] = True
-    edge = ink[window] & ~eroded(ink[window], 1)
-    if local_contrast(new, 1)[edge].mean() < 0.9 * local_contrast(old, 1)[edge].mean():
+    ink = ink[window]
+    if _legibility(new, ink) < LABELS.min_gain * _legibility(old, ink):
         return False
-    channel = int(new.std(axis=(1, 2)).argmax())
-    step = 2 if line.height >= 10 else 1
-    picture = _reduced(paint.before[channel], step)
-    likeness = match_template(picture, _reduced(new[channel], step))
-    # Flat ground gives correlations that are only rounding errors.
-    return bool(likeness[likeness <= 1.001].max(initial=0) < LABELS.moved_likeness)
+    return likeness_elsewhere(paint, window) < LABELS.moved_likeness
 
 
-def _reduced(plane: Levels, step: int) -> np.ndarray:
-    return np.asarray(ndimage.uniform_filter(plane.astype(np.float64), step + 1)[::step, ::step])
+def _legibility(planes: Levels, ink: Mask) -> float:
+    """How far the letters differ from the ground just beside them."""
+    beside = dilated(ink, 2) & ~ink
+    return float(np.abs(planes[:, ink].mean(axis=1) - planes[:, beside].mean(axis=1)).max())
 
 
 def _whole_label(paint: Paint, line: TextLine, letters: Mask) -> Mask:

@@ -52,8 +52,9 @@ class VeilSettings:
     min_edge_width: float = 6.0
     # The share of the veil's edge that is soft.
     min_soft_share: float = 0.6
-    # The typical change of the ground just beyond a veil.
-    max_outside_change: float = 0.03
+    # Just beyond a veil, fine detail changes by no more than this level and this share of itself.
+    outside_noise: float = 0.003
+    max_outside_change: float = 0.4
     # The fine detail that a veil may add of its own.
     max_new_detail: float = 0.014
     # Where the input has this much detail, a shadow keeps it with this correlation.
@@ -61,6 +62,10 @@ class VeilSettings:
     kept_texture: float = 0.75
     # A veil whose slope predicts the ground's shading this well follows the relief, as snow does.
     max_relief: float = 0.4
+    # So does one whose opacity correlates this well with a known elevation...
+    max_height_likeness: float = 0.8
+    # ...and one that keeps this share more of the shading than its opacity lets through.
+    extra_shading: float = 0.25
 
 
 VEILS = VeilSettings()
@@ -78,8 +83,8 @@ class _Pictures:
         return _Pictures(self.before[:, *window], self.after[:, *window], self.valid[window])
 
 
-def find_veils(paint: Paint) -> list[tuple[VeilKind, Mask]]:
-    """Return the kind and the mask of each cloud and shadow."""
+def find_veils(paint: Paint, heights: Floats | None) -> list[tuple[VeilKind, Mask]]:
+    """Return the kind and the mask of each cloud and shadow. `heights` is the ground's, if known."""
     zoom = min(1.0, _SIDE / max(paint.shape))
     shape = (max(2, round(paint.shape[0] * zoom)), max(2, round(paint.shape[1] * zoom)))
     valid = resized(paint.valid, shape) > 0.99
@@ -92,6 +97,10 @@ def find_veils(paint: Paint) -> list[tuple[VeilKind, Mask]]:
         min_area = VEILS.min_share * veiled.size
         for window, part in largest_parts(veiled, min_area, VEILS.max_veils, margin=12):
             if not _is_veil(pictures.within(window), grey, opacity[window], part):
+                continue
+            if heights is not None and _follows_height(
+                resized(heights, shape)[window], opacity[window], part
+            ):
                 continue
             mask = np.zeros(shape, bool)
             mask[window] = part
@@ -145,10 +154,11 @@ def _is_veil(pictures: _Pictures, grey: float, opacity: Floats, part: Mask) -> b
         return False
     if np.abs(_fine(new) - expected)[inner].mean() > VEILS.max_new_detail:
         return False
-    if _follows_relief(old, smooth, part, peak):
-        return False
     if grey > 0:
-        return True
+        is_snow = _follows_relief(old, smooth, part, peak) or _keeps_shading(
+            old, new, opacity, inner
+        )
+        return not is_snow
     if np.median(opacity[core]) > VEILS.max_shadow:
         return False
     texture = _fine(old)[inner]
@@ -162,7 +172,7 @@ def _fine(values: Floats) -> Floats:
 
 
 def _has_soft_edge(opacity: Floats, part: Mask, peak: float) -> bool:
-    dense = opacity > 0.4 * peak
+    dense = closed(opacity > 0.4 * peak, 1)
     edge = dense & ~eroded(dense, 1) & dilated(part, 2)
     if edge.sum() < 20:
         return False
@@ -176,8 +186,10 @@ def _ends_on_kept_ground(pictures: _Pictures, part: Mask) -> bool:
     around = dilated(part, 6) & ~dilated(part, 1) & pictures.valid
     if not around.any():
         return False
-    change = np.abs(pictures.after - pictures.before).max(axis=0)
-    return bool(np.median(change[around]) <= VEILS.max_outside_change)
+    old = pictures.before.mean(axis=0)
+    change = np.quantile(np.abs(_fine(pictures.after.mean(axis=0) - old))[around], 0.7)
+    texture = np.quantile(np.abs(_fine(old))[around], 0.7)
+    return bool(change <= VEILS.outside_noise + VEILS.max_outside_change * texture)
 
 
 def _follows_relief(ground: Floats, opacity: Floats, part: Mask, peak: float) -> bool:
@@ -185,13 +197,33 @@ def _follows_relief(ground: Floats, opacity: Floats, part: Mask, peak: float) ->
     rim = part & (opacity > 0.15 * peak) & (opacity < 0.85 * peak)
     if rim.sum() < 20:
         return False
-    shading = (_blurred(ground) - ndimage.uniform_filter(ground, 31))[rim]
-    slopes = np.stack([slope[rim] for slope in np.gradient(opacity)], axis=1)
+    shading = (_blurred(ground) - ndimage.uniform_filter(ground, 61))[rim]
+    slopes = np.stack([slope[rim] for slope in np.gradient(_blurred(opacity))], axis=1)
+    # A few steep pixels must not decide.
+    steepness = np.hypot(*slopes.T)[:, None]
+    slopes = slopes / (steepness + np.median(steepness) + 1e-6)
     weights = np.linalg.lstsq(slopes, shading - shading.mean(), rcond=None)[0]
     return correlation(slopes @ weights, shading) > VEILS.max_relief
 
 
+def _follows_height(heights: Floats, opacity: Floats, part: Mask) -> bool:
+    """Snow thickens with height, and water with depth."""
+    rim = part & (opacity < 0.85 * np.quantile(opacity[part], 0.9))
+    return abs(correlation(heights[rim], opacity[rim])) > VEILS.max_height_likeness
+
+
+def _keeps_shading(old: Floats, new: Floats, opacity: Floats, core: Mask) -> bool:
+    """Snow hides the ground's colour but not its shading. A cloud hides both alike."""
+    # Where the opacity still rises, that hides the shading.
+    core = eroded(core & (opacity > 0.9 * np.quantile(opacity[core], 0.7)), 3)
+    shading = (old - ndimage.uniform_filter(old, 7))[core]
+    kept = (new - ndimage.uniform_filter(new, 7))[core]
+    if correlation(shading, kept) < VEILS.kept_texture:
+        return False
+    return bool(kept.std() / shading.std() > 1 - np.median(opacity[core]) + VEILS.extra_shading)
+
+
 def _with_rim(mask: Mask, opacity: Floats, fits: Mask) -> Mask:
     """The veil with its faintest rim, and with the ground under it that it hardly changes."""
-    faint = (opacity > VEILS.rim_opacity / 3) & fits & dilated(mask, 20)
+    faint = (opacity > VEILS.rim_opacity / 3) & dilated(fits, 1) & dilated(mask, 40)
     return dilated(filled(closed(touching(faint | mask, mask), 4)), 2)
