@@ -43,6 +43,8 @@ class PastedShapeSettings:
     # The step across an outline is measured this far to either side, and must be this large.
     step_reach: float = 3.0
     min_step: float = 10.0
+    # An edge is the input's own if its step there was this share of the one that the edit added.
+    old_step_share: float = 0.6
     # An outline strays from its figure by this, and by a share of its size.
     tolerance: float = 0.75
     relative_tolerance: float = 0.004
@@ -161,7 +163,11 @@ def _outline_of(paint: Paint, window: Window, part: Mask) -> _Outline:
     old = np.abs(old_step).max(axis=0)
     new = np.abs(new_step).max(axis=0)
     shows = _is_in_picture(paint.valid, points + reach)
-    is_old = shows & (old > PASTED.min_step) & (old > 0.6 * added)
+    is_old = shows & (old > PASTED.min_step) & (old > PASTED.old_step_share * added)
+    # Rough ground has steps too, but not just where the paint ends.
+    old_close = _step(paint.before, points, reach / 3)
+    added_close = np.abs(_step(paint.after, points, reach / 3) - old_close).max(axis=0)
+    is_old &= np.abs(old_close).max(axis=0) > PASTED.old_step_share * added_close
     is_new = shows & ~is_old & (new > PASTED.min_step)
 
     near = _step(paint.after, points, reach * 2 / 3) - _step(paint.before, points, reach * 2 / 3)
@@ -211,7 +217,9 @@ def _follows(outline: _Outline, figure: Figure, tolerance: float) -> bool:
     stray = outline.is_new & ~is_on & ~is_shore
     if drawn.sum() < PASTED.min_explained * (drawn.sum() + stray.sum()):
         return False
-    return figure.rounding is None or _has_corner(figure, outline.points[drawn], outline.spacing)
+    if figure.rounding is None:
+        return True
+    return _has_corner(figure, outline.points[drawn & ~is_shore], outline.spacing)
 
 
 def _has_corner(figure: Figure, drawn: Points, spacing: float) -> bool:

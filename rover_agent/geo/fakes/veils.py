@@ -60,8 +60,10 @@ class VeilSettings:
     # Where the input has this much detail, a shadow keeps it with this correlation.
     textured: float = 0.008
     kept_texture: float = 0.75
+    # Ground whose brightness varies less than this shows no relief.
+    min_shading: float = 0.012
     # A veil whose slope predicts the ground's shading this well follows the relief, as snow does.
-    max_relief: float = 0.4
+    max_relief: float = 0.33
     # So does one whose opacity correlates this well with a known elevation...
     max_height_likeness: float = 0.8
     # ...and one that keeps this share more of the shading than its opacity lets through.
@@ -84,7 +86,7 @@ class _Pictures:
 
 
 def find_veils(paint: Paint, heights: Floats | None) -> list[tuple[VeilKind, Mask]]:
-    """Return the kind and the mask of each cloud and shadow. `heights` is the ground's, if known."""
+    """Return each cloud and shadow, with its mask. `heights` is the elevation, if it is known."""
     zoom = min(1.0, _SIDE / max(paint.shape))
     shape = (max(2, round(paint.shape[0] * zoom)), max(2, round(paint.shape[1] * zoom)))
     valid = resized(paint.valid, shape) > 0.99
@@ -197,8 +199,12 @@ def _follows_relief(ground: Floats, opacity: Floats, part: Mask, peak: float) ->
     rim = part & (opacity > 0.15 * peak) & (opacity < 0.85 * peak)
     if rim.sum() < 20:
         return False
-    shading = (_blurred(ground) - ndimage.uniform_filter(ground, 61))[rim]
-    slopes = np.stack([slope[rim] for slope in np.gradient(_blurred(opacity))], axis=1)
+    shading = (_blurred(ground) - ndimage.uniform_filter(ground, 21))[rim]
+    if shading.std() < VEILS.min_shading:
+        return False
+    # Only the finer bends count, since a cloud may end along a coast by chance.
+    bends = _blurred(opacity) - ndimage.uniform_filter(opacity, 21)
+    slopes = np.array(np.gradient(bends))[:, rim].T
     # A few steep pixels must not decide.
     steepness = np.hypot(*slopes.T)[:, None]
     slopes = slopes / (steepness + np.median(steepness) + 1e-6)
