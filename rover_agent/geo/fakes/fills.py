@@ -30,7 +30,7 @@ class FillSettings:
     # A fill shows things, and is not mere noise, if it varies by this much once it is blurred.
     structure: float = 7.0
     # Such a fill is a photograph if it covers this share of the picture or of the task's region...
-    photograph_share: float = 0.08
+    photograph_share: float = 0.12
     region_share: float = 0.7
     # ...unless the input has it elsewhere, with this correlation.
     cloned: float = 0.75
