@@ -20,9 +20,10 @@ if TYPE_CHECKING:
         Track,
     )
     from rover_agent.geo.auditing import audit_tasks
-    from rover_agent.geo.checks.base import Check, Measurement
+    from rover_agent.geo.checks.base import Check
     from rover_agent.geo.evaluation.runner import evaluate_edits
     from rover_agent.geo.judges import Judge
+    from rover_agent.geo.measurement import Measurement
     from rover_agent.geo.pack.writing import write_task_pack
     from rover_agent.geo.results import Verdict
     from rover_agent.geo.verifier import verify_edit
@@ -113,7 +114,7 @@ _HOMES = {
     "Judge": "geo.judges",
     "Lesson": "evidence",
     "Match": "catalog.results",
-    "Measurement": "geo.checks.base",
+    "Measurement": "geo.measurement",
     "MemoryView": "tools.memory_view",
     "PatchGrid": "perception.protocols",
     "Proposals": "perception.protocols",

@@ -102,7 +102,7 @@ def _noise(before: Floats, strength: Floats, valid: Mask) -> float:
     if not valid.any():
         return 0.0
     noise = float(np.quantile(strength[valid], PIXEL_CHANGE.noise_quantile))
-    if noise <= PIXEL_CHANGE.redrawn_noise:
+    if noise <= PIXEL_CHANGE.fading:
         return noise
     # Snow or a flood may cover most of a picture. Then texture that is untouched tells the noise.
     untouched = valid & (ndimage.maximum_filter(strength, 15) < PIXEL_CHANGE.untouched)

@@ -6,9 +6,10 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from rover_agent.geo import wording
-from rover_agent.geo.checks.base import Check, Measurement, is_built_in, measured
+from rover_agent.geo.checks.base import Check, is_built_in, measured
 from rover_agent.geo.checks.reference import Reference, RestKept, is_copy_of_reference
 from rover_agent.geo.judge_protocol import JudgeAnswer
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.questions import Reading, readings_of
 from rover_agent.geo.results import ItemResult, Location, reply_for
 from rover_agent.geo.scene import Scene, Undecidable
@@ -70,7 +71,8 @@ class Decider:
             check = check_from(reading.check)
         except (ValidationError, ValueError):  # a judge may name a cover that does not exist
             return None
-        if not self._is_trusted(check, reading):
+        # A user's check may have taken the name, and mean something else by it.
+        if not is_built_in(type(check)) or not self._is_trusted(check, reading):
             return None
         result = self._measured(item, check, by)
         is_settled = result.answer == "no" or (result.answer == "yes" and reading.is_whole)

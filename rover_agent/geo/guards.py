@@ -8,11 +8,11 @@ import numpy as np
 
 from rover_agent.geo import layout, wording
 from rover_agent.geo.changes import foreign_colours, main_change, without_specks
-from rover_agent.geo.checks.base import Measurement
 from rover_agent.geo.checks.extent import AreaChange, Front
 from rover_agent.geo.comparing.local import ChangePair
 from rover_agent.geo.comparing.views import is_elsewhere
 from rover_agent.geo.fakes.finding import Fake, find_fakes
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
 from rover_agent.geo.results import ItemResult
 from rover_agent.geo.scene import Scene
@@ -75,7 +75,7 @@ def _is_asked(fake: Fake, scene: Scene) -> bool:
         return True
     if fake.kind != "shape" or not _is_drawing(scene):
         return False
-    if not scene.has_reference:
+    if not scene.has_reference or not scene.expected.change.mask.any():
         return True
     wanted = main_change(scene.expected.change)
     return share_of(fake.mask & wanted, fake.mask | wanted) >= LIMITS.asked_shape
@@ -172,8 +172,8 @@ def _right_ground(scene: Scene, pair: ChangePair) -> Guard:
         other_ground = foreign_colours(pixels, pixels[pair.wanted], min_share=0.02)
         if scene.has_heights:
             low, high = np.quantile(scene.elevation[pair.wanted], [0.02, 0.98])
-            other_ground |= (scene.elevation < low) | (scene.elevation > high)
-        misplaced = pair.elsewhere & other_ground
+            misplaced = pair.made & ((scene.elevation < low) | (scene.elevation > high))
+        misplaced |= pair.elsewhere & other_ground
         is_apart = share_of(pair.elsewhere, pair.made) > LIMITS.wholly_elsewhere
         if is_apart and wording.names_a_place(scene.instruction):
             misplaced = pair.elsewhere

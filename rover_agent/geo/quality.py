@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from rover_agent.geo import wording
 from rover_agent.geo.changes import smoothed
 from rover_agent.geo.grading import Grade, GradeScale, grade
 from rover_agent.geo.layout import is_flat
@@ -207,7 +208,8 @@ def _seam(scene: Scene) -> Grade:
     # In a diagram, straight new edges are the drawing itself.
     is_plain = np.median(np.abs(ndimage.laplace(old))[scene.valid]) < SETTINGS.flat_laplacian
     is_diagram = is_plain or _longest(in_input) > SETTINGS.drawn_line
-    longest = 0.0 if is_diagram else _longest(seams)
+    is_drawing = is_diagram or wording.asks_for_marks(scene.instruction)
+    longest = 0.0 if is_drawing else _longest(seams)
     across, down = (lines & (lines.mean(axis=1, keepdims=True) > longest / 2) for lines in seams)
     return grade(
         "Is it free of seams?",

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from rover_agent.evidence import Box, Evidence, scaled_box
 from rover_agent.geo import wording
-from rover_agent.geo.changes import ChangeMap, find_change
+from rover_agent.geo.changes import ChangeMap, brightest, find_change
 from rover_agent.geo.rasters import hillshade
 from rover_agent.geo.rendering import rendered_like
 from rover_agent.geo.results import Location, encode_mask
@@ -39,8 +39,10 @@ class EditAlignmentSettings:
     max_move: float = 0.08
     # The likeness that the two pictures must have once they are aligned.
     min_likeness: float = 0.3
+    # A move may leave the pixels this many times as unlike as they were.
+    max_worse: float = 1.02
     # Nothing has moved if this share of the input's edges differs by less than `untouched`.
-    untouched_share: float = 0.5
+    untouched_share: float = 0.2
     untouched: float = 0.006
     # The step between two pixels that is an edge.
     edge: float = 0.04
@@ -153,6 +155,10 @@ class Scene:
         if move.likeness < ALIGNMENT.min_likeness or move.reach(picture.size) > ALIGNMENT.max_move:
             return view, valid
         pixels, covered = move.apply(view.pixels, order=3)
+        # Paint can make a wrong move look alike, but it then leaves more pixels unlike.
+        old = self._before.pixels[covered]
+        if _unlike(old, pixels[covered]) > ALIGNMENT.max_worse * _unlike(old, view.pixels[covered]):
+            return view, valid
         bands = {role: move.apply(band)[0] for role, band in view.bands.items()}
         moved_valid, _ = move.apply(valid)
         return View(pixels.clip(0, 1), bands), covered & (moved_valid > 0.99)
@@ -308,13 +314,21 @@ class Scene:
 
 def _is_in_place(before: View, after: View) -> bool:
     """Whether many of the input's edges are still there, untouched, so that nothing has moved."""
-    old = before.pixels[::4, :, 1]
-    new = after.pixels[::4, :, 1]
-    across = np.abs(np.diff(old, axis=1))
-    down = np.abs(old[:-1, :] - before.pixels[1::4, :, 1][: len(old) - 1])
-    is_same = np.abs(new - old) < ALIGNMENT.untouched
-    kept_edges = [is_same[:, 1:][across > ALIGNMENT.edge], is_same[:-1][down > ALIGNMENT.edge]]
-    return all(kept.size and kept.mean() > ALIGNMENT.untouched_share for kept in kept_edges)
+    old = before.pixels[..., 1]
+    is_same = np.abs(after.pixels[..., 1] - old) < ALIGNMENT.untouched
+    for values, same in ((old, is_same), (old.T, is_same.T)):
+        is_edge = np.abs(values[1:] - values[:-1]) > ALIGNMENT.edge
+        is_kept = same[1:] & same[:-1]
+        if not is_edge.any() or is_kept[is_edge].mean() < ALIGNMENT.untouched_share:
+            return False
+    return True
+
+
+def _unlike(old: Floats, new: Floats) -> float:
+    """The mean difference of (samples, 3), in which a painted pixel counts no more than an edge."""
+    gap = new - old
+    gap -= np.median(gap[::20], axis=0)
+    return float(brightest(np.abs(gap)).clip(max=0.15).mean())
 
 
 def _grid_shape(size: tuple[int, int]) -> tuple[int, int]:

@@ -133,9 +133,12 @@ def _overall_curve(old: Floats, new: Floats) -> _ToneCurve | None:
     tight = SETTINGS.min_tolerance
     drift = _refined(_NO_CHANGE, old, new, [SETTINGS.drift, 3 * tight, 2 * tight, tight])
     has_drifted = np.abs(new - old).max(axis=1) < SETTINGS.drift
-    untouched = has_drifted & (drift.errors(old, new) < tight)
+    drift_errors = drift.errors(old, new)
+    untouched = has_drifted & (drift_errors < tight)
     # Snow may cover most of a scene and keep its shading, as a tint would. But it spares the rest.
-    if untouched.mean() >= SETTINGS.min_untouched:
+    # Between two real photographs, some pixels agree by chance, but only roughly.
+    has_enough = untouched.mean() >= SETTINGS.min_untouched
+    if has_enough and np.median(drift_errors[untouched]) < SETTINGS.same_difference:
         is_spared = (errors[untouched] < 2 * tolerance).mean() < SETTINGS.shared
         if is_spared or untouched.sum() > (errors < tolerance).sum():
             return drift

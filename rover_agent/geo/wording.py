@@ -6,7 +6,8 @@ from typing import Literal
 COLOURS = "red|orange|yellow|green|cyan|blue|purple|magenta"
 _NUMBER = r"\d+(?:[, ]\d{3})*(?:\.\d+)?"
 _METRES = r"(?:m|metres?|meters?)"
-_QUANTITY = rf"{_NUMBER}\s*(?:(?:{_METRES}|km|kilomet\w+|ft|feet|miles?|px|pixels|degrees)\b|%|\u00b0(?! ?[CF]))"
+_UNITS = rf"(?:{_METRES}|km|kilomet\w+|ft|feet|miles?|px|pixels)\b|%|(?:degrees|\u00b0)(?! ?[CF])"
+_QUANTITY = rf"{_NUMBER}\s*(?:{_UNITS})"
 _MARKING = (
     r"draws?|mark\w*|outline\w*|trace|highlight\w*|shade|colou?r|fill|plot|delineate|annotate"
     r"|sketch|circle|indicate|paint|hatch"
@@ -62,6 +63,16 @@ def asks_for_route(text: str) -> bool:
 def asks_for_turn(text: str) -> bool:
     """Return whether a right picture may be the input, turned or mirrored."""
     return says(r"rotat\w+|upside down|mirror\w*|flip\w*|overturn\w*|\w*clockwise|hemisphere", text)
+
+
+def fault_kinds(text: str) -> set[Literal["normal", "reverse"] | None]:
+    """Return the kinds of fault that `text` names."""
+    kinds: set[Literal["normal", "reverse"] | None] = set()
+    if says("normal fault", text):
+        kinds.add("normal")
+    if says("(?:reverse|thrust) fault", text):
+        kinds.add("reverse")
+    return kinds
 
 
 def asks_for_drying(text: str) -> bool:

@@ -22,7 +22,6 @@ from rover_agent import (
     write_task_pack,
 )
 from rover_agent.cli.app import app
-from rover_agent.geo import regions
 from rover_agent.geo.pack.writing import TASK_TYPES
 from tests.browser import rendered
 from tests.fakes import LEFT, RIGHT, picture
@@ -33,12 +32,6 @@ TYPES = [make.__name__ for makers in TASK_TYPES.values() for make in makers]
 @pytest.fixture(scope="module")
 def pack(tmp_path_factory):
     return write_task_pack(tmp_path_factory.mktemp("pack"), 3)
-
-
-@pytest.fixture(autouse=True)
-def pixels_only(request, monkeypatch):
-    if not request.node.get_closest_marker("weights"):
-        monkeypatch.setattr(regions, "SETTINGS", regions.ChangedRegionSettings(redrawn_noise=9))
 
 
 def files(pack, name, editor="correct"):
@@ -179,7 +172,8 @@ def test_the_runner_bounds_compares_resumes_and_reports(pack, tmp_path, monkeypa
     with (tmp_path / "tasks" / "deposition" / "task.yaml").open("r+") as file:
         text = file.read().replace("rubric:\n", "rubric:\n- question: <script>Nice?</script>\n")
         file.seek(0)
-        file.write(text)
+        file.write(text.replace("reference: reference.png\n", ""))
+        file.truncate()
     (tmp_path / "lazy").mkdir()
     (tmp_path / "lazy" / "well_buffer-3.png").write_bytes(b"cut off")
     (tmp_path / "ratings.csv").write_text(

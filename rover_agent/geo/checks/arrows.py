@@ -9,9 +9,10 @@ from pydantic import Field, field_validator
 from scipy import ndimage, spatial
 
 from rover_agent.geo.arrows import Arrow, covered_by, drawn_arrows
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.checks.extent import Compass
 from rover_agent.geo.flows import Flow, Sense
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene, Undecidable
 
 # Clockwise, 45 degrees apart.

@@ -1,6 +1,6 @@
 """What a check is, and the register of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -8,16 +8,16 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Box
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene
-from rover_agent.media.alignment import Mask
 
 _BUILT_IN = (
     "extent",
     "rotation",
     "arrows",
     "drainage",
-    "levels",
+    "flooding",
+    "snowline",
     "connections",
     "shapes",
     "placement",
@@ -26,29 +26,6 @@ _BUILT_IN = (
     "reference",
 )
 _REGISTER: dict[str, "type[Check]"] = {}
-
-
-@dataclass(frozen=True, eq=False)
-class Measurement:
-    """What a check found.
-
-    `holds` is None where the check cannot tell. `mask` has the scene's shape, and `boxes` are in
-    the input's pixels.
-    """
-
-    holds: bool | None
-    value: float | None = None
-    unit: str = ""
-    reason: str = ""
-    mask: Mask | None = None
-    boxes: tuple[Box, ...] = ()
-
-    def __post_init__(self) -> None:
-        # "no" and 0.03 are true to Python, and would pass an edit. A count is taken as meant.
-        given = np.asarray(self.holds)
-        is_whole = given.size == 1 and (given.dtype.kind in "biu" or given in (0, 1))
-        if self.holds is not None and not is_whole:
-            raise RoverError(f"A Measurement's `holds` is True, False or None; got {self.holds!r}.")
 
 
 class Check(BaseModel):

@@ -8,8 +8,9 @@ from pydantic import Field
 from scipy import ndimage
 
 from rover_agent.geo.changes import EIGHT_NEIGHBOURS
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.covers import Cover, cover_in, cover_name, input_cover
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.media.alignment import Mask

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rover_agent.evidence import scaled_box
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene
 
 

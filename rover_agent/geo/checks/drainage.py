@@ -10,8 +10,9 @@ from scipy import ndimage, stats
 from skimage import morphology
 
 from rover_agent.geo.changes import EIGHT_NEIGHBOURS
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.covers import Cover, cover_in
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geo.terrain import TRACE, heights_of, new_water, outlets

@@ -10,9 +10,10 @@ from scipy import ndimage
 
 from rover_agent.geo import wording
 from rover_agent.geo.changes import is_redrawn, without_specks
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.covers import Cover, cover_name, gained_and_lost, may_be_missed
 from rover_agent.geo.looks import Trend
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.media.alignment import Mask

@@ -6,8 +6,9 @@ from pydantic import Field
 from scipy import ndimage
 
 from rover_agent.geo.changes import main_change
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.covers import Cover, cover_name, input_cover
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
 from rover_agent.geo.scene import Scene
 from rover_agent.media.alignment import Mask

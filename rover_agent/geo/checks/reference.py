@@ -7,13 +7,14 @@ from pydantic import Field
 from rover_agent.geo import wording
 from rover_agent.geo.changes import find_change
 from rover_agent.geo.checks.arrows import arrows_like_reference
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.checks.sections import fault_like_reference
 from rover_agent.geo.comparing import local
 from rover_agent.geo.comparing.local import ChangePair
 from rover_agent.geo.comparing.routes import same_route
 from rover_agent.geo.comparing.views import same_view
 from rover_agent.geo.layout import changes_view
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene, Undecidable
 
 

@@ -10,8 +10,9 @@ from scipy import ndimage, signal
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geo.arrows import Arrow, drawn_arrows, stands_out
 from rover_agent.geo.checks.arrows import circulation_of
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.flows import Flow
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.media.alignment import levels
 

@@ -9,11 +9,13 @@ import numpy as np
 from pydantic import Field, field_validator
 from scipy import ndimage
 
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo import wording
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.contacts import is_layered
 from rover_agent.geo.covers import Cover, cover_in, cover_name
 from rover_agent.geo.faults import Fault, Kind, Side, new_faults
 from rover_agent.geo.folds import fold_relief
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene, Undecidable, View
 from rover_agent.media.alignment import Mask
 
@@ -149,10 +151,10 @@ class FaultOffset(Check):
         return Measurement(None, found[0].value, found[0].unit, reason, mask)
 
     def _completed(self, scene: Scene) -> "FaultOffset":
-        """This check, with what it leaves out taken from the reference."""
+        """This check, with what it leaves out taken from the reference, or else the instruction."""
         faults = new_faults(scene.expected) if scene.has_reference else []
         taken: dict[str, object] = {}
-        kinds = {fault.kind for fault in faults}
+        kinds = {fault.kind for fault in faults} or wording.fault_kinds(scene.instruction)
         sides = {fault.down for fault in faults}
         # `down` and `dips` together settle the kind.
         if len(kinds) == 1 and not (self.kind or (self.down and self.dips)):

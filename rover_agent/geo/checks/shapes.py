@@ -7,8 +7,9 @@ from pydantic import Field
 from scipy import ndimage
 
 from rover_agent.geo.changes import EIGHT_NEIGHBOURS
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.checks.base import Check
 from rover_agent.geo.covers import Cover, cover_in, cover_name, input_cover
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import overlap_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geometry import Floats
@@ -36,7 +37,7 @@ def _with_thin_lines(feature: Mask, pixels: Floats) -> Mask:
     contrast = max(float(np.linalg.norm(towards)), 1e-6)
     blend = (pixels - ground) @ towards / contrast**2
     off_blend = np.linalg.norm(pixels - ground - blend[..., None] * towards, axis=2) / contrast
-    faded = (blend > _MIN_BLEND) & (off_blend < _MIN_BLEND) & ~feature
+    faded = (blend > _MIN_BLEND) & (off_blend < blend / 2) & ~feature
     # Only lines: neither the feature's own soft edge, nor a broad area of a paler colour.
     lines = faded & ~ndimage.binary_opening(faded, np.ones((4, 4)))
     joined = ndimage.binary_propagation(feature, EIGHT_NEIGHBOURS, feature | lines)
@@ -52,7 +53,7 @@ class Buffer(Check):
     min_iou: float = Field(default=0.85, ge=0, le=1)
 
     def measure(self, scene: Scene) -> Measurement:
-        feature = _with_thin_lines(input_cover(scene, self.around), scene.before.pixels)
+        feature = input_cover(scene, self.around)
         # A grid pixel's height and width, in the unit of `distance`.
         spacing = np.ones(2) / scene.zoom
         if self.unit != "px":
@@ -61,8 +62,12 @@ class Buffer(Check):
             metres_per_unit = 1000 if self.unit == "km" else 1
             spacing *= np.array(scene.pixel[::-1]) / metres_per_unit
         expected = ndimage.distance_transform_edt(~feature, spacing) <= self.distance
-        judged = scene.valid & ~ndimage.maximum_filter(feature, 5)
         drawn = cover_in(scene, scene.after, self.cover)
+        # A faded line may be a thin stream or a contour, so it may have a buffer, or none.
+        faded = _with_thin_lines(feature, scene.before.pixels)
+        optional = ndimage.distance_transform_edt(~faded, spacing) <= self.distance + 2 * spacing[0]
+        drawn &= expected | ~optional
+        judged = scene.valid & ~ndimage.maximum_filter(feature, 5)
         return _agreement(drawn, expected, judged, self.min_iou, "buffer")
 
     def advice(self) -> str:

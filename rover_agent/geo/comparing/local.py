@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from rover_agent.geo.changes import difference, is_redrawn, main_change, smoothed
-from rover_agent.geo.checks.base import Measurement
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import largest_part, overlap_of, part_sizes, share_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geometry import Floats
@@ -45,8 +45,6 @@ class ChangeComparisonSettings:
     line_width: int = 9
     # Lines are broken if they have this many times the reference's pieces.
     max_pieces: float = 2.5
-    # From this noise on, a real reference's own changes cannot be told from the asked one.
-    unreadable_noise: float = 0.06
 
 
 SETTINGS = ChangeComparisonSettings()
@@ -158,10 +156,18 @@ class ChangePair:
             )
         if margin >= 0:
             return Measurement(True, agreement, "share", reason, self.made)
-        is_noisy = self._scene.expected.change.noise > SETTINGS.unreadable_noise
-        is_doubtful = margin > -SETTINGS.doubt or (is_noisy and in_place >= min_agreement)
+        is_doubtful = margin > -SETTINGS.doubt
+        if in_place >= SETTINGS.nested and self._may_be_incidental(missed):
+            is_doubtful = True
         holds = None if is_doubtful else False
         return Measurement(holds, agreement, "share", reason, self.elsewhere | missed)
+
+    def _may_be_incidental(self, missed: Mask) -> bool:
+        """A real later picture has changes that nobody asked for, scattered all over it."""
+        if not is_redrawn(self._scene.expected.change):
+            return False
+        large = SETTINGS.max_stray * int(self.wanted.sum())
+        return largest_part(missed) < large < int(missed.sum())
 
     def strictly(self, min_iou: float) -> Measurement:
         """Return whether the change has the reference's very outline."""

@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage import graph
 
 from rover_agent.geo.changes import EIGHT_NEIGHBOURS, foreign_colours, main_change
-from rover_agent.geo.checks.base import Measurement
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
 from rover_agent.geo.scene import Scene
 from rover_agent.media.alignment import Mask

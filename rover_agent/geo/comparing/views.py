@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from rover_agent.geo import layout, wording
 from rover_agent.geo.changes import roughness, smoothed
-from rover_agent.geo.checks.base import Measurement
+from rover_agent.geo.consistency import is_same_place
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene, Undecidable, View, resized
 from rover_agent.media.alignment import Mask, correlation, detail
 
@@ -57,6 +58,8 @@ def same_view(scene: Scene) -> Measurement:
 
 def is_elsewhere(scene: Scene) -> bool:
     """Return whether an edit that may change the view is turned, or shows another place."""
+    if scene.has_input and is_same_place(scene):
+        return False
     drawn = layout.edges_of(scene.as_drawn)
     shared = layout.SETTINGS.shared_layout
     if not scene.has_reference:

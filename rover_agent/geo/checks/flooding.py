@@ -1,4 +1,4 @@
-"""A flood's surface and a snowline, which both follow a contour."""
+"""A flood is level, at the asked height, and connected."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field
 from scipy import ndimage
 
-from rover_agent.geo import wording
-from rover_agent.geo.changes import EIGHT_NEIGHBOURS, main_change, smoothed
-from rover_agent.geo.checks.base import Check, Measurement
+from rover_agent.geo.changes import EIGHT_NEIGHBOURS
+from rover_agent.geo.checks.contours import AtHeight, best_contour, height_in_words
 from rover_agent.geo.covers import Cover, cover_in
+from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import overlap_of, share_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geo.terrain import TRACE, heights_of, new_water, outlets
@@ -20,8 +20,8 @@ from rover_agent.media.alignment import Mask
 
 
 @dataclass(frozen=True)
-class ContourSettings:
-    """How a cover is held against the contours. Set by `benchmarks/geo.py --vary`."""
+class FloodSettings:
+    """How a flood is held against the contours. Set by `benchmarks/geo.py --vary`."""
 
     # Wet and dry ground are compared within this many cells of the shore.
     shore_cells: float = 1.2
@@ -29,32 +29,16 @@ class ContourSettings:
     min_shore_pixels: int = 10
     # The IoU of a level flood with all the ground below its surface.
     level_iou: float = 0.85
-    # The IoU of the ground beyond the edit's contour with that beyond the asked one.
-    same_height_iou: float = 0.75
     # The share of a connected flood that may be cut off from the rest.
     max_cut_off: float = 0.02
-    # Snow is at least this bright, and shows on ground that is this much darker.
-    snow_brightness: float = 0.6
-    snow_contrast: float = 0.12
 
 
-SETTINGS = ContourSettings()
-
-
-def _contour(heights: Floats, below: Mask, ground: Mask) -> float:
-    """The height that best parts `below` from the rest of `ground`."""
-    order = np.argsort(heights[ground], kind="stable")
-    votes = np.where(below[ground][order], 1, -1).cumsum()
-    return float(heights[ground][order][votes.argmax()])
+SETTINGS = FloodSettings()
 
 
 def _iou(drawn: Mask, expected: Mask, ground: Mask) -> float:
     found = overlap_of(drawn, expected, ground)
     return 1.0 if found is None else found.iou
-
-
-def _height_in_words(scene: Scene, height: float) -> str:
-    return f"{height:,.0f} m" if scene.has_heights else f"grey level {255 * height:.0f}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +60,7 @@ class _Flood:
     def surface(self) -> float:
         # Dry basins behind a ridge say nothing about the level.
         near = ndimage.maximum_filter(self.new, round(8 * self.scene.cell) + 1)
-        return _contour(self.scene.elevation, self.new, self.was_dry & near)
+        return best_contour(self.scene.elevation, self.new, self.was_dry & near)
 
     def filled_to(self, height: float) -> Mask:
         """The ground below `height` that this flood's water would run onto."""
@@ -121,31 +105,7 @@ class _Flood:
         return total / np.maximum(share, 1e-6), share
 
 
-class _AtHeight(Check):
-    # In the elevation model's unit. Left out, a height in the instruction is taken.
-    height: float | None = None
-    # Left out, the area beyond the contour must be about right.
-    tolerance: float | None = Field(default=None, gt=0)
-
-    def _asked_height(self, scene: Scene, in_reference: float | None) -> float | None:
-        if self.height is not None:
-            if not scene.has_heights:
-                raise Undecidable("A `height` needs an elevation model with real heights.")
-            return self.height
-        if not wording.states_metres(scene.instruction):
-            return None
-        # The reference also settles "by 20 m", and a model whose heights are only greys.
-        if in_reference is not None:
-            return in_reference
-        return wording.height_in(scene.instruction) if scene.has_heights else None
-
-    def _is_at(self, found: float, asked: float, area_iou: float) -> bool:
-        if self.tolerance is not None:
-            return abs(found - asked) <= self.tolerance
-        return area_iou >= SETTINGS.same_height_iou
-
-
-class Flooding(_AtHeight):
+class Flooding(AtHeight):
     name: ClassVar[str] = "flooding"
     cover: Cover = "water"
     # The share of the shore at which the ground must rise out of the water. Chance gives 0.5.
@@ -168,7 +128,7 @@ class Flooding(_AtHeight):
         fault, where = self._fault(flood, self._in_reference(scene))
         if fault:
             return Measurement(False, fit, "shore fit", fault, where)
-        reason += f" It stands at {_height_in_words(scene, flood.surface())}."
+        reason += f" It stands at {height_in_words(scene, flood.surface())}."
         return Measurement(True, fit, "shore fit", reason, flood.new)
 
     def _in_reference(self, scene: Scene) -> _Flood | None:
@@ -192,8 +152,8 @@ class Flooding(_AtHeight):
         if asked is not None:
             expected = (truth or flood).filled_to(asked) & flood.was_dry
             if not self._is_at(surface, asked, _iou(flood.new, expected, flood.was_dry)):
-                words = f"The flood stands at {_height_in_words(scene, surface)}"
-                return f"{words}, not at {_height_in_words(scene, asked)}.", flood.new ^ expected
+                words = f"The flood stands at {height_in_words(scene, surface)}"
+                return f"{words}, not at {height_in_words(scene, asked)}.", flood.new ^ expected
 
         must_connect = self.connected
         if must_connect is None and truth is not None:
@@ -209,84 +169,3 @@ class Flooding(_AtHeight):
             f"Take {level}, and fill the low ground that the water can reach up to it, so that "
             "the shore follows a contour. Leave all higher ground dry."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class _SnowChange:
-    """Snow that fell or melted, on the `ground` where that would show."""
-
-    changed: Mask
-    ground: Mask
-    has_fallen: bool
-    heights: Floats
-
-    @classmethod
-    def of(cls, scene: Scene, cover: Cover) -> "_SnowChange | None":
-        changed = main_change(scene.change) & scene.known_ground
-        if changed.mean() < TRACE:
-            return None
-        old = smoothed(scene.before.pixels, 0.6).min(axis=2)
-        new = smoothed(scene.after.pixels, 0.6).min(axis=2)
-        has_fallen = bool(np.median((new - old)[changed]) > 0)
-        snowy = scene.after if has_fallen else scene.before
-        snow = cover_in(scene, snowy, cover, "increase" if has_fallen else "decrease")
-        brightness = float(np.median((new if has_fallen else old)[changed]))
-        if brightness < SETTINGS.snow_brightness and share_of(snow, changed) < 0.5:
-            return None
-        if has_fallen:
-            ground = (old < brightness - SETTINGS.snow_contrast) & scene.known_ground
-        else:
-            ground = (snow | changed) & scene.known_ground
-        return cls(changed & ground, ground, has_fallen, scene.elevation) if ground.any() else None
-
-    def line(self) -> float:
-        bare = ~self.changed if self.has_fallen else self.changed
-        return _contour(self.heights, bare, self.ground)
-
-    def at(self, height: float) -> Mask:
-        """What would have changed, if the snowline lay at `height`."""
-        return np.asarray(((self.heights > height) == self.has_fallen) & self.ground)
-
-    def iou(self, first: Mask, second: Mask) -> float:
-        return share_of(first & second, (first | second) & self.ground)
-
-
-class Snowline(_AtHeight):
-    """New snow lies above a contour, or what has melted lies below one."""
-
-    name: ClassVar[str] = "snowline"
-    cover: Cover = "snow"
-    # The IoU with the ground beyond the best contour. Snow lies lower on shaded slopes.
-    min_fit: float = Field(default=0.7, ge=0, le=1)
-
-    def measure(self, scene: Scene) -> Measurement:
-        heights_of(scene)
-        snow = _SnowChange.of(scene, self.cover)
-        if snow is None:
-            return Measurement(False, 0.0, "IoU", "No snow has fallen or melted.")
-        line = snow.line()
-        fit = snow.iou(snow.changed, snow.at(line))
-        if share_of(snow.at(line), snow.ground) > 0.98:
-            return Measurement(False, 0.0, "IoU", "The snow ignores height.", snow.changed)
-        reason = (
-            f"The snow follows the contour at {_height_in_words(scene, line)}, at IoU {fit:.2f}."
-        )
-        if fit < self.min_fit:
-            reason = f"The snow follows no contour: the best has IoU {fit:.2f}."
-            return Measurement(False, fit, "IoU", reason, snow.changed ^ snow.at(line))
-
-        truth = _SnowChange.of(scene.expected, self.cover) if scene.has_reference else None
-        if truth is not None and truth.has_fallen != snow.has_fallen:
-            return Measurement(False, fit, "IoU", "The snowline moved the wrong way.", snow.changed)
-        asked = self._asked_height(scene, truth.line() if truth else None)
-        if asked is not None and not self._is_at(
-            line, asked, snow.iou(snow.at(line), snow.at(asked))
-        ):
-            reason = f"The snowline lies at {_height_in_words(scene, line)}"
-            reason += f", not at {_height_in_words(scene, asked)}."
-            return Measurement(False, fit, "IoU", reason, snow.changed ^ snow.at(asked))
-        return Measurement(True, fit, "IoU", reason, snow.changed)
-
-    def advice(self) -> str:
-        line = "one contour" if self.height is None else f"the contour at {self.height:g} m"
-        return f"Take {line}. Cover all ground above it with snow, and leave all below it bare."
