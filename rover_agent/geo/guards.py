@@ -135,15 +135,20 @@ def _has_changed(scene: Scene) -> bool:
 
 
 def _something_changed(scene: Scene) -> Guard:
-    holds = _has_changed(scene)
     share = float(scene.change.mask.mean())
-    reason = f"{share:.2%} of the picture has changed."
-    if not holds:
-        is_tinted = layout.is_only_tinted(scene)
-        reason = "Only its overall colour has changed." if is_tinted else "Nothing has changed."
+    # Where the style may change and no reference says how, a tint may be what was asked for.
+    may_tint = not scene.keeps_layout and (
+        not scene.has_reference or layout.is_only_tinted(scene.expected)
+    )
+    if not may_tint and layout.is_only_tinted(scene):
+        found = Measurement(False, share, "share changed", "Only its overall colour has changed.")
+    elif _has_changed(scene):
+        found = Measurement(True, share, "share changed", f"{share:.2%} of it has changed.")
+    else:
+        found = Measurement(False, share, "share changed", "Nothing has changed.")
     return Guard(
         "Has something changed?",
-        Measurement(holds, share, "share changed", reason),
+        found,
         "Make the change itself, where the process acts. A tint over everything is none.",
     )
 

@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from rover_agent.geo.changes import roughness
+from rover_agent.geo.changes import brightest, find_change, roughness
 from rover_agent.geo.scene import Scene, View
+from rover_agent.geo.tones import match_tones
 from rover_agent.media.alignment import Mask, levels
 
 _SIDE = 256
@@ -29,7 +30,7 @@ class LayoutSettings:
     # Unless the task says so, its colours must also be less like the input's than this.
     other_palette: float = 0.45
     # A tint is plain if it typically moves a level by this much.
-    plain_tint: float = 0.12
+    plain_tint: float = 0.08
     # Two pictures share a layout if their edges agree this much better than when one is moved.
     shared_layout: float = 0.08
 
@@ -77,8 +78,14 @@ def changes_view(scene: Scene) -> bool:
 
 def is_only_tinted(scene: Scene) -> bool:
     """Return whether the edit has plainly changed the overall colour, and nothing else."""
-    gap = np.abs(scene.as_drawn.pixels - scene.before.pixels).max(axis=2)
-    return not scene.change.mask.any() and bool(np.median(gap) > SETTINGS.plain_tint)
+    old = scene.before.pixels
+    gap = brightest(np.abs(scene.as_drawn.pixels - old))
+    if np.median(gap) <= SETTINGS.plain_tint:
+        return False
+    if scene.keeps_layout:
+        return not scene.change.mask.any()
+    toned = match_tones(old, scene.as_drawn.pixels, scene.valid)
+    return not find_change(old, toned, scene.valid).mask.any()
 
 
 def edges_of(view: View) -> np.ndarray:

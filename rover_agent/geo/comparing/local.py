@@ -117,7 +117,7 @@ class ChangePair:
         share = min(share_of(of_kind, self.made) / max(own_share, 0.01), 1)
         if share >= SETTINGS.min_kind:
             return None
-        reason = f"Only {share:.0%} of the change is of the reference's kind."
+        reason = f"{1 - share:.0%} of the change is of another kind than the reference's."
         return Measurement(False, share, "share", reason, self.made & ~of_kind)
 
     def _is_broken(self) -> bool:
@@ -138,7 +138,7 @@ class ChangePair:
         agreement = min(in_place, covered)
         reason = (
             f"{in_place:.0%} of the change is where the reference has it. It covers {covered:.0%} "
-            f"of the reference's, and is {ratio:.2g} times as large."
+            f"of the reference's, at {ratio:.0%} of its size."
         )
         margin = agreement - min_agreement
         if min_agreement >= 0.5:  # a task that asks for less asks for nothing else
