@@ -16,6 +16,7 @@ from skimage import filters, metrics
 from common import command, geo_cases
 from common.command import rows_of
 from common.geo_cases import as_editors_deliver, task
+from common.geo_held_out import write_cases
 from rover_agent import Judge, Verdict, evaluate_edits, load_image, verify_edit, write_task_pack
 from rover_agent.geo.grading import PASS_MARK
 from rover_agent.geo.pack.writing import CORRECT
@@ -103,6 +104,11 @@ def _both_ways(folder: Path) -> Results:
 
 def edits(geo: Path, scratch: Path) -> Results:
     return _both_ways(geo / "edits")
+
+
+def held_out(geo: Path, scratch: Path) -> Results:
+    write_cases(geo, scratch / "held-out")
+    return _both_ways(scratch / "held-out")
 
 
 def levir(geo: Path, scratch: Path) -> Results:
@@ -208,7 +214,7 @@ def local_judge(scratch: Path, seeds: list[int]) -> Results:
 
 def main() -> None:
     real: dict[str, Callable[[Path, Path], Results]] = {
-        part.__name__: part for part in (edits, cyclones, lakes, terrain, levir, editors)
+        part.__name__: part for part in (edits, held_out, cyclones, lakes, terrain, levir, editors)
     }
     generated = {part.__name__: part for part in (pack, local_judge)}
     parser = command.parser(__doc__)
