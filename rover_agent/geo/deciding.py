@@ -54,7 +54,7 @@ class Decider:
             return _unknown(item, "The reference does not differ from the input.")
         precision = wording.precision_asked(f"{scene.instruction} {item.question}")
         check: Check = Reference(match=precision)
-        if scene.has_input and precision == "loose" and wording.asks_what_is_kept(item.question):
+        if scene.has_input and wording.asks_what_is_kept(item.question):
             check = RestKept()
         result = self._measured(item, check, "rule")
         if result.answer == "unknown":

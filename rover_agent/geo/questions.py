@@ -109,7 +109,7 @@ def _rotation(question: _Question) -> Reading | None:
         return None
     return question.reading(
         {"type": "rotation", "sense": sense},
-        r"arrows?|bands?|clouds?|spiral\w*|storm|cyclone|hurricane|typhoon|gyre|eddy|vortex|winds?"
+        r"arrows?|\w*bands?|arms?|into|towards?|a?round|cent(?:re|er)|eye|clouds?|spiral\w*|storm|cyclone|hurricane|typhoon|gyre|eddy|vortex|winds?"
         r"|currents?|turn\w*|rotat\w+|runs?|circulat\w+|flows?|spins?|curl|point|inwards?|go(?:es)?"
         r"|direction|sense",
         {"type": "rotation", "sense": _other(_SENSES, sense)},

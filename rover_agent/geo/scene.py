@@ -226,6 +226,10 @@ class Scene:
         scene.after = scene.as_drawn
         return scene
 
+    def unedited(self) -> "Scene":
+        """Return this scene with the input as its edit."""
+        return self.without(np.ones(self.shape, bool))
+
     def _showing(self, drawn: View) -> "Scene":
         """A copy whose edit is `drawn`, with nothing measured yet."""
         scene = copy.copy(self)

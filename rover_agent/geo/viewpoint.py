@@ -5,13 +5,18 @@ from rover_agent.geo.consistency import is_same_place
 from rover_agent.geo.scene import Scene
 from rover_agent.geo.tasks import Task
 
+# A larger share of the picture than drawn arrows would change.
+_MUCH_CHANGED = 0.15
+
 
 def settle_view(task: Task, scene: Scene) -> str:
     """Return the kind of consistency to ask for, and tell `scene` if tones cannot be matched."""
     if not (scene.keeps_layout and scene.has_input and scene.has_reference):
         return task.consistency
     is_other_kind = layout.changes_view(scene)
-    has_moved = not is_other_kind and not is_same_place(scene.expected)
+    # A round storm looks much like its mirror image, and has moved all the same.
+    has_turned = may_turn(task) and scene.expected.change.mask.mean() > _MUCH_CHANGED
+    has_moved = not is_other_kind and (has_turned or not is_same_place(scene.expected))
     # If the reference is only tinted, a tint is what was asked for.
     if is_other_kind or has_moved or layout.is_only_tinted(scene.expected):
         scene.keep_colours()

@@ -75,6 +75,17 @@ def fault_kinds(text: str) -> set[Literal["normal", "reverse"] | None]:
     return kinds
 
 
+def asks_for_sliding(text: str) -> bool:
+    return says(
+        r"slip\w*|slid\w*|lateral|dextral|sinistral|offset|displac\w+|drift\w*|transform fault",
+        text,
+    )
+
+
+def asks_for_storm(text: str) -> bool:
+    return says(r"cyclone|hurricane|typhoon|storm|vortex|eddy", text)
+
+
 def asks_for_drying(text: str) -> bool:
     return says(
         r"drought|dr(?:y|ies|ied|ying)|evaporat\w+|diver(?:sion|ted)|drawdown|drain(?:s|ed)?"
@@ -132,7 +143,8 @@ def height_in(text: str) -> float | None:
 def asks_what_is_kept(question: str) -> bool:
     """Return whether a question is about what the edit must leave as it was."""
     state = r"bare|dry|there|visible|present|in place|the same|as (?:it|they|before)|alone"
-    return says(
+    # "Is the land above 20 m still dry?" is about the level of what changed.
+    return precision_asked(question) == "loose" and says(
         r"kept|preserved?|preserves|unchanged|untouched|unaltered|unaffected|intact|retain(?:s|ed)?"
         rf"|(?:still|remains?|stays?|left) (?:{state})",
         question,

@@ -1,6 +1,6 @@
 """An edit's agreement with the reference."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from pydantic import Field
 
@@ -8,11 +8,13 @@ from rover_agent.geo import wording
 from rover_agent.geo.changes import find_change
 from rover_agent.geo.checks.arrows import arrows_like_reference
 from rover_agent.geo.checks.base import Check
+from rover_agent.geo.checks.rotation import Rotation
 from rover_agent.geo.checks.sections import fault_like_reference
-from rover_agent.geo.comparing import local
 from rover_agent.geo.comparing.local import ChangePair
 from rover_agent.geo.comparing.routes import same_route
+from rover_agent.geo.comparing.shifts import other_shift
 from rover_agent.geo.comparing.views import same_view
+from rover_agent.geo.flows import Sense
 from rover_agent.geo.layout import changes_view
 from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene, Undecidable
@@ -27,8 +29,10 @@ class Reference(Check):
     match: Literal["loose", "close", "exact"] | None = None
 
     def measure(self, scene: Scene) -> Measurement:
-        if not scene.has_input or changes_view(scene):
+        if not scene.has_input:
             return same_view(scene)
+        if changes_view(scene):
+            return _same_spiral(scene) or same_view(scene)
         if not scene.expected.change.mask.any():
             if scene.change.mask.any():
                 reason = "It changes the picture, and the reference does not."
@@ -41,8 +45,7 @@ class Reference(Check):
         match = self.match or wording.precision_asked(scene.instruction)
         if match == "loose" or self.min_agreement < 0.5:
             return pair.loosely(self.min_agreement)
-        limits = local.SETTINGS
-        return pair.strictly(limits.exact_iou if match == "exact" else limits.close_iou)
+        return pair.exactly() if match == "exact" else pair.closely()
 
     def advice(self) -> str:
         return "Make the change in full, only where the process acts."
@@ -55,7 +58,7 @@ class RestKept(Check):
 
     def measure(self, scene: Scene) -> Measurement:
         if changes_view(scene):
-            return same_view(scene)
+            return _same_spiral(scene) or same_view(scene)
         if not scene.expected.change.mask.any():
             raise Undecidable("The reference changes nothing, so it does not say what to keep.")
         found = _of_a_known_figure(scene)
@@ -74,6 +77,21 @@ def is_copy_of_reference(scene: Scene) -> bool:
 
 
 def _of_a_known_figure(scene: Scene) -> Measurement | None:
-    """Arrows, a fault and a route are right by what they mean, and not by their pixels."""
-    route = same_route(scene) if wording.asks_for_route(scene.instruction) else None
-    return route or fault_like_reference(scene) or arrows_like_reference(scene)
+    """A route, a fault, arrows and a storm are right by what they mean, not by their pixels."""
+    text = scene.instruction
+    found = same_route(scene) if wording.asks_for_route(text) else None
+    found = found or fault_like_reference(scene) or arrows_like_reference(scene)
+    if found is None and wording.asks_for_sliding(text):
+        return other_shift(scene)
+    return found or _same_spiral(scene)
+
+
+def _same_spiral(scene: Scene) -> Measurement | None:
+    """None unless the reference has a storm turn another way than the input has it."""
+    if not wording.asks_for_storm(scene.instruction):
+        return None
+    for sense in get_args(Sense):
+        check = Rotation(sense=sense)
+        if check.measure(scene.expected).holds:
+            return None if check.measure(scene.unedited()).holds else check.measure(scene)
+    return None

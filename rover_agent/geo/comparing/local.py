@@ -1,5 +1,6 @@
 """An edit against a reference that changes a part of the picture: kind, place and extent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from scipy import ndimage
 
 from rover_agent.geo.changes import difference, is_redrawn, main_change, smoothed
 from rover_agent.geo.measurement import Measurement
-from rover_agent.geo.overlap import largest_part, overlap_of, part_sizes, share_of
+from rover_agent.geo.overlap import Overlap, largest_part, overlap_of, part_sizes, share_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
@@ -41,6 +42,13 @@ class ChangeComparisonSettings:
     # The IoU that is asked of a stated height, and of a construction such as a buffer.
     close_iou: float = 0.7
     exact_iou: float = 0.85
+    # At a stated height, one mistake may be this share of the area, and less if it lies apart.
+    close_mistake: float = 0.2
+    close_apart: float = 0.05
+    # If this share of the reference's change is lighter and as much darker, the edit needs both.
+    two_way: float = 0.25
+    # A pixel is lighter or darker by this much.
+    clear_step: float = 0.1
     # A change is made of lines if an opening of this many pixels leaves little of it.
     line_width: int = 9
     # Lines are broken if they have this many times the reference's pieces.
@@ -120,6 +128,23 @@ class ChangePair:
         reason = f"{1 - share:.0%} of the change is of another kind than the reference's."
         return Measurement(False, share, "share", reason, self.made & ~of_kind)
 
+    def _missing_half(self) -> Mask:
+        """A river that moves leaves its old bed. One that only takes the new one has widened."""
+        nothing = np.zeros_like(self.wanted)
+        if self._any_colour or is_redrawn(self._scene.expected.change):
+            return nothing
+        wanted_step = _brightening(self._scene.expected)
+        made_step = _brightening(self._scene)
+        for sign in (1, -1):
+            # Paint on a pattern is also lighter here and darker there, but not in solid areas.
+            half = self.wanted & (sign * wanted_step > SETTINGS.clear_step)
+            half = ndimage.binary_opening(half, np.ones((5, 5)))
+            made = self.made & (sign * made_step > SETTINGS.clear_step / 2)
+            is_large = SETTINGS.two_way < share_of(half, self.wanted) < 1 - SETTINGS.two_way
+            if is_large and made.sum() < half.sum() / (2 * SETTINGS.max_ratio):
+                return np.asarray(half)
+        return nothing
+
     def _is_broken(self) -> bool:
         """Whether lines that the reference draws whole, such as rivers, lie in pieces."""
         broad = ndimage.binary_opening(self.wanted, np.ones((SETTINGS.line_width,) * 2))
@@ -144,6 +169,9 @@ class ChangePair:
         if min_agreement >= 0.5:  # a task that asks for less asks for nothing else
             if (wrong := self._wrong_kind()) is not None:
                 return wrong
+            if (half := self._missing_half()).any():
+                reason = "It makes one half of the change: what should come, or what should go."
+                return Measurement(False, agreement, "share", reason, half)
             if self._is_broken():
                 reason = "Its lines are in pieces, where the reference's are whole."
                 return Measurement(False, agreement, "share", reason, self.made)
@@ -169,17 +197,34 @@ class ChangePair:
         large = SETTINGS.max_stray * int(self.wanted.sum())
         return largest_part(missed) < large < int(missed.sum())
 
-    def strictly(self, min_iou: float) -> Measurement:
+    def closely(self) -> Measurement:
+        """Return whether it has about the reference's outline, with no part added or missing."""
+
+        def is_close(found: Overlap) -> bool:
+            alone = max(
+                _largest_apart(self.made, self.wanted), _largest_apart(self.wanted, self.made)
+            )
+            return (
+                found.iou >= SETTINGS.close_iou
+                and found.largest_mistake <= SETTINGS.close_mistake
+                and alone <= SETTINGS.close_apart * int(self.wanted.sum())
+            )
+
+        return self._by_outline(is_close)
+
+    def exactly(self) -> Measurement:
         """Return whether the change has the reference's very outline."""
+        return self._by_outline(lambda found: found.reaches(SETTINGS.exact_iou))
+
+    def _by_outline(self, accepts: Callable[[Overlap], bool]) -> Measurement:
         loose = self.loosely(0.5)
-        expected = self._scene.expected
+        change = self._scene.expected.change
         # Faint paint fades into ground of its own colour, so only clear changes are asked for.
-        is_clear = expected.change.strength > np.median(expected.change.strength[self.wanted]) / 2
-        judged = self._scene.valid & (is_clear | ~self.wanted)
-        found = overlap_of(self.made, self.wanted, judged)
-        if loose.holds is False or found is None or is_redrawn(expected.change):
+        is_clear = change.strength > np.median(change.strength[self.wanted]) / 2
+        found = overlap_of(self.made, self.wanted, self._scene.valid & (is_clear | ~self.wanted))
+        if loose.holds is False or found is None or is_redrawn(change):
             return loose
-        holds = found.reaches(min_iou)
+        holds = accepts(found)
         reason = f"The change overlaps the reference's {found.in_words()}."
         return Measurement(holds, found.iou, "IoU", reason, self.made if holds else found.wrong)
 
@@ -196,7 +241,17 @@ class ChangePair:
         return Measurement(False, stray, "share", reason, self.elsewhere)
 
 
+def _brightening(scene: Scene) -> Floats:
+    return np.asarray((scene.after.pixels - scene.before.pixels).mean(axis=2))
+
+
 def _pieces(mask: Mask) -> float:
     """The number of equal pieces that would be as broken up as `mask`. Specks hardly count."""
     sizes = part_sizes(mask, 5).astype(float)
     return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+
+def _largest_apart(mask: Mask, other: Mask) -> int:
+    """The pixels in the largest part of `mask` that does not touch `other`."""
+    touching = ndimage.binary_propagation(mask & ndimage.maximum_filter(other, 5), mask=mask)
+    return largest_part(mask & ~touching)
