@@ -106,8 +106,11 @@ def audit(
         output.print_json(audits)
         return
     words = {True: "yes", False: "no", None: "unsure"}
-    rows = ((row["task"], words[row["sound"]], "\n".join(row["problems"])) for row in audits)
-    output.print_table(("Task", "Sound", "Why not"), rows)
+    rows = (
+        (row["task"], words[row["sound"]], ", ".join(row["not_tried"]), "\n".join(row["problems"]))
+        for row in audits
+    )
+    output.print_table(("Task", "Sound", "Not tried", "Why not"), rows)
     output.say(f"Sound: {sum(row['sound'] is True for row in audits)} of {len(audits)}.")
 
 

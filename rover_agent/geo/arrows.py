@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from rover_agent.geo.arrow_shapes import Arrow, arrows_in
-from rover_agent.geo.changes import EIGHT_NEIGHBOURS
+from rover_agent.geo.changes import EIGHT_NEIGHBOURS, brightest
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
@@ -108,9 +108,7 @@ def covered_by(arrows: list[Arrow], shape: tuple[int, int]) -> Mask:
 
 
 def _distance(pixels: Floats, other: Floats) -> Floats:
-    """The largest difference in any channel. Faster than a maximum along the last axis."""
-    gap = np.abs(pixels - other)
-    return np.asarray(np.maximum(np.maximum(gap[..., 0], gap[..., 1]), gap[..., 2]))
+    return brightest(np.abs(pixels - other))
 
 
 def _new_ink(scene: Scene) -> Mask:

@@ -9,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from PIL import Image
 
 from rover_agent.evidence import Progress
-from rover_agent.geo import guards, layout, wording
+from rover_agent.geo import guards, layout
 from rover_agent.geo.changes import main_change
 from rover_agent.geo.fakes.painting import standard_fakes
 from rover_agent.geo.judges import Judge, as_judge
@@ -17,6 +17,7 @@ from rover_agent.geo.results import Verdict
 from rover_agent.geo.scene import Scene
 from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task_list
 from rover_agent.geo.task_scenes import scene_of
+from rover_agent.geo.tasks import Task
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.access import Access
 from rover_agent.media.sources import Source
@@ -28,6 +29,7 @@ _KINDS = {
     "oval": "shape",
     "cloud": "cloud",
     "shadow": "shadow",
+    "tint": "tint",
 }
 
 
@@ -73,11 +75,14 @@ def _audited(loaded: LoadedTask, verifier: Verifier) -> dict[str, Any]:
             problems.append(f"The {trial.name} {result}. {why}".strip())
     if loaded.task.reference is None:
         problems.append("It has no reference, so nothing shows that an edit can pass.")
+    if loaded.task.input is None:
+        problems.append("It has no input, so no wrong edit could be made to try.")
     is_unsound = any(trial["passed"] is (not trial["should_pass"]) for trial in trials)
     sound: bool | None = not is_unsound
     if sound and problems:
         sound = None
-    return {"task": loaded.task.id, "sound": sound, "problems": problems, "trials": trials}
+    row = {"task": loaded.task.id, "sound": sound, "problems": problems}
+    return row | {"trials": trials, "not_tried": _allowed(loaded.task)}
 
 
 def _why(verdict: Verdict) -> str:
@@ -99,9 +104,16 @@ def _trials(loaded: LoadedTask) -> Iterator[_Trial]:
     if not guards.asks_to_keep_all(task):
         yield _Trial("input", source, should_pass=False)
     for name, picture in _fakes(scene).items():
-        is_asked = name in _KINDS and wording.asks_for(_KINDS[name], task.instruction)
-        if not is_asked and not (name == "tint" and guards.asks_to_keep_all(task)):
+        if name not in _allowed(task):
             yield _Trial(name, Source.of_image(picture), should_pass=False)
+
+
+def _allowed(task: Task) -> list[str]:
+    """The standard fakes that may be right edits of this task."""
+    allowed = [name for name, kind in _KINDS.items() if guards.allows(task, kind)]
+    if guards.asks_to_keep_all(task) and "tint" not in allowed:
+        allowed.append("tint")
+    return allowed
 
 
 def _fakes(scene: Scene) -> dict[str, Image.Image]:

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
+from rover_agent.geo import wording
 from rover_agent.geo.changes import find_change, foreign_colours, is_redrawn, without_specks
 from rover_agent.geo.grading import PASS_MARK, Grade, GradeScale, grade
 from rover_agent.geo.layout import palette_likeness
@@ -24,6 +25,8 @@ class ConsistencyLimits:
     changed_outside: float = 0.004
     # The likeness of colours and grain.
     same_style: float = 0.45
+    # The share of the coloured pixels that keep their hue.
+    kept_hues: float = 0.03
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class ConsistencySettings:
     # The limit on change outside rises by this much for each unit of noise, up to `max_noise`.
     more_with_noise: float = 0.8
     max_noise: float = 0.02
+    # A pixel is coloured if it is this far from grey.
+    min_colour: float = 0.1
     # How much a difference in grain counts in the style, as an exponent.
     grain_weight: float = 0.3
 
@@ -63,10 +68,39 @@ def consistency(scene: Scene, mode: str) -> Iterator[Grade]:
         yield _same_style(scene)
     elif (same_place := _same_place(scene)) is not None:
         yield same_place
+        if (colours := _lost_colours(scene)) is not None:
+            yield colours
     elif scene.region is None:
         yield _same_style(scene)
     if scene.region is not None:
         yield _kept_outside(scene, scene.region)
+
+
+def _lost_colours(scene: Scene) -> Grade | None:
+    """A failing grade for a coloured picture that has turned grey or taken other hues all over."""
+    kept = _kept_hues(scene)
+    if kept >= LIMITS.kept_hues or wording.asks_for("tint", scene.instruction):
+        return None
+    if scene.has_reference and _kept_hues(scene.expected) < 2 * LIMITS.kept_hues:
+        return None
+    return grade(
+        "Are its colours kept?",
+        kept,
+        GradeScale(worst=0.0, limit=LIMITS.kept_hues, best=1.0),
+        "share of hues kept",
+        "Keep the input's colours outside the change.",
+    )
+
+
+def _kept_hues(scene: Scene) -> float:
+    old = scene.before.pixels[scene.valid][::7]
+    new = scene.as_drawn.pixels[scene.valid][::7]
+    old = old - old.mean(axis=1, keepdims=True)
+    strength = (old**2).sum(axis=1)
+    is_coloured = strength > SETTINGS.min_colour**2
+    if is_coloured.mean() < 0.5:
+        return 1.0
+    return float(((old * new).sum(axis=1) > strength / 4)[is_coloured].mean())
 
 
 def is_same_place(scene: Scene) -> bool:

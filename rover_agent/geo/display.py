@@ -61,7 +61,7 @@ _CARD = """
 {% set folded = card.measures | selectattr("answer", "eq", "yes") | list %}
 {% if shown %}{{ table(shown) }}{% endif %}
 {% if folded %}
-<details><summary>Measures of consistency and quality that passed: {{ folded | length }}</summary>
+<details><summary>Guards and measures that passed: {{ folded | length }}</summary>
 {{ table(folded) }}</details>
 {% endif %}
 {% if card.footnote %}<p><small>{{ card.footnote }}</small></p>{% endif %}

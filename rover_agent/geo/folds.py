@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from rover_agent.geo.changes import brightest
 from rover_agent.geo.contacts import Section
 from rover_agent.geo.scene import Scene
 
@@ -71,6 +72,6 @@ def _misfit(old: Section, new: Section, move: int) -> np.ndarray:
     """For each strip, how much of the edit is not the input moved down by `move`."""
     rows = (np.arange(old.shape[0]) - move).clip(0, old.shape[0] - 1)
     gaps = np.abs(new.beds[:, ::_STRIP_WIDTH] - old.beds[rows, ::_STRIP_WIDTH])
-    gap = np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2])
+    gap = brightest(gaps)
     differs = (gap / SETTINGS.other_bed).clip(max=1) ** 2
     return np.asarray((differs * new.valid[:, ::_STRIP_WIDTH]).mean(axis=0))

@@ -1,6 +1,7 @@
 """Ways to fail that no rubric lists: doing nothing, faking it, and editing the wrong place."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from rover_agent.geo import layout, wording
 from rover_agent.geo.changes import foreign_colours, main_change, without_specks
+from rover_agent.geo.checks.base import is_built_in
+from rover_agent.geo.checks.connections import Cutoff, RunsThrough
 from rover_agent.geo.checks.extent import AreaChange, Front
 from rover_agent.geo.comparing.local import ChangePair
 from rover_agent.geo.comparing.views import is_elsewhere
@@ -15,8 +18,8 @@ from rover_agent.geo.fakes.finding import Fake, find_fakes
 from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
 from rover_agent.geo.results import ItemResult
-from rover_agent.geo.scene import Scene
-from rover_agent.geo.tasks import Task
+from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geo.tasks import Task, check_from
 from rover_agent.geo.viewpoint import may_turn
 from rover_agent.media.alignment import Mask
 
@@ -59,20 +62,26 @@ class Guard(NamedTuple):
     advice: str
 
 
-def unasked_fakes(scene: Scene) -> list[Fake]:
+def allows(task: Task, kind: str) -> bool:
+    """Return whether a "text", "shape", "cloud", "shadow" or "tint" may be a right edit."""
+    # Whoever measures every question in their own way has said what is right.
+    has_own_checks = all(item.check and not is_built_in(type(item.check)) for item in task.rubric)
+    return has_own_checks or kind in task.allow or wording.asks_for(kind, task.instruction)
+
+
+def unasked_fakes(task: Task, scene: Scene) -> list[Fake]:
     """Return the labels, shapes, clouds and shadows that the edit added unasked."""
     if not scene.has_input or not scene.change.mask.any() or layout.changes_view(scene):
         return []
-    fakes = [fake for fake in find_fakes(scene) if not _is_asked(fake, scene)]
+    fakes = [fake for fake in find_fakes(scene) if not allows(task, fake.kind)]
+    fakes = [fake for fake in fakes if not _is_drawn_as_asked(fake, scene)]
     if fakes and scene.has_reference:
         in_reference = {fake.kind for fake in find_fakes(scene.expected)}
         fakes = [fake for fake in fakes if fake.kind not in in_reference]
     return fakes
 
 
-def _is_asked(fake: Fake, scene: Scene) -> bool:
-    if wording.asks_for(fake.kind, scene.instruction):
-        return True
+def _is_drawn_as_asked(fake: Fake, scene: Scene) -> bool:
     if fake.kind != "shape" or not _is_drawing(scene):
         return False
     if not scene.has_reference or not scene.expected.change.mask.any():
@@ -97,7 +106,7 @@ def guards(
         return
     is_reference_changed = not scene.has_reference or _has_changed(scene.expected)
     if is_reference_changed and not asks_to_keep_all(task):
-        yield _something_changed(scene)
+        yield _something_changed(task, scene)
     if scene.keeps_layout or fakes:
         yield _nothing_faked(scene, fakes)
     # An area or a front says nothing of where the change is, or how far it goes.
@@ -107,6 +116,10 @@ def guards(
         yield _right_ground(scene, pair)
         if wording.states_quantity(task.instruction) and pair.wanted.any() and pair.made.any():
             yield _right_extent(pair)
+    yield from _stated_heights(scene, items)
+    is_about_river = wording.says("river|meander", task.instruction)
+    if is_about_river and "reference" in checks and not checks & {RunsThrough.name, Cutoff.name}:
+        yield from _river_is_whole(scene)
     if not scene.keeps_layout and not may_turn(task):
         yield _right_place(scene)
 
@@ -117,7 +130,7 @@ def asks_to_keep_all(task: Task) -> bool:
         isinstance(item.check, AreaChange) and item.check.direction == "unchanged"
         for item in task.rubric
     )
-    return keeps_areas or wording.asks_for_no_change(task.instruction)
+    return keeps_areas or "unchanged" in task.allow or wording.asks_for_no_change(task.instruction)
 
 
 def _has_changed(scene: Scene) -> bool:
@@ -134,15 +147,16 @@ def _has_changed(scene: Scene) -> bool:
     return bool(without_specks(faint, LIMITS.least_change).any())
 
 
-def _something_changed(scene: Scene) -> Guard:
+def _something_changed(task: Task, scene: Scene) -> Guard:
     share = float(scene.change.mask.mean())
     # Where the style may change and no reference says how, a tint may be what was asked for.
     may_tint = not scene.keeps_layout and (
         not scene.has_reference or layout.is_only_tinted(scene.expected)
     )
-    if not may_tint and layout.is_only_tinted(scene):
+    is_tinted = layout.is_only_tinted(scene)
+    if is_tinted and not (may_tint or allows(task, "tint")):
         found = Measurement(False, share, "share changed", "Only its overall colour has changed.")
-    elif _has_changed(scene):
+    elif is_tinted or _has_changed(scene):
         found = Measurement(True, share, "share changed", f"{share:.2%} of it has changed.")
     else:
         found = Measurement(False, share, "share changed", "Nothing has changed.")
@@ -200,6 +214,25 @@ def _right_extent(pair: ChangePair) -> Guard:
         Measurement(holds, ratio, "times as large", reason, pair.made ^ pair.wanted),
         "Keep to the height, distance or share that the instruction states.",
     )
+
+
+def _stated_heights(scene: Scene, items: Sequence[ItemResult]) -> Iterator[Guard]:
+    """A flood is level at any height, but the instruction may state one."""
+    heights = [item.check for item in items if item.check and "height" in item.check]
+    is_left_open = all(check["height"] == "any" for check in heights)
+    is_by_rule = any(item.check in heights and item.chosen_by == "rule" for item in items)
+    if is_by_rule and is_left_open and wording.states_quantity(scene.instruction):
+        check = check_from(heights[0] | {"height": None})
+        with suppress(Undecidable):
+            yield Guard("Is it at the stated height?", check.measure(scene), check.advice())
+
+
+def _river_is_whole(scene: Scene) -> Iterator[Guard]:
+    """A dam and a cutoff differ by a few pixels, which no overlap with the reference shows."""
+    check = RunsThrough()
+    with suppress(Undecidable):
+        if check.measure(scene.expected).holds:
+            yield Guard("Does the river still run through?", check.measure(scene), check.advice())
 
 
 def _right_place(scene: Scene) -> Guard:

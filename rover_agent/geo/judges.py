@@ -23,7 +23,7 @@ _MAX_KEPT_ANSWERS = 2000
 
 
 class Judge:
-    """A model that answers the rubric questions that have no check.
+    """A model that answers the rubric questions that no check can.
 
     `model` is a multimodal chat model, or "local", or a local model's hub name or folder. A call
     is tried up to `attempts` times, and up to `concurrency` calls run at once.

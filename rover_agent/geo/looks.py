@@ -45,6 +45,8 @@ class LookSettings:
     min_colour_share: float = 3e-4
     # A colour that no sample has is the cover's, if that is the nearest and within this distance.
     reach: float = 0.2
+    # Unless it is dark, water has no more green than this above its blue.
+    greenest_water: float = 0.18
     # The reference's change is understood if the cover accounts for this share of it.
     understood: float = 0.35
     # A pixel of the reference's change counts as this many of the input.
@@ -143,8 +145,9 @@ def _own_samples(pixels: Floats, valid: Mask, name: str) -> _Samples:
         is_warm = np.maximum(red, green) > blue + 0.05
         other = (darkest(pixels) < SETTINGS.shaded_ice) | is_warm | _is_grey(pixels)
     else:
-        cover = usual
-        other = (green < red) | (green < blue) | _water_samples(pixels)[0]
+        water, _ = _water_samples(pixels)
+        cover = usual & ~water
+        other = (green < red) | (green < blue) | water
     cover = without_specks(cover & valid)
     if cover.mean() < SETTINGS.min_sample:
         cover = np.zeros_like(cover)
@@ -179,7 +182,11 @@ def _look(name: str, samples: _Samples) -> Look:
         distance, nearest = ndimage.distance_transform_edt(
             ~(is_cover | is_other), return_indices=True
         )
-        is_cover = is_cover[tuple(nearest)] & (distance <= SETTINGS.reach * _BINS)
+        is_near = is_cover[tuple(nearest)] & (distance <= SETTINGS.reach * _BINS)
+        if name == "water":  # grass is near to shallows, in a desert that has nothing else green
+            _, green, blue = np.indices(is_near.shape) / (_BINS - 1)
+            is_near &= (green < blue + SETTINGS.greenest_water) | (green < SETTINGS.dark)
+        is_cover |= is_near
     return Look(name, is_cover, is_other)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rover_agent.geo.wording import COLOURS, height_in
@@ -18,10 +18,12 @@ _COVERS = {
 }
 _TRENDS = {
     "increase": r"gr[oe]wn?|grows|increas(?:e[sd]?|ing)|expand(?:s|ed|ing)?|spread(?:s|ing)?"
-    r"|larger|bigger|wider|widen(?:s|ed)?|enlarged|swollen|more|greater",
+    r"|larger|bigger|wider|widen(?:s|ed)?|enlarged|swollen|greater|more(?! \w+s\b)",
     "decrease": r"shr[iau]nk(?:s|en|ing)?|decreas(?:e[sd]?|ing)|reduced|smaller|less|narrower"
-    r"|dried(?: up| out)?|melt(?:s|ed)|contract(?:s|ed)|diminish(?:es|ed)|cleared",
+    r"|contract(?:s|ed)|diminish(?:es|ed)",
 }
+# Only of its own cover does each of these mean that there is less.
+_LOSSES = {"water": r"dried(?: up| out)?", "ice": r"melt(?:s|ed)", "vegetation": "cleared"}
 _MOTIONS = {
     "advance": r"advanc(?:e[sd]?|ing)|prograd(?:e[sd]?|ing)|surge[sd]?|built out",
     "retreat": r"retreat(?:s|ed|ing)?|reced(?:e[sd]?|ing)|pulled back|eroded",
@@ -41,18 +43,22 @@ _COMPASS = {
 }
 _POINTING = {
     **_COMPASS,
-    **{way: rf"{way}(?:wards?)?" for way in ("left", "right", "up", "down")},
+    **{way: rf"{way}(?:wards?)?(?! way| direction)" for way in ("left", "right", "up", "down")},
     "apart": r"apart|away from (?:each other|one another)|diverg(?:e|es|ing)|outwards?",
     "together": r"(?:towards?|at) (?:each other|one another)|converg(?:e|es|ing)|inwards?",
 }
+# No rule understands a longer question whole, and some take long over one.
+_MAX_CHARACTERS = 400
 _SIDES = ("left", "right")
+_OPPOSITES = "|".join([r"[a-z-]*clockwise", *_TRENDS.values(), *_MOTIONS.values()])
 _CHANNELS = r"streams?|rivers?|channels?|tributar(?:y|ies)|drainage|network"
 _NEGATION = r"not|no|never|without|neither|nor|none|or|\w+n't"
 # Words that add nothing to what is asked.
 _FILLER = (
-    r"a|an|the|is|are|has|have|had|does|do|did|was|were|be|been|it|its|their|this|that|there|to|of"
+    r"a|an|the|is|are|has|have|had|does|do|did|be|been|it|its|their|this|that|there|to|of"
     r"|in|on|as|and|now|new|must|should|clearly|visibly|noticeably|correctly|overall|shown?|shows"
-    r"|drawn|edit|edited|output|result|image|picture|scene|than|before|compared|with|input|original"
+    r"|drawn|edit|edited|output|result|image|picture|scene"
+    r"|(?:than|compared (?:with|to))(?: in)?(?: the)? (?:before|input|original)"
 )
 
 
@@ -117,12 +123,14 @@ def _rotation(question: _Question) -> Reading | None:
 
 
 def _arrows(question: _Question) -> Reading | None:
-    direction = question.only(_POINTING) if question.has("arrows?") else None
+    # "Are the arrows in the east?" asks where they are, and "are they right?" for no direction.
+    pointing = r"(?:point\w*|runs?|directed|head(?:ing)?|go|diverg\w+|converg\w+)(?! in the)"
+    if not (question.has("arrows?") and question.has(pointing)):
+        return None
+    direction = question.only(_POINTING)
     if direction is None:
         return None
-    return question.reading(
-        {"type": "arrows", "direction": direction}, r"point\w*|run|both|all|towards?|directed"
-    )
+    return question.reading({"type": "arrows", "direction": direction}, r"both|all|towards?")
 
 
 def _fault(question: _Question) -> Reading | None:
@@ -132,7 +140,9 @@ def _fault(question: _Question) -> Reading | None:
     check: dict[str, Any] = {"type": "fault_offset"}
     if kind := question.only({"normal": "normal", "reverse": "reverse|thrust"}):
         check["kind"] = kind
-    elif question.has(r"dips? towards? the (?:dropped|downthrown|lower) (?:block|side)"):
+    elif question.has(
+        r"(?:dip|slop|inclin)\w* (?:to|towards?|under) the (?:dropped|downthrown|lower)"
+    ):
         check["kind"] = "normal"
     if side := question.only({way: rf"dip\w* (?:to|towards?) the {way}" for way in _SIDES}):
         check["dips"] = side
@@ -143,7 +153,7 @@ def _fault(question: _Question) -> Reading | None:
     return question.reading(
         check,
         r"cuts?|offsets?|displace[sd]?|block|side|beds?|layers?|strata|section|through|across|by"
-        r"|\w+stone|shale",
+        r"|marker|\w+stone|shale|clay|coal|chalk|basalt|conglomerate",
     )
 
 
@@ -220,8 +230,11 @@ def _front(question: _Question) -> Reading | None:
 
 
 def _area(question: _Question) -> Reading | None:
-    trend = question.only(_TRENDS)
     cover = question.only(_COVERS) or question.only({name: name for name in COLOURS.split("|")})
+    trends = dict(_TRENDS)
+    if cover in _LOSSES:
+        trends["decrease"] += f"|{_LOSSES[cover]}"
+    trend = question.only(trends)
     if trend is None or cover is None:
         return None
     check = {"type": "area_change", "cover": cover, "direction": trend}
@@ -230,18 +243,24 @@ def _area(question: _Question) -> Reading | None:
     return question.reading(check, also, opposite)
 
 
-def _at_height(question: _Question) -> dict[str, Any]:
+def _at_height(question: _Question, beyond: str) -> dict[str, Any]:
+    """The height that the question states. `beyond` is the side of it that is covered."""
     height = height_in(question.text)
     if height is None:
-        return {}
-    question.has(r"[\d. ]+(?:m|metres?|meters?)|at|about|above|below|up|reach\w*")
+        return {"height": "any"}
+    question.has(rf"-?[\d.]+ ?(?:m|metres?|meters?|ft|feet)|at|about|up|reach\w*|{beyond}")
     return {"height": height}
 
 
 def _snowline(question: _Question) -> Reading | None:
-    follows = r"snow ?line|contours?|heights?|elevations?|altitudes?|high(?:er|est)?|peaks|summits"
-    height = _at_height(question)
-    if not (question.has(r"snow(?: ?line)?") and (question.has(follows) or height)):
+    # "Is the snowline higher?" asks for a direction, which this check does not measure.
+    follows = (
+        r"contours?|heights?|elevations?|altitudes?|peaks|summits|high(?:er|est)? (?:ground|land)"
+    )
+    height = _at_height(question, "above")
+    if not question.has(r"snow(?: ?line)?") or not (
+        question.has(follows) or height["height"] != "any"
+    ):
         return None
     return question.reading(
         {"type": "snowline", **height}, r"follows?|lies?|covers?|only|ground|one|same|constant|all"
@@ -251,16 +270,14 @@ def _snowline(question: _Question) -> Reading | None:
 def _flooding(question: _Question) -> Reading | None:
     if not question.has(r"flood\w*|water|sea|shore(?:line)?|coast(?:line)?|reservoir|lake"):
         return None
-    check = {"type": "flooding", **_at_height(question)}
+    check = {"type": "flooding", **_at_height(question, "below")}
+    is_asked = check["height"] != "any" or question.has(r"low(?:est|er)? (?:ground|land)|valleys?")
     if question.has(r"(?<!sea )(?<!water )level|contours?|flat|horizontal"):
-        check["level"] = True
+        check["level"] = is_asked = True
     if question.has(r"connected|joined|continuous"):
-        check["connected"] = True
-    if not question.has(r"low(?:est|er)?|valleys?") and len(check) == 1:
-        return None
-    return question.reading(
-        check, r"follows?|fills?|covers?|stands?|only|ground|land|surface|one|same|single|level|all"
-    )
+        check["connected"] = is_asked = True
+    also = r"follows?|fills?|covers?|stands?|only|ground|land|surface|one|same|single|level|all"
+    return question.reading(check, also) if is_asked else None
 
 
 def _drainage(question: _Question) -> Reading | None:
@@ -289,12 +306,15 @@ _TERRAIN_RULES: tuple[_Rule, ...] = (_snowline, _drainage, _flooding)
 
 def readings_of(question: str, *, has_heights: bool) -> Iterator[Reading]:
     """Yield the checks that `question` calls for. `has_heights` allows those of the terrain."""
+    if len(question) > _MAX_CHARACTERS:
+        return
     text = question.lower().replace("\u2019", "'")
     # "Clockwise rather than counterclockwise" asks for the first.
-    text = re.split(r"\b(?:rather than|instead of|as opposed to|and not)\b|, not\b", text)[0]
+    text, *rest = re.split(r"\b(?:rather than|instead of|as opposed to|and not)\b|, not\b", text)
+    asks_more = any(not re.fullmatch(rf"\W*(?:{_OPPOSITES})\W*", part) for part in rest)
     text = re.sub(r"(?<=\d),(?=\d{3})|'s\b", "", text)
-    text = " ".join(re.findall(r"\d+\.\d+|[\w']+", text))
+    text = " ".join(re.findall(r"(?<!\w)-?\d+(?:\.\d+)?|[\w']+", text))
     for rule in (*(_TERRAIN_RULES if has_heights else ()), *_RULES):
         reading = rule(_Question(text))
         if reading is not None:
-            yield reading
+            yield replace(reading, is_whole=False) if asks_more else reading

@@ -55,6 +55,10 @@ class Undecidable(Exception):
     """A check cannot tell, for the reason given."""
 
 
+class TaskLacks(Undecidable):
+    """A check cannot tell of any edit, since the task lacks what it needs."""
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """One picture on the scene's grid: (height, width, 3) from 0 to 1."""
@@ -170,7 +174,7 @@ class Scene:
     @property
     def before(self) -> View:
         if self._before is None:
-            raise Undecidable("The task has no input image to compare with.")
+            raise TaskLacks("The task has no input image to compare with.")
         return self._before
 
     def _toned(self, view: View) -> View:
@@ -195,7 +199,7 @@ class Scene:
     def expected(self) -> "Scene":
         """This scene with the reference as its edit, in which a right result can be measured."""
         if self._reference is None:
-            raise Undecidable("The task has no reference image.")
+            raise TaskLacks("The task has no reference image.")
         scene = Scene(
             self.source, self._reference, self._reference, self._heights, self.instruction
         )
@@ -245,12 +249,12 @@ class Scene:
     @cached_property
     def elevation(self) -> Floats:
         if self._heights is None:
-            raise Undecidable("The task has no elevation model.")
+            raise TaskLacks("The task has no elevation model.")
         values = self._heights.values
         if values is None:
             pixels = np.asarray(self._heights.picture, np.int16)
             if self._heights is self.source and np.ptp(pixels, axis=2).mean() > 2:
-                raise Undecidable("The input is not an elevation model, and the task names none.")
+                raise TaskLacks("The input is not an elevation model, and the task names none.")
             values = grey(self._heights.picture)
         return resized(values, self.shape)
 

@@ -15,7 +15,7 @@ from rover_agent.media.alignment import Mask, grey
 from rover_agent.media.rasters import Raster
 from rover_agent.media.sources import Source
 
-_MIN_EDIT_SIDE = 8
+_MIN_SIDE = 8
 
 
 def input_of(loaded: LoadedTask) -> Raster | None:
@@ -24,6 +24,9 @@ def input_of(loaded: LoadedTask) -> Raster | None:
     if task.input is None:
         return None
     source = _raster(loaded, "input", task.input)
+    if min(source.size) < _MIN_SIDE:
+        size = "x".join(map(str, source.size))
+        raise RoverError(f"{loaded.origin}, input: it is only {size} pixels, too few to measure.")
     if task.pixel_size is None:
         return source
     return replace(source, pixel=(task.pixel_size, task.pixel_size))
@@ -42,8 +45,8 @@ def scene_of(loaded: LoadedTask, edit: Source) -> Scene:
     source = input_of(loaded)
     drawn = read_raster(edit, _bands(task) if source else {}, source)
     width, height = drawn.size
-    if min(width, height) < _MIN_EDIT_SIDE:
-        raise BadImage(f"{edit.name} is only {width}x{height} pixels. Give the edit.")
+    if min(width, height) < _MIN_SIDE:
+        raise BadImage(f"{edit.name} is only {width}x{height} pixels, too few to measure.")
     reference = reference_of(loaded, source)
     heights = None if task.elevation is None else _raster(loaded, "elevation", task.elevation)
 

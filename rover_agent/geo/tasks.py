@@ -8,20 +8,26 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_serializer
 from rover_agent.geo.checks.base import Check, known_checks
 
 Text = Annotated[str, Field(min_length=1)]
+Allowance = Literal["text", "shape", "cloud", "shadow", "tint", "unchanged"]
 
 # A bullet, or a number such as "1." or "(b)", before a question.
 _MARKER = r"(?:[-*\u2022]|\(?(?:\d{1,2}|[a-z])[.)]|Q\d+[.:)])\s+"
 _BETWEEN_QUESTIONS = re.compile(
-    rf"(?:^|\n|(?<=[?.;:])\s)\s*{_MARKER}"  # a list, on one line or on several
-    r"|(?<=\?)\s+"
-    r"|(?<=[a-z)]{2}[.;])\s+(?=[A-Z])"
-    r"|\n\s*(?=[A-Z])"  # a line that goes on in lower case was only wrapped
+    rf"(?:^|(?<=[?.;:]) ){_MARKER}"  # a list, on several lines or on one
+    r"| (?=\d{1,2}[.)] [A-Z])\S+ "
+    r"|(?<=\?)\s"
+    r"|(?<=[a-z)]{2}[.;])\s(?=[A-Z])"
 )
+# A line that ends in such a word, or is followed by lower case, was only wrapped.
+_WRAPPED = re.compile(r"(\b(?:of|the|a|an|in|on|to|from|at|by|and|or|near)|,)\n|\n(?=[a-z]{2}|a )")
+_ANSWER_FORMAT = re.compile(r"(?i)\(?(?:answer (?:with |only )?)?yes ?(?:/|or) ?no\)?\.?")
 
 
 def questions_in(rubric: str) -> list[str]:
     """Return the questions or statements of a rubric that is one text, without its headings."""
-    parts = [" ".join(part.split()) for part in _BETWEEN_QUESTIONS.split(rubric)]
+    lines = [" ".join(line.split()) for line in _ANSWER_FORMAT.sub("", rubric).splitlines()]
+    text = _WRAPPED.sub(r"\1 ", "\n".join(line for line in lines if line))
+    parts = [part.strip() for line in text.splitlines() for part in _BETWEEN_QUESTIONS.split(line)]
     return [part for part in parts if part and not part.endswith(":")]
 
 
@@ -84,6 +90,8 @@ class Task(_Strict):
     # A box or a mask file: where the edit may change things.
     region: tuple[float, float, float, float] | Text | None = None
     consistency: Literal["overall", "style", "none"] = "overall"
+    # What the guards are to let pass, besides what the instruction asks for.
+    allow: list[Allowance] = Field(default_factory=list)
     rubric: list[RubricItem] = Field(min_length=1)
     # An elevation model, if the input is not one itself.
     elevation: Text | None = None
@@ -104,6 +112,11 @@ class Task(_Strict):
         if not isinstance(given, list | tuple):
             return given
         return [{"question": item} if isinstance(item, str) else item for item in given]
+
+    @field_validator("allow", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
 
     @field_validator("consistency", mode="before")
     @classmethod

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from rover_agent.geo.changes import smoothed, without_specks
 from rover_agent.geo.covers import Cover, gained_and_lost
-from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geo.scene import Scene, TaskLacks, Undecidable
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
 
@@ -32,8 +32,10 @@ SETTINGS = TerrainSettings()
 
 def heights_of(scene: Scene) -> Floats:
     """Return the scene's elevation model. Raises Undecidable if it has none, or a flat one."""
+    if not scene.known_ground.any():
+        raise TaskLacks("The elevation model has no data where the pictures have.")
     if np.ptp(scene.elevation[scene.known_ground]) == 0:
-        raise Undecidable("The elevation model is flat.")
+        raise TaskLacks("The elevation model is flat.")
     return scene.elevation
 
 

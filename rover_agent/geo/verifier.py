@@ -82,7 +82,7 @@ class Verifier:
         if not scene.valid.any():
             raise BadImage(f"{edit.name} has no data where the input has. Check its nodata value.")
         mode = settle_view(task, scene)
-        fakes = guards.unasked_fakes(scene)
+        fakes = guards.unasked_fakes(task, scene)
         changed = self._changed(scene)
         with ExitStack() as opened:
             scene.ground = _EditGrounder(edit, scene.edit, self.session, opened).ground
@@ -110,7 +110,7 @@ class Verifier:
             size=scene.size,
             judge=self.judge.name if self.judge and prompts else None,
             prompts=prompts,
-            thresholds=_thresholds(task),
+            thresholds=thresholds_of(task),
             version=package_version(),
         )
         reference = reference_of(loaded, scene.source)
@@ -144,13 +144,14 @@ class Verifier:
             except JudgeFailed as fault:
                 # Deciding these another way would score editors by different means.
                 for at in unsettled:
-                    items[at] = items[at].model_copy(update={"reason": str(fault)})
+                    items[at] = items[at].model_copy(update={"reason": str(fault), "advice": ""})
                 return items, prompts
             for at, answer in zip(unsettled, answers, strict=True):
                 items[at] = decider.by_judge(rubric[at], answer, self.judge.name, changed)
+        has_failed = any(item.answer == "no" for item in items)
         for at in unsettled:
             if items[at].answer == "unknown" and decider.scene.has_reference:
-                compared = decider.by_reference(rubric[at])
+                compared = decider.by_reference(rubric[at], has_failed=has_failed)
                 if compared.answer != "unknown" or not prompts:
                     items[at] = compared
         return items, prompts
@@ -253,7 +254,8 @@ def _passed(results: Sequence[ItemResult]) -> bool | None:
     return None if "unknown" in answers else True
 
 
-def _thresholds(task: Task) -> dict[str, Any]:
+def thresholds_of(task: Task) -> dict[str, Any]:
+    """Return the limits that a verdict on `task` records."""
     return {
         "pass_mark": PASS_MARK,
         **asdict(consistency.LIMITS),

@@ -19,7 +19,6 @@ from rover_agent.geo.judges import Judge, as_judge
 from rover_agent.geo.results import ItemResult, Verdict
 from rover_agent.geo.task_files import read_task, with_encoded_pictures
 from rover_agent.geo.task_scenes import input_of
-from rover_agent.geo.tasks import Task
 from rover_agent.geo.verifier import Verifier
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.decode import decode
@@ -61,27 +60,21 @@ class _EncodingInput(EphemeralValue[Any]):
         return state
 
 
-def _open_questions(verdict: Verdict, task: Task, *, has_judge: bool) -> list[ItemResult]:
+def _open_questions(verdict: Verdict) -> list[ItemResult]:
     """What could not be told of this edit, and might be told of another.
 
-    An item with no check, no judge and no reference stays unknown whatever is drawn.
+    There is no advice where the task lacks something, or where a judge or a scorer broke.
     """
-    has_fallback = has_judge or task.reference is not None
-    decidable = [
-        result
-        for result, item in zip(verdict.items, task.rubric, strict=True)
-        if item.check or result.check or has_fallback
-    ]
-    # A measure with no advice, such as a scorer that broke, is not the editor's to mend.
-    decidable += [measure for measure in verdict.measures if measure.advice]
-    return [result for result in decidable if result.answer == "unknown"]
+    results = verdict.items + verdict.measures
+    return [result for result in results if result.answer == "unknown" and result.advice]
 
 
 def _steps(failures: Sequence[ItemResult], unknown: Sequence[ItemResult]) -> list[str]:
     steps = [f"{result.advice} (In an earlier try: {result.reason})" for result in failures]
     for result in unknown:
-        advice = result.advice or f"Make it plain that the answer is yes: {result.question}"
-        steps.append(f"{advice} (In an earlier try, this could not be told: {result.reason})")
+        steps.append(
+            f"{result.advice} (In an earlier try, this could not be told: {result.reason})"
+        )
     return steps
 
 
@@ -116,7 +109,7 @@ def edit_graph(
 
     An edit that failed or is undecided is tried again, up to `max_attempts` in all. It stops
     sooner, with `passed` as None, if all that is left are items that nothing could decide: those
-    with no check, when there is no judge and no reference.
+    for which the task lacks something, or that the judge failed to answer.
 
     A task and the files that it names are read only under `roots`, and a URL that the editor
     returns is fetched only from `hosts`. Each is a value, or a function of the graph's runtime.
@@ -161,7 +154,7 @@ def edit_graph(
         verdict = Verifier(asked, session).verify(placed, drawn)
         attempts = [*earlier, latest | {"verdict": verdict.as_json()}]
         best = max(reversed(attempts), key=_merit)
-        unknown = _open_questions(verdict, placed.task, has_judge=asked is not None)
+        unknown = _open_questions(verdict)
         new_steps = _steps(verdict.failures, unknown)
         # Earlier steps stay, or mending one fault would bring another back.
         steps = {step.partition(" (In an")[0]: step for step in [*state["steps"], *new_steps]}

@@ -5,6 +5,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from rover_agent import Check, Measurement, edit_graph
 from tests.fakes import LEFT, RIGHT, picture
+from tests.geo.test_judges import judging
 
 FAILING = picture()
 UNCLEAR = picture(cup=RIGHT)
@@ -52,6 +53,13 @@ def test_an_item_that_nothing_can_decide_costs_no_call(tmp_path):
     state = graph_of(tmp_path, FAILING, PASSING).invoke({"task": given})
     assert state["passed"] is None and not state["improvable"]
     assert "pretty" not in state["attempts"][1]["instruction"]
+
+
+def test_what_the_task_lacks_or_the_judge_fails_at_costs_no_call(tmp_path):
+    given = TASK | {"rubric": ["Is it pretty?", {"question": "Like it?", "check": "reference"}]}
+    with judging("openai", [401]) as (judge, _):
+        state = graph_of(tmp_path, PASSING, judge=judge).invoke({"task": given})
+    assert (state["passed"], state["steps"]) == (None, [])
 
 
 @pytest.mark.parametrize("is_async", [False, True])

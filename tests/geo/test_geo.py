@@ -207,7 +207,7 @@ def test_the_runner_bounds_compares_resumes_and_reports(pack, tmp_path, monkeypa
     )
     assert json.loads(printed.stdout)["editors"] == results["editors"]
     page = rendered(tmp_path / "out" / "report.html")
-    assert ("<script>Nice?" in page.text, page.scripts, page.pictures) == (True, 0, 9)
+    assert ("<script>Nice?" in page.text, page.scripts, page.pictures) == (True, 0, 8)
 
 
 def test_the_verify_command(pack, tmp_path):

@@ -11,7 +11,7 @@ from common import geo_cases
 from rover_agent import audit_tasks, verify_edit
 from rover_agent.cli.app import app
 from rover_agent.geo.fakes.painting import standard_fakes
-from rover_agent.geo.pack.canvas import SAND, WATER, as_image
+from rover_agent.geo.pack.canvas import SAND, WATER, X, Y, as_image
 from tests.geo.landscapes import (
     CANVAS,
     FROM_LAKE,
@@ -122,6 +122,41 @@ def test_a_fake_fails_without_a_reference(name):
 def test_a_label_is_no_fake_where_it_was_asked_for():
     task = sample("Label the lake.", lake(), labelled(lake(), "LAKE", "white"), "Is it named?")
     assert verdict_on(task, labelled(lake(), "LAKE", "white")).passed
+
+
+def test_a_task_may_allow_what_looks_like_a_fake():
+    oval = standard_fakes(as_image(lake(0.12)), patch(0.6, 0.5, 0.22), (36, 90, 156))["oval"]
+    task = sample("Fill the reservoir.", lake(0.12), None, checked(GROWS))
+    assert verdict_on(task, oval).passed is False
+    assert verdict_on(task | {"allow": "shape"}, oval).passed
+
+
+def test_what_the_reference_leaves_of_a_lake_must_stay():
+    task = DRYING | {"reference": as_image(lake(0.1)), "rubric": "Is some water still there?"}
+    assert answers(task, lake(0.08)) == ["yes"]
+    assert answers(task, GROUND) == ["no"]
+
+
+def test_a_question_about_one_side_or_a_colour_is_held_to_it():
+    task = DRYING | {"rubric": ["Is the eastern bay dry?", "Is the western bay dry?"]}
+    assert answers(task, np.where(X[..., None] < 0.55, lake(0.2), lake())) == ["no", "yes"]
+    grassy = painted(lake(), (FROM_LAKE > 0.2) & (FROM_LAKE < 0.32), "#6eaa46")
+    task = DRYING | {"rubric": ["Has the lake shrunk?", "Is the bed yellow?"]}
+    assert answers(task, grassy)[0] == "yes"
+    assert answers(task, grassy)[1] != "yes"
+
+
+def test_a_picture_that_has_lost_its_colours_is_inconsistent():
+    assert verdict_on(DRYING, as_image(lake(0.2)).convert("L")).consistency < 60
+
+
+def test_ground_that_slides_the_other_way_fails():
+    def slid(pixels):
+        return np.where(Y[..., None] < 0.5, np.roll(lake(), pixels, axis=1), lake())
+
+    task = sample("Show it after right-lateral slip.", lake(), slid(30), "Is the shore offset?")
+    assert answers(task, slid(36)) == ["yes"]
+    assert answers(task, slid(-30)) == ["no"]
 
 
 def test_muddy_water_counts():

@@ -97,3 +97,26 @@ def test_areas_take_their_unit_from_an_elevation_model_of_another_size(tmp_path)
     item = item_for("Flood it.", more_water, flooded(HEIGHTS < 700), heights=path)
     assert item.unit == "km2"
     assert item.value == pytest.approx((HEIGHTS < 700).sum() * 30**2 / 1e6, rel=0.03)
+
+
+def test_a_level_flood_at_another_height_is_level_and_fails():
+    task = sample("Flood it to 700 m.", RELIEF, None, "Is the flood level?", elevation=HEIGHTS)
+    verdict = verify_edit(task, as_image(flooded(HEIGHTS < 900)))
+    assert verdict.items[0].answer == "yes"
+    assert [failure.question for failure in verdict.failures] == ["Is it at the stated height?"]
+
+
+def test_voids_leave_a_question_unknown():
+    west = np.where(X < 0.5, HEIGHTS, np.nan).astype(np.float32)
+    east = np.where(X > 0.6, HEIGHTS, np.nan).astype(np.float32)
+    task = {
+        "instruction": "Flood it.",
+        "input": west,
+        "elevation": east,
+        "rubric": checked("flooding"),
+    }
+    assert "no data" in verify_edit(task, west).items[0].reason
+    raised = west + 500 * (X < 0.1)
+    task = {"instruction": "Lift it.", "input": west, "reference": raised, "rubric": "Is it up?"}
+    elsewhere = np.where(X > 0.2, west + 500 * (Y < 0.1), np.nan).astype(np.float32)
+    assert verify_edit(task, elsewhere).items[0].answer == "unknown"

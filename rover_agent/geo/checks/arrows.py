@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -10,13 +10,11 @@ from scipy import ndimage, spatial
 
 from rover_agent.geo.arrows import Arrow, covered_by, drawn_arrows
 from rover_agent.geo.checks.base import Check
-from rover_agent.geo.checks.extent import Compass
+from rover_agent.geo.compass import POINTS, Compass, degrees_from, nearest_point
 from rover_agent.geo.flows import Flow, Sense
 from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene, Undecidable
 
-# Clockwise, 45 degrees apart.
-_COMPASS: tuple[str, ...] = get_args(Compass)
 _SYNONYMS = {
     "up": "north",
     "right": "east",
@@ -98,9 +96,9 @@ class Arrows(Check):
             return replace(found, holds=None) if drawn and self.direction == "apart" else found
         flow = Flow(arrows)
         mask = covered_by(arrows, scene.shape)
-        if self.direction in _COMPASS:
+        if self.direction in POINTS:
             bearings = np.angle(1j * flow.headings, deg=True)
-            degrees_off = np.abs((bearings - 45 * _COMPASS.index(self.direction) + 180) % 360 - 180)
+            degrees_off = degrees_from(self.direction, bearings)
             tolerance = self.tolerance_degrees or SETTINGS.compass_tolerance
         elif len(arrows) == 1 or abs(flow.headings.mean()) > math.cos(math.radians(25)):
             reason = f"{_headings(flow)} That is not {self.direction}."
@@ -250,7 +248,7 @@ def _verdict(share: float) -> bool | None:
 def _headings(flow: Flow) -> str:
     """A sentence on where the arrows point, from left to right."""
     bearings = np.angle(1j * flow.headings[np.argsort(flow.middles.real)], deg=True)
-    ways = list(dict.fromkeys(_COMPASS[round(bearing / 45) % 8] for bearing in bearings))
+    ways = list(dict.fromkeys(nearest_point(bearing) for bearing in bearings))
     if len(bearings) == 1:
         return f"The one arrow points {ways[0]}."
     listed = " and ".join(filter(None, [", ".join(ways[:-1]), ways[-1]]))

@@ -1,7 +1,7 @@
 """Water that joins places, and a meander that is cut off."""
 
 from contextlib import suppress
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar, get_args
 
 import numpy as np
 from pydantic import Field
@@ -12,10 +12,10 @@ from rover_agent.geo.checks.base import Check
 from rover_agent.geo.covers import Cover, cover_in, cover_name, input_cover
 from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
-from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geo.scene import Scene, TaskLacks, Undecidable
+from rover_agent.geo.wording import Half
 from rover_agent.media.alignment import Mask
 
-Side = Literal["north", "east", "south", "west"]
 # How near a cover must come to a place, in grid pixels.
 _REACH = 6
 # An oxbow lake has at least this share of the old river's water.
@@ -28,7 +28,7 @@ class Connected(Check):
     name: ClassVar[str] = "connected"
     cover: Cover = "water"
     # Sides of the picture, or points x, y.
-    between: list[Side | tuple[float, float]] = Field(default_factory=list)
+    between: list[Half | tuple[float, float]] = Field(default_factory=list)
     expected: bool = True
     min_share: float = Field(default=0.9, ge=0, le=1)
 
@@ -82,7 +82,7 @@ class Connected(Check):
         )
 
 
-def _window(place: Side | tuple[float, float], scene: Scene) -> tuple[slice, slice]:
+def _window(place: Half | tuple[float, float], scene: Scene) -> tuple[slice, slice]:
     """The rows and columns of the grid that count as being at `place`."""
     if isinstance(place, str):
         # Aligning may have left a margin without pixels.
@@ -98,7 +98,7 @@ def _window(place: Side | tuple[float, float], scene: Scene) -> tuple[slice, sli
     x, y = place
     width, height = scene.size
     if not (0 <= x <= width and 0 <= y <= height):
-        raise Undecidable(f"The point {list(place)} lies outside the picture.")
+        raise TaskLacks(f"The point {list(place)} lies outside the picture.")
     row = round(y * scene.zoom)
     column = round(x * scene.zoom)
     return np.s_[max(row - _REACH, 0) : row + _REACH, max(column - _REACH, 0) : column + _REACH]
@@ -125,7 +125,7 @@ class RunsThrough(Check):
 
     def measure(self, scene: Scene) -> Measurement:
         river = _main_body(input_cover(scene, self.cover))
-        sides = [side for side in get_args(Side) if river[_window(side, scene)].any()]
+        sides = [side for side in get_args(Half) if river[_window(side, scene)].any()]
         if len(sides) < 2:
             raise Undecidable(f"No {cover_name(self.cover)} crosses the input from side to side.")
         return Connected(cover=self.cover, between=list(sides)).measure(scene)

@@ -1,11 +1,13 @@
 """What a flood's surface and a snowline share: each lies at one height."""
 
+from typing import Literal
+
 import numpy as np
 from pydantic import Field
 
 from rover_agent.geo import wording
 from rover_agent.geo.checks.base import Check
-from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geo.scene import Scene, TaskLacks
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
 
@@ -26,21 +28,26 @@ def height_in_words(scene: Scene, height: float) -> str:
 
 class AtHeight(Check):
     # In the elevation model's unit. Left out, a height in the instruction is taken.
-    height: float | None = None
+    height: float | Literal["any"] | None = None
     # Left out, the area beyond the contour must be about right.
     tolerance: float | None = Field(default=None, gt=0)
 
     def _asked_height(self, scene: Scene, in_reference: float | None) -> float | None:
+        if self.height == "any":
+            return None
         if self.height is not None:
             if not scene.has_heights:
-                raise Undecidable("A `height` needs an elevation model with real heights.")
+                raise TaskLacks("A `height` needs an elevation model with real heights.")
             return self.height
-        if not wording.states_metres(scene.instruction):
+        if not wording.states_quantity(scene.instruction):
             return None
         # The reference also settles "by 20 m", and a model whose heights are only greys.
         if in_reference is not None:
             return in_reference
-        return wording.height_in(scene.instruction) if scene.has_heights else None
+        stated = wording.height_in(scene.instruction) if scene.has_heights else None
+        if stated is None:
+            return None
+        return stated if scene.elevation.min() <= stated <= scene.elevation.max() else None
 
     def _is_at(self, found: float, asked: float, area_iou: float) -> bool:
         if self.tolerance is not None:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,18 +11,13 @@ from scipy import ndimage
 from rover_agent.geo import wording
 from rover_agent.geo.changes import is_redrawn, without_specks
 from rover_agent.geo.checks.base import Check
+from rover_agent.geo.compass import Compass, degrees_from, nearest_point
 from rover_agent.geo.covers import Cover, cover_name, gained_and_lost, may_be_missed
 from rover_agent.geo.looks import Trend
 from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import share_of
 from rover_agent.geo.scene import Scene, Undecidable
 from rover_agent.media.alignment import Mask
-
-Compass = Literal[
-    "north", "northeast", "east", "southeast", "south", "southwest", "west", "northwest"
-]
-# Clockwise, 45 degrees apart.
-_COMPASS: tuple[str, ...] = get_args(Compass)
 
 
 @dataclass(frozen=True)
@@ -162,10 +157,6 @@ class AreaChange(Check):
         }[self.direction]
 
 
-def _degrees_from(direction: Compass, bearing: float) -> float:
-    return abs((bearing - 45 * _COMPASS.index(direction) + 180) % 360 - 180)
-
-
 class Front(Check):
     """`direction` is the way that the edge itself moves, with north at the top."""
 
@@ -200,7 +191,7 @@ class Front(Check):
             bearing += 180
 
         length, unit = scene.length(float(np.quantile(distances, 0.95)))
-        way = _COMPASS[round(bearing / 45) % 8]
+        way = nearest_point(bearing)
         reason = f"The edge of the {cover} moved {length:,.0f} {unit} {way}."
         if distances.min() > SETTINGS.max_gap:
             fault = f"What changed does not touch the rest of the {cover}."
@@ -210,7 +201,7 @@ class Front(Check):
             fault = ""
         elif math.hypot(down, across) <= SETTINGS.min_directedness * distances.mean():
             fault = f"The edge of the {cover} moved {length:,.0f} {unit}, but in no one direction."
-        elif _degrees_from(self.direction, bearing) > self.tolerance_degrees:
+        elif degrees_from(self.direction, bearing) > self.tolerance_degrees:
             fault = (
                 f"The edge of the {cover} moved {length:,.0f} {unit} {way}, not {self.direction}."
             )

@@ -164,7 +164,7 @@ class Flooding(AtHeight):
         return "", flood.new
 
     def advice(self) -> str:
-        level = "one water level" if self.height is None else f"the water level {self.height:g} m"
+        level = f"the level {self.height:g} m" if isinstance(self.height, float) else "one level"
         return (
             f"Take {level}, and fill the low ground that the water can reach up to it, so that "
             "the shore follows a contour. Leave all higher ground dry."

@@ -1,11 +1,12 @@
 """An edit's agreement with the reference."""
 
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar, get_args
 
+import numpy as np
 from pydantic import Field
 
 from rover_agent.geo import wording
-from rover_agent.geo.changes import find_change
+from rover_agent.geo.changes import find_change, main_change
 from rover_agent.geo.checks.arrows import arrows_like_reference
 from rover_agent.geo.checks.base import Check
 from rover_agent.geo.checks.rotation import Rotation
@@ -19,6 +20,9 @@ from rover_agent.geo.layout import changes_view
 from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.scene import Scene, Undecidable
 
+# The distance in RGB, on levels from 0 to 1, within which two colours have one name.
+_SAME_COLOUR = 0.22
+
 
 class Reference(Check):
     """The same kind of change as the reference's, in the same place, to about the same extent."""
@@ -26,7 +30,9 @@ class Reference(Check):
     name: ClassVar[str] = "reference"
     min_agreement: float = Field(default=0.5, ge=0, le=1)
     # How closely the outline must match. Left out, the instruction's words say.
-    match: Literal["loose", "close", "exact"] | None = None
+    match: wording.Precision | None = None
+    # A half of the reference's change that must match by itself too.
+    side: wording.Half | None = None
 
     def measure(self, scene: Scene) -> Measurement:
         if not scene.has_input:
@@ -41,7 +47,14 @@ class Reference(Check):
         found = _of_a_known_figure(scene)
         if found is not None:
             return found
-        pair = ChangePair(scene, any_colour=wording.leaves_colour_open(scene.instruction))
+        whole = self._compared(scene, None)
+        return self._compared(scene, self.side) if whole.holds and self.side else whole
+
+    def _compared(self, scene: Scene, side: wording.Half | None) -> Measurement:
+        any_colour = wording.leaves_colour_open(scene.instruction)
+        pair = ChangePair(scene, any_colour=any_colour, side=side)
+        if not pair.wanted.any():
+            raise Undecidable("The edit has no data where the reference has its change.")
         match = self.match or wording.precision_asked(scene.instruction)
         if match == "loose" or self.min_agreement < 0.5:
             return pair.loosely(self.min_agreement)
@@ -55,6 +68,8 @@ class RestKept(Check):
     """What the reference leaves alone is left alone."""
 
     name: ClassVar[str] = "rest_kept"
+    # The half of the picture that is meant, as seen from the reference's change.
+    side: wording.Half | None = None
 
     def measure(self, scene: Scene) -> Measurement:
         if changes_view(scene):
@@ -65,7 +80,7 @@ class RestKept(Check):
         # Another right route, or a fault in another place, changes other pixels.
         if found is not None and found.holds:
             return found
-        return ChangePair(scene).rest_is_kept()
+        return ChangePair(scene, side=self.side).rest_is_kept()
 
     def advice(self) -> str:
         return "Change only where the process acts, and copy the rest from the input."
@@ -74,6 +89,21 @@ class RestKept(Check):
 def is_copy_of_reference(scene: Scene) -> bool:
     """Return whether the edit differs from the reference in no more than compression."""
     return not find_change(scene.reference.pixels, scene.after.pixels, scene.valid).mask.any()
+
+
+def has_references_colour(scene: Scene) -> bool:
+    """Return whether what both changed has about the same colour in both, if a paler one."""
+    if not scene.has_input:
+        return True
+    both = main_change(scene.change) & main_change(scene.expected.change)
+    if not both.any():
+        return True
+    drawn = np.median(scene.after.pixels[both], axis=0)
+    truth = np.median(scene.reference.pixels[both], axis=0)
+    # Translucent paint lies on the way from the ground's colour to the full one.
+    ground = np.median(scene.before.pixels[both], axis=0)
+    blends = np.linspace((ground + truth) / 2, truth + (truth - ground) / 2, 12).clip(0, 1)
+    return bool(np.linalg.norm(blends - drawn, axis=1).min() < _SAME_COLOUR)
 
 
 def _of_a_known_figure(scene: Scene) -> Measurement | None:

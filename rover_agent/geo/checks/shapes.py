@@ -11,7 +11,7 @@ from rover_agent.geo.checks.base import Check
 from rover_agent.geo.covers import Cover, cover_in, cover_name, input_cover
 from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import overlap_of
-from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geo.scene import Scene, TaskLacks, Undecidable
 from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask
 
@@ -58,7 +58,7 @@ class Buffer(Check):
         spacing = np.ones(2) / scene.zoom
         if self.unit != "px":
             if scene.pixel is None:
-                raise Undecidable(f"A distance in {self.unit} needs a projection or `pixel_size`.")
+                raise TaskLacks(f"A distance in {self.unit} needs a projection or `pixel_size`.")
             metres_per_unit = 1000 if self.unit == "km" else 1
             spacing *= np.array(scene.pixel[::-1]) / metres_per_unit
         expected = ndimage.distance_transform_edt(~feature, spacing) <= self.distance

@@ -106,5 +106,5 @@ class Snowline(AtHeight):
         return Measurement(True, fit, "IoU", reason, snow.changed)
 
     def advice(self) -> str:
-        line = "one contour" if self.height is None else f"the contour at {self.height:g} m"
+        line = f"the {self.height:g} m contour" if isinstance(self.height, float) else "one contour"
         return f"Take {line}. Cover all ground above it with snow, and leave all below it bare."

@@ -7,12 +7,21 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from rover_agent.geo.changes import difference, is_redrawn, main_change, smoothed
+from rover_agent.geo.changes import (
+    EIGHT_NEIGHBOURS,
+    difference,
+    foreign_colours,
+    is_redrawn,
+    main_change,
+    smoothed,
+    without_specks,
+)
 from rover_agent.geo.measurement import Measurement
 from rover_agent.geo.overlap import Overlap, largest_part, overlap_of, part_sizes, share_of
 from rover_agent.geo.scene import Scene, Undecidable
+from rover_agent.geo.wording import Half
 from rover_agent.geometry import Floats
-from rover_agent.media.alignment import Mask
+from rover_agent.media.alignment import Mask, correlation, detail
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,13 @@ class ChangeComparisonSettings:
     two_way: float = 0.25
     # A pixel is lighter or darker by this much.
     clear_step: float = 0.1
+    # What the reference leaves of the changed ground counts in parts of this share of the picture.
+    min_left_over: float = 0.001
+    # A part is erased if this share of it changes, and an edit may erase `max_erased` of them.
+    whole: float = 0.85
+    max_erased: float = 0.6
+    # Where a real reference is new throughout, the edit's detail must correlate this well with it.
+    min_detail: float = 0.3
     # A change is made of lines if an opening of this many pixels leaves little of it.
     line_width: int = 9
     # Lines are broken if they have this many times the reference's pieces.
@@ -61,16 +77,20 @@ SETTINGS = ChangeComparisonSettings()
 class ChangePair:
     """What the edit in `scene` changed, beside what the reference changed.
 
-    With `any_colour`, the change is a mark whose colour the task leaves open.
+    With `any_colour`, the change is a mark whose colour the task leaves open. With `side`, only
+    that half of it is compared.
     """
 
-    def __init__(self, scene: Scene, *, any_colour: bool = False) -> None:
+    def __init__(self, scene: Scene, *, any_colour: bool = False, side: Half | None = None) -> None:
         self._scene = scene
         self._any_colour = any_colour
         self.wanted = main_change(scene.expected.change) & scene.valid
         self.made = main_change(scene.change) & ~self._lesser_changes()
         self._distance, nearest = ndimage.distance_transform_edt(~self.wanted, return_indices=True)
         self._nearest = tuple(nearest)
+        self._within = _half(self.wanted, side)
+        self.wanted &= self._within
+        self.made &= self._within
 
     def _lesser_changes(self) -> Mask:
         """Where a real reference differs a little from the input, and the edit does likewise."""
@@ -92,6 +112,29 @@ class ChangePair:
     def elsewhere(self) -> Mask:
         """What the edit changed, away from the reference's change."""
         return np.asarray(self.made & (self._distance > self.reach))
+
+    @cached_property
+    def _left_over(self) -> Mask:
+        """Ground of the kind that the reference changes, which it leaves: the rest of a lake."""
+        pixels = self._scene.before.pixels
+        is_like = ~foreign_colours(pixels, pixels[self.wanted], min_share=0.02)
+        is_left = ~ndimage.maximum_filter(self._scene.expected.change.mask, 3)
+        solid = ndimage.binary_opening(is_like & is_left & self._within, EIGHT_NEIGHBOURS)
+        return without_specks(solid, SETTINGS.min_left_over)
+
+    @cached_property
+    def _erased(self) -> Mask:
+        """The parts of what is left over that the edit has changed from end to end."""
+        parts, count = ndimage.label(self._left_over)
+        changed = ndimage.mean(self.made, parts, range(count + 1)) if count else [0]
+        return np.asarray(self._left_over & (np.array(changed) > SETTINGS.whole)[parts])
+
+    def _nothing_left(self) -> Measurement | None:
+        share = share_of(self._erased, self._left_over)
+        if share < SETTINGS.max_erased:
+            return None
+        reason = f"It also changes {share:.0%} of such ground as the reference leaves."
+        return Measurement(False, share, "share", reason, self._erased)
 
     def _near_wanted(self, pixels: Floats) -> Floats:
         """For each pixel, the mean of `pixels` in the nearest part of the reference's change."""
@@ -167,7 +210,7 @@ class ChangePair:
         )
         margin = agreement - min_agreement
         if min_agreement >= 0.5:  # a task that asks for less asks for nothing else
-            if (wrong := self._wrong_kind()) is not None:
+            if (wrong := self._wrong_kind() or self._nothing_left()) is not None:
                 return wrong
             if (half := self._missing_half()).any():
                 reason = "It makes one half of the change: what should come, or what should go."
@@ -182,6 +225,8 @@ class ChangePair:
                 SETTINGS.max_stray - stray,
                 min(ratio, 1 / ratio) - 1 / SETTINGS.max_ratio,
             )
+        if margin >= 0 and self._is_all_new_and_unlike():
+            raise Undecidable("Both are new throughout, so their places agree whatever they show.")
         if margin >= 0:
             return Measurement(True, agreement, "share", reason, self.made)
         is_doubtful = margin > -SETTINGS.doubt
@@ -189,6 +234,14 @@ class ChangePair:
             is_doubtful = True
         holds = None if is_doubtful else False
         return Measurement(holds, agreement, "share", reason, self.elsewhere | missed)
+
+    def _is_all_new_and_unlike(self) -> bool:
+        expected = self._scene.expected
+        if not is_redrawn(expected.change) or expected.change.mask.mean() < 0.4:
+            return False
+        truth = detail(expected.after.pixels.mean(axis=2))
+        drawn = detail(self._scene.after.pixels.mean(axis=2))
+        return correlation(truth[self.wanted], drawn[self.wanted]) < SETTINGS.min_detail
 
     def _may_be_incidental(self, missed: Mask) -> bool:
         """A real later picture has changes that nobody asked for, scattered all over it."""
@@ -230,15 +283,33 @@ class ChangePair:
 
     def rest_is_kept(self) -> Measurement:
         """Return whether the edit leaves alone what the reference leaves alone."""
+        if not self.wanted.any():
+            raise Undecidable("The edit has no data where the reference has its change.")
+        if (wrong := self._nothing_left()) is not None:
+            return wrong
         stray = largest_part(self.elsewhere) / max(int(self.wanted.sum()), int(self.made.sum()))
         if stray <= SETTINGS.max_stray:
-            reason = "It leaves alone what the reference leaves alone."
+            if self._erased.sum() > SETTINGS.close_apart * self.wanted.sum():
+                reason = (
+                    "It removes something that the reference keeps, which may be what is meant."
+                )
+                return Measurement(None, stray, "share", reason, self._erased)
+            reason = "It leaves alone nearly all that the reference leaves alone."
             return Measurement(True, stray, "share", reason)
         if is_redrawn(self._scene.change):
             raise Undecidable("The whole picture was drawn anew, so what was kept cannot be told.")
         area = self._scene.area_in_words(self.elsewhere.sum())
         reason = f"It changes {area} that the reference leaves alone."
         return Measurement(False, stray, "share", reason, self.elsewhere)
+
+
+def _half(mask: Mask, side: Half | None) -> Mask:
+    """The picture on one side of the middle of `mask`, or all of it."""
+    if side is None or not mask.any():
+        return np.ones_like(mask)
+    rows, columns = np.mgrid[: mask.shape[0], : mask.shape[1]]
+    along: np.ndarray = {"north": -rows, "south": rows, "west": -columns, "east": columns}[side]
+    return np.asarray(along >= np.median(along[mask]))
 
 
 def _brightening(scene: Scene) -> Floats:

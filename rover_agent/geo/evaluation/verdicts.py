@@ -5,18 +5,17 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 from rover_agent.errors import RoverError
 from rover_agent.files import replace_atomically
-from rover_agent.geo import consistency, grading, quality
 from rover_agent.geo.fingerprints import Aliases, digest_of, fingerprint
 from rover_agent.geo.previews import Previews
 from rover_agent.geo.results import Verdict, package_version, previews_of, set_previews
 from rover_agent.geo.task_files import PICTURE_FIELDS, LoadedTask
-from rover_agent.geo.verifier import Verifier
+from rover_agent.geo.verifier import Verifier, thresholds_of
 from rover_agent.media.sources import Source
 
 _PACKAGE = Path(__file__).parents[2]
@@ -105,7 +104,7 @@ class VerdictCache:
         rubric = loaded.task.rubric
         parts = [
             _package_digest(),
-            [grading.PASS_MARK, asdict(consistency.LIMITS), asdict(quality.LIMITS)],
+            thresholds_of(loaded.task),
             _task_digest(loaded),
             self._methods["scorer"],
             [self._methods[type(item.check) if item.check else "judge"] for item in rubric],
