@@ -12,7 +12,7 @@ from rover_agent.geo.changes import foreign_colours, main_change, without_specks
 from rover_agent.geo.checks.base import is_built_in
 from rover_agent.geo.checks.connections import Cutoff, RunsThrough
 from rover_agent.geo.checks.extent import AreaChange, Front
-from rover_agent.geo.comparing.local import ChangePair
+from rover_agent.geo.comparing.pair import ChangePair
 from rover_agent.geo.comparing.views import is_elsewhere
 from rover_agent.geo.fakes.finding import Fake, find_fakes
 from rover_agent.geo.measurement import Measurement

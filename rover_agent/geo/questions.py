@@ -23,7 +23,7 @@ _TRENDS = {
     r"|contract(?:s|ed)|diminish(?:es|ed)",
 }
 # Only of its own cover does each of these mean that there is less.
-_LOSSES = {"water": r"dried(?: up| out)?", "ice": r"melt(?:s|ed)", "vegetation": "cleared"}
+_LOSSES = {"water": "dried", "ice": r"melt(?:s|ed)", "vegetation": "cleared"}
 _MOTIONS = {
     "advance": r"advanc(?:e[sd]?|ing)|prograd(?:e[sd]?|ing)|surge[sd]?|built out",
     "retreat": r"retreat(?:s|ed|ing)?|reced(?:e[sd]?|ing)|pulled back|eroded",

@@ -11,7 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from rover_agent.errors import BadImage
 from rover_agent.evidence import Box, Evidence, scaled_box
 from rover_agent.geo import consistency, guards, quality
-from rover_agent.geo.comparing import local
+from rover_agent.geo.comparing import limits
 from rover_agent.geo.deciding import Decider
 from rover_agent.geo.grading import PASS_MARK, Grade
 from rover_agent.geo.held_pictures import measurable_source
@@ -261,6 +261,6 @@ def thresholds_of(task: Task) -> dict[str, Any]:
         **asdict(consistency.LIMITS),
         **asdict(quality.LIMITS),
         **asdict(guards.LIMITS),
-        "against_reference": asdict(local.SETTINGS),
+        "against_reference": asdict(limits.SETTINGS),
         "checks": [item.model_dump(mode="json")["check"] for item in task.rubric],
     }

@@ -76,8 +76,8 @@ def _shallows(pixels: Floats, water: Mask, land: Mask) -> Mask:
 def new_muddy_water(scene: Scene, old_water: Mask) -> Mask:
     """Return the mud-coloured sheets that hide the ground's texture and spread from `old_water`."""
     pixels = scene.after.pixels
-    red, _, blue = np.moveaxis(pixels, -1, 0)
-    is_brown = (red > blue) & (red < SETTINGS.brightest_mud)
+    red, green, blue = np.moveaxis(pixels, -1, 0)
+    is_brown = (red > blue) & (red > green - 0.04) & (red < SETTINGS.brightest_mud)
     is_brown &= brightest(pixels) - darkest(pixels) < SETTINGS.mud_chroma
     if (scene.change.mask & is_brown & ~old_water).mean() < SETTINGS.min_mud / 2:
         return np.zeros(scene.shape, bool)

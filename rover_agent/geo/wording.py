@@ -33,7 +33,7 @@ _CONSTRUCTION = (
     r"|(?:all|every|parts?) (?:\w+ ){0,8}(?:between|inside|outside|within|above|below)"
 )
 _CONTOUR = (
-    r"contours?|elevations?|altitudes?|heights?|(?:is|one|same|single|stays?) level|horizontal"
+    r"contours?|elevations?|altitudes?|heights?|(?<!sea )(?<!water )(?<!lake )level|horizontal"
     r"|snow ?line|tree ?line|watershed|catchment|drainage basin|lowest ground|highest ground"
     r"|completely|entirely|fully"
 )

@@ -164,6 +164,11 @@ def test_muddy_water_counts():
     assert answers(sample("Flood it.", lake(0.2), None, checked(GROWS)), flood) == ["yes"]
 
 
+def test_new_grass_is_no_water():
+    belt = painted(lake(0.2), (FROM_LAKE > 0.2) & (FROM_LAKE < 0.33), "#6eaa46", grain=0.1)
+    assert answers(sample("Flood it.", lake(0.2), lake(), checked(GROWS)), belt) == ["no"]
+
+
 def test_a_cover_in_false_colours_is_learned_from_the_reference_or_unknown():
     def forest(radius):
         return wooded((0.5, 0.5, radius), colour="#a02838")

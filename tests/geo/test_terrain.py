@@ -120,3 +120,13 @@ def test_voids_leave_a_question_unknown():
     task = {"instruction": "Lift it.", "input": west, "reference": raised, "rubric": "Is it up?"}
     elsewhere = np.where(X > 0.2, west + 500 * (Y < 0.1), np.nan).astype(np.float32)
     assert verify_edit(task, elsewhere).items[0].answer == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("water", "answer"),
+    [(HEIGHTS < 720, "yes"), (HEIGHTS < 620 + 160 * Y, "no")],
+    ids=["a little higher", "tilted"],
+)
+def test_with_no_heights_the_reference_shows_the_level(water, answer):
+    reference = flooded(HEIGHTS < 700)
+    assert item_for("Flood it.", "Is it level?", flooded(water), reference, None).answer == answer

@@ -123,11 +123,11 @@ class AreaChange(Check):
     def _must_start_at_edge(self, scene: Scene) -> bool:
         if self.from_edge is not None:
             return self.from_edge
-        if self.cover != "water":
+        if self.cover != "water" or wording.says(r"islands?|reclai?m\w+", scene.instruction):
             return False
         if not scene.has_reference:
             return wording.asks_for_drying(scene.instruction)
-        # New islands take water from the middle, in the reference too.
+        # Whatever takes water from the middle does so in the reference too.
         before, _, lost = gained_and_lost(scene.expected, self.cover, "decrease")
         return share_of(_inner_losses(before, lost), lost) < 0.25
 

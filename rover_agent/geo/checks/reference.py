@@ -11,7 +11,9 @@ from rover_agent.geo.checks.arrows import arrows_like_reference
 from rover_agent.geo.checks.base import Check
 from rover_agent.geo.checks.rotation import Rotation
 from rover_agent.geo.checks.sections import fault_like_reference
-from rover_agent.geo.comparing.local import ChangePair
+from rover_agent.geo.comparing.local import loosely, rest_is_kept
+from rover_agent.geo.comparing.outlines import closely, exactly
+from rover_agent.geo.comparing.pair import ChangePair
 from rover_agent.geo.comparing.routes import same_route
 from rover_agent.geo.comparing.shifts import other_shift
 from rover_agent.geo.comparing.views import same_view
@@ -57,8 +59,8 @@ class Reference(Check):
             raise Undecidable("The edit has no data where the reference has its change.")
         match = self.match or wording.precision_asked(scene.instruction)
         if match == "loose" or self.min_agreement < 0.5:
-            return pair.loosely(self.min_agreement)
-        return pair.exactly() if match == "exact" else pair.closely()
+            return loosely(pair, self.min_agreement)
+        return exactly(pair) if match == "exact" else closely(pair)
 
     def advice(self) -> str:
         return "Make the change in full, only where the process acts."
@@ -80,7 +82,7 @@ class RestKept(Check):
         # Another right route, or a fault in another place, changes other pixels.
         if found is not None and found.holds:
             return found
-        return ChangePair(scene, side=self.side).rest_is_kept()
+        return rest_is_kept(ChangePair(scene, side=self.side))
 
     def advice(self) -> str:
         return "Change only where the process acts, and copy the rest from the input."
