@@ -124,7 +124,7 @@ def test_voids_leave_a_question_unknown():
 
 @pytest.mark.parametrize(
     ("water", "answer"),
-    [(HEIGHTS < 720, "yes"), (HEIGHTS < 620 + 160 * Y, "no")],
+    [(HEIGHTS < 720, "yes"), (HEIGHTS < 550 + 300 * Y, "no")],
     ids=["a little higher", "tilted"],
 )
 def test_with_no_heights_the_reference_shows_the_level(water, answer):
