@@ -1,4 +1,4 @@
-"""Twelve geoscience editing tasks, two in each category, that the verifier was not tuned on.
+"""Twelve geoscience editing tasks, two in each category, written after the verifier was tuned.
 
 The edits are painted by script on real pictures. The tasks and their verdicts are model-labelled.
 """
