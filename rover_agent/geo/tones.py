@@ -32,6 +32,8 @@ class ToneMatchSettings:
     drift: float = 0.1
     # Ground that only drifted sets the tones, if it is this share of the picture.
     min_untouched: float = 0.04
+    # It takes this share, where that ground was also drawn anew.
+    min_redrawn: float = 0.2
     # Unless a stronger curve explains this share of that ground as well as the rest.
     shared: float = 0.6
     # How strongly a poor fit is drawn towards no change.
@@ -135,12 +137,15 @@ def _overall_curve(old: Floats, new: Floats) -> _ToneCurve | None:
     has_drifted = np.abs(new - old).max(axis=1) < SETTINGS.drift
     drift_errors = drift.errors(old, new)
     untouched = has_drifted & (drift_errors < tight)
-    # Snow may cover most of a scene and keep its shading, as a tint would. But it spares the rest.
     # Between two real photographs, some pixels agree by chance, but only roughly.
-    has_enough = untouched.mean() >= SETTINGS.min_untouched
-    if has_enough and np.median(drift_errors[untouched]) < SETTINGS.same_difference:
+    is_exact = untouched.mean() >= SETTINGS.min_untouched
+    is_exact = is_exact and np.median(drift_errors[untouched]) < SETTINGS.same_difference
+    if not is_exact:  # an editor that redraws everything spares ground only roughly
+        untouched = has_drifted & (drift_errors < 2 * tight)
+    # Snow may cover most of a scene and keep its shading, as a tint would. But it spares the rest.
+    if is_exact or untouched.mean() >= SETTINGS.min_redrawn:
         is_spared = (errors[untouched] < 2 * tolerance).mean() < SETTINGS.shared
-        if is_spared or untouched.sum() > (errors < tolerance).sum():
+        if is_spared or (is_exact and untouched.sum() > (errors < tolerance).sum()):
             return drift
     explained = errors < tolerance
     return None if _are_unrelated(old[explained], new[explained]) else strongest

@@ -5,7 +5,8 @@ import pytest
 import rasterio
 
 from rover_agent import verify_edit
-from rover_agent.geo.pack.canvas import ICE, ROCK, WATER, X, Y, as_image
+from rover_agent.geo.pack.canvas import ICE, ROCK, WATER, Canvas, X, Y, as_image
+from rover_agent.geo.tones import match_tones
 from tests.geo.landscapes import (
     CANVAS,
     HEIGHTS,
@@ -130,3 +131,11 @@ def test_voids_leave_a_question_unknown():
 def test_with_no_heights_the_reference_shows_the_level(water, answer):
     reference = flooded(HEIGHTS < 700)
     assert item_for("Flood it.", "Is it level?", flooded(water), reference, None).answer == answer
+
+
+def test_colour_correction_leaves_snow_on_a_picture_that_was_drawn_anew():
+    canvas = Canvas([1])
+    mottled = 0.016 * np.stack([canvas.noise(6) for _ in range(3)], axis=-1)
+    edit = np.where(HEIGHTS[..., None] > 780, RELIEF + 0.42, RELIEF + mottled)
+    toned = match_tones(RELIEF, edit, np.ones(HEIGHTS.shape, bool))
+    assert np.abs(toned - edit).mean() < 0.03
