@@ -136,6 +136,6 @@ def test_with_no_heights_the_reference_shows_the_level(water, answer):
 def test_colour_correction_leaves_snow_on_a_picture_that_was_drawn_anew():
     canvas = Canvas([1])
     mottled = 0.016 * np.stack([canvas.noise(6) for _ in range(3)], axis=-1)
-    edit = np.where(HEIGHTS[..., None] > 780, RELIEF + 0.42, RELIEF + mottled)
+    edit = np.where(HEIGHTS[..., None] > 650, RELIEF + 0.28, RELIEF + mottled)
     toned = match_tones(RELIEF, edit, np.ones(HEIGHTS.shape, bool))
     assert np.abs(toned - edit).mean() < 0.03
