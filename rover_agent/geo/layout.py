@@ -10,6 +10,7 @@ from scipy import ndimage
 from rover_agent.geo.changes import brightest, find_change, roughness
 from rover_agent.geo.scene import Scene, View
 from rover_agent.geo.tones import match_tones
+from rover_agent.geometry import Floats
 from rover_agent.media.alignment import Mask, levels
 
 _SIDE = 256
@@ -88,14 +89,19 @@ def is_only_tinted(scene: Scene) -> bool:
     return not find_change(old, toned, scene.valid).mask.any()
 
 
+def orientations(pixels: Floats, scale: float) -> np.ndarray:
+    """Return squared complex gradients: both sides of an edge agree. Strong edges count less."""
+    down = ndimage.gaussian_filter(pixels, (scale, scale, 0), order=(1, 0, 0))
+    across = ndimage.gaussian_filter(pixels, (scale, scale, 0), order=(0, 1, 0))
+    energy = ndimage.gaussian_filter((across**2 + down**2).sum(axis=2), 2 * scale)
+    squared = ((across + 1j * down) ** 2).sum(axis=2)
+    return np.asarray(squared / (energy + 0.3 * energy.mean() + 1e-7))
+
+
 def edges_of(view: View) -> np.ndarray:
-    """Return squared complex gradients on a square grid: both sides of an edge point one way."""
+    """Return the picture's `orientations`, smoothed, on a square grid."""
     pixels = levels(view.image.resize((_SIDE, _SIDE), Image.Resampling.LANCZOS))
-    down = ndimage.gaussian_filter(pixels, (1, 1, 0), order=(1, 0, 0))
-    across = ndimage.gaussian_filter(pixels, (1, 1, 0), order=(0, 1, 0))
-    energy = ndimage.gaussian_filter((across**2 + down**2).sum(axis=2), 2)
-    squared = ((across + 1j * down) ** 2).sum(axis=2) / (energy + 0.3 * energy.mean() + 1e-7)
-    return np.asarray(ndimage.gaussian_filter(squared, 1.5))
+    return np.asarray(ndimage.gaussian_filter(orientations(pixels, 1), 1.5))
 
 
 def layout_likeness(first: np.ndarray, second: np.ndarray) -> float:

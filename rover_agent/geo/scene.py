@@ -95,7 +95,7 @@ class Scene:
         self.instruction = instruction
         self.source = source
         self.edit = edit
-        self._reference = reference
+        self.reference_raster = reference
         self._heights = heights or source
         base = source or edit
         self.size = base.size
@@ -193,18 +193,22 @@ class Scene:
 
     @property
     def has_reference(self) -> bool:
-        return self._reference is not None
+        return self.reference_raster is not None
 
     @cached_property
     def expected(self) -> "Scene":
         """This scene with the reference as its edit, in which a right result can be measured."""
-        if self._reference is None:
+        if self.reference_raster is None:
             raise TaskLacks("The task has no reference image.")
         scene = Scene(
-            self.source, self._reference, self._reference, self._heights, self.instruction
+            self.source,
+            self.reference_raster,
+            self.reference_raster,
+            self._heights,
+            self.instruction,
         )
         if scene.shape != self.shape:  # with no input, the edit sets the grid
-            scene = self._showing(self._aligned(self._reference)[0])
+            scene = self._showing(self._aligned(self.reference_raster)[0])
         scene.region = self.region
         scene.keeps_layout = self.keeps_layout
         scene.mask_file = self.mask_file

@@ -30,7 +30,7 @@ from rover_agent.geo.results import (
 )
 from rover_agent.geo.scene import Scene
 from rover_agent.geo.task_files import LoadedTask, TaskLike, read_task
-from rover_agent.geo.task_scenes import reference_of, scene_of
+from rover_agent.geo.task_scenes import scene_of
 from rover_agent.geo.tasks import Task
 from rover_agent.geo.viewpoint import settle_view
 from rover_agent.media.access import Access
@@ -113,8 +113,9 @@ class Verifier:
             thresholds=thresholds_of(task),
             version=package_version(),
         )
-        reference = reference_of(loaded, scene.source)
-        set_previews(verdict, Previews.of(scene.as_drawn.image, scene.source, reference))
+        set_previews(
+            verdict, Previews.of(scene.as_drawn.image, scene.source, scene.reference_raster)
+        )
         if self.session is not None:
             record(self.session, edit, scene.edit, verdict)
         return verdict
@@ -186,7 +187,7 @@ def _judge_request(
 ) -> JudgeRequest:
     rasters = {
         "INPUT": scene.source,
-        "REFERENCE": reference_of(loaded, scene.source),
+        "REFERENCE": scene.reference_raster,
         "EDIT": scene.edit,
     }
     pictures = {

@@ -5,9 +5,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage, signal
+from scipy import signal
 
 from rover_agent.evidence import Box, scaled_box
+from rover_agent.geo import layout
 from rover_agent.geo.arrows import Arrow, drawn_arrows, stands_out
 from rover_agent.geo.checks.arrows import circulation_of
 from rover_agent.geo.checks.base import Check
@@ -113,15 +114,11 @@ def _is_loop(scene: Scene, arrows: list[Arrow]) -> bool:
 
 
 def _orientations(picture: Image.Image) -> np.ndarray:
-    """Squared complex gradients, so that both sides of a band agree. Strong edges count less."""
+    """The direction of the bands at each pixel, as the mean over the scales."""
     pixels = levels(picture)  # (height, width, 3)
     total = np.zeros(pixels.shape[:2], complex)
     for scale in SETTINGS.scales:
-        down = ndimage.gaussian_filter(pixels, (scale, scale, 0), order=(1, 0, 0))
-        across = ndimage.gaussian_filter(pixels, (scale, scale, 0), order=(0, 1, 0))
-        energy = ndimage.gaussian_filter((across**2 + down**2).sum(axis=2), 2 * scale)
-        squared = ((across + 1j * down) ** 2).sum(axis=2)
-        total += squared / (energy + 0.3 * energy.mean() + 1e-7)
+        total += layout.orientations(pixels, scale)
     return total / len(SETTINGS.scales)
 
 

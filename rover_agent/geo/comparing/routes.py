@@ -55,8 +55,9 @@ def same_route(scene: Scene) -> Measurement | None:
 
     corridor = ndimage.maximum_filter(wanted, SETTINGS.corridor)
     pixels = scene.before.pixels
-    off_ground = made & foreign_colours(pixels, pixels[corridor], min_share=0.02)
-    own_share = share_of(foreign_colours(pixels, pixels[corridor], min_share=0.02), wanted)
+    other_ground = foreign_colours(pixels, pixels[corridor], min_share=0.02)
+    off_ground = made & other_ground
+    own_share = share_of(other_ground, wanted)
     share = share_of(off_ground, made)
     if share > own_share + SETTINGS.max_off_ground:
         reason = f"{share:.0%} of the route crosses ground of a kind that the reference avoids."

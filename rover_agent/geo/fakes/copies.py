@@ -17,10 +17,8 @@ def likeness_elsewhere(paint: Paint, window: Window) -> float:
     channel = int(patch.std(axis=(1, 2)).argmax())
     step = 2 if min(patch.shape[1:]) >= _COARSE_SIDE else 1
     # The blur forgives a move by a fraction of a step.
-    old, new = (
-        ndimage.gaussian_filter(planes[channel].astype(np.float64), 0.7 * step)
-        for planes in (paint.before, paint.after)
-    )
+    old = ndimage.gaussian_filter(paint.before[channel].astype(np.float64), 0.7 * step)
+    new = ndimage.gaussian_filter(paint.after[channel].astype(np.float64), 0.7 * step)
     likeness = match_template(old[::step, ::step], new[window][::step, ::step])
     top, left = (side.start // step for side in window)
     likeness[max(top - 1, 0) : top + 2, max(left - 1, 0) : left + 2] = 0
