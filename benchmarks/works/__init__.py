@@ -1,0 +1,1 @@
+"""What benchmarks/speed.py times. Each module has `measure(data, folder, earlier)`."""
