@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# With TORCH=cpu, a new .venv gets PyTorch's own build of that name in place of PyPI's.
+TORCH :=
+INSTALL_TORCH = $(BIN)/python -m pip install --quiet torch torchvision --index-url https://download.pytorch.org/whl/$(TORCH)
 
 .PHONY: demo catalog inspection gpu test lint
 
@@ -32,9 +35,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
+	$(if $(TORCH),$(INSTALL_TORCH))
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 .venv/dev-installed: pyproject.toml | $(BIN)/python
+	$(if $(TORCH),$(INSTALL_TORCH))
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
