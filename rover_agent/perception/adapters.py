@@ -12,6 +12,7 @@ from PIL import Image
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
 from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
+from rover_agent.perception.siglip import SiglipEncoder
 
 # Two batches of photos wait in memory at their full size.
 _LARGEST_BATCH = 32
@@ -19,6 +20,8 @@ _LARGEST_BATCH = 32
 
 def as_encoder(model: Encoder) -> Encoder:
     """Return `model` itself if it is a sound subclass of `Encoder`, and otherwise an adapter."""
+    if type(model) is SiglipEncoder:  # asking for its batch size would load torch
+        return model
     # Its methods are asked for when they are used: searching by words needs no `encode`.
     _require(model, "Encoder", ("name", "fingerprint"))
     size = _batch_size(model, Encoder, "encode_many")

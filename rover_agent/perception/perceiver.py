@@ -27,7 +27,7 @@ from rover_agent.perception.tiling import (
     to_pixels,
     whole_window,
 )
-from rover_agent.perception.vocabulary import everyday_names, name_vectors
+from rover_agent.perception.vocabulary import everyday_names, name_vectors, phrase_vectors
 
 SCENE_LABEL = "scene"
 # Turns the cosine between a region and a phrase into a logit.
@@ -185,7 +185,7 @@ class Perceiver:
         return np.asarray(self.encoder.embed_text([phrase])[0])
 
     def _embed_phrases(self, phrases: tuple[str, ...]) -> Floats:
-        return np.asarray(self.encoder.embed_text(phrases))
+        return phrase_vectors(self.encoder, phrases)
 
     def background(self, vectors: Floats) -> Floats:
         """Return `Percept.background` for each of `vectors` (n, width)."""

@@ -1,28 +1,25 @@
 """Devices, and loading transformers models onto them."""
 
 import ctypes
-import hashlib
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from transformers.utils import logging as transformers_logging
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
 from rover_agent.perception.hub import how_to_repair, model_folder
+from rover_agent.perception.weights import weights_fingerprint as weights_fingerprint
 
 # from_pretrained changes process-wide state, so two threads must not load at once.
 LOADING = threading.RLock()
-# How many values of each tensor enter a fingerprint.
-_SAMPLED_VALUES = 64
 
 
 class Normalisation(NamedTuple):
@@ -91,33 +88,6 @@ def load_weights(
     if missing:
         raise RoverError(f"The model {model} lacks weights such as {missing[0]}. Use another.")
     return network.to(device).eval().requires_grad_(False)
-
-
-def weights_fingerprint(model: str, preprocessing: str) -> str:
-    """Return a short hash of a model's weights, and of a text that describes its preprocessing.
-
-    It is made from a sample of every tensor, so a hub name and a copy of its folder agree.
-    """
-    samples: dict[str, bytes] = {}
-    for file in model_folder(model).glob("*.safetensors"):
-        try:
-            samples |= _tensor_samples(file)
-        except (OSError, SafetensorError) as fault:
-            raise RoverError(f"{file} is damaged. {how_to_repair(model)}") from fault
-    content = b"".join(samples[key] for key in sorted(samples))
-    return hashlib.sha256(preprocessing.encode() + content).hexdigest()[:16]
-
-
-def _tensor_samples(file: Path) -> dict[str, bytes]:
-    samples = {}
-    with safe_open(file, "pt") as tensors:
-        for key in tensors.keys():  # noqa: SIM118
-            tensor = tensors.get_slice(key)
-            if tensor.get_shape():
-                first_values = tensor[:1].flatten()[:_SAMPLED_VALUES]
-                # Rounded, so that a copy saved in bfloat16 agrees too.
-                samples[key] = to_numpy(first_values.bfloat16()).tobytes()
-    return samples
 
 
 def pixel_tensor(

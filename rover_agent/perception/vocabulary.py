@@ -48,6 +48,13 @@ def vectors_file_name(encoder: Encoder, names: Sequence[str]) -> str:
     return f"{digest[:16]}.npy"
 
 
+def phrase_vectors(encoder: Encoder, phrases: Sequence[str]) -> Floats:
+    """Return `encoder.embed_text(phrases)`. They may hold a user's words, so none is written."""
+    with suppress(OSError):
+        return np.asarray(np.load(SHIPPED_VECTORS / vectors_file_name(encoder, phrases)))
+    return np.asarray(encoder.embed_text(phrases))
+
+
 def name_vectors(encoder: Encoder, names: Sequence[str]) -> Floats:
     """Return `encoder.embed_text(names)`, which is kept on disk in float16."""
     file_name = vectors_file_name(encoder, names)

@@ -8,9 +8,12 @@ from transformers import SiglipVisionModel
 
 from rover_agent import RoverError, RoverTool, VisualMemory, load_image
 from rover_agent.graphs.demo import sample_photos
+from rover_agent.language.structure import Attribute
 from rover_agent.perception import hub, runtime, vocabulary
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.siglip import SiglipEncoder
+from rover_agent.search.attributes import contests_for
+from rover_agent.search.people import KINDS_OF_PEOPLE
 from tests.fakes import ScriptedModel, calling
 from tests.helpers import names, overlap, run_python, serving
 
@@ -97,6 +100,29 @@ def test_the_shipped_name_vectors_are_the_default_encoders(perceiver):
         file = vocabulary.SHIPPED_VECTORS / vocabulary.vectors_file_name(perceiver.encoder, listed)
         fresh = perceiver.encoder.embed_text(listed[::60])
         assert np.allclose(np.load(file)[::60], fresh, atol=2e-3)
+
+
+def test_the_shipped_rivals_are_the_default_encoders(perceiver):
+    (colours,) = contests_for(Attribute("colour", "red"), "cup")
+    for listed in (colours.phrases, KINDS_OF_PEOPLE):
+        file = vocabulary.SHIPPED_VECTORS / vocabulary.vectors_file_name(perceiver.encoder, listed)
+        assert np.allclose(np.load(file)[-1:], perceiver.encoder.embed_text(listed[-1:]), atol=1e-5)
+
+
+def test_a_text_query_imports_neither_torch_nor_transformers(sample_memory):
+    code = """
+import sys
+from rover_agent.cli.app import app
+app(["find", "white", "space", "helmet", "-m", sys.argv[1]], standalone_mode=False)
+print("the command:", sorted({"torch", "transformers", "langchain_core"} & {*sys.modules}))
+from rover_agent import RoverTool
+print(RoverTool(memory=sys.argv[1]).invoke({"action": "find", "query": "shiny teaspoon"}))
+print("the tool:", sorted({"torch", "transformers"} & {*sys.modules}))
+"""
+    printed = run_python(code, sample_memory)
+    assert "the command: []" in printed
+    assert "coffee.png" in printed
+    assert "the tool: []" in printed
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 900)])
