@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rover_agent.cli import options, output
+from rover_agent.cli import options, output, startup
 
 if TYPE_CHECKING:
     from rover_agent.memory import Findings
@@ -41,6 +41,7 @@ def find(
     as_json: options.Json = False,
 ) -> None:
     """Find objects by words or by example."""
+    startup.import_memory()
     from rover_agent.language.phrasing import unchecked_words
     from rover_agent.memory import Findings, SearchOptions, session_of
     from rover_agent.tools.shortfalls import shortfalls

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy.optimize import linear_sum_assignment
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Comparison, Evidence, Move
@@ -163,6 +162,8 @@ def _judged(thing: _Thing, opposite: Sequence[_Thing], traced: Collection[int]) 
 
 
 def _same_objects(gone: Sequence[_Thing], new: Sequence[_Thing]) -> list[tuple[_Thing, _Thing]]:
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     if not gone or not new:
         return []
     cosines = np.array([[one.vector @ other.vector for other in new] for one in gone])

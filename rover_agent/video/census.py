@@ -7,8 +7,6 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
 from rover_agent.evidence import DistinctCount, Evidence, InventoryEntry, most_at_once
 from rover_agent.geometry import Floats, Mask
@@ -111,6 +109,9 @@ class Census:
 
 def _groups(odds: Floats, least: float, method: str) -> list[list[int]]:
     """The rows of a matrix of log-odds, clustered with one of SciPy's linkages."""
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
+    from scipy.spatial.distance import squareform
+
     if len(odds) < 2:
         return [[row] for row in range(len(odds))]
     distances = squareform(_CERTAIN - odds.astype(np.float64), checks=False).clip(min=0)

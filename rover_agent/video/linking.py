@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from rover_agent.evidence import Box
@@ -107,6 +106,8 @@ def _continuity(new: Profile, old: Profile) -> Floats:
 
 
 def _total(odds: Floats) -> float:
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     gains = odds.clip(min=0)
     return float(gains[linear_sum_assignment(gains, maximize=True)].sum())
 
@@ -150,6 +151,8 @@ def links(
 
 def _lead(odds: Floats) -> tuple[int, float]:
     """The first row's column in the best assignment, and what forbidding that pair would cost."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     rows, columns = linear_sum_assignment(odds.clip(min=0), maximize=True)
     if rows[0] != 0:
         return 0, 0.0

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, inside, iou, unit
@@ -234,6 +233,8 @@ class Tracker:
 def _cheapest_pairs(
     tracks: Sequence[LiveTrack], detections: Sequence[Detection], time: float
 ) -> dict[Detection, LiveTrack]:
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     if not tracks or not detections:
         return {}
     costs = np.array([[track.cost(seen, time) for seen in detections] for track in tracks])

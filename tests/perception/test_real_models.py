@@ -114,7 +114,8 @@ def test_a_text_query_imports_neither_torch_nor_transformers(sample_memory):
 import sys
 from rover_agent.cli.app import app
 app(["find", "white", "space", "helmet", "-m", sys.argv[1]], standalone_mode=False)
-print("the command:", sorted({"torch", "transformers", "langchain_core"} & {*sys.modules}))
+slow = {"torch", "transformers", "langchain_core", "scipy.optimize"}
+print("the command:", sorted(slow & {*sys.modules}))
 from rover_agent import RoverTool
 print(RoverTool(memory=sys.argv[1]).invoke({"action": "find", "query": "shiny teaspoon"}))
 print("the tool:", sorted({"torch", "transformers"} & {*sys.modules}))
