@@ -13,7 +13,7 @@ from rover_agent.geometry import Floats, Ints
 from rover_agent.perception.hub import read_config
 from rover_agent.perception.protocols import Encoder, PatchGrid
 from rover_agent.perception.siglip_text import NumpyTextTower, TextConfig
-from rover_agent.perception.siglip_tokens import Tokenize, open_tokenizer, prepare_tokenizer
+from rover_agent.perception.siglip_tokens import Tokenize, open_tokenizer
 from rover_agent.perception.weights import weights_fingerprint
 
 if TYPE_CHECKING:
@@ -60,7 +60,6 @@ class SiglipEncoder(Encoder):
 
                 self._images = SiglipImages(self.name, self.fingerprint, self._side, self._device)
                 self._has_found_gpu = _is_gpu(self._device)
-                prepare_tokenizer(self.name)  # what is remembered will soon be searched
             return self._images
 
     @property

@@ -1,6 +1,6 @@
-"""SigLIP's text tower in NumPy, on weights that stay in their file.
+"""SigLIP's text tower in NumPy, since importing torch and transformers takes seconds.
 
-A phrase reads 64 rows of the table of tokens, which is two thirds of SigLIP 2's text model.
+The table of tokens, two thirds of SigLIP 2's text model, is read only a row at a time.
 """
 
 import math
@@ -196,8 +196,13 @@ class NumpyTextTower:
         with single_threaded_numpy(), ThreadPoolExecutor(cores) as pool:
             return np.concatenate(list(pool.map(self._pooled, parts)))
 
+    def _embedded(self, tokens: Ints) -> Floats:
+        distinct, places = np.unique(tokens, return_inverse=True)
+        rows = np.stack([self._table.row(token) for token in distinct.tolist()])
+        return rows[places.reshape(tokens.shape)]
+
     def _pooled(self, tokens: Ints) -> Floats:
-        states = self._table.rows(tokens) + self._positions  # (phrases, tokens, width)
+        states = self._embedded(tokens) + self._positions  # (phrases, tokens, width)
         for layer in self._layers[:-1]:
             states = layer(states, kept=TEXT_TOKENS)
         # Only the last token is pooled.

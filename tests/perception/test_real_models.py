@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from langchain.agents import create_agent
-from transformers import SiglipVisionModel
+from transformers import AutoTokenizer, SiglipVisionModel
 
 from rover_agent import RoverError, RoverTool, VisualMemory, load_image
 from rover_agent.graphs.demo import sample_photos
@@ -12,6 +12,7 @@ from rover_agent.language.structure import Attribute
 from rover_agent.perception import hub, runtime, vocabulary
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.siglip import SiglipEncoder
+from rover_agent.perception.siglip_tokens import open_tokenizer
 from rover_agent.search.attributes import contests_for
 from rover_agent.search.people import KINDS_OF_PEOPLE
 from tests.fakes import ScriptedModel, calling
@@ -107,6 +108,14 @@ def test_the_shipped_rivals_are_the_default_encoders(perceiver):
     for listed in (colours.phrases, KINDS_OF_PEOPLE):
         file = vocabulary.SHIPPED_VECTORS / vocabulary.vectors_file_name(perceiver.encoder, listed)
         assert np.allclose(np.load(file)[-1:], perceiver.encoder.embed_text(listed[-1:]), atol=1e-5)
+
+
+def test_the_default_encoders_tokens_are_those_of_transformers():
+    odd = ["", "1/2 l,  café\t茶\n🍵 <b>", "very " * 80]
+    texts = [f"a photo of a {phrase}." for phrase in (*vocabulary.everyday_names(), *odd)]
+    tokenizer = runtime.load_pretrained(AutoTokenizer, hub.DEFAULT_ENCODER)
+    expected = tokenizer(texts, padding="max_length", max_length=64, truncation=True).input_ids
+    assert open_tokenizer(hub.DEFAULT_ENCODER)(texts).tolist() == expected
 
 
 def test_a_text_query_imports_neither_torch_nor_transformers(sample_memory):

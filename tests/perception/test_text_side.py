@@ -9,15 +9,14 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from hypothesis import example, given
-from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
 from rover_agent import RoverError
 from rover_agent.perception import siglip
-from rover_agent.perception.byte_pairs import read_byte_pairs
 from rover_agent.perception.siglip import SiglipEncoder
+from rover_agent.perception.siglip_tokens import open_tokenizer
 from rover_agent.perception.vocabulary import everyday_names
 from rover_agent.perception.weights import weights_fingerprint
 
@@ -76,12 +75,6 @@ def edit_json(file, **changes):
     file.write_text(json.dumps(json.loads(file.read_bytes()) | changes))
 
 
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     return save_siglip(tmp_path_factory.mktemp("siglip"))
@@ -127,30 +120,33 @@ def test_the_first_siglip_sees_no_punctuation(folder):
     assert np.allclose(marked, plain, atol=1e-6)
 
 
-def test_the_usable_merges_give_the_whole_tokenizers_ids(folder):
-    whole = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    read_byte_pairs(folder / "tokenizer.json")
-    cached = read_byte_pairs(folder / "tokenizer.json")
+def test_sentencepiece_is_used_only_where_it_has_all_the_tokens(folder):
+    file = folder / "tokenizer.model"
+    texts = ["a photo of a cup.", "very " * 80]
+    from_json = open_tokenizer(str(folder))(texts)
+    with file.open("wb") as written:
+        SentencePieceTrainer.train(
+            sentence_iterator=iter(everyday_names()),
+            model_writer=written,
+            vocab_size=100,
+            pad_id=3,
+            minloglevel=2,
+        )
+    settings = {"tokenizer_class": "GemmaTokenizer", "add_bos_token": False, "add_eos_token": True}
+    edit_json(folder / "tokenizer_config.json", **settings, added_tokens_decoder={"100": {}})
+    assert np.array_equal(open_tokenizer(str(folder))(texts), from_json)
 
-    odd_letters = st.text("ae ▁\0\n<>é茶🍵", max_size=3)
+    edit_json(folder / "tokenizer_config.json", added_tokens_decoder={"99": {}})
+    short, cut = open_tokenizer(str(folder))(texts).tolist()
+    pieces = SentencePieceProcessor(str(file))
+    ended = pieces.encode(texts[0], add_eos=True)
+    assert short == ended + [3] * (64 - len(ended))
+    assert cut == [*pieces.encode(texts[1])[:63], pieces.eos_id()]
 
-    @given(st.lists(st.sampled_from([*everyday_names(), " ", "<eos>"]) | odd_letters))
-    @example(["a photo of a ", "cup.", "\0", "é"])
-    def check(words):
-        text = "".join(words)
-        assert cached.tokenizer_for([text]).encode(text).ids == whole.encode(text).ids
-
-    check()
-
-
-def test_a_damaged_or_unwritable_cache_only_costs_time(saved, cache):
-    expected = SiglipEncoder(saved).embed_text(["mug"])
-    (cached,) = cache.rglob("*.safetensors")
-    cached.write_bytes(cached.read_bytes()[:-9])
-    assert np.array_equal(SiglipEncoder(saved).embed_text(["mug"]), expected)
-    shutil.rmtree(cache)
-    cache.touch()
-    assert np.array_equal(SiglipEncoder(saved).embed_text(["mug"]), expected)
+    for kept in (-9, 0):
+        file.write_bytes(file.read_bytes()[:kept])
+        with pytest.raises(RoverError, match=r"tokenizer\.model is damaged"):
+            open_tokenizer(str(folder))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float64])
