@@ -14,10 +14,10 @@ from typing import Any
 from common.releases import TODAY, Code
 
 _PHRASE = "yellow mug"
-_PHOTOS = 36
+# No vector ships for this thing, nor for the materials that "wooden" competes with.
+_UNSHIPPED_PHRASE = "wooden salad spoon"
+_PHOTOS = 12
 _RUNS = 3
-# What a memory must lack for the thing to be absent, and for its colour to go unchecked.
-_DRINKING_THINGS = {"cup", "wine glass", "bowl", "bottle", "vase", "dining table"}
 _PEER = """
 import sys, torch
 from transformers import AutoTokenizer, SiglipTextModel
@@ -49,19 +49,13 @@ def run_once(words: list[str]) -> dict[str, Any]:
     return {"seconds": seconds, "peak_gb": peak / 1e9}
 
 
-def _photo_sets(data: Path) -> dict[str, list[str]]:
+def _photos_with_cups(data: Path) -> list[str]:
+    """So that there are boxes whose attribute must be checked."""
     labels = json.loads((data / "scenes" / "labels.json").read_bytes())
-    names = {category["id"]: category["name"] for category in labels["categories"]}
-    contents: dict[int, set[str]] = {image["id"]: set() for image in labels["images"]}
-    for note in labels["annotations"]:
-        contents[note["image_id"]].add(names[note["category_id"]])
-    paths = {image["id"]: str(data / "scenes" / image["file_name"]) for image in labels["images"]}
-    cups_first = sorted(contents, key=lambda image: "cup" not in contents[image])
-    without = [image for image, held in contents.items() if not held & _DRINKING_THINGS]
-    return {
-        "with_cups": [paths[image] for image in cups_first[:_PHOTOS]],
-        "without_cups": [paths[image] for image in without[:_PHOTOS]],
-    }
+    (cup,) = (category["id"] for category in labels["categories"] if category["name"] == "cup")
+    with_cups = {note["image_id"] for note in labels["annotations"] if note["category_id"] == cup}
+    names = [image["file_name"] for image in labels["images"] if image["id"] in with_cups]
+    return [str(data / "scenes" / name) for name in names[:_PHOTOS]]
 
 
 def _summary(runs: list[dict[str, Any]]) -> dict[str, float]:
@@ -71,20 +65,13 @@ def _summary(runs: list[dict[str, Any]]) -> dict[str, float]:
     }
 
 
-def _find(code: Code, memory: Path) -> dict[str, Any]:
-    words = ["-m", "rover_agent", "find", *_PHRASE.split(), "--memory", memory]
+def _find(code: Code, memory: Path, phrase: str) -> dict[str, Any]:
+    words = ["-m", "rover_agent", "find", *phrase.split(), "--memory", memory]
     return code.call(run_once, words)
 
 
-def _compare(photos: list[str], folder: Path, earlier: Code) -> dict[str, Any]:
-    """The earlier code builds the memory, and today's gets a copy, so both rank the same boxes."""
-    theirs = folder / "earlier"
-    ours = folder / "today"
-    earlier.call(remember, theirs, photos)
-    shutil.copytree(theirs, ours, dirs_exist_ok=True)
-    # Not timed: it converts the copy, and caches the tokenizer as today's `remember` would have.
-    _find(TODAY, ours)
-    pairs = [(_find(earlier, theirs), _find(TODAY, ours)) for _ in range(_RUNS)]
+def _compare(phrase: str, earlier: Code, theirs: Path, ours: Path) -> dict[str, Any]:
+    pairs = [(_find(earlier, theirs, phrase), _find(TODAY, ours, phrase)) for _ in range(_RUNS)]
     before = _summary([pair[0] for pair in pairs])
     after = _summary([pair[1] for pair in pairs])
     return {
@@ -95,12 +82,19 @@ def _compare(photos: list[str], folder: Path, earlier: Code) -> dict[str, Any]:
 
 
 def measure(data: Path, folder: Path, earlier: Code) -> dict[str, Any]:
+    """The earlier code builds the memory, and today's gets a copy, so both rank the same boxes."""
     from rover_agent.perception.hub import DEFAULT_ENCODER, model_folder
 
     for code in (earlier, TODAY):  # as installing does
         compileall.compile_dir(code.tree / "rover_agent", quiet=2)
+    theirs = folder / "earlier"
+    ours = folder / "today"
+    if not ours.exists():
+        earlier.call(remember, theirs, _photos_with_cups(data))
+        shutil.copytree(theirs, ours)
+    _find(TODAY, ours, _PHRASE)  # not timed, since it may convert the copy
     results = {
-        name: _compare(photos, folder / name, earlier) for name, photos in _photo_sets(data).items()
+        phrase: _compare(phrase, earlier, theirs, ours) for phrase in (_PHRASE, _UNSHIPPED_PHRASE)
     }
     words = ["-c", _PEER, model_folder(DEFAULT_ENCODER), _PHRASE]
     results["transformers_embedding_the_phrase"] = _summary(
