@@ -1,20 +1,23 @@
 """Sweeping the remembered images for a catalog's logos or products."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from rover_agent.catalog.candidates import Candidates
-from rover_agent.catalog.crops import CropReader
+from rover_agent.catalog.crops import batch_size
 from rover_agent.catalog.feedback import Feedback
-from rover_agent.catalog.matching import match_photo
+from rover_agent.catalog.matching import match_photo, readers_of
 from rover_agent.catalog.results import Audit, Match
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Progress, scaled_box
 from rover_agent.memory import Session, StoredObject
+from rover_agent.perception.feeding import in_batches
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,13 @@ class AuditSettings:
 AUDIT = AuditSettings()
 
 
+class _Frame(NamedTuple):
+    # Any of its objects.
+    stored: StoredObject
+    image: Image.Image
+    full_size: tuple[int, int]
+
+
 def audit_sources(
     session: Session,
     feedback: Feedback,
@@ -51,34 +61,50 @@ def audit_sources(
     if not sources:
         raise RoverError("No images are remembered. Remember the library first, then audit it.")
     result = Audit(checked=list(sources), found={}, missing={}, forbidden={})
-    for done, source in enumerate(sources, start=1):
-        matches = _best_matches(session, feedback, source, thorough)
+    frames = _frames_to_match(session, feedback.candidates, sources, thorough, progress)
+    best = _best_matches(session, feedback, frames)
+    for source in sources:
+        matches = best.get(source, {})
         for sku, match in matches.items():
             result.found.setdefault(sku, []).append(match)
         if lacking := [sku for sku in required if sku not in matches]:
             result.missing[source] = lacking
         if shown := [sku for sku in forbidden if sku in matches]:
             result.forbidden[source] = shown
-        if progress is not None:
-            progress(done, len(sources), source)
     return result
 
 
+def _frames_to_match(
+    session: Session,
+    candidates: Candidates,
+    sources: Sequence[str],
+    thorough: bool,
+    progress: Progress | None,
+) -> Iterator[StoredObject]:
+    """One object of each frame that is worth a look. `progress` leads by what is read ahead."""
+    for done, source in enumerate(sources, start=1):
+        for objects in _objects_by_frame(session, source):
+            if thorough or _shows_a_trace(objects, candidates):
+                yield objects[0]
+        if progress is not None:
+            progress(done, len(sources), source)
+
+
 def _best_matches(
-    session: Session, feedback: Feedback, source: str, thorough: bool
-) -> dict[str, Match]:
-    """By SKU: each product's best match over all the frames of a source."""
-    best: dict[str, Match] = {}
-    for objects in _objects_by_frame(session, source):
-        if not thorough and not _shows_a_trace(objects, feedback.candidates):
-            continue
-        image, full_size = _pixels(session, objects[0])
-        reader = CropReader(session.perceiver, feedback, image)
-        for match in match_photo(reader, source, AUDIT.matches_per_image):
-            if match.sku not in best or match.score > best[match.sku].score:
-                box = scaled_box(match.box, image.size, full_size)
-                best[match.sku] = match.model_copy(update={"box": box, "time": objects[0].time})
-    return best
+    session: Session, feedback: Feedback, frames: Iterable[StoredObject]
+) -> dict[str, dict[str, Match]]:
+    """By source and by SKU: each product's best match over all the frames of a source."""
+    by_source: dict[str, dict[str, Match]] = defaultdict(dict)
+    size = batch_size(session.perceiver, feedback)
+    for batch in in_batches(frames, partial(_read, session), size):
+        readers = readers_of(session.perceiver, feedback, [frame.image for frame in batch])
+        for (stored, image, full_size), reader in zip(batch, readers, strict=True):
+            best = by_source[stored.source]
+            for match in match_photo(reader, stored.source, AUDIT.matches_per_image):
+                if match.sku not in best or match.score > best[match.sku].score:
+                    box = scaled_box(match.box, image.size, full_size)
+                    best[match.sku] = match.model_copy(update={"box": box, "time": stored.time})
+    return by_source
 
 
 def _objects_by_frame(session: Session, source: str) -> Iterable[list[StoredObject]]:
@@ -94,9 +120,9 @@ def _shows_a_trace(objects: list[StoredObject], candidates: Candidates) -> bool:
     return bool((candidates.fits(vectors) > min_fits).any())
 
 
-def _pixels(session: Session, stored: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
-    """The picture that an object is in, and its full size. A video's frame has only a preview."""
+def _read(session: Session, stored: StoredObject) -> _Frame:
+    """The picture that an object is in. A video's frame has only a preview."""
     if stored.frame is not None:
-        return session.preview(stored)
+        return _Frame(stored, *session.preview(stored))
     _, image, full_size = session.opened(stored.source, as_remembered=True)
-    return image, full_size
+    return _Frame(stored, image, full_size)

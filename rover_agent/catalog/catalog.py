@@ -2,26 +2,30 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
 
 from rover_agent.catalog.audit import audit_sources
 from rover_agent.catalog.candidates import Candidates
-from rover_agent.catalog.crops import CropReader, feedback_window
+from rover_agent.catalog.crops import CropReader, batch_size, feedback_window
+from rover_agent.catalog.embedding import kept_copy
 from rover_agent.catalog.feedback import NOT_LISTED, Feedback
 from rover_agent.catalog.likeness import compare_products, find_duplicates
-from rover_agent.catalog.loading import Loader, kept_copy
-from rover_agent.catalog.matching import match_photo
+from rover_agent.catalog.loading import Loader
+from rover_agent.catalog.matching import match_photo, readers_of
 from rover_agent.catalog.products import CATALOG, FEEDBACK
 from rover_agent.catalog.reading.columns import checked_mapping
 from rover_agent.catalog.reading.listings import read_listings
 from rover_agent.catalog.reporting import Reporter, Result
 from rover_agent.catalog.results import Audit, Comparison, Likeness, LoadReport, Match, Product
-from rover_agent.errors import RoverError
-from rover_agent.evidence import Box, Progress, checked_box, scaled_box
+from rover_agent.errors import BadImage, RoverError
+from rover_agent.evidence import Box, Failure, Progress, checked_box, scaled_box
 from rover_agent.media.discovery import as_items
-from rover_agent.media.sources import ImageLike, describe, locate, path_text
+from rover_agent.media.sources import ImageLike, Source, describe, locate, path_text
 from rover_agent.memory import (
     Collection,
     Exemplar,
@@ -31,8 +35,15 @@ from rover_agent.memory import (
     checked_text,
     session_of,
 )
+from rover_agent.perception.feeding import in_batches
 
 _MOST_COMPARED = 12
+
+
+class _Opened(NamedTuple):
+    source: Source
+    image: Image.Image
+    full_size: tuple[int, int]
 
 
 class Catalog:
@@ -105,12 +116,38 @@ class Catalog:
         """
         check_limits(k, min_score)
         feedback = self._feedback()
-        source, image, full_size = self._session.opened(photo)
-        reader = CropReader(self._session.perceiver, feedback, image)
-        return [
-            match.model_copy(update={"box": scaled_box(match.box, image.size, full_size)})
-            for match in match_photo(reader, source.name, int(k), min_score)
-        ]
+        opened = _Opened(*self._session.opened(photo))
+        reader = CropReader(self._session.perceiver, feedback, opened.image)
+        return _matches(reader, opened, int(k), min_score)
+
+    def match_each(
+        self, photos: Iterable[ImageLike], k: int = 5, *, min_score: float | None = None
+    ) -> Iterator[list[Match] | Failure]:
+        """Yield what `match` returns for each photo in turn, or a `Failure` for an unreadable one.
+
+        On a GPU, the photos go through the models in batches.
+        """
+        check_limits(k, min_score)
+        size = batch_size(self._session.perceiver, self._feedback())
+        batches = in_batches(as_items(photos), self._opened, size)
+        return (found for batch in batches for found in self._matched(batch, int(k), min_score))
+
+    def _opened(self, photo: object) -> _Opened | Failure:
+        try:
+            return _Opened(*self._session.opened(photo))
+        except BadImage as fault:
+            return Failure(source=describe(photo), reason=str(fault))
+
+    def _matched(
+        self, batch: list[_Opened | Failure], k: int, min_score: float | None
+    ) -> Iterator[list[Match] | Failure]:
+        images = [opened.image for opened in batch if isinstance(opened, _Opened)]
+        readers = iter(readers_of(self._session.perceiver, self._feedback(), images))
+        for opened in batch:
+            if isinstance(opened, Failure):
+                yield opened
+            else:
+                yield _matches(next(readers), opened, k, min_score)
 
     def confirm(
         self, photo: ImageLike, sku: str | None, *, box: Iterable[float] | None = None
@@ -211,3 +248,11 @@ class Catalog:
         catalog = self._catalog()
         reporter = Reporter(self._session, catalog, Candidates.of(catalog))
         return reporter.report(result).save(path)
+
+
+def _matches(reader: CropReader, opened: _Opened, k: int, min_score: float | None) -> list[Match]:
+    """With boxes in pixels of the photo at its full size."""
+    return [
+        match.model_copy(update={"box": scaled_box(match.box, opened.image.size, opened.full_size)})
+        for match in match_photo(reader, opened.source.name, k, min_score)
+    ]

@@ -1,7 +1,7 @@
 """Choosing parts of a photo, and putting them through the encoder."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -11,8 +11,9 @@ from rover_agent.catalog.findings import Finding
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats
 from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.regions import Regions
-from rover_agent.perception.tiling import Window, tiles
+from rover_agent.perception.tiling import Window, tiles, whole_window
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class EncodedCrop:
     picture: Image.Image
     window: Window
     regions: Regions
+    # What the detector found in it, if that was asked as part of a batch.
+    proposals: Proposals | None = None
 
     def in_photo(self, corners: Sequence[float] | Floats) -> Box:
         """Return the box, in pixels of the photo, whose `corners` are fractions of this crop."""
@@ -72,6 +75,25 @@ class EncodedCrop:
         return Box(*np.round(origin + extent * corners, 1).tolist())
 
 
+def batch_size(perceiver: Perceiver, feedback: Feedback) -> int:
+    """Return how many pictures to gather for the models. Logos need no detector."""
+    has_products = not feedback.candidates.is_logo.all()
+    return perceiver.batch_size if has_products else perceiver.encoder.batch_size
+
+
+def encode_together(
+    perceiver: Perceiver, parts: Sequence[tuple[Image.Image, Window]], *, detect: bool
+) -> list[EncodedCrop]:
+    """Return the crop for each picture and the window that it was cut from, as one batch."""
+    pictures = [picture for picture, _ in parts]
+    encoded = zip(parts, perceiver.regions_many(pictures), strict=True)
+    crops = [EncodedCrop(picture, window, regions) for (picture, window), regions in encoded]
+    if not detect or not crops:
+        return crops
+    detected = zip(crops, perceiver.detector.propose_many(pictures), strict=True)
+    return [replace(crop, proposals=proposals) for crop, proposals in detected]
+
+
 @dataclass(frozen=True)
 class CropReader:
     """Reads parts of one photo, and compares them with one catalog."""
@@ -79,6 +101,12 @@ class CropReader:
     perceiver: Perceiver
     feedback: Feedback
     photo: Image.Image
+    # The whole photo, if it was encoded as part of a batch.
+    whole: EncodedCrop | None = None
+
+    def encode_whole(self) -> EncodedCrop:
+        """Return all of the photo."""
+        return self.whole or self.encode(whole_window(self.photo.size))
 
     def encode(self, window: Window) -> EncodedCrop:
         """Return the part of the photo in `window`, at the cost of one encoder pass."""
@@ -89,10 +117,17 @@ class CropReader:
         """Return the close-up of `box`, with `padding` times its size on each side."""
         return self.encode(close_up(box, self.photo.size, padding))
 
-    def encode_tiles(self) -> Iterator[EncodedCrop]:
-        """Yield the tiles of a large photo or a panorama. Other photos have none."""
-        for window in tiles(*self.photo.size):
-            yield self.encode(window)
+    def encode_tiles(self, *, detect: bool = False) -> Iterator[EncodedCrop]:
+        """Yield the tiles of a large photo or a panorama. Other photos have none.
+
+        `detect` says that their proposals will be needed too.
+        """
+        windows = tiles(*self.photo.size)
+        if batch_size(self.perceiver, self.feedback) == 1:
+            yield from map(self.encode, windows)
+        else:
+            parts = [(self.photo.crop(window), window) for window in windows]
+            yield from encode_together(self.perceiver, parts, detect=detect)
 
     def classify(self, crop: EncodedCrop, box: Box) -> Finding:
         """Return what `crop` shows as a whole, as a finding at `box`."""

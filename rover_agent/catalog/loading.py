@@ -7,8 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from PIL import Image
-
+from rover_agent.catalog.embedding import NewPhoto, PhotoEmbedder, PhraseEmbedder
 from rover_agent.catalog.keys import superseded_keys, under_stored_keys
 from rover_agent.catalog.products import (
     StoredProduct,
@@ -19,10 +18,9 @@ from rover_agent.catalog.products import (
 from rover_agent.catalog.reading.entries import Listing, Listings
 from rover_agent.catalog.results import LoadReport
 from rover_agent.errors import BadImage
-from rover_agent.evidence import Box, Failure, Progress, checked_box
+from rover_agent.evidence import Box, Failure, Progress
 from rover_agent.geometry import Floats
 from rover_agent.media.access import Access, file_state, is_same_state
-from rover_agent.media.decode import decode, encode, reduced
 from rover_agent.media.filenames import printable
 from rover_agent.media.sources import describe, one_source
 from rover_agent.memory import Collection, Exemplar
@@ -31,22 +29,14 @@ from rover_agent.perception.perceiver import Perceiver
 # This many threads read and fetch photos, at most this many products ahead of the encoder.
 _READERS = 4
 _READ_AHEAD = 8
-# The longer side, in pixels, and the JPEG quality of the copies in the store.
-_KEPT_SIDE = 512
-_KEPT_QUALITY = 88
+# On a GPU, products are gathered until their new photos fill this many batches, so that most are
+# decoded during another's pass, or until there are this many products.
+_GATHERED_BATCHES = 4
+_GATHERED_PRODUCTS = 256
 
-
-def kept_copy(picture: Image.Image) -> bytes:
-    """Return the small JPEG that is stored for reports, and for embedding with another encoder."""
-    return encode(reduced(picture, _KEPT_SIDE), "JPEG", quality=_KEPT_QUALITY)
-
-
-@dataclass(frozen=True)
-class _Photo:
-    """With no `data`, the exemplar is the stored one."""
-
-    exemplar: Exemplar
-    data: bytes | None = None
+# A photo that is stored already is its exemplar.
+_Photo = NewPhoto | Exemplar | Failure
+_Listed = tuple[Listing, list[_Photo]]
 
 
 class _Embedded(NamedTuple):
@@ -74,6 +64,8 @@ class Loader:
         self._catalog = catalog
         self._access = access
         self._perceiver = perceiver
+        self._photos = PhotoEmbedder(catalog, perceiver)
+        self._phrases = PhraseEmbedder(perceiver)
         self._report = LoadReport()
         # What the store held when it was last read, by key.
         self._exemplars: dict[str, list[Exemplar]] = defaultdict(list)
@@ -92,7 +84,11 @@ class Loader:
         listings = under_stored_keys(found.products, self._products)
         listed = {listing.key for listing in listings}
         unlisted = {key: product for key, product in self._products.items() if key not in listed}
-        for done, (listing, photos) in enumerate(self._with_photos(listings), start=1):
+        self._phrases.expect(
+            listing.phrase for listing in listings if self._has_new_phrase(listing)
+        )
+        ready = self._in_batches(self._with_photos(listings))
+        for done, (listing, photos) in enumerate(ready, start=1):
             former_keys = set(superseded_keys(listing, unlisted))
             superseded = [unlisted.pop(key) for key in former_keys]
             while not self._load(listing, photos, superseded):
@@ -113,11 +109,34 @@ class Loader:
             self._catalog.retire_products(product.key for product in gone)
             self._report.retired.extend(product.sku for product in gone)
 
-    def _with_photos(
-        self, listings: Sequence[Listing]
-    ) -> Iterator[tuple[Listing, list[_Photo | Failure]]]:
+    def _has_new_phrase(self, listing: Listing) -> bool:
+        stored = self._exemplars.get(listing.key, [])
+        return bool(listing.phrase) and not _ids_of_phrase(listing, stored)
+
+    def _in_batches(self, listed: Iterator[_Listed]) -> Iterator[_Listed]:
+        """The same products. For an encoder that takes batches, their photos are encoded first."""
+        gathered: list[_Listed] = []
+        new: list[NewPhoto] = []
+        for listing, photos in listed:
+            new += [photo for photo in photos if isinstance(photo, NewPhoto)]
+            # Asked only now, since an unchanged catalog must load no model.
+            size = self._perceiver.encoder.batch_size if new else 1
+            gathered.append((listing, photos))
+            is_full = len(new) >= _GATHERED_BATCHES * size or len(gathered) >= _GATHERED_PRODUCTS
+            if size > 1 and not is_full:
+                continue
+            if size > 1:
+                self._photos.prepare(new)
+            yield from gathered
+            gathered = []
+            new = []
+        if gathered:
+            self._photos.prepare(new)
+            yield from gathered
+
+    def _with_photos(self, listings: Sequence[Listing]) -> Iterator[_Listed]:
         """Files and URLs are read ahead, while the encoder works."""
-        ahead: deque[tuple[Listing, Future[list[_Photo | Failure]]]] = deque()
+        ahead: deque[tuple[Listing, Future[list[_Photo]]]] = deque()
         pool = ThreadPoolExecutor(_READERS)
         try:
             for number, listing in enumerate(listings, start=1):
@@ -128,8 +147,8 @@ class Loader:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _photos_of(self, listing: Listing) -> list[_Photo | Failure]:
-        photos: list[_Photo | Failure] = []
+    def _photos_of(self, listing: Listing) -> list[_Photo]:
+        photos: list[_Photo] = []
         exemplars = self._exemplars.get(listing.key, [])
         stored = {(photo.source, photo.box): photo for photo in filter(is_photo, exemplars)}
         for place, box in listing.photos:
@@ -145,20 +164,20 @@ class Loader:
         """A URL is fetched only once, and a file is read only if its size or times have changed."""
         is_url = "://" in place
         if is_url and (place, box) in stored:
-            return _Photo(stored[place, box])
+            return stored[place, box]
         source = one_source(place, self._access)
         state = file_state(source.path)[0]
         old = stored.get((source.name, box))
         if old and is_same_state(old.file_state, state):
-            return _Photo(old)
+            return old
         data = source.read()
         digest = hashlib.sha256(data).hexdigest()
         if old and old.digest == digest:
-            return _Photo(old)
-        return _Photo(Exemplar(key, source.name, digest, state, box), data)
+            return old
+        return NewPhoto(Exemplar(key, source.name, digest, state, box), data)
 
     def _load(
-        self, listing: Listing, photos: list[_Photo | Failure], superseded: list[StoredProduct]
+        self, listing: Listing, photos: list[_Photo], superseded: list[StoredProduct]
     ) -> bool:
         """False if another load has changed the product meanwhile, so that nothing was written."""
         exemplars = self._exemplars.get(listing.key, [])
@@ -178,18 +197,16 @@ class Loader:
         self._report.failed.extend(change.failed)
         return True
 
-    def _change(
-        self, listing: Listing, photos: list[_Photo | Failure], stored: list[Exemplar]
-    ) -> _Change:
+    def _change(self, listing: Listing, photos: list[_Photo], stored: list[Exemplar]) -> _Change:
         change = _Change()
         for photo in photos:
             if isinstance(photo, Failure):
                 change.failed.append(photo)
-            elif photo.data is None:
-                change.kept.add(photo.exemplar.id)
+            elif isinstance(photo, Exemplar):
+                change.kept.add(photo.id)
             else:
                 try:
-                    change.new.append(self._embedded(photo.exemplar, photo.data))
+                    change.new.append(_Embedded(photo.exemplar, *self._photos.work_on(photo)))
                 except BadImage as fault:
                     change.failed.append(_failure(listing, photo.exemplar.source, fault))
         if change.failed:  # an old photo is better than none
@@ -197,10 +214,10 @@ class Loader:
             change.kept |= {
                 old.id for old in stored if is_photo(old) and old.source not in replaced
             }
-        phrases = {old.id for old in stored if not is_photo(old) and old.source == listing.phrase}
+        phrases = _ids_of_phrase(listing, stored)
         change.kept |= phrases
         if listing.phrase and not phrases:
-            vector = self._perceiver.encoder.embed_text([listing.phrase])[0]
+            vector = self._phrases.vector_of(listing.phrase)
             change.new.append(_Embedded(Exemplar(listing.key, listing.phrase), None, vector))
         if not change.new and not change.kept and not change.failed:
             reason = f"{listing.sku} has neither a photo nor a name, so it cannot be matched."
@@ -234,15 +251,9 @@ class Loader:
         self._products.update(stored)
         return has_other_exemplars or has_other_details
 
-    def _embedded(self, exemplar: Exemplar, data: bytes) -> _Embedded:
-        earlier_work = self._catalog.work_on(exemplar, self._catalog.space())
-        if earlier_work is not None:
-            return _Embedded(exemplar, *earlier_work)
-        picture = decode(data, exemplar.source)
-        if exemplar.box is not None:
-            x0, y0, x1, y1 = checked_box(exemplar.box, picture.size)
-            picture = picture.crop((int(x0), int(y0), max(x1, x0 + 1), max(y1, y0 + 1)))
-        return _Embedded(exemplar, kept_copy(picture), self._perceiver.read_scene(picture))
+
+def _ids_of_phrase(listing: Listing, stored: list[Exemplar]) -> set[int]:
+    return {old.id for old in stored if not is_photo(old) and old.source == listing.phrase}
 
 
 def _product(

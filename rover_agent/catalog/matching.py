@@ -1,17 +1,36 @@
 """From a photo to its matches: read it whole, search it for products and logos, and rank them."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from rover_agent.catalog.crops import CropReader
+import numpy as np
+from PIL import Image
+
+from rover_agent.catalog.crops import CropReader, encode_together
+from rover_agent.catalog.feedback import Feedback
 from rover_agent.catalog.findings import DOUBT, Finding
 from rover_agent.catalog.logo_search import find_logos
 from rover_agent.catalog.product_search import find_products
 from rover_agent.catalog.results import Match
 from rover_agent.evidence import Box
 from rover_agent.perception.blas import single_threaded_numpy
+from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.tiling import whole_window
 
 _ALTERNATIVES = 3
+
+
+def readers_of(
+    perceiver: Perceiver, feedback: Feedback, photos: Sequence[Image.Image]
+) -> list[CropReader]:
+    """Return a reader for each photo. Several photos have their first pass as one batch.
+
+    Close-ups cannot join it, since each is chosen by what the one before it showed.
+    """
+    if len(photos) == 1:
+        return [CropReader(perceiver, feedback, photos[0])]
+    parts = [(photo, whole_window(photo.size)) for photo in photos]
+    crops = encode_together(perceiver, parts, detect=not feedback.candidates.is_logo.all())
+    return [CropReader(perceiver, feedback, whole.picture, whole) for whole in crops]
 
 
 def match_photo(
@@ -53,7 +72,7 @@ def match_photo(
 
 @single_threaded_numpy()
 def _findings(reader: CropReader, limit: int) -> list[Finding]:
-    whole = reader.encode(whole_window(reader.photo.size))
+    whole = reader.encode_whole()
     scene = reader.classify(whole, Box(*map(float, whole.window)))
     if scene.is_rejected:
         return [scene]

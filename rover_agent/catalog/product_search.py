@@ -68,7 +68,7 @@ def find_products(
     best_background_score = LISTED_SCORE + PRODUCT_SEARCH.background_prominence / 2
     if limit == 1 and main.score > best_background_score:
         return [main]
-    for tile in reader.encode_tiles():
+    for tile in reader.encode_tiles(detect=True):
         spots += _spots_in(reader, tile)
     min_area = PRODUCT_SEARCH.min_area_beside_main * box_area(main_spot.box)
     others = [spot for spot in spots if spot is not main_spot and box_area(spot.box) >= min_area]

@@ -122,7 +122,7 @@ def find_spots(crop: EncodedCrop, detector: Detector, candidates: Candidates) ->
 
 def _proposals(crop: EncodedCrop, detector: Detector) -> tuple[Floats, Floats, Floats]:
     """Detected and traced boxes (n, 4) in fractions of the crop, their objectness and weights."""
-    detected = detector.propose(crop.picture)
+    detected = crop.proposals or detector.propose(crop.picture)
     traced = crop.regions.trace(SPOTTING.traced)
     boxes = np.vstack([detected.boxes.clip(0, 1), traced])
     # Traced boxes only just pass, so that they give way to any detected box in the same place.

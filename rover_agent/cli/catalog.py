@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rover_agent.cli import options, output
-from rover_agent.errors import BadImage, RoverError
+from rover_agent.errors import RoverError
 
 if TYPE_CHECKING:
     from rover_agent.catalog.catalog import Catalog
@@ -106,6 +106,7 @@ def match(
     as_json: options.Json = False,
 ) -> None:
     """Say which products photos show."""
+    from rover_agent.evidence import Failure
     from rover_agent.media.access import Access
     from rover_agent.media.discovery import image_names
 
@@ -113,11 +114,12 @@ def match(
     found = {}
     with _opened(memory, namespace, name, report) as catalog:
         with output.progress_bar("Matching", "Stopped.") as progress:
-            for done, photo in enumerate(names, start=1):
-                try:
-                    found[photo] = catalog.match(photo, k, min_score=min_score)
-                except BadImage as fault:
-                    failed.append(str(fault))
+            outcomes = zip(names, catalog.match_each(names, k, min_score=min_score), strict=True)
+            for done, (photo, outcome) in enumerate(outcomes, start=1):
+                if isinstance(outcome, Failure):
+                    failed.append(outcome.reason)
+                else:
+                    found[photo] = outcome
                 progress(done, len(names), photo)
         if not found:
             raise RoverError(failed[0])

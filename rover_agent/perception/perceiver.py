@@ -198,6 +198,11 @@ class Perceiver:
         """Encode an image once, and return what reads any number of boxes from it."""
         return Regions(self.encoder.encode(image), self.name_vectors)
 
+    def regions_many(self, images: Sequence[Image.Image]) -> list[Regions]:
+        """Return `regions` of each image. The encoder is given them all at once."""
+        grids = self.encoder.encode_many(images) if images else []
+        return [Regions(grid, self.name_vectors) for grid in grids]
+
     def propose(self, image: Image.Image) -> Proposals:
         """Return the detector's proposals for one image."""
         return self._proposals([image])[0]

@@ -9,7 +9,7 @@ from rover_agent.catalog.catalog import Catalog
 from rover_agent.catalog.reporting import audit_in_words
 from rover_agent.catalog.results import Likeness, Match
 from rover_agent.errors import BadImage, RoverError
-from rover_agent.evidence import Progress
+from rover_agent.evidence import Failure, Progress
 from rover_agent.media.discovery import image_names
 from rover_agent.quoting import as_data
 from rover_agent.tools.actions import action
@@ -64,13 +64,12 @@ def match(call: CatalogCall, source: SourceText) -> Result:
     lines = []
     evidence = []
     unknown = []
-    for done, photo in enumerate(photos, start=1):
-        try:
-            matches = call.catalog.match(photo, _LISTED)
-        except BadImage as fault:
+    outcomes = zip(photos, call.catalog.match_each(photos, _LISTED), strict=True)
+    for done, (photo, matches) in enumerate(outcomes, start=1):
+        if isinstance(matches, Failure):
             if len(photos) == 1:
-                raise
-            reason = call.path.within(str(fault), photo)
+                raise BadImage(matches.reason)
+            reason = call.path.within(matches.reason, photo)
             lines.append(f"{quoted(call.path(photo))}: unreadable, {quoted(reason)}")
         else:
             lines += [_match_line(found, call.path) for found in matches]
