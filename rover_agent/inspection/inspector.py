@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Failure, Progress
+from rover_agent.inspection.batches import for_enrolling, for_inspecting
 from rover_agent.inspection.defects import Defects
 from rover_agent.inspection.feedback import Feedback
 from rover_agent.inspection.history import Histories
@@ -113,14 +114,15 @@ class Inspector:
         added = []
         unchanged = []
         failed = []
-        for shot in read_shots(found, self._session, progress=progress):
+        batching = for_enrolling(part)
+        for shot in read_shots(found, self._session, progress=progress, batching=batching):
             if isinstance(shot, Failure):
                 failed.append(shot)
                 continue
             shot = part.settle_range(shot)
             name = shot.source.name if shot.frame is None else f"{shot.source.name}/{shot.frame}"
             try:
-                if part.add_good(name, shot.image):
+                if part.add_good(name, shot.image, shot.patches):
                     added.append(name)
                 else:
                     unchanged.append(name)
@@ -216,8 +218,10 @@ class Inspector:
         fps = checked_amount(fps, "fps") or 1.0
         grader = self._grader(unit, remember, template is not None)
         found = list_sources(sources, self._session)
+        # Against a template, the surface model sees only the spots that are found.
+        batching = for_inspecting(grader.part) if template is None else None
         results = []
-        for shot in read_shots(found, self._session, fps, progress):
+        for shot in read_shots(found, self._session, fps, progress, batching):
             if isinstance(shot, Failure):
                 results.append(_unreadable(shot.source, shot.reason))
                 continue

@@ -78,7 +78,9 @@ class ShotGrader:
         if self.own_part.collection != self.part.collection:
             own_bank = self.own_part.baseline(required=False).bank
             bank = PatchBank(bank.good, [*bank.harmless, *own_bank.harmless])
-        grid = self.part.model.patches(kept_copy(shot.image))
+        grid = shot.patches
+        if grid is None:
+            grid = self.part.model.patches(kept_copy(shot.image))
         neighbours = bank.neighbours(flattened(grid))
         held_out = baseline.held_out
         limit = threshold(held_out, self.false_alarm_rate)

@@ -107,16 +107,17 @@ class EnrolledPart:
 
     # Good images and false alarms
 
-    def add_good(self, source: str, image: Image.Image) -> bool:
+    def add_good(self, source: str, image: Image.Image, grid: Floats | None = None) -> bool:
         """Store a good image, and return whether it is new. Raises BadImage if it cannot be one.
 
-        A second copy would match the first exactly, and make the threshold too strict.
+        A second copy would match the first exactly, and make the threshold too strict. `grid` is
+        the patches of its kept copy, if they have been made.
         """
         exemplar = Exemplar(GOOD, source, pixel_digest(image), box=Box(0, 0, *image.size))
         with self.collection.writing():
             if self._is_held(exemplar):
                 return False
-        prepared = self._prepared(exemplar, kept_copy(image))
+        prepared = self._prepared(exemplar, kept_copy(image), grid)
         with self.collection.writing():
             # Another writer may have added it, or taken the last place, while the model ran.
             if self._is_held(exemplar):
@@ -166,16 +167,21 @@ class EnrolledPart:
         exemplar = Exemplar(key, source, key, box=scaled_box(box, shot.size, picture.size))
         return self._prepared(exemplar, picture)
 
-    def _prepared(self, exemplar: Exemplar, picture: Image.Image) -> PreparedExemplar:
+    def _prepared(
+        self, exemplar: Exemplar, picture: Image.Image, grid: Floats | None = None
+    ) -> PreparedExemplar:
         png = encode(picture, "PNG", compress_level=3)
-        return PreparedExemplar(exemplar, png, self._space(), self._vector(exemplar, picture))
+        return PreparedExemplar(exemplar, png, self._space(), self._vector(exemplar, picture, grid))
 
     def _space(self) -> Space:
         return self.collection.side_space("surface", self.model.fingerprint)
 
-    def _vector(self, exemplar: Exemplar, picture: Image.Image) -> Floats:
+    def _vector(
+        self, exemplar: Exemplar, picture: Image.Image, grid: Floats | None = None
+    ) -> Floats:
         """The grid's shape, then its patches: all of them, or those around a false alarm."""
-        grid = self.model.patches(picture)
+        if grid is None:
+            grid = self.model.patches(picture)
         if exemplar.key != GOOD:
             assert exemplar.box is not None
             in_box = ignored(mask_of_boxes([exemplar.box]), picture.size, grid.shape)

@@ -1,13 +1,16 @@
 """Images, folders and videos as a series of shots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
 
 from PIL import Image
 
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Failure, Progress
+from rover_agent.geometry import Floats
 from rover_agent.media.discovery import Skipped, as_items, discover
 from rover_agent.media.exposures import Exposed, Exposure, exposed_file, exposed_pixels, picture_of
 from rover_agent.media.levels import Stretch
@@ -15,6 +18,7 @@ from rover_agent.media.sampling import sampled
 from rover_agent.media.sources import Source, describe, is_pixels, one_source, path_text
 from rover_agent.media.video import VideoFile
 from rover_agent.memory import Session
+from rover_agent.perception.feeding import in_batches
 
 # Only the end of a video counts it as done, whatever its header says.
 _ALMOST_DONE = 0.999
@@ -32,6 +36,10 @@ class Shot:
     time: float | None = None
     # The samples behind `image`, if they have more than 8 bits.
     exposure: Exposure | None = None
+    # The range that `image` shows, if that is not the exposure's own.
+    levels: Stretch | None = None
+    # The surface model's patches of `image`, if they were made as part of a batch.
+    patches: Floats | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, source: Source, exposed: Exposed) -> "Shot":
@@ -41,11 +49,11 @@ class Shot:
 
     def in_range(self, shared: Stretch | None) -> "Shot":
         """This shot with the levels of those that it is compared with. Bytes stay as they are."""
-        if self.exposure is None or shared in (None, self.exposure.own_range):
+        if self.exposure is None or shared in (None, self.levels or self.exposure.own_range):
             return self
         image = self.exposure.picture(shared)
         source = Source.of_image(image) if isinstance(self.source, _DeepPixels) else self.source
-        return replace(self, source=source, image=image)
+        return replace(self, source=source, image=image, levels=shared, patches=None)
 
     def range_to_share(self) -> Stretch | None:
         """A range for other shots of the same part, or None if this one has only 8 bits."""
@@ -120,44 +128,78 @@ def _sources_of(item: object, session: Session) -> list[Source | Failure]:
     return found
 
 
+class Batching(NamedTuple):
+    """How shots are gathered for a model that takes several at once."""
+
+    size: int
+    # Takes the shots of a batch, and returns them with what the model made of them.
+    prepare: Callable[[Sequence[Shot]], Sequence[Shot]]
+
+
+class _Step(NamedTuple):
+    """What to deal with next, and the progress to report after that."""
+
+    # A source is a photo that is yet to be read. None is the end of a video.
+    item: Source | Shot | Failure | None
+    name: str
+    done: float | None
+
+
 def read_shots(
     sources: Sequence[Source | Failure],
     session: Session,
     fps: float = 1,
     progress: Progress | None = None,
+    batching: Batching | None = None,
 ) -> Iterator[Shot | Failure]:
     """Each photo, and `fps` frames of each second of video, or the failure to read them.
 
     `progress` is called once each shot has been dealt with, and may raise to stop the rest.
     """
+    size, prepare = batching or Batching(1, list)
+    for steps in in_batches(_steps(sources, fps), partial(_with_photo_read, session), size):
+        shots = iter(prepare([step.item for step in steps if isinstance(step.item, Shot)]))
+        for item, name, done in steps:
+            if isinstance(item, Shot):
+                yield next(shots)
+            elif isinstance(item, Failure):
+                yield item
+            if progress is not None and done is not None:
+                progress(done, len(sources), name)
+
+
+def _steps(sources: Sequence[Source | Failure], fps: float) -> Iterator[_Step]:
     for done, source in enumerate(sources):
-        name = source.source if isinstance(source, Failure) else source.name
-        for shot, share in _shots_with_shares(source, session, fps):
-            yield shot
-            if progress is not None and share is not None:
-                progress(done + share, len(sources), name)
-        if progress is not None:
-            progress(done + 1, len(sources), name)
-
-
-def _shots_with_shares(
-    source: Source | Failure, session: Session, fps: float
-) -> Iterator[tuple[Shot | Failure, float | None]]:
-    """A frame comes with the share of its video that lies before it."""
-    if isinstance(source, Failure):
-        yield source, None
-        return
-    try:
-        if source.is_remembered:
-            yield remembered_shot(source.name, session), None
-        elif source.path is not None and source.is_footage():
-            video = VideoFile(source.name, source.path)
-            duration = video.facts().duration
-            for frame in sampled(video.frames(), fps):
-                image = frame.load()
-                share = min(round(frame.time / duration, 3), _ALMOST_DONE) if duration else 0.0
-                yield Shot(source, image, image.size, frame.position, frame.time), share
+        if isinstance(source, Failure):
+            yield _Step(source, source.source, done + 1)
+        elif source.is_remembered or source.path is None or not source.is_footage():
+            yield _Step(source, source.name, done + 1)
         else:
-            yield _read(source), None
+            yield from _frame_steps(source, fps, done)
+            yield _Step(None, source.name, done + 1)
+
+
+def _frame_steps(source: Source, fps: float, done: int) -> Iterator[_Step]:
+    """A frame adds to `done` the share of its video that lies before it."""
+    assert source.path is not None
+    try:
+        video = VideoFile(source.name, source.path)
+        duration = video.facts().duration
+        for frame in sampled(video.frames(), fps):
+            image = frame.load()
+            share = min(round(frame.time / duration, 3), _ALMOST_DONE) if duration else 0.0
+            shot = Shot(source, image, image.size, frame.position, frame.time)
+            yield _Step(shot, source.name, done + share)
     except BadImage as fault:
-        yield Failure(source=source.name, reason=str(fault)), None
+        yield _Step(Failure(source=source.name, reason=str(fault)), source.name, None)
+
+
+def _with_photo_read(session: Session, step: _Step) -> _Step:
+    source = step.item
+    if not isinstance(source, Source):
+        return step
+    try:
+        shot = remembered_shot(source.name, session) if source.is_remembered else _read(source)
+    except BadImage as fault:
+        return step._replace(item=Failure(source=source.name, reason=str(fault)))
+    return step._replace(item=shot)

@@ -1,17 +1,19 @@
 """Giving the whole `Encoder` or `Detector` interface to an object that does not subclass it.
 
-Such an object needs only the methods for one image. It may also have `encode_many` or
-`propose_many`, and a `batch_size` or a `batches.size`. Only this module looks for them.
+Such an object needs only the methods for one image. It may also have `encode_many`,
+`propose_many` or a surface model's `patches_many`, and a `batch_size` or a `batches.size`. Only
+this module looks for them.
 """
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
-from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
+from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals, SurfaceModel
 from rover_agent.perception.siglip import SiglipEncoder
 
 # Two batches of photos wait in memory at their full size.
@@ -37,6 +39,21 @@ def as_detector(model: Detector) -> Detector:
     size = _batch_size(model, Detector, "propose_many")
     is_sound = Detector in type(model).__mro__ and model.batch_size == size
     return model if is_sound else _DetectorAdapter(model, size)
+
+
+class BatchingSurfaceModel(SurfaceModel, Protocol):
+    """A surface model that is faster on several images at once."""
+
+    # How many pictures are worth gathering for one call of `patches_many`.
+    batch_size: int
+
+    def patches_many(self, images: Sequence[Image.Image]) -> Sequence[Floats]:
+        """Return `patches` of each image, in order."""
+
+
+def surface_batch_size(model: SurfaceModel) -> int:
+    """Return how many pictures to gather for it. Over 1, it is a `BatchingSurfaceModel`."""
+    return _batch_size(model, BatchingSurfaceModel, "patches_many")
 
 
 def _require(model: object, protocol: str, members: Sequence[str]) -> None:

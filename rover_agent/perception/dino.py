@@ -1,8 +1,9 @@
 """DINOv2's patch features, which tell surfaces apart far better than SigLIP's."""
 
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch.nn import functional
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
+from rover_agent.perception.batching import Batches
 from rover_agent.perception.hub import read_config
 from rover_agent.perception.runtime import (
     IMAGENET,
@@ -70,6 +72,12 @@ class Dino:
         self._patch_size = config["patch_size"]
         self._device = pick_device(device)
         self._lock = threading.Lock()
+        self.batches = Batches(self._device)
+
+    @property
+    def batch_size(self) -> int:
+        """How many pictures are worth gathering for one call of `patches_many`."""
+        return self.batches.size
 
     @cached_property
     def fingerprint(self) -> str:
@@ -84,42 +92,60 @@ class Dino:
         model: Dinov2Model = load_weights(Dinov2Model, self._name, self._device)
         return model
 
-    def _states(self, image: Image.Image, columns: int, rows: int) -> tuple[Tensor, Tensor]:
-        """The texture layer's and the last layer's states, each (rows * columns, width)."""
-        # The whole picture: the model's own processor crops the centre, and hides edge defects.
-        size = (columns * self._patch_size, rows * self._patch_size)
-        pixels = pixel_tensor(image, size, IMAGENET.mean, IMAGENET.std)
+    def _layers(
+        self, images: Sequence[Image.Image], pixels_of: Callable[[Image.Image], Tensor]
+    ) -> list[Tensor]:
+        """For each image, the texture layer's and the last layer's (rows, columns, 2, width)."""
         with self._lock:
-            model = self._model
-            with torch.inference_mode():
-                output = model(pixels.to(self._device), output_hidden_states=True)
+            return list(self.batches.run(images, pixels_of, partial(self._run, self._model)))
+
+    def _run(self, model: "Dinov2Model", pixels: Tensor) -> list[Tensor]:
+        # pixels: (images, 3, height, width)
+        # Always in float32: a defect is a small difference between two patches.
+        with torch.autocast(pixels.device.type, enabled=False):
+            output = model(pixels.float(), output_hidden_states=True)
         depth = len(output.hidden_states) - 1
         textures = output.hidden_states[round(SURFACE_FEATURES.texture_depth * depth)]
+        layers = torch.stack([textures, output.last_hidden_state], dim=2)
+        rows = pixels.shape[2] // self._patch_size
         # The first token stands for the whole image.
-        return textures[0, 1:], output.last_hidden_state[0, 1:]
+        return list(torch.unflatten(layers[:, 1:], 1, (rows, -1)))
+
+    def _pixels(self, image: Image.Image, columns: int, rows: int) -> Tensor:
+        # The whole picture: the model's own processor crops the centre, and hides edge defects.
+        size = (columns * self._patch_size, rows * self._patch_size)
+        return pixel_tensor(image, size, IMAGENET.mean, IMAGENET.std)
+
+    def _surface_pixels(self, across: int, image: Image.Image) -> Tensor:
+        aspect = float(np.clip(image.width / image.height, 1 / _MAX_ASPECT, _MAX_ASPECT))
+        stretch = aspect**0.5
+        columns = round(across * stretch)
+        rows = round(across / stretch)
+        return self._pixels(_evenly_exposed(image), columns, rows)
 
     def patches(self, image: Image.Image, across: int | None = None) -> Floats:
         """Return a texture and a shape vector for each patch, as (rows, columns, 2, width).
 
         `across` overrides the number of patches across a square image.
         """
+        return self.patches_many([image], across)[0]
+
+    def patches_many(
+        self, images: Sequence[Image.Image], across: int | None = None
+    ) -> list[Floats]:
+        """Return `patches` of each image. Neighbours of one shape share a pass."""
         if across is None:
             across = SURFACE_FEATURES.patches_across
-        aspect = float(np.clip(image.width / image.height, 1 / _MAX_ASPECT, _MAX_ASPECT))
-        stretch = aspect**0.5
-        columns = round(across * stretch)
-        rows = round(across / stretch)
-        textures, shapes = self._states(_evenly_exposed(image), columns, rows)
-        layers = functional.normalize(torch.stack([textures, shapes], dim=1), dim=-1)
-        return to_numpy(layers).reshape(rows, columns, 2, -1)
+        grids = self._layers(images, partial(self._surface_pixels, across))
+        return [to_numpy(functional.normalize(grid, dim=-1)) for grid in grids]
 
     def signature(self, crop: Image.Image) -> Floats:
         """Return a unit vector for what is in the middle of a crop."""
-        _, shapes = self._states(crop, _SIGNATURE_PATCHES, _SIGNATURE_PATCHES)
-        grid = shapes.reshape(_SIGNATURE_PATCHES, _SIGNATURE_PATCHES, -1)
+        pixels_of = partial(self._pixels, columns=_SIGNATURE_PATCHES, rows=_SIGNATURE_PATCHES)
+        (grid,) = self._layers([crop], pixels_of)
         margin = _SIGNATURE_PATCHES // 4
-        centre = grid[margin:-margin, margin:-margin]
-        return to_numpy(functional.normalize(centre.mean(dim=(0, 1)), dim=-1))
+        shapes = grid[margin:-margin, margin:-margin, 1]
+        return to_numpy(functional.normalize(shapes.mean(dim=(0, 1)), dim=-1))
 
 
 def _evenly_exposed(image: Image.Image) -> Image.Image:
