@@ -19,5 +19,5 @@ class TorchTextTower:
     @torch.inference_mode()
     def __call__(self, tokens: Ints) -> Floats:
         """From ids (phrases, tokens) to vectors (phrases, width)."""
-        batches = torch.as_tensor(tokens, device=self._device).split(_PHRASES_PER_PASS)
+        batches = torch.split(torch.as_tensor(tokens, device=self._device), _PHRASES_PER_PASS)
         return to_numpy(torch.cat([self._network(batch).pooler_output for batch in batches]))
