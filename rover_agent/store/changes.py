@@ -21,6 +21,12 @@ _SINCE = (
     .where(changes.c.namespace == bindparam("namespace"), changes.c.id >= bindparam("first_id"))
     .order_by(changes.c.id)
 )
+_LATEST = (
+    select(changes.c.token)
+    .where(changes.c.namespace == bindparam("namespace"))
+    .order_by(changes.c.id.desc())
+    .limit(1)
+)
 
 
 class ChangeLog(TableGroup):
@@ -47,5 +53,9 @@ class ChangeLog(TableGroup):
 
     def latest_token(self, namespace: str) -> str:
         """It differs once any process has added or removed an object."""
-        query = select(changes.c.token).where(changes.c.namespace == namespace)
-        return str(self._value(query.order_by(changes.c.id.desc()).limit(1)) or "")
+        rows = self._kept_rows(_LATEST, namespace=namespace)
+        return str(rows[0].token) if rows else ""
+
+    def holds(self, entry_id: int, token: str) -> bool:
+        """False once the entry's namespace is forgotten, or an older backup is restored."""
+        return bool(self._value(select(changes.c.token).where(changes.c.id == entry_id)) == token)

@@ -1,10 +1,10 @@
 """What the store needs of a database: transactions that threads and processes can share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from sqlalchemy import Connection, Executable, Row, Table, insert
 
@@ -12,6 +12,7 @@ from rover_agent.errors import NoMemory, RoverError
 from rover_agent.store.migrations import FORMAT_VERSION
 
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
+Activity: TypeAlias = Literal["idle", "reading", "writing"]
 
 
 class Database(Protocol):
@@ -32,11 +33,18 @@ class Database(Protocol):
     def format_version(self) -> int:
         """The current format, unless this is a server that could not be migrated."""
 
+    @property
+    def activity(self) -> Activity:
+        """The kind of transaction that this thread is in."""
+
     def reading(self) -> AbstractContextManager[Connection]:
         """One consistent view, whatever others commit meanwhile."""
 
     def writing(self) -> AbstractContextManager[Connection]:
         """Writers take turns, so what one has read still holds when it writes."""
+
+    def kept(self, key: Hashable, read: Callable[[], Sequence[AnyRow]]) -> Sequence[AnyRow]:
+        """What `read` gives. It may be kept under `key`, until anyone writes."""
 
     def size(self) -> int:
         """In bytes."""
@@ -65,6 +73,11 @@ class TableGroup:
     def _rows(self, query: Executable, **parameters: object) -> Sequence[AnyRow]:
         with self._database.reading() as connection:
             return connection.execute(query, parameters).all()
+
+    def _kept_rows(self, query: Executable, **parameters: object) -> Sequence[AnyRow]:
+        """For the small look-ups that every search repeats. The query must be a constant."""
+        key = (query, repr(parameters))
+        return self._database.kept(key, partial(self._rows, query, **parameters))
 
     def _column(self, query: Executable, **parameters: object) -> list[Any]:
         with self._database.reading() as connection:

@@ -17,7 +17,8 @@ _NAMED = select(entities.c.id, entities.c.name).where(
 class Entities(TableGroup):
     def names(self, namespaces: Sequence[str]) -> dict[int, str]:
         """Of the entities that have one, by id."""
-        return {row.id: row.name for row in self._rows(_NAMED, namespaces=list(namespaces))}
+        rows = self._kept_rows(_NAMED, namespaces=list(namespaces))
+        return {row.id: row.name for row in rows}
 
     def current_id(self, namespaces: Sequence[str], entity_id: int) -> int | None:
         """An id that was merged stands for what it became. None if there is no such entity."""

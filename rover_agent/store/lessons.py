@@ -126,7 +126,7 @@ class Lessons(TableGroup):
 
     def revisions(self, namespaces: Sequence[str]) -> dict[tuple[str, str], str]:
         """For each namespace and name that has lessons, a text that changes with each write."""
-        rows = self._rows(_NAMES, namespaces=list(namespaces))
+        rows = self._kept_rows(_NAMES, namespaces=list(namespaces))
         return {(row.namespace, row.name): row.revision for row in rows}
 
     def names(self, namespace: str) -> list[str]:

@@ -66,7 +66,8 @@ class MarkTable(TableGroup):
 
     def called(self, namespaces: Sequence[str], spellings: Sequence[str]) -> list[int]:
         """The marked objects whose kind or label is one of the spellings."""
-        return self._column(_CALLED, namespaces=list(namespaces), spellings=list(spellings))
+        rows = self._kept_rows(_CALLED, namespaces=list(namespaces), spellings=list(spellings))
+        return [row.id for row in rows]
 
     def add(self, object_id: int, topic: str, mark: MarkRecord) -> None:
         self._insert_all(marks, [{"object_id": object_id, "topic": topic, **vars(mark)}])

@@ -6,7 +6,7 @@ So nothing may outlive a transaction: no setting, prepared statement, cursor or 
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -17,7 +17,7 @@ from psycopg.pq import TransactionStatus
 from sqlalchemy import Connection, Table, create_engine, exc, text
 
 from rover_agent.errors import Disconnected, RoverError
-from rover_agent.store.database import closed, no_memory, read_only, refuse_newer
+from rover_agent.store.database import Activity, AnyRow, closed, no_memory, read_only, refuse_newer
 from rover_agent.store.migrations import APPLICATION_ID, FORMAT_VERSION, scripts_after
 from rover_agent.store.postgres_url import parse_url
 
@@ -173,6 +173,16 @@ class PostgresDatabase:
             ) from None
 
     # Transactions
+
+    @property
+    def activity(self) -> Activity:
+        if self._thread.connection is None:
+            return "idle"
+        return "writing" if self._thread.is_writing else "reading"
+
+    def kept(self, key: Hashable, read: Callable[[], Sequence[AnyRow]]) -> Sequence[AnyRow]:
+        """Asking whether anyone has written would cost as much as reading again."""
+        return read()
 
     def reading(self) -> AbstractContextManager[Connection]:
         if self._thread.connection is not None:

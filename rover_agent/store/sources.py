@@ -103,7 +103,8 @@ class Sources(TableGroup):
         """The classes of each detector that read a source of these namespaces, each list once."""
         class_lists: list[tuple[str, ...]] = []
         for namespace in namespaces:
-            class_lists += self._column(_CLASS_LISTS, namespace=namespace)
+            rows = self._kept_rows(_CLASS_LISTS, namespace=namespace)
+            class_lists += [row.classes for row in rows]
         return list(dict.fromkeys(class_lists))
 
     def add(

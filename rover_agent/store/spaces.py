@@ -19,7 +19,7 @@ class Spaces(TableGroup):
 
     def active(self) -> Space | None:
         """The space that is searched with words. None while the memory is new."""
-        rows = self._rows(_ACTIVE)
+        rows = self._kept_rows(_ACTIVE)
         return Space(*rows[0]) if rows else None
 
     def check_active(self, space: Space) -> None:

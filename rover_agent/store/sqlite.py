@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -13,13 +13,14 @@ from sqlalchemy.engine import ExceptionContext
 
 from rover_agent import memory_files
 from rover_agent.errors import RoverError
-from rover_agent.store.database import closed, no_memory, read_only, refuse_newer
+from rover_agent.store.database import Activity, AnyRow, closed, no_memory, read_only, refuse_newer
 from rover_agent.store.migrations import APPLICATION_ID, FORMAT_VERSION, scripts_after
 
 FILE_NAME = memory_files.DATABASE_NAME
 _OLDEST_SQLITE = (3, 35)
 _BUSY_SECONDS = 60
 _RETRY_SECONDS = 0.02
+_MOST_KEPT = 256
 
 
 class SqliteDatabase:
@@ -34,7 +35,9 @@ class SqliteDatabase:
         self._file = folder / FILE_NAME
         self._lock = threading.RLock()
         self._closed = False
-        self._is_in_transaction = False
+        self._activity: Activity = "idle"
+        self._kept: dict[Hashable, Sequence[AnyRow]] = {}
+        self._kept_version = 0
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as fault:
@@ -68,6 +71,7 @@ class SqliteDatabase:
         return states
 
     def _connect(self) -> None:
+        self._kept.clear()
         self._opened_state = self._files_state()
         connection = self._read_only_connection() if self.is_read_only else _open(str(self._file))
         try:
@@ -153,38 +157,59 @@ class SqliteDatabase:
             ) from fault
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self, *, writes: bool) -> Iterator[Connection]:
         with self._lock, self._explaining():
             if self._closed:
                 raise closed()
-            if self._is_in_transaction:
+            if writes:
+                self._kept.clear()
+            if self._activity != "idle":
+                self._activity = "writing" if writes else self._activity
                 yield self._connection
                 return
             if self._must_reconnect():
                 with closing(self._connection):
                     self._connect()
             try:
-                self._is_in_transaction = True
-                self._driver.execute(begin)
+                self._activity = "writing" if writes else "reading"
+                self._driver.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 yield self._connection
                 self._driver.commit()
             except BaseException:
                 self._driver.rollback()
                 raise
             finally:
-                self._is_in_transaction = False
+                self._activity = "idle"
 
     def _must_reconnect(self) -> bool:
         # A read-only connection takes no locks, and would not notice its owner's writes.
         return self.is_read_only and self._files_state() != self._opened_state
 
+    @property
+    def activity(self) -> Activity:
+        with self._lock:
+            return self._activity
+
     def reading(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN")
+        return self._transaction(writes=False)
 
     def writing(self) -> AbstractContextManager[Connection]:
         if self.is_read_only:
             raise read_only(self.location)
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction(writes=True)
+
+    def kept(self, key: Hashable, read: Callable[[], Sequence[AnyRow]]) -> Sequence[AnyRow]:
+        with self.reading():
+            if self._activity == "writing":
+                return read()
+            # It changes when another connection commits.
+            (version,) = self._driver.execute("PRAGMA data_version").fetchone()
+            if version != self._kept_version or len(self._kept) >= _MOST_KEPT:
+                self._kept.clear()
+                self._kept_version = version
+            if key not in self._kept:
+                self._kept[key] = read()
+            return self._kept[key]
 
     def check(self) -> None:
         with self.reading() as connection:

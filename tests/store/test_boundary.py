@@ -102,3 +102,17 @@ def test_on_postgres_many_threads_share_a_few_connections(postgres):
         counts = list(pool.map(connections_while_reading, [memory] * 40))
     # A connection that has been closed may be listed a moment longer.
     assert 1 < max(counts) < 30
+
+
+@pytest.mark.contract
+def test_repeated_look_ups_follow_other_writers_and_rollbacks(filled, tmp_path):
+    entities = store_of(filled).entities
+    assert entities.names(["default"]) == {}
+    with open_memory(tmp_path / "memory") as other:
+        other.name(other.find("cup")[0], "mine")
+    assert list(entities.names(["default"]).values()) == ["mine"]
+    with pytest.raises(KeyError), store_of(filled).database.writing() as connection:
+        connection.execute(tables.entities.update().values(name="yours"))
+        assert list(entities.names(["default"]).values()) == ["yours"]
+        raise KeyError
+    assert list(entities.names(["default"]).values()) == ["mine"]
