@@ -5,10 +5,12 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from rover_agent.errors import NotYetErased, RoverError
 from rover_agent.geometry import Floats
+from rover_agent.perception.blas import single_threaded_numpy
 from rover_agent.perception.hub import (
     DEFAULT_BACKBONE,
     DEFAULT_DETECTOR,
@@ -21,9 +23,11 @@ from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmen
 from rover_agent.search.ranking import Search
 from rover_agent.store.cache import DerivedCache
 from rover_agent.store.index_rows import text_probes
-from rover_agent.store.indexes.local import LocalIndex, delete_snapshots
+from rover_agent.store.indexes.client_cache import folders_holding, sweep
+from rover_agent.store.indexes.local import LocalIndex
 from rover_agent.store.indexes.protocol import Index
 from rover_agent.store.indexes.server import ServerIndex
+from rover_agent.store.indexes.snapshots import delete_snapshots
 from rover_agent.store.records import Space
 from rover_agent.store.store import Store
 
@@ -63,6 +67,8 @@ class Backend:
         self.examining = threading.Lock()
         self._indexes: OrderedDict[tuple[str, int], Index] = OrderedDict()
         self._indexes_lock = threading.Lock()
+        if store.database.folder is None:
+            sweep(store.database)
 
     def space(self) -> Space:
         """The space that this encoder may read and write."""
@@ -93,9 +99,8 @@ class Backend:
 
     def _open_index(self, namespace: str, space: Space) -> Index:
         database = self.store.database
-        if database.folder is None:
-            return ServerIndex(database, namespace, space)
-        return LocalIndex(database, namespace, space, self._typical_queries)
+        kind = ServerIndex if database.folder is None else LocalIndex
+        return kind(database, namespace, space, self._typical_queries)
 
     def _typical_queries(self) -> Floats:
         return text_probes(self.perceiver.name_vectors)
@@ -104,7 +109,8 @@ class Backend:
     def searching(self, namespaces: Sequence[str]) -> Iterator[Search]:
         space = self.space()
         indexes = {namespace: self.index(namespace, space) for namespace in namespaces}
-        with self.store.reading():
+        # A search's products are small: waking a thread for one takes longer than it saves.
+        with self.store.reading(), single_threaded_numpy():
             yield Search(self.store, space, indexes)
         for index in indexes.values():
             index.save_if_due()
@@ -115,16 +121,16 @@ class Backend:
         space = self.store.spaces.active()
         index = self.index(namespace, space) if space else None  # loaded while it still exists
         with self.store.writing():
+            folders = folders_holding(self.store.database, namespace)
             yield
-            self._delete_snapshots(namespace)
+            for folder in folders:
+                self._delete_snapshots(folder, namespace)
         self.encoded_frames.clear()
         self.derived.drop(namespace)
         if index is not None:
             index.save()
 
-    def _delete_snapshots(self, namespace: str) -> None:
-        if (folder := self.store.database.folder) is None:
-            return
+    def _delete_snapshots(self, folder: Path, namespace: str) -> None:
         try:
             delete_snapshots(folder, namespace)
         except OSError as fault:

@@ -10,6 +10,7 @@ from rover_agent.memory import Collection, session_of
 from rover_agent.search import descriptions, ranking
 from rover_agent.store import cache, objects
 from rover_agent.store.indexes import faiss_tables as tables
+from rover_agent.store.indexes.snapshots import Position, Snapshot, read_snapshot, write_snapshot
 from rover_agent.store.records import NewFrame, NewObject
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, open_memory, picture
@@ -82,20 +83,21 @@ def test_the_cache_keeps_to_its_budget(monkeypatch):
     assert held == list(range(19, 9, -1))
 
 
-def test_the_compressed_index_finds_what_is_added_after_a_removal():
+def test_the_compressed_index_finds_what_is_added_after_a_removal(tmp_path):
     random = np.random.default_rng(0)
     vectors = random.normal(size=(6_300, 66)).astype("f")
     probes = random.normal(size=(200, 66)).astype("f")
     ids = np.arange(len(vectors))
     mended = tables.CompressedTable.trained(vectors[:6_000], probes, 6_000)
-    clean = tables.restored(np.frombuffer(b"".join(map(bytes, mended.serialised())), np.uint8))
+    write_snapshot(tmp_path / "empty", 1, Snapshot(mended, Position()))
+    clean = read_snapshot(tmp_path / "empty", 1).table
     mended.add(vectors[:6_000], ids[:6_000])
     mended.remove(ids[:900])
     mended.add(vectors[6_000:], ids[6_000:])
     clean.add(vectors[900:], ids[900:])
 
     def recall(table):
-        return sum(row in table.search(vectors[row], 3, None) for row in range(5_700, 6_300))
+        return sum(row in table.search(vectors[row], 3, None)[:3] for row in range(5_700, 6_300))
 
     assert recall(mended) == recall(clean) > 550
 

@@ -1,24 +1,28 @@
 """The compressed index, made to start early, and the copy on a GPU."""
 
+import os
+from pathlib import Path
+
 import faiss
 import numpy as np
 import pytest
 
 from rover_agent.store.indexes import faiss_tables as tables
-from rover_agent.store.indexes import local
+from rover_agent.store.indexes import snapshots
+from rover_agent.store.indexes.replica import SAVING
 from tests.fakes import LEFT, RIGHT, open_memory, picture
 from tests.helpers import store_of, vary
 
 
 def table_of(memory):
     backend = memory._backend
-    return backend.index("default", backend.space())._table
+    return backend.index("default", backend.space())._replica.table
 
 
 def test_a_growing_memory_is_compressed_and_stays_right(memory, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "COMPRESSED_FROM", 300)
     vary(monkeypatch, tables.COMPRESSION, scanned_exactly=5)
-    monkeypatch.setattr(local, "_MIN_UNSAVED", 100)
+    vary(monkeypatch, SAVING, min_unsaved=100)
     (cup,) = memory.remember(picture(cup=LEFT), metadata={"site": "a"}).added
     assert memory.find("cup") and table_of(memory).is_exact
     memory.remember(
@@ -38,6 +42,15 @@ def test_a_growing_memory_is_compressed_and_stays_right(memory, tmp_path, monkey
         reopened.forget(cup)
     assert memory.find("cup") == []
     assert table_of(memory).index.ntotal == store_of(memory).sources.counts()["default"]["objects"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no device that is always full")
+def test_a_full_disk_is_an_os_error_even_within_faiss():
+    table = tables.ExactTable.empty(8)
+    table.add(np.ones((9_000, 8), "f"), np.arange(9_000))
+    with pytest.raises(OSError, match="No space"):
+        snapshot = snapshots.Snapshot(table, snapshots.Position())
+        snapshots.write_snapshot(Path("/dev/full"), 1, snapshot)
 
 
 @pytest.mark.parametrize("fits", [True, False])

@@ -1,12 +1,12 @@
 """Vectors in FAISS: whole while they are few, and compressed once they are many."""
 
-import io
 import math
 import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from io import BufferedReader
+from typing import Any, Protocol, Self
 
 import faiss
 import numpy as np
@@ -28,13 +28,14 @@ class Compression:
     # The number of inverted lists, over the square root of the number of rows.
     lists_per_root: float = 1.0
     min_rows_per_list: int = 40
-    # The lists that a query reads.
-    probed_share: float = 0.22
+    # The lists that a query reads, over the square root of their number.
+    probed_per_root: float = 4.0
     min_probed: int = 48
     # How much of the metric is kept for queries that are unlike the everyday names.
     ridge: float = 3.0
-    # The codes pick this many times the rows wanted, and the stored vectors then decide.
-    overfetch: float = 2.0
+    # The codes pick the rows wanted and a share more, and the stored vectors then decide.
+    overfetch: float = 1.25
+    min_fetched: int = 80
     # A filter that keeps up to this many objects is searched without the codes.
     scanned_exactly: int = 3_000
 
@@ -44,6 +45,10 @@ COMPRESSION = Compression()
 if sys.platform == "darwin":
     # FAISS and torch each bring an OpenMP runtime; they only coexist if one starts no threads.
     os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+
+
+class Sink(Protocol):
+    def write(self, data: bytes, /) -> int: ...
 
 
 def faiss_version() -> str:
@@ -61,6 +66,8 @@ def _gpu_flat(width: int) -> Any:
 
 
 def _found(index: Any, query: Floats, count: int, parameters: Any) -> Ints:
+    if not index.ntotal:
+        return np.zeros(0, np.int64)
     if sys.platform == "darwin":
         faiss.omp_set_num_threads(1)
     ids = index.search(query[None], min(count, index.ntotal), params=parameters)[1][0]
@@ -105,8 +112,8 @@ class ExactTable:
         places = _found(self._copy, query, count, None)
         return np.array([self.index.id_map.at(int(place)) for place in places], np.int64)
 
-    def serialised(self) -> list[Any]:
-        return [faiss.serialize_index(self.index)]
+    def write(self, sink: Sink) -> None:
+        faiss.write_index(self.index, faiss.PyCallbackIOWriter(sink.write))
 
 
 class CompressedTable:
@@ -177,18 +184,19 @@ class CompressedTable:
                     packer.pack_1(blank, slot, codes.reshape(blocks, -1)[-1:])
 
     def search(self, query: Floats, count: int, allowed: Ints | None) -> Ints:
+        """More than `count` ids, since the codes only approximate the order."""
+        count = max(COMPRESSION.min_fetched, round(COMPRESSION.overfetch * count))
         lists = self.index.nlist
         selector = None if allowed is None else faiss.IDSelectorBatch(allowed)
-        probed = max(COMPRESSION.min_probed, round(COMPRESSION.probed_share * lists))
+        probed = max(COMPRESSION.min_probed, round(COMPRESSION.probed_per_root * lists**0.5))
         if allowed is not None:  # what a filter keeps may lie in any list
             probed = lists
         parameters = faiss.SearchParametersIVF(sel=selector, nprobe=min(probed, lists))
         return _found(self.index, query @ self._backward, count, parameters)
 
-    def serialised(self) -> list[Any]:
-        arrays = io.BytesIO()
-        np.save(arrays, np.vstack([self._forward.T, self._backward.T, self._centre]))
-        return [arrays.getvalue(), faiss.serialize_index(self.index)]
+    def write(self, sink: Sink) -> None:
+        np.save(sink, np.vstack([self._forward.T, self._backward.T, self._centre]))
+        faiss.write_index(self.index, faiss.PyCallbackIOWriter(sink.write))
 
 
 def _lists_for(size: int) -> float:
@@ -215,16 +223,15 @@ def _stretching(sample: Floats, probes: Floats) -> tuple[Floats, Floats]:
 FaissTable = ExactTable | CompressedTable
 
 
-def holds_exact(body: np.ndarray) -> bool:
-    return body[:6].tobytes() != b"\x93NUMPY"
+def holds_exact(file: BufferedReader) -> bool:
+    return not file.peek().startswith(np.lib.format.MAGIC_PREFIX)
 
 
-def restored(body: np.ndarray) -> FaissTable:
-    if holds_exact(body):
-        return ExactTable(faiss.deserialize_index(body))
-    head = io.BytesIO(body[: 64 << 20].tobytes())
-    arrays = np.load(head)
+def restored(file: BufferedReader) -> FaissTable:
+    """Read piece by piece, so that a large table is never in memory twice."""
+    reader = faiss.PyCallbackIOReader(file.read)
+    if holds_exact(file):
+        return ExactTable(faiss.read_index(reader))
+    arrays = np.load(file)
     forward, backward = (np.ascontiguousarray(half.T) for half in np.split(arrays[:-1], 2))
-    return CompressedTable(
-        faiss.deserialize_index(body[head.tell() :]), arrays[-1], forward, backward
-    )
+    return CompressedTable(faiss.read_index(reader), arrays[-1].copy(), forward, backward)
