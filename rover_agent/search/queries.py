@@ -134,8 +134,8 @@ class TextQuery:
         self._vector = perceiver.embed_query(phrase_of(text))
         self.probe = text_probes(self._vector[None])[0]
         # A query would never beat its own name, so its synonyms leave the competition.
-        names = perceiver.name_vectors
-        self._rivals = names[names @ self._vector < TEXT_SCORING.synonym_cosine]
+        self._names = perceiver.name_vectors
+        self._is_rival = self._names @ self._vector < TEXT_SCORING.synonym_cosine
         closest = {}
         for classes in filter(None, class_lists):
             cosines = perceiver.vectors_of(classes) @ self._vector
@@ -158,7 +158,8 @@ class TextQuery:
     def scores(self, objects: Sequence[StoredObject]) -> Floats:
         vectors = _vectors_of(objects)
         own = np.exp(LOGIT_SCALE * (vectors @ self._vector).astype(np.float64))
-        rivals = np.exp(LOGIT_SCALE * (vectors @ self._rivals.T).astype(np.float64)).sum(axis=1)
+        cosines = (vectors @ self._names.T)[:, self._is_rival]  # (objects, rivals)
+        rivals = np.exp(LOGIT_SCALE * cosines.astype(np.float64)).sum(axis=1)
         scores = own / (own + rivals) * _qualities_of(objects)
         if self.detector_classes:
             for row, found in enumerate(objects):

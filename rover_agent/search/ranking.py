@@ -1,8 +1,9 @@
 """Candidates from the index, ranked with the full score."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,14 @@ from rover_agent.search.matches import Match
 from rover_agent.search.merging import Hit, merge_duplicates, one_per_object
 from rover_agent.search.queries import SURE_SCORE, Query, TextQuery, weakest_kept
 from rover_agent.search.taught import TaughtQuery
-from rover_agent.store.indexes.faiss_tables import COMPRESSED_FROM
+from rover_agent.store.indexes import faiss_tables
 from rover_agent.store.indexes.protocol import Index
 from rover_agent.store.records import Filters, Space
 from rover_agent.store.store import Store
 
 # A search for every hit starts as if for this many, and widens.
 _FIRST_BREADTH = 200
+_WIDENING = 4
 _TINY = 1e-30
 
 
@@ -34,6 +36,12 @@ class Shortlist:
     least: int = 600
     # Among many, the best candidates are from different images, so fewer of them are duplicates.
     least_among_many: int = 80
+    # Of those, only the ones in the best pictures are scored at first.
+    pictures_per_hit: int = 2
+    least_pictures: int = 20
+    # If one in this last share of them still beats a hit, more are scored, up to a limit.
+    tail_share: float = 0.25
+    most_among_many: int = 1_500
 
 
 SHORTLIST = Shortlist()
@@ -50,6 +58,15 @@ class SearchOptions:
     all_hits: bool = False
     # Whether a picture with a hit also gives those too faint to count, for a check to choose from.
     lenient: bool = False
+
+
+@dataclass
+class _Candidates:
+    ids: set[int] = field(default_factory=set)
+    # The number of objects that were searched.
+    searched: int = 0
+    # The last that were taken from a large index. Their scores show whether to go on.
+    tail: list[int] = field(default_factory=list)
 
 
 class _Corrected(NamedTuple):
@@ -89,22 +106,38 @@ class Search:
         self._space = space
         self._indexes = indexes
 
-    def _candidates(self, query: Query, k: int, filters: Filters) -> tuple[set[int], int]:
-        """The ids that are worth scoring, and the number of objects that were searched."""
-        ids: set[int] = set()
-        searched = 0
+    def _candidates(self, query: Query, k: int, filters: Filters, is_lean: bool) -> _Candidates:
+        """The objects that are worth scoring. Among many, `is_lean` keeps to the best pictures."""
+        found = _Candidates()
         for namespace, index in self._indexes.items():
             allowed = None if filters == Filters() else self._store.objects.ids(namespace, filters)
             size = index.size() if allowed is None else len(allowed)
-            searched += size
-            least = SHORTLIST.least if size < COMPRESSED_FROM else SHORTLIST.least_among_many
+            found.searched += size
+            is_large = size >= faiss_tables.COMPRESSED_FROM
+            least = SHORTLIST.least_among_many if is_large else SHORTLIST.least
             count = max(least, k * SHORTLIST.per_hit)
-            ids.update(index.search(query.probe, count, allowed))
+            nearest = index.search(query.probe, count, allowed)
+            if is_large and is_lean:
+                nearest, tail = self._in_best_pictures(nearest, k)
+                found.tail += tail
+            found.ids.update(nearest)
             for guess in query.detector_classes:
-                ids.update(self._store.objects.guessed_ids(namespace, filters, guess, count))
+                found.ids.update(self._store.objects.guessed_ids(namespace, filters, guess, count))
             if isinstance(query, TaughtQuery):
-                ids.update(_best_detections(query, allowed, count))
-        return ids, searched
+                found.ids.update(_best_detections(query, allowed, count))
+        return found
+
+    def _in_best_pictures(self, nearest: list[int], k: int) -> tuple[list[int], list[int]]:
+        """Those of `nearest` in its first pictures, and the last ones before any other picture.
+
+        A later box in such a picture stays, since it may be the whole of which a hit is a part.
+        """
+        frame_of = self._store.objects.frames_of(nearest)
+        frames = list(dict.fromkeys(frame_of[object_id] for object_id in nearest))
+        best = set(frames[: max(SHORTLIST.least_pictures, k * SHORTLIST.pictures_per_hit)])
+        leading = list(takewhile(lambda object_id: frame_of[object_id] in best, nearest))
+        tail = leading[-math.ceil(SHORTLIST.tail_share * len(leading)) :]
+        return [object_id for object_id in nearest if frame_of[object_id] in best], tail
 
     def _scored(self, query: Query, ids: set[int]) -> dict[int, Hit]:
         objects = self._store.objects.get(list(self._indexes), self._space, ids)
@@ -113,27 +146,37 @@ class Search:
         rows = zip(objects, query.scores(objects).tolist(), strict=True)
         return {found.id: Hit(found, score) for found, score in rows}
 
-    def _ranked(self, query: Query, options: SearchOptions) -> tuple[list[Hit], int]:
+    def _ranked(
+        self, query: Query, options: SearchOptions, *, is_corrected: bool
+    ) -> tuple[list[Hit], int]:
         """One hit for each object, best first, and the number of objects that were searched."""
         breadth = options.k or _FIRST_BREADTH
+        # Feedback may bring up hits from far down.
+        is_lean = bool(options.k) and not is_corrected
         scored: dict[int, Hit] = {}
         while True:
-            ids, searched = self._candidates(query, breadth, options.filters)
-            scored |= self._scored(query, ids - scored.keys())
+            found = self._candidates(query, breadth, options.filters, is_lean)
+            scored |= self._scored(query, found.ids - scored.keys())
             in_order = [scored[object_id] for object_id in sorted(scored)]
             ranked = merge_duplicates(in_order, wholes_win=_is_by_name(query))
-            if options.k is not None or breadth * SHORTLIST.per_hit >= searched:
-                return ranked, searched
-            # Only the best candidates were ranked, so a half-full result may not be everything.
-            if len(_passing(query, ranked, searched, options)) <= breadth // 2:
-                return ranked, searched
-            breadth *= 4
+            count = breadth * SHORTLIST.per_hit
+            if options.k is None:
+                # Only the best candidates were ranked, so a half-full result may not be everything.
+                is_half_full = len(_passing(query, ranked, found.searched, options)) > breadth // 2
+                goes_on = is_half_full and count < found.searched
+            else:
+                tail = [scored[object_id] for object_id in found.tail if object_id in scored]
+                may_widen = _WIDENING * count <= SHORTLIST.most_among_many
+                goes_on = may_widen and _may_lack_hits(ranked, tail, options.k, options.all_hits)
+            if not goes_on:
+                return ranked, found.searched
+            breadth *= _WIDENING
 
     def find(
         self, query: Query, options: SearchOptions, feedback: Feedback | None = None
     ) -> list[Match]:
         """The best matches for one name or example."""
-        ranked, searched = self._ranked(query, options)
+        ranked, searched = self._ranked(query, options, is_corrected=feedback is not None)
         corrected = None if feedback is None else _Corrected.of(query, ranked, feedback)
 
         def passing(asked: SearchOptions) -> list[Hit]:
@@ -149,6 +192,14 @@ class Search:
         if corrected is None:
             return matches
         return [replace(match, weight=corrected.lifts[match.found.id]) for match in matches]
+
+
+def _may_lack_hits(ranked: Sequence[Hit], tail: Sequence[Hit], k: int, all_hits: bool) -> bool:
+    """Whether the index's order is so unlike the scores' that better hits may come after `tail`."""
+    if not tail:
+        return False
+    listed = ranked if all_hits else one_per_object(ranked)
+    return len(listed) < k or max(hit.score for hit in tail) > listed[k - 1].score
 
 
 def _best_detections(query: TaughtQuery, allowed: Ints | None, count: int) -> Iterable[int]:

@@ -43,6 +43,9 @@ _LIKELY_GUESS = 0.2
 _IDS = select(objects.c.id).select_from(placed_objects)
 _FRAME_IDS = select(objects.c.frame_id).distinct().select_from(placed_objects)
 _LABELS = select(objects.c.label).distinct().select_from(placed_objects)
+_FRAMES_OF = select(objects.c.id, objects.c.frame_id).where(
+    among(objects.c.id, bindparam("ids", type_=Values))
+)
 _GUESSED_IDS = (
     _IDS.where(objects.c.best_guess == bindparam("guess"))
     .order_by(objects.c.best_guess_probability.desc())
@@ -113,6 +116,10 @@ class Objects(TableGroup):
         """The frames that hold an object which the filters keep."""
         query, values = filtered(_FRAME_IDS, namespace, filters)
         return self._column(query, **values)
+
+    def frames_of(self, ids: Sequence[int]) -> dict[int, int]:
+        """Each object's frame id, by the object's id."""
+        return {row[0]: row[1] for row in self._rows(_FRAMES_OF, ids=list(ids))}
 
     def scene_ids(self, frame_ids: Iterable[int]) -> dict[int, int]:
         """Each frame's first object, which in a photo is its scene, by the frame's id."""
