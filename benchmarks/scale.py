@@ -1,7 +1,10 @@
 """Search in a large memory, beside stock FAISS indexes. common/synthetic.py makes its vectors."""
 
+import argparse
+import json
 import math
 import multiprocessing
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -13,16 +16,15 @@ from typing import Any
 import faiss
 import numpy as np
 
-from common import command, synthetic
+from common import command, real_recall, synthetic
+from common.exhaustive import GeneratedTruth
+from common.recorded import K, Lists, figures, find_each, opened, timed
 from rover_agent import VisualMemory
 from rover_agent.memory import session_of
-from rover_agent.perception.perceiver import LOGIT_SCALE
-from rover_agent.search.merging import Hit, merge_duplicates
-from rover_agent.search.queries import TEXT_SCORING
+from rover_agent.perception.blas import single_threaded_numpy
+from rover_agent.store.indexes.server import REPLICATION
 from rover_agent.store.store import Store
 
-K = 10
-SHORTLIST = 200
 # The peers hold their vectors in memory, at 3 GB a million.
 MAX_PEER_ROWS = 1_000_000
 # The IVF index probes more lists until it has this recall.
@@ -30,74 +32,67 @@ PEER_RECALL = 0.99
 TRAINING_ROWS_PER_LIST = 50
 # float32, float16 and 8 bits. The fastest that reaches the recall is the peer.
 IVF_CODINGS = ("Flat", "SQfp16", "SQ8")
-FILTERS = {"none": ({}, 1), "tenth": ({"tenth": 1}, 10), "thousandth": ({"thousandth": 1}, 1000)}
-Lists = dict[str, list[list[int]]]
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
-def opened(location: str, real: Path) -> tuple[VisualMemory, list[str]]:
-    encoder = synthetic.RecordedEncoder(real)
-    return VisualMemory(location, encoder=encoder), list(encoder.vectors)
+def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    """In a process of its own, so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
-def fill(location: str, real: Path, count: int, seed: int) -> Lists:
-    """Also scores every object for every query, and returns what an exhaustive `find` would."""
-    memory, queries = opened(location, real)
+@single_threaded_numpy()  # the other core writes
+def fill(location: str, real: Path, count: int, seed: int) -> dict[str, Any]:
+    """Goes on where an earlier run stopped. Also returns what an exhaustive `find` would."""
+    start = time.perf_counter()
+    memory, _ = opened(location, real)
     session = session_of(memory)
     session.check_encoder()
-    perceiver = session.perceiver
-    is_filled = bool(memory.sources())
+    held = len(memory.sources()) * synthetic.OBJECTS_PER_PHOTO
     store = Store.open(location)
-    names = perceiver.name_vectors
-    asked = np.array([perceiver.embed_query(query) for query in queries])
-    rivals = np.float32(names @ asked.T < TEXT_SCORING.synonym_cosine)
-    best = {name: (np.zeros((0, len(asked))), np.zeros((0, len(asked)), int)) for name in FILTERS}
-    for chunk in synthetic.generated(real, names, count, seed):
-        if not is_filled:
-            synthetic.write_chunk(store, chunk, perceiver.background(chunk.vectors))
-        own = np.exp(LOGIT_SCALE * chunk.vectors @ asked.T)
-        others = np.exp(LOGIT_SCALE * chunk.vectors @ names.T)
-        scores = own / (own + others @ rivals) * chunk.qualities[:, None]
-        for name, (_, one_in) in FILTERS.items():
-            kept = synthetic.photo_of(chunk.ids) % one_in == 1 % one_in
-            held = np.vstack([best[name][0], scores[kept]])
-            ids = np.vstack([best[name][1], np.tile(chunk.ids[kept, None], len(asked))])
-            order = np.argsort(-held, axis=0)[:SHORTLIST]
-            best[name] = np.take_along_axis(held, order, 0), np.take_along_axis(ids, order, 0)
-
-    def ranked(query: str, ids: np.ndarray) -> list[int]:
-        objects = list(session.objects(ids).values())
-        hits = map(Hit, objects, session.words(query).scores(objects).tolist())
-        return [hit.found.id for hit in merge_duplicates(list(hits))[:K]]
-
-    return {name: list(map(ranked, queries, ids.T)) for name, (_, ids) in best.items()}
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    truth = GeneratedTruth(real, session.perceiver.name_vectors)
+    for chunk, backgrounds in truth.chunks(count, seed):
+        if chunk.ids[0] > held:
+            synthetic.write_chunk(store, chunk, backgrounds)
+    return {
+        "truth": truth.lists(session),
+        "seconds": time.perf_counter() - start,
+        "peak_gb": command.peak_gigabytes(),
+    }
 
 
 def first_search(location: str, real: Path) -> dict[str, float]:
+    """It builds the index. For a server, that takes a few searches."""
     memory, queries = opened(location, real)
-    seconds = timed(lambda: memory.find(queries[0]))[1]
-    return {"seconds": seconds, "peak_gb": command.peak_gigabytes()}
+    start = time.perf_counter()
+    for _ in range(REPLICATION.scans_before_building):
+        memory.find(queries[0])
+    return {"seconds": time.perf_counter() - start, "peak_gb": command.peak_gigabytes()}
 
 
 def search(location: str, real: Path, truth: Lists) -> dict[str, Any]:
     memory, queries = opened(location, real)
     results: dict[str, Any] = {"open_seconds": timed(lambda: memory.find(queries[0]))[1]}
-    for name, (where, _) in FILTERS.items():
-        runs = [
-            timed(partial(memory.find, query, K, min_score=0, where=where)) for query in queries
-        ]
-        pairs = zip(runs, truth[name], strict=True)
-        results[name] = {
-            "milliseconds": 1000 * median(seconds for _, seconds in runs),
-            "recall": fmean(
-                len({hit.id for hit in hits} & {*true}) / len(true) for (hits, _), true in pairs
-            ),
-        }
+    for name, runs in find_each(memory, queries).items():
+        results[name] = figures(runs, truth[name])
     return results | {"memory_gb": command.peak_gigabytes()}
+
+
+def remember(location: str) -> dict[str, Any]:
+    """The sample photos, with the real models."""
+    with VisualMemory(location) as memory:
+        report, seconds = timed(partial(memory.remember, synthetic.sample_photos()))
+    return {
+        "sources": [*report.added, *report.unchanged],
+        "seconds": seconds,
+        "peak_gb": command.peak_gigabytes(),
+    }
+
+
+def forget(location: str, real: Path, sources: list[str]) -> dict[str, float]:
+    memory, _ = opened(location, real)
+    seconds = timed(partial(memory.forget, sources))[1]
+    return {"seconds": seconds, "peak_gb": command.peak_gigabytes()}
 
 
 def search_each(index: faiss.Index, queries: np.ndarray) -> tuple[list[set[int]], float]:
@@ -110,8 +105,10 @@ def search_each(index: faiss.Index, queries: np.ndarray) -> tuple[list[set[int]]
 def peer_rows(location: str, real: Path, count: int, seed: int) -> np.ndarray:
     memory, _ = opened(location, real)
     names = session_of(memory).perceiver.name_vectors
-    chunks = synthetic.generated(real, names, min(count, MAX_PEER_ROWS), seed)
-    return np.vstack([chunk.vectors for chunk in chunks])
+    rows = np.empty((min(count, MAX_PEER_ROWS), names.shape[1]), np.float32)
+    for chunk in synthetic.generated(real, names, len(rows), seed):
+        rows[chunk.ids - 1] = chunk.vectors
+    return rows
 
 
 def tuned_ivf(
@@ -142,7 +139,7 @@ def tuned_ivf(
     }
 
 
-def stock_indexes(location: str, real: Path, count: int, seed: int) -> dict[str, Any]:
+def stock_indexes(location: str, real: Path, count: int, seed: int, ivf: bool) -> dict[str, Any]:
     """They rank the same vectors by cosine alone, and return bare ids.
 
     Past MAX_PEER_ROWS the scan's time is scaled up, and the IVF index is left out.
@@ -154,47 +151,81 @@ def stock_indexes(location: str, real: Path, count: int, seed: int) -> dict[str,
     exact, milliseconds = search_each(flat, queries)
     del flat
     results = {"flat": {"milliseconds": milliseconds * count / len(rows)}}
-    if count == len(rows):
+    if ivf and count == len(rows):
         tuned = [tuned_ivf(coding, rows, queries, exact) for coding in IVF_CODINGS]
         good_enough = [peer for peer in tuned if peer["recall"] >= PEER_RECALL]
         results["ivf"] = min(good_enough, key=lambda peer: peer["milliseconds"])
     return results
 
 
-def main() -> None:
-    parser = command.parser(__doc__, data=False)
-    parser.add_argument("--objects", type=int, required=True)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--memory", help="an empty database's postgresql:// URL")
-    parser.add_argument("--keep", type=Path, help="keep the memory here, and reuse it")
-    options = parser.parse_args()
-    # A process for each step, so that its peak memory is its own.
-    spawn = multiprocessing.get_context("spawn")
-    with (
-        command.workspace(options.keep) as folder,
-        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
-    ):
-        folder.mkdir(parents=True, exist_ok=True)
-        if not (real := folder / f"real-{options.seed}.npz").exists():
-            pool.submit(synthetic.write_real_vectors, real, options.seed).result()
-        location = options.memory or str(folder / f"memory-{options.objects}-{options.seed}")
-        truth = pool.submit(fill, location, real, options.objects, options.seed).result()
-        building = pool.submit(first_search, location, real).result()
-        found = pool.submit(search, location, real, truth).result()
-        peers = pool.submit(stock_indexes, location, real, options.objects, options.seed).result()
+def on_generated(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    count = options.objects
+    seed = options.seed
+    if not (real := folder / f"real-{seed}.npz").exists():
+        apart(synthetic.write_real_vectors, real, seed)
+    location = options.memory or str(folder / f"memory-{count}-{seed}")
+    record = folder / f"filled-{count}-{seed}.json"
+    if options.memory or not record.exists() or not Path(location).exists():
+        record.write_text(json.dumps(apart(fill, location, real, count, seed)))
+    filling = json.loads(record.read_bytes())
+    truth = filling.pop("truth")
+    steps = {"filling": filling, "first_search": apart(first_search, location, real)}
+    found = apart(search, location, real, truth)
+    peers = apart(stock_indexes, location, real, count, seed, "ivf" not in options.skip)
+    if "remembering" not in options.skip:
+        steps["remembering"] = apart(remember, location)
+        steps["forgetting"] = apart(forget, location, real, steps["remembering"].pop("sources"))
     milliseconds = found["none"]["milliseconds"]
     speedups = {
         f"speedup_over_{name}": peer["milliseconds"] / milliseconds for name, peer in peers.items()
     }
     results = {
-        "objects": options.objects,
+        "objects": count,
         **speedups,
         "recall_at_10": found["none"]["recall"],
         "filtered_recall_at_10": min(found[name]["recall"] for name in ("tenth", "thousandth")),
         "flat_milliseconds": peers["flat"]["milliseconds"],
-        "first_search": building,
     }
-    command.report(results | found | peers, options.json)
+    return results | steps | found | peers
+
+
+def remember_all(location: str, data: Path) -> None:
+    """`formats` holds odd and broken files, for the tests."""
+    photos = [
+        path
+        for path in sorted(data.rglob("*"))
+        if path.suffix.lower() in PHOTO_SUFFIXES and not path.is_relative_to(data / "formats")
+    ]
+    with VisualMemory(location) as memory:
+        memory.remember(photos)
+
+
+def on_real(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    location = options.memory or str(folder / "memory-real")
+    if not options.memory:
+        apart(remember_all, location, options.data.resolve())
+    return apart(real_recall.measure, location, options.seed)
+
+
+def main() -> None:
+    parser = command.parser(__doc__, data=False)
+    kind = parser.add_mutually_exclusive_group(required=True)
+    kind.add_argument("--objects", type=int, help="this many generated objects")
+    kind.add_argument("--real", action="store_true", help="the objects of every photo in --data")
+    parser.add_argument("--data", type=Path, default=os.environ.get("ROVER_DATA"))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--memory", help="an empty database's postgresql:// URL, or with --real a filled memory"
+    )
+    parser.add_argument("--keep", type=Path, help="keep the memory here, and reuse it")
+    parser.add_argument("--skip", nargs="+", choices=["ivf", "remembering"], default=[])
+    options = parser.parse_args()
+    if options.real and not (options.memory or options.data):
+        parser.error("--real needs --data or --memory; see docs/benchmarks.md")
+    with command.workspace(options.keep) as folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        results = on_real(options, folder) if options.real else on_generated(options, folder)
+    command.report(results, options.json)
 
 
 if __name__ == "__main__":

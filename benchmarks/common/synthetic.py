@@ -5,20 +5,22 @@ its photo and a part of its own, both with their covariance, plus a little in ev
 a lean toward one everyday name. Qualities are drawn from the real ones.
 """
 
-from collections.abc import Iterator, Sequence
+import json
+import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from PIL import Image
 from skimage import data
 
 from rover_agent import load_image
-from rover_agent.evidence import Box
 from rover_agent.geometry import unit
 from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.store import tables
-from rover_agent.store.records import Embedding
 from rover_agent.store.store import Store
 
 OBJECTS_PER_PHOTO = 50
@@ -27,17 +29,17 @@ _PHOTO_SHARE = 0.4
 _OWN_SHARE = 0.45
 _EVERYWHERE = 0.15
 _NAME_LEAN = 0.12
-# Half of the queries are everyday names. These, the others, are not.
+# Half of the queries are everyday names. These are the others. None has a part, such as a colour,
+# that `find` would check in the pixels.
 PHRASES = (
-    *("red kettle", "forklift with a pallet", "yellow raincoat", "wooden spoon", "white van"),
-    *("sleeping dog", "broken window", "fire alarm", "striped shirt", "potted cactus"),
-    *("price tag", "office chair", "bowl of soup", "racing bicycle", "snowy mountain"),
+    *("tea kettle", "pallet truck", "raincoat", "wooden spoon", "delivery van"),
+    *("guide dog", "shop window", "fire alarm", "polo shirt", "potted cactus"),
+    *("price tag", "office chair", "bowl of soup", "racing bicycle", "ski slope"),
 )
 
 
-def write_real_vectors(file: Path, seed: int) -> None:
-    perceiver = Perceiver(DEFAULT_ENCODER, DEFAULT_DETECTOR)
-    photos = (
+def sample_photos() -> list[Image.Image]:
+    arrays = (
         data.astronaut(),
         data.coffee(),
         data.chelsea(),
@@ -45,7 +47,12 @@ def write_real_vectors(file: Path, seed: int) -> None:
         data.stereo_motorcycle()[0],
         data.camera(),
     )
-    percepts = [found for photo in photos for found in perceiver.perceive(load_image(photo))]
+    return [load_image(array) for array in arrays]
+
+
+def write_real_vectors(file: Path, seed: int) -> None:
+    perceiver = Perceiver(DEFAULT_ENCODER, DEFAULT_DETECTOR)
+    percepts = [found for photo in sample_photos() for found in perceiver.perceive(photo)]
     queries = [
         *PHRASES,
         *np.random.default_rng(seed).choice(perceiver.names, len(PHRASES), replace=False),
@@ -58,20 +65,6 @@ def write_real_vectors(file: Path, seed: int) -> None:
         query_vectors=[perceiver.embed_query(str(query)) for query in queries],
         fingerprint=perceiver.encoder.fingerprint,
     )
-
-
-class RecordedEncoder:
-    """The real encoder's vectors for the queries, so that no model is timed or held in memory."""
-
-    name = DEFAULT_ENCODER
-
-    def __init__(self, file: Path) -> None:
-        real = np.load(file)
-        self.fingerprint = str(real["fingerprint"])
-        self.vectors = dict(zip(real["queries"].tolist(), real["query_vectors"], strict=True))
-
-    def embed_text(self, phrases: Sequence[str]) -> np.ndarray:
-        return np.array([self.vectors[phrase] for phrase in phrases])
 
 
 @dataclass(frozen=True)
@@ -112,41 +105,61 @@ def photo_of(ids: np.ndarray) -> np.ndarray:
     return (ids - 1) // OBJECTS_PER_PHOTO + 1
 
 
-def write_chunk(store: Store, chunk: Chunk, backgrounds: np.ndarray) -> None:
+# Each table's columns, and its rows as they are stored.
+Rows = dict[str, tuple[str, list[tuple[Any, ...]]]]
+
+
+def rows_of(chunk: Chunk, backgrounds: np.ndarray, space_id: int) -> Rows:
     """The rows that `remember` would write, without the pixels and the detector's guesses."""
-    photos = np.unique(photo_of(chunk.ids)).tolist()
     ids = chunk.ids.tolist()
+    frames = photo_of(chunk.ids).tolist()
+    photos = sorted(set(frames))
     corners = np.random.default_rng(ids[0]).integers(0, 500, (len(ids), 2)).tolist()
     sources = [
-        {
-            "id": photo,
-            "namespace": "default",
-            "name": f"/photos/{photo}.jpg",
-            "digest": str(photo),
-            "boxes": [],
-            "tiling": True,
-            "metadata": {"tenth": photo % 10, "thousandth": photo % 1000},
-            "captured_at": 0,
-        }
+        (photo, "default", f"/photos/{photo}.jpg", str(photo), "[]", True, _metadata(photo), 0)
         for photo in photos
     ]
-    frames = [{"id": photo, "source_id": photo, "width": 640, "height": 640} for photo in photos]
     objects = [
-        {
-            "id": object_id,
-            "frame_id": photo_of(object_id),
-            **Box(x, y, x + 120, y + 120)._asdict(),
-            "label": "thing",
-            "quality": quality,
-            "surroundings": (),
-        }
-        for object_id, (x, y), quality in zip(ids, corners, chunk.qualities.tolist(), strict=True)
+        (object_id, frame, x, y, x + 120, y + 120, "thing", quality, "[]")
+        for object_id, frame, (x, y), quality in zip(
+            ids, frames, corners, chunk.qualities.tolist(), strict=True
+        )
     ]
+    vectors = [
+        (object_id, space_id, background, vector.tobytes())
+        for object_id, background, vector in zip(
+            ids, backgrounds.tolist(), chunk.vectors.astype("<f2"), strict=True
+        )
+    ]
+    changes = [
+        ("default", secrets.token_hex(8), False, first, min(first + OBJECTS_PER_PHOTO - 1, ids[-1]))
+        for first in ids[::OBJECTS_PER_PHOTO]
+    ]
+    return {
+        "sources": ("id namespace name digest boxes tiling metadata captured_at", sources),
+        "frames": ("id source_id width height", [(photo, photo, 640, 640) for photo in photos]),
+        "objects": ("id frame_id x0 y0 x1 y1 label quality surroundings", objects),
+        "vectors": ("object_id space_id background vector", vectors),
+        "changes": ("namespace token removed first_object last_object", changes),
+    }
+
+
+def _metadata(photo: int) -> str:
+    return json.dumps({"tenth": photo % 10, "thousandth": photo % 1000})
+
+
+def write_chunk(store: Store, chunk: Chunk, backgrounds: np.ndarray) -> None:
+    space = store.spaces.active()
+    mark = "%s" if store.database.folder is None else "?"
     with store.database.writing() as connection:
-        connection.execute(tables.sources.insert(), sources)
-        connection.execute(tables.frames.insert(), frames)
-        connection.execute(tables.objects.insert(), objects)
-        embeddings = list(map(Embedding, ids, backgrounds, chunk.vectors))
-        store.vectors.add_new(store.spaces.active(), embeddings)
-        for photo in photos:
-            store.log.note("default", chunk.ids[photo_of(chunk.ids) == photo], removed=False)
+        for name, (columns, rows) in rows_of(chunk, backgrounds, space.id).items():
+            names = columns.split()
+            marks = ", ".join([mark] * len(names))
+            statement = f"INSERT INTO {name} ({', '.join(names)}) VALUES ({marks})"
+            connection.exec_driver_sql(statement, rows)
+        store.vectors.make_searchable(space, chunk.ids)
+        if store.database.folder is None:  # a server does not notice the ids that it is given
+            last = int(chunk.ids[-1])
+            store.database.skip_ids(tables.objects, last)
+            store.database.skip_ids(tables.frames, photo_of(last))
+            store.database.skip_ids(tables.sources, photo_of(last))
