@@ -14,7 +14,7 @@ from rover_agent.store.indexes.snapshots import Position, Snapshot, read_snapsho
 from rover_agent.store.records import NewFrame, NewObject
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, open_memory, picture
-from tests.helpers import store_of
+from tests.helpers import store_of, vary
 
 
 def test_no_limit_cuts_a_computed_answer(memory):
@@ -83,7 +83,8 @@ def test_the_cache_keeps_to_its_budget(monkeypatch):
     assert held == list(range(19, 9, -1))
 
 
-def test_the_compressed_index_finds_what_is_added_after_a_removal(tmp_path):
+def test_the_compressed_index_finds_what_is_added_after_a_removal(tmp_path, monkeypatch):
+    vary(monkeypatch, tables.COMPRESSION, min_probed_rows=3_500)
     random = np.random.default_rng(0)
     vectors = random.normal(size=(6_300, 66)).astype("f")
     probes = random.normal(size=(200, 66)).astype("f")

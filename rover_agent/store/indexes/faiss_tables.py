@@ -28,9 +28,9 @@ class Compression:
     # The number of inverted lists, over the square root of the number of rows.
     lists_per_root: float = 1.0
     min_rows_per_list: int = 40
-    # The lists that a query reads, over the square root of their number.
-    probed_per_root: float = 4.0
-    min_probed: int = 48
+    # A query reads this share of the lists, or more until they hold about this many rows.
+    probed_share: float = 0.1
+    min_probed_rows: int = 150_000
     # How much of the metric is kept for queries that are unlike the everyday names.
     ridge: float = 3.0
     # The codes pick the rows wanted and a share more, and the stored vectors then decide.
@@ -186,13 +186,16 @@ class CompressedTable:
     def search(self, query: Floats, count: int, allowed: Ints | None) -> Ints:
         """More than `count` ids, since the codes only approximate the order."""
         count = max(COMPRESSION.min_fetched, round(COMPRESSION.overfetch * count))
-        lists = self.index.nlist
         selector = None if allowed is None else faiss.IDSelectorBatch(allowed)
-        probed = max(COMPRESSION.min_probed, round(COMPRESSION.probed_per_root * lists**0.5))
-        if allowed is not None:  # what a filter keeps may lie in any list
-            probed = lists
-        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=min(probed, lists))
+        # What a filter keeps may lie in any list.
+        probed = self._probed_lists() if allowed is None else self.index.nlist
+        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=probed)
         return _found(self.index, query @ self._backward, count, parameters)
+
+    def _probed_lists(self) -> int:
+        lists: int = self.index.nlist
+        rows: int = max(self.index.ntotal, COMPRESSION.min_probed_rows)
+        return math.ceil(lists * max(COMPRESSION.probed_share, COMPRESSION.min_probed_rows / rows))
 
     def write(self, sink: Sink) -> None:
         np.save(sink, np.vstack([self._forward.T, self._backward.T, self._centre]))
