@@ -198,9 +198,21 @@ class Perceiver:
         """Encode an image once, and return what reads any number of boxes from it."""
         return Regions(self.encoder.encode(image), self.name_vectors)
 
+    def regions_many(self, images: Sequence[Image.Image]) -> list[Regions]:
+        """Return `regions(image)` for each image. The encoder is given them all at once."""
+        encoder = self.encoder
+        grids = list(encoder.encode_many(images))
+        if len(grids) != len(images):
+            raise RoverError(f"The encoder {encoder.name} must give a PatchGrid for each image.")
+        return [Regions(grid, self.name_vectors) for grid in grids]
+
     def propose(self, image: Image.Image) -> Proposals:
         """Return the detector's proposals for one image."""
         return self._proposals([image])[0]
+
+    def propose_many(self, images: Sequence[Image.Image]) -> list[Proposals]:
+        """Return `propose(image)` for each image. The detector is given them all at once."""
+        return self._proposals(images)
 
     def _proposals(self, pictures: Sequence[Image.Image]) -> list[Proposals]:
         detector = self.detector
