@@ -52,17 +52,19 @@ class Linker:
         """Link a source's new tracks, once they have ended or lasted `seconds`."""
         with self._store.writing():
             unsettled = self._store.tracks.unsettled_in(source_id)
-            ripe = {track.id for track in unsettled if _is_ripe(track, seconds)}
-            if not ripe:
-                return
-            # The unripe take part too, as rivals.
-            new = self._profiles(unsettled)
-            known = self._profiles(self._store.tracks.get(self._candidates(new)))
-            known = [old for old in known if old.entity not in self._left_alone]
-            for track, entity, score in links(new, known, self._seen_together(new)):
-                if track.track in ripe:
-                    self._store.entities.merge(entity, track.entity, score)
-            self._store.tracks.settle(ripe)
+            while due := _next_to_settle(unsettled, seconds):
+                self._settle(due, unsettled)
+                unsettled = [track for track in unsettled if track.id not in due]
+
+    def _settle(self, due: set[int], unsettled: Sequence[TrackRecord]) -> None:
+        # Those that are not due take part too, as rivals.
+        new = self._profiles(unsettled)
+        known = self._profiles(self._store.tracks.get(self._candidates(new)))
+        known = [old for old in known if old.entity not in self._left_alone]
+        for track, entity, score in links(new, known, self._seen_together(new)):
+            if track.track in due:
+                self._store.entities.merge(entity, track.entity, score)
+        self._store.tracks.settle(due)
 
     def _profiles(self, tracks: Sequence[TrackRecord]) -> list[Profile]:
         return profiles_of(self._store, self._backend.space(), tracks)
@@ -153,6 +155,13 @@ class Linker:
         backdrop = pixel_cues.backdrop(preview)
         entity = self._store.entities.add(self._namespace)
         return entity, self._store.tracks.add_still(found.id, entity, label, colours, backdrop)
+
+
+def _next_to_settle(tracks: Sequence[TrackRecord], seconds: float) -> set[int]:
+    """The ids of the ripe tracks, less any that may be the return of another of them."""
+    ripe = [track for track in tracks if _is_ripe(track, seconds)]
+    first_end = min((track.state.end for track in ripe), default=0.0)
+    return {track.id for track in ripe if track.start <= first_end}
 
 
 def _is_ripe(track: TrackRecord, seconds: float) -> bool:
