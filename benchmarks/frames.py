@@ -3,7 +3,9 @@
 import multiprocessing
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -13,18 +15,31 @@ import supervision
 from trackers import ByteTrackTracker
 
 from common import command
-from common.footage import Boxes, boxes_of, identity_scores, true_boxes, who_is, write_clip
+from common.footage import (
+    Boxes,
+    boxes_of,
+    identity_scores,
+    mot_boxes,
+    true_boxes,
+    who_is,
+    write_clip,
+)
 from common.metrics import MATCH_IOU, overlaps
 from rover_agent import VisualMemory
 from rover_agent.evidence import Box
-from rover_agent.media.video import VideoFile
+from rover_agent.media.sampling import sampled
+from rover_agent.media.video import Frame, VideoFile
 from rover_agent.memory import describe_memory
 from rover_agent.perception.detectors import DetrDetector
 from rover_agent.perception.hub import DEFAULT_DETECTOR
 from rover_agent.video import pixel_cues
+from rover_agent.video.footage import DEFAULT_FPS
+from rover_agent.video.pacing import DETECTOR_PACE, ENCODER_PACE
 
 PETS = "pets09-s3mf1"
 PETS_FPS = 7
+STREET = "adl-rundle-6"
+STREET_SIZE = (960, 540)
 DAVIS_FPS = 24
 # In the car video: a stretch of empty road, and one in which cars pass.
 EMPTY_ROAD = range(0, 45)
@@ -49,11 +64,14 @@ def remember(folder: Path, source: Path, fps: float | None = None) -> dict[str, 
     return {"peak_gb": command.peak_gigabytes(), "vectors": counts["objects"], "tracks": tracks}
 
 
-def detr_with_bytetrack(path: Path) -> Boxes:
-    detector = DetrDetector(DEFAULT_DETECTOR)
+def sampled_frames(path: Path) -> Iterator[Frame]:
+    return sampled(VideoFile(path.name, path).frames(), DEFAULT_FPS)
+
+
+def detr_with_bytetrack(detector: DetrDetector, path: Path) -> Boxes:
     tracker = ByteTrackTracker()
     found = defaultdict(dict)
-    for frame in VideoFile(path.name, path).frames():
+    for frame in sampled_frames(path):
         image = frame.load()
         proposals = detector.propose(image)
         scores = proposals.probabilities[:, detector.classes.index("person")]
@@ -65,15 +83,26 @@ def detr_with_bytetrack(path: Path) -> Boxes:
     return found
 
 
-def pets(data: Path, folder: Path) -> dict[str, Any]:
-    truth = true_boxes(data, PETS)
-    with VisualMemory(folder / "pets") as memory:
-        memory.remember(video(data, PETS))
-        people = [track for track in memory.tracks(video(data, PETS)) if track.label == "person"]
+def people(clip: Path, truth: Boxes, folder: Path) -> dict[str, Any]:
+    """Only the sampled frames are scored."""
+    truth = {frame.position: truth[frame.position] for frame in sampled_frames(clip)}
+    with VisualMemory(folder) as memory:
+        memory.remember(clip)
+        tracks = [track for track in memory.tracks(clip) if track.label == "person"]
+    peer = detr_with_bytetrack(DetrDetector(DEFAULT_DETECTOR), clip)
     return {
-        "rover": identity_scores(boxes_of(people), truth),
-        "detr_with_bytetrack": identity_scores(detr_with_bytetrack(video(data, PETS)), truth),
+        "rover": identity_scores(boxes_of(tracks), truth),
+        "detr_with_bytetrack": identity_scores(peer, truth),
     }
+
+
+def pets(data: Path, folder: Path) -> dict[str, Any]:
+    return people(video(data, PETS), true_boxes(data, PETS), folder / "pets")
+
+
+def street(data: Path, folder: Path) -> dict[str, Any]:
+    truth = mot_boxes(data / "frames" / f"{STREET}.txt", STREET_SIZE)
+    return people(video(data, STREET), truth, folder / "street")
 
 
 def davis(data: Path, folder: Path) -> dict[str, Any]:
@@ -137,18 +166,24 @@ def idle_road(data: Path, target: Path, repeats: int) -> Path:
     return write_clip(video(data, "car-detection"), [*idle, *TRAFFIC, *idle] * repeats, target, 20)
 
 
+@contextmanager
+def both_models_on_every_frame() -> Iterator[None]:
+    with (
+        mock.patch.object(pixel_cues, "has_changed", return_value=True),
+        mock.patch.dict(vars(DETECTOR_PACE), seconds=0),
+        mock.patch.dict(vars(ENCODER_PACE), busy_seconds=0, quiet_seconds=0),
+    ):
+        yield
+
+
 def idle(data: Path, folder: Path) -> dict[str, Any]:
     clip = idle_road(data, folder / "idle.mp4", 1)
     seconds = {}
     tracks = {}
     with VisualMemory(folder / "warm") as memory:
         memory.remember(np.zeros((432, 768, 3), np.uint8))  # loading is not timed
-    for name in ("gated", "every_frame"):
-        gate = pixel_cues.has_changed if name == "gated" else lambda *_: True
-        with (
-            VisualMemory(folder / name) as memory,
-            mock.patch.object(pixel_cues, "has_changed", gate),
-        ):
+    for name, pace in (("gated", nullcontext), ("every_frame", both_models_on_every_frame)):
+        with VisualMemory(folder / name) as memory, pace():
             start = time.perf_counter()
             memory.remember(clip, fps=IDLE_FPS)
             seconds[name] = time.perf_counter() - start
@@ -177,7 +212,7 @@ def length(data: Path, folder: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (pets, davis, linking, idle, length)}
+    parts = {part.__name__: part for part in (pets, street, davis, linking, idle, length)}
     parser = command.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     options = parser.parse_args()

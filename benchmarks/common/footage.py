@@ -28,6 +28,24 @@ def true_boxes(data: Path, sequence: str) -> Boxes:
     return truth
 
 
+def mot_boxes(file: Path, size: tuple[int, int]) -> Boxes:
+    """MOTChallenge's ground truth, clipped to the frame. Its rows count frames from 1."""
+    width, height = size
+    rows = []
+    for frame, identity, x, y, across, down, *_ in np.loadtxt(file, delimiter=",").tolist():
+        corners = max(x, 0), max(y, 0), min(x + across, width), min(y + down, height)
+        rows.append([int(frame) - 1, int(identity), *corners])
+    return boxes_in(rows)
+
+
+def boxes_in(rows: Iterable[Sequence]) -> Boxes:
+    """Each row holds a frame, an identity and four corners."""
+    found: Boxes = defaultdict(dict)
+    for frame, identity, *corners in rows:
+        found[frame][identity] = Box(*corners)
+    return found
+
+
 def boxes_of(tracks: Iterable[Track]) -> Boxes:
     found: Boxes = defaultdict(dict)
     for track in tracks:

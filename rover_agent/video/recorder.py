@@ -1,13 +1,17 @@
 """Storing a recording in chunks, each one transaction, and going on from the last of them."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from rover_agent.errors import BadImage
+from rover_agent.geometry import Floats
 from rover_agent.media import sampling
+from rover_agent.media.decode import preview_of
 from rover_agent.search.backend import Backend
 from rover_agent.store.records import (
     NewFrame,
@@ -18,15 +22,19 @@ from rover_agent.store.records import (
     TrackState,
 )
 from rover_agent.video.entities import Linker
+from rover_agent.video.keeping import Keeper, Kept, Trail, label_of
+from rover_agent.video.looks import Look, Looker
 from rover_agent.video.pixel_cues import COLOUR_WIDTH
 from rover_agent.video.profiles import path_ends
 from rover_agent.video.taught_things import TaughtThings
 from rover_agent.video.tracker import TRACK_LIFE, LiveTrack, Tracker, centre_and_size
-from rover_agent.video.watching import Look, Trail, Watcher, label_of
+from rover_agent.video.watching import Watcher
 
-# A chunk is full once the models have run on this many frames, or this many were sampled.
-_CHUNK_LOOKS = 12
+# A chunk is full once this many of its frames have changed, or this many were sampled.
+_CHUNK_CHANGES = 16
 _CHUNK_SAMPLES = 600
+# Changed frames may wait at their full size for the encoder, so large ones fill a chunk sooner.
+_CHUNK_PIXELS = 100_000_000
 # A track is linked to an earlier entity once it has ended or has been seen for this long.
 _SETTLING_SECONDS = 3.0
 # In footage this short, nothing has had the time to be confirmed.
@@ -48,6 +56,8 @@ class Recorder:
         fps: float,
         frame_rate: float | None = None,
         resume: Recording | None = None,
+        *,
+        is_live: bool = False,
     ) -> None:
         self._backend = backend
         self._store = backend.store
@@ -60,14 +70,15 @@ class Recorder:
         self._size = resume.size if resume else None
         self.reached = resume.reached if resume else None
         self._samples: list[Sample] = []
-        self._looks = 0
-        self._perceive = TaughtThings(backend, namespace).perceive
-        if resume:
-            self._watcher = self._resumed(resume)
-        else:
-            self._watcher = Watcher(self._perceive, Tracker(), [])
+        self._changes = 0
+        looker = Looker(backend.perceiver, TaughtThings(backend, namespace))
+        trails, known = self._resumed(resume) if resume else ({}, [])
+        self._keeper = Keeper(looker, trails, known)
+        self._tracker = Tracker(list(trails))
+        self._watcher = Watcher(looker, self._tracker, self._keeper, is_live)
 
-    def _resumed(self, recording: Recording) -> Watcher:
+    def _resumed(self, recording: Recording) -> tuple[dict[LiveTrack, Trail], list[Floats]]:
+        """The open tracks, and the vectors of the untracked things."""
         trails = {}
         with self._store.reading():
             vectors = self._store.recordings.live_vectors(recording.source_id, self._space)
@@ -91,11 +102,13 @@ class Recorder:
                     velocity=last.velocity,
                 )
                 trails[track] = Trail(
-                    stored.id, views, colours[:-1], backdrop=stored.state.backdrop
+                    stored.id,
+                    views,
+                    colours[:-1],
+                    backdrop=stored.state.backdrop,
+                    end=stored.state.end,
                 )
-        watcher = Watcher(self._perceive, Tracker(list(trails)), vectors[None])
-        watcher.trails = trails
-        return watcher
+        return trails, vectors[None]
 
     def is_due(self, time: float) -> bool:
         last_sampled = None if self.reached is None else self.reached.time
@@ -104,35 +117,46 @@ class Recorder:
     def add(self, position: int, time: float, image: Image.Image) -> None:
         self._size = self._size or image.size
         image = image if image.size == self._size else image.resize(self._size)
-        self._looks += self._watcher.see(position, time, image)
-        self.reached = Sample(position, time)
-        self._samples.append(self.reached)
+        sample = Sample(position, time)
+        self._changes += self._watcher.see(sample, image)
+        self.reached = sample
+        self._samples.append(sample)
 
     @property
     def has_full_chunk(self) -> bool:
-        return self._looks >= _CHUNK_LOOKS or len(self._samples) >= _CHUNK_SAMPLES
+        if len(self._samples) >= _CHUNK_SAMPLES:
+            return True
+        if self._size is None or self._watcher.is_between_looks:
+            return False
+        pixels = self._changes * math.prod(self._size)
+        return self._changes >= _CHUNK_CHANGES or pixels >= _CHUNK_PIXELS
 
     def commit(self, *, final: bool = False, problem: str | None = None) -> None:
         """Store what was added since the last commit. `problem` is what could not be read."""
         if self.reached is None or self._size is None:
             return
         store = self._store
+        is_moment = final and self.reached.time < _MOMENT_SECONDS
+        # The models run before the transaction, so that other writers do not wait for them.
+        self._watcher.end_chunk(final=final)
+        tracks = [track for track in self._keeper.trails if track.confirmed or is_moment]
+        chosen = self._keeper.choose(tracks)
+        previews = {look: preview_of(look.image) for look in {kept.look for kept in chosen}}
         with store.writing():
             store.spaces.check_active(self._space)
             source_id = self._source_id(self._size)
             store.recordings.add_samples(source_id, self._samples)
-            is_moment = final and self.reached.time < _MOMENT_SECONDS
-            kept = self._save_tracks(source_id, unconfirmed_too=is_moment)
-            for look in sorted(kept, key=lambda look: look.position):
-                frame = NewFrame(source_id, self._size, look.preview, look.position, look.time)
+            kept = self._save_tracks(source_id, tracks, chosen)
+            for look in sorted(kept, key=lambda look: look.sample):
+                frame = NewFrame(source_id, self._size, previews[look], *look.sample)
                 store.objects.add_frame(self._namespace, self._space, frame, kept[look])
             store.recordings.advance(source_id, self.reached, complete=final, problem=problem)
             linker = Linker(self._backend, self._namespace)
             linker.settle(source_id, 0 if final else _SETTLING_SECONDS)
             self._stored = store.recordings.get(self._namespace, self._record.name)
         self._samples = []
-        self._looks = 0
-        self._watcher.new_things = []
+        self._changes = 0
+        self._keeper.retain(self._tracker.tracks)
 
     def _source_id(self, size: tuple[int, int]) -> int:
         store = self._store
@@ -152,36 +176,31 @@ class Recorder:
         store.recordings.add(source_id, self._fps, self._frame_rate, size)
         return source_id
 
-    def _save_tracks(self, source_id: int, *, unconfirmed_too: bool) -> dict[Look, list[NewObject]]:
+    def _save_tracks(
+        self, source_id: int, tracks: Sequence[LiveTrack], chosen: Sequence[Kept]
+    ) -> dict[Look, list[NewObject]]:
         """Returns the objects to store from each frame: new things, and tracks' new views."""
-        watcher = self._watcher
-        kept = defaultdict(list)
-        for look, percept in watcher.new_things:
-            kept[look].append(NewObject(percept))
-        for track, trail in list(watcher.trails.items()):
-            is_open = track in watcher.tracker.tracks
-            if track.confirmed or unconfirmed_too:
-                view = trail.take_view()
-                if view is not None:
-                    trail.colours.append(track.colours)
-                label = self._save_track(source_id, track, trail, is_open)
-                if view is not None:
-                    look, percept = view
-                    kept[look].append(NewObject(replace(percept, label=label), trail.id))
-            if not is_open:
-                del watcher.trails[track]
-        return kept
+        labels = {track: self._save_track(source_id, track) for track in tracks}
+        objects = defaultdict(list)
+        for look, percept, track in chosen:
+            if track is None:
+                objects[look].append(NewObject(percept))
+            else:
+                view = replace(percept, label=labels[track])
+                objects[look].append(NewObject(view, self._keeper.trails[track].id))
+        return objects
 
-    def _save_track(self, source_id: int, track: LiveTrack, trail: Trail, is_open: bool) -> str:
+    def _save_track(self, source_id: int, track: LiveTrack) -> str:
         """Returns its label."""
+        trail = self._keeper.trails[track]
         if trail.id is None:
             entity = self._store.entities.add(self._namespace)
             trail.id = self._store.tracks.add(source_id, entity, track.first_seen)
         assert trail.backdrop is not None
         state = TrackState(
             label=label_of(track.votes, trail.views, self._backend.perceiver),
-            end=track.last_seen,
-            is_open=is_open,
+            end=trail.end,
+            is_open=track in self._tracker.tracks,
             colours=np.array([*trail.colours, track.colours]),
             backdrop=trail.backdrop,
             votes=track.votes,

@@ -78,7 +78,9 @@ class Stream:
     def _resumed(self) -> Recorder:
         stored = self._backend.store.recordings.get(self._namespace, self.source)
         self._position = max(self._position, stored.reached.position if stored else -1)
-        return Recorder(self._backend, self._namespace, self._record, self._fps, None, stored)
+        return Recorder(
+            self._backend, self._namespace, self._record, self._fps, resume=stored, is_live=True
+        )
 
     def _commit(self, recorder: Recorder, final: bool) -> None:
         self._recorder = None

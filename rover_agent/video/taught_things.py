@@ -14,12 +14,14 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, iou
 from rover_agent.perception.few_shot.views import read_features
 from rover_agent.perception.perceiver import Percept
+from rover_agent.perception.regions import Regions
+from rover_agent.perception.tiling import to_fractions, whole_window
 from rover_agent.search.backend import Backend
 from rover_agent.search.learned import stored_detector
 from rover_agent.search.merging import MERGING
 from rover_agent.search.taught import as_confidence
+from rover_agent.video.detections import class_of
 from rover_agent.video.tracker import TRACK_LIFE
-from rover_agent.video.watching import class_of
 
 if TYPE_CHECKING:
     from rover_agent.perception.few_shot.detector import TaughtDetector
@@ -51,11 +53,17 @@ class TaughtThings:
                 _, detectors[name] = stored
         return detectors
 
-    def perceive(self, image: Image.Image) -> list[Percept]:
-        """Return the frame's percepts, with those of the taught things."""
+    @property
+    def has_names(self) -> bool:
+        return bool(self._detectors())
+
+    def added_to(
+        self, percepts: Sequence[Percept], image: Image.Image, regions: Regions
+    ) -> list[Percept]:
+        """Return a frame's percepts, with those of the taught things."""
         perceiver = self._backend.perceiver
-        percepts = perceiver.perceive(image, tiling=False)
-        if not self._detectors():
+        percepts = list(percepts)
+        if not self.has_names:
             return percepts
         features = cache(partial(read_features, perceiver.backbone, image))
         new: list[tuple[str, Box, float]] = []
@@ -70,13 +78,16 @@ class TaughtThings:
                 else:
                     guesses = {**(percepts[row].guesses or {}), name: score}
                     percepts[row] = replace(percepts[row], guesses=guesses)
-        return [*percepts, *self._read(image, new)]
+        return [*percepts, *self._read(image, regions, new)]
 
-    def _read(self, image: Image.Image, found: Sequence[tuple[str, Box, float]]) -> list[Percept]:
+    def _read(
+        self, image: Image.Image, regions: Regions, found: Sequence[tuple[str, Box, float]]
+    ) -> list[Percept]:
         if not found:
             return []
         perceiver = self._backend.perceiver
-        vectors = perceiver.read_boxes(image, [box for _, box, _ in found], tiling=False)
+        boxes = np.array([box for _, box, _ in found], np.float32)
+        vectors = regions.read(to_fractions(boxes, whole_window(image.size)))
         backgrounds = perceiver.background(vectors).tolist()
         return [
             Percept(box, name, score, {name: score}, (), vector, background)

@@ -7,6 +7,7 @@ in seconds, for variable rates and skipped frames, and a track can be rebuilt fr
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -31,11 +32,13 @@ class Motion:
 class Association:
     """What it costs to give a detection to a track. Tuned with benchmarks/frames.py."""
 
-    colour_weight: float = 15.0
+    colour_weight: float = 20.0
     vector_weight: float = 4.0
     class_weight: float = 4.0
     doubt_weight: float = 4.0
     max_cost: float = 12.0
+    # What stands for one less the cosine, where the encoder has not seen both.
+    unread_unlikeness: float = 0.4
     # How fast a track's appearance follows its detections.
     learning_rate: float = 0.2
     # Two detections whose class probabilities overlap this much are of one class.
@@ -77,13 +80,25 @@ class Detection:
     confidence: float
     # A probability for each class.
     classes: dict[str, float]
-    vector: Floats
+    # None where the encoder has not seen the frame.
+    vector: Floats | None
     colours: Floats
 
 
 def centre_and_size(box: Sequence[float]) -> tuple[Floats, Floats]:
     corners = np.array(box, np.float32)
     return (corners[:2] + corners[2:]) / 2, np.maximum(corners[2:] - corners[:2], 1)
+
+
+class _Stacked:
+    """Detections as arrays, with a row for each."""
+
+    def __init__(self, detections: Sequence[Detection]) -> None:
+        corners = np.array([seen.box for seen in detections], np.float32)
+        self.detections = detections
+        self.centres = (corners[:, :2] + corners[:, 2:]) / 2
+        self.sizes = np.maximum(corners[:, 2:] - corners[:, :2], 1)
+        self.colours = np.array([seen.colours for seen in detections])
 
 
 def _agreement(first: Mapping[str, float], second: Mapping[str, float]) -> float:
@@ -94,6 +109,12 @@ def _agreement(first: Mapping[str, float], second: Mapping[str, float]) -> float
         min(weight / first_total, second.get(name, 0) / second_total)
         for name, weight in first.items()
     )
+
+
+def _unlikeness(first: Floats | None, second: Floats | None) -> float:
+    if first is None or second is None:
+        return ASSOCIATION.unread_unlikeness
+    return float(1 - first @ second)
 
 
 def _first_covariance() -> Floats:
@@ -108,7 +129,7 @@ class LiveTrack:
     last_seen: float
     centre: Floats
     size: Floats
-    vector: Floats
+    vector: Floats | None
     colours: Floats
     votes: Counter[str]
     confirmed: bool = False
@@ -125,30 +146,37 @@ class LiveTrack:
         noise = MOTION.acceleration * np.array([[gap**3 / 3, gap**2 / 2], [gap**2 / 2, gap]])
         return self.centre + gap * self.velocity, motion @ self.covariance @ motion.T + noise
 
-    def cost(self, seen: Detection, time: float) -> float:
-        """Roughly the negative log-likelihood that `seen` is this object."""
+    def costs(self, seen: _Stacked, time: float) -> Floats:
+        """For each detection, roughly the negative log-likelihood that it is this object."""
         expected, covariance = self._predicted(time)
-        centre, size = centre_and_size(seen.box)
         # A box that is cut by an occluder or by the frame's edge moves its centre as it shrinks.
-        offset = (np.abs(centre - expected) - np.abs(size - self.size) / 4).clip(min=0)
+        offsets = (np.abs(seen.centres - expected) - np.abs(seen.sizes - self.size) / 4).clip(min=0)
         spread = covariance[0, 0] + MOTION.box_noise**2
-        distance = (offset**2).sum() / np.maximum(size, self.size).prod() / spread
+        distance = (
+            (offsets**2).sum(axis=1) / np.maximum(seen.sizes, self.size).prod(axis=1) / spread
+        )
         usual_growth = MOTION.growth**2 * (1 + 2 * (time - self.last_seen))
-        growth = (np.log(size / self.size) ** 2).sum() / usual_growth
-        return float(
+        growth = (np.log(seen.sizes / self.size) ** 2).sum(axis=1) / usual_growth
+        return np.asarray(
             3 * np.log1p(distance / 4)
             + 3 * np.log1p(growth / 6)
             + distance / 20
             + 0.5 * np.log(spread / MOTION.box_noise**2)
-            + ASSOCIATION.colour_weight * (1 - self.colours @ seen.colours)
-            + ASSOCIATION.vector_weight * (1 - self.vector @ seen.vector)
+            + ASSOCIATION.colour_weight * (1 - seen.colours @ self.colours)
+            + [self._other_costs(one) for one in seen.detections]
+        )
+
+    def _other_costs(self, seen: Detection) -> float:
+        return (
+            ASSOCIATION.vector_weight * _unlikeness(self.vector, seen.vector)
             + ASSOCIATION.class_weight * (1 - _agreement(seen.classes, self.votes))
             + ASSOCIATION.doubt_weight * (1 - seen.confidence)
         )
 
-    def update(self, seen: Detection, time: float, is_clear: bool) -> None:
+    def move(self, box: Box, time: float, is_clear: bool) -> None:
+        """Correct its place, speed and size by where it was seen."""
         expected, covariance = self._predicted(time)
-        centre, size = centre_and_size(seen.box)
+        centre, size = centre_and_size(box)
         noise = MOTION.box_noise * (1 if is_clear else 2)
         gain = covariance[:, 0] / (covariance[0, 0] + noise**2)
         self.centre = expected + gain[0] * (centre - expected)
@@ -156,13 +184,18 @@ class LiveTrack:
         self.covariance = covariance - np.outer(gain, covariance[0])
         self.size = (self.size + size) / 2
         self.last_seen = time
+
+    def update(self, seen: Detection, time: float, is_clear: bool) -> None:
+        self.move(seen.box, time, is_clear)
         self.frames += 1
         self.missed = 0
         self.votes.update(seen.classes)
         if is_clear:
             rate = max(ASSOCIATION.learning_rate, 1 / self.frames)
             self.colours = unit(self.colours + rate * (seen.colours - self.colours))
-            self.vector = unit(self.vector + rate * (seen.vector - self.vector))
+            if seen.vector is not None:
+                known = seen.vector if self.vector is None else self.vector
+                self.vector = unit(known + rate * (seen.vector - known))
 
     def earn_credit(self, seen: Detection, time: float, interval: float) -> None:
         """`interval` is the time since the frame before."""
@@ -198,6 +231,12 @@ class Tracker:
         """End every track, as at a change of scene."""
         self.tracks = []
 
+    def carry(self, boxes: Mapping[LiveTrack, Box], time: float) -> None:
+        """Move tracks through a frame that the detector has not seen. It earns them no credit."""
+        self._time = time
+        for track, box in boxes.items():
+            track.move(box, time, is_clear=False)
+
     def step(self, detections: Sequence[Detection], time: float) -> list[Assignment]:
         """Give one frame's detections to the tracks, and start tracks for new objects."""
         interval = 0.0 if self._time is None else time - self._time
@@ -211,8 +250,7 @@ class Tracker:
         self.tracks += started.values()
         taken = continued | started
         assignments = []
-        for seen, track in taken.items():
-            is_clear = not any(_overlaps(seen, other) for other in taken if other is not seen)
+        for (seen, track), is_clear in zip(taken.items(), _are_clear(list(taken)), strict=True):
             if seen in continued:
                 track.update(seen, time, is_clear)
             track.earn_credit(seen, time, interval)
@@ -236,7 +274,8 @@ def _cheapest_pairs(
 ) -> dict[Detection, LiveTrack]:
     if not tracks or not detections:
         return {}
-    costs = np.array([[track.cost(seen, time) for seen in detections] for track in tracks])
+    stacked = _Stacked(detections)
+    costs = np.array([track.costs(stacked, time) for track in tracks])
     rows, columns = linear_sum_assignment(np.minimum(costs, ASSOCIATION.max_cost))
     return {
         detections[column]: tracks[row]
@@ -274,7 +313,12 @@ def _repeats(seen: Detection, other: Detection) -> bool:
     return bool(overlap > TRACK_LIFE.duplicate_iou or is_nested)
 
 
-def _overlaps(seen: Detection, other: Detection) -> bool:
-    boxes = np.array([seen.box, other.box], np.float32)
-    is_covered = inside(boxes, boxes)[0, 1] > ASSOCIATION.clear_overlap
-    return bool(is_covered and _is_same_class(seen, other))
+def _are_clear(detections: Sequence[Detection]) -> list[bool]:
+    """For each, whether no other of its class covers it."""
+    boxes = np.array([seen.box for seen in detections], np.float32).reshape(-1, 4)
+    is_covered = inside(boxes, boxes) > ASSOCIATION.clear_overlap
+    np.fill_diagonal(is_covered, False)
+    return [
+        not any(_is_same_class(seen, other) for other in compress(detections, row))
+        for seen, row in zip(detections, is_covered, strict=True)
+    ]

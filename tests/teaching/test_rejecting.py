@@ -13,7 +13,7 @@ from rover_agent.search.finder import Finder
 from rover_agent.search.merging import Hit
 from rover_agent.search.ranking import Search
 from rover_agent.store.records import Filters
-from rover_agent.video.watching import WATCHING
+from rover_agent.video.keeping import TRACK_VIEWS
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
 from tests.helpers import names, vary
@@ -179,7 +179,7 @@ def test_a_readers_rejection_outlasts_the_owners_next_head(taught, album):
 
 @pytest.mark.contract
 def test_summarising_a_track_keeps_its_rejection(memory, tmp_path, monkeypatch):
-    vary(monkeypatch, WATCHING, new_view_cosine=2)  # each chunk stores a further view
+    vary(monkeypatch, TRACK_VIEWS, new_view_cosine=2)  # each chunk stores a further view
     clip = write_video(tmp_path / "clip.mp4", walk())
     memory.remember(clip)
     views = [one for one in session_of(memory).objects_in(clip) if one.track is not None]
