@@ -20,9 +20,9 @@ def areas(boxes: Floats) -> Floats:
 
 def intersections(first: Floats, second: Floats) -> Floats:
     """Return the area that each pair of boxes shares, with the shape (first, second)."""
-    low = np.maximum(first[:, None, :2], second[None, :, :2])
-    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    return np.asarray((high - low).clip(min=0).prod(axis=2))
+    left, top = (np.maximum.outer(first[:, edge], second[:, edge]) for edge in (0, 1))
+    right, bottom = (np.minimum.outer(first[:, edge], second[:, edge]) for edge in (2, 3))
+    return np.asarray((right - left).clip(min=0) * (bottom - top).clip(min=0))
 
 
 def iou(first: Floats, second: Floats) -> Floats:
@@ -45,12 +45,14 @@ def gaps(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.linalg.norm((low - high).clip(min=0), axis=2))
 
 
-def suppress(boxes: Floats, scores: Floats, max_iou: float) -> Ints:
-    """Return the rows that no better box overlaps by more than `max_iou`, best first."""
+def suppress(boxes: Floats, scores: Floats, max_iou: float, limit: int | None = None) -> Ints:
+    """Return up to `limit` rows that no better box overlaps by more than `max_iou`, best first."""
     clashes = iou(boxes, boxes) > max_iou
     dropped = np.zeros(len(boxes), bool)
-    kept = []
-    for row in np.argsort(-scores, kind="stable"):
+    kept: list[int] = []
+    for row in np.argsort(-scores, kind="stable").tolist():
+        if len(kept) == limit:
+            break
         if not dropped[row]:
             kept.append(row)
             dropped |= clashes[row]

@@ -9,7 +9,7 @@ import numpy as np
 from common import synthetic
 from common.recorded import FILTERS, K, Lists
 from rover_agent.memory import Session
-from rover_agent.perception.perceiver import LOGIT_SCALE
+from rover_agent.perception.percepts import LOGIT_SCALE
 from rover_agent.search.merging import Hit, merge_duplicates, one_per_object
 from rover_agent.search.queries import TEXT_SCORING, Query, TextQuery
 from rover_agent.store.records import StoredObject

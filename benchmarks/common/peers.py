@@ -78,12 +78,15 @@ class WholeImage:
         batch = [pixel_tensor(one, (_SIDE, _SIDE), [0.5] * 3, [0.5] * 3) for one in pictures]
         return torch.cat(batch).to(self._device)
 
+    def _decoded(self, path: str) -> Image.Image:
+        return load_image(path)
+
     def _boxes(self, image: Image.Image) -> list[Box]:
         return [Box(0, 0, *image.size)]
 
     @torch.inference_mode()
     def remember(self, path: str) -> None:
-        image = load_image(path)
+        image = self._decoded(path)
         boxes = self._boxes(image)
         if not boxes:
             return
@@ -96,6 +99,15 @@ class WholeImage:
         cosines = np.array(self.vectors) @ self.text.embed_text([query])[0]
         ranked = (self._hits[row] for row in np.argsort(-cosines))
         return [hit for hit in ranked if within is None or hit.source in within][:k]
+
+
+class DraftedWholeImage(WholeImage):
+    """`WholeImage` for large JPEGs, which it decodes at an eighth of their size."""
+
+    def _decoded(self, path: str) -> Image.Image:
+        with Image.open(path) as image:
+            image.draft("RGB", (_SIDE, _SIDE))
+            return image.convert("RGB")
 
 
 class Crops(WholeImage):

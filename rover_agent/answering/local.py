@@ -12,7 +12,7 @@ from rover_agent.answering.quoting import for_local_model
 from rover_agent.evidence import Evidence
 from rover_agent.geometry import Floats
 from rover_agent.memory import Filters, Session, Sifts, StoredObject
-from rover_agent.perception.perceiver import SCENE_LABEL
+from rover_agent.perception.percepts import SCENE_LABEL
 from rover_agent.perception.runtime import to_numpy
 from rover_agent.routing.attention import draw_attention
 from rover_agent.routing.decoding import Generation, generate

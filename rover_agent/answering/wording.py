@@ -10,6 +10,7 @@ from rover_agent.answering.lookup import Outcome, grouped_by_source
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.language.phrasing import phrase, singular, unchecked_words
 from rover_agent.language.structure import Description
+from rover_agent.memory import GLANCED, only_glanced
 from rover_agent.quoting import on_one_line, quoted
 
 AnswerValue: TypeAlias = bool | int | list[str] | None
@@ -61,9 +62,12 @@ def could_not_check(words: Sequence[str]) -> str:
 
 
 def not_examined(unexamined: Mapping[str, int]) -> list[str]:
-    """Return a sentence for each taught name that has pictures yet to be examined."""
+    """Return a sentence for each taught name that has pictures left, and one for glanced photos."""
     sentences = []
     for name, count in unexamined.items():
+        if name == GLANCED:
+            sentences.append(only_glanced(count))
+            continue
         pictures = "1 picture has" if count == 1 else f"{count:,} pictures have"
         sentences.append(f"{pictures} not been examined for {quoted(name)}, so there may be more.")
     return sentences
@@ -122,6 +126,8 @@ class Draft:
         # An answer that is sure, such as a yes, holds whatever the other pictures show.
         if not sure:
             sentences += not_examined(self._unexamined)
+        elif GLANCED in self._unexamined:
+            sentences.append(only_glanced(self._unexamined[GLANCED]))
         if self._unchecked:
             sentences.append(could_not_check(self._unchecked))
         return Answer(

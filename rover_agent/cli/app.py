@@ -1,6 +1,7 @@
 """The `rover-agent` command. Each subcommand imports what it needs, so that help is instant."""
 
 import io
+import logging
 import sys
 
 import typer
@@ -72,6 +73,8 @@ app.add_typer(geo.app, name="geo")
 
 
 def main() -> None:
+    # Each command prints this warning as a part of its answer.
+    logging.getLogger("rover_agent.glanced").setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     try:

@@ -8,6 +8,8 @@ import typer
 from rover_agent.cli import options, output
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from rover_agent.evidence import RememberReport
     from rover_agent.memory import ListedSource
 
@@ -15,6 +17,12 @@ SYNC_HELP = "Remember folders, and forget the files that are gone from them."
 _SUCCESSES = ("added", "unchanged", "moved", "forgotten")
 _LISTED_MISSING = 10
 _LISTED_VIDEOS = 10
+# From this many new files on, looking takes minutes.
+_LARGE_FOLDER = 100
+_NOW_SEARCHABLE = (
+    "Everything has been glanced at, and can be searched. Each photo is now looked at properly. "
+    "You can search meanwhile, or stop with Ctrl-C."
+)
 
 
 def remember(
@@ -35,45 +43,79 @@ def remember(
         float | None, typer.Option(help="Take each folder as frames recorded at this rate.")
     ] = None,
     workers: Annotated[int | None, typer.Option(help="Perceive on this many Ray workers.")] = None,
+    glance: Annotated[
+        bool | None,
+        typer.Option(
+            help="Only glance at photos, or look properly at once. If left out, a large folder is "
+            "glanced at first, and then looked at."
+        ),
+    ] = None,
     encoder: options.Encoder = None,
     detector: options.Detector = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Remember the objects in images and videos. After Ctrl-C, the same command goes on."""
-    from rover_agent.memory import Filters, VisualMemory, session_of
+    from rover_agent.memory import GLANCED, Filters, VisualMemory, session_of
+    from rover_agent.tools.shortfalls import pictures_left
 
     sources, companions = _without_companions(sources)
     tags = options.key_values(metadata, "--metadata")
-    with (
-        output.progress_bar("Remembering") as progress,
-        VisualMemory(
-            memory, namespace, encoder=encoder, detector=detector, device=device
-        ) as opened,
-    ):
+    with VisualMemory(
+        memory, namespace, encoder=encoder, detector=detector, device=device
+    ) as opened:
+        session = session_of(opened)
+
+        def take(method: "Callable[..., RememberReport]", *, glance: bool) -> "RememberReport":
+            with output.progress_bar("Glancing" if glance else "Remembering") as progress:
+                return method(
+                    sources,
+                    metadata=tags,
+                    tiling=tiling,
+                    progress=progress,
+                    fps=fps,
+                    frame_rate=frame_rate,
+                    workers=workers,
+                    glance=glance,
+                )
+
         # The two commands have the same options, so this function serves both.
         method = opened.sync if context.info_name == "sync" else opened.remember
-        report = method(
-            sources,
-            metadata=tags,
-            tiling=tiling,
-            progress=progress,
-            fps=fps,
-            frame_rate=frame_rate,
-            workers=workers,
-        )
-        kept = session_of(opened).listing(Filters(sources=(*report.added, *report.unchanged)))
+        if glance is None and session.new_count(sources, frame_rate) >= _LARGE_FOLDER:
+            first = take(method, glance=True)
+            if session.glanced_count(Filters()):
+                output.note(_NOW_SEARCHABLE)
+            report = _joined(first, take(opened.remember, glance=False))
+        else:
+            report = take(method, glance=bool(glance))
+        kept = session.listing(Filters(sources=(*report.added, *report.unchanged)))
+        glanced = session.glanced_count(Filters(sources=tuple(one.source for one in kept)))
     videos = [one for one in kept if one.kind != "image"]
+    left = {GLANCED: glanced} if glanced else {}
     report.skipped.extend(companions)
     if as_json:
         listed = [video.model_dump(mode="json") for video in videos]
-        output.print_json(report.model_dump(mode="json") | {"videos": listed})
+        output.print_json(report.model_dump(mode="json") | {"videos": listed} | pictures_left(left))
     else:
         _print_videos(videos)
         _print(report)
+        output.print_unexamined(left)
     lists = dict(report)
     if report.failed and not any(lists.get(outcome) for outcome in _SUCCESSES):
         raise typer.Exit(1)
+
+
+def _joined(first: "RememberReport", second: "RememberReport") -> "RememberReport":
+    """One report for a glance at some sources, and the look that followed it."""
+    failed = {failure.source: failure for failure in (*second.failed, *first.failed)}
+    forgotten = dict(first).get("forgotten", [])
+    looked = set(second.added)
+    lists = {
+        "added": list(dict.fromkeys([*first.added, *second.added])),
+        "unchanged": [name for name in first.unchanged if name not in looked],
+        "failed": [one for one in failed.values() if os.path.abspath(one.source) not in forgotten],
+    }
+    return first.model_copy(update=lists)
 
 
 def _without_companions(sources: list[str]) -> tuple[list[str], list[str]]:

@@ -18,7 +18,7 @@ from rover_agent.media.discovery import discover
 from rover_agent.media.drawing import Panel, contact_sheet, with_doubt
 from rover_agent.media.sources import Source
 from rover_agent.memory import Filters, VisualMemory, session_of
-from rover_agent.perception.perceiver import SCENE_LABEL
+from rover_agent.perception.percepts import SCENE_LABEL
 from rover_agent.tools.tool import RoverTool
 
 MAX_PHOTOS = 20

@@ -1,7 +1,7 @@
 """Encoded bytes, PIL images and arrays to the upright 8-bit RGB picture that models see."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -16,15 +16,17 @@ from rover_agent.media.formats import RAW_SUFFIXES, SUFFIXES, check_size, decodi
 from rover_agent.media.levels import CONTRAST, readings, stretch_for, to_bytes
 from rover_agent.media.rasters import Raster, measure_raster, raster_picture
 from rover_agent.media.raw import develop, is_raw
-from rover_agent.media.repairs import load_photo, load_pixels
+from rover_agent.media.repairs import JPEG_START, load_drafted, load_photo, load_pixels
 from rover_agent.media.stacks import is_left_to_pillow, is_raster
 from rover_agent.media.tags import TAG_FAULTS
 
 __all__ = [
+    "PREVIEW_SIDE",
     "RAW_SUFFIXES",
     "SUFFIXES",
     "check_size",
     "decode",
+    "decode_reduced",
     "decode_with_values",
     "encode",
     "from_array",
@@ -34,7 +36,7 @@ __all__ = [
     "reduced",
 ]
 
-_PREVIEW_SIDE = 896
+PREVIEW_SIDE = 896
 _PREVIEW_QUALITY = 82
 DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _WHITE_IS_ZERO = 0
@@ -47,6 +49,7 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = {_TURNS[orientation] for orientation in (5, 6, 7, 8)}
 
 
 def decode(data: bytes, name: str) -> Image.Image:
@@ -54,6 +57,23 @@ def decode(data: bytes, name: str) -> Image.Image:
     if is_raster(data) and not is_raw(data, name):
         return _raster_or_photo(data, name)
     return decode_with_values(data, name, {}).picture
+
+
+def decode_reduced(
+    data: bytes, name: str, needed_side: Callable[[tuple[int, int]], int]
+) -> tuple[Image.Image, tuple[int, int]]:
+    """The picture of `decode` or a smaller copy of it, and the full size.
+
+    Given a size, in either orientation, `needed_side` says how short the shorter side may become.
+    """
+    if data.startswith(JPEG_START):
+        with suppress(BadImage):  # `decode` may still repair it
+            drafted, size = load_drafted(data, name, needed_side)
+            is_sideways = _turn_of(drafted) in _SIDEWAYS
+            return _rendered(drafted, name).picture, size[::-1] if is_sideways else size
+    image = decode(data, name)
+    factor = min(image.size) // needed_side(image.size)
+    return image.reduce(factor) if factor > 1 else image, image.size
 
 
 def _raster_or_photo(data: bytes, name: str) -> Image.Image:
@@ -135,10 +155,14 @@ def _is_white_zero(image: Image.Image) -> bool:
 
 def upright(image: Image.Image) -> Image.Image:
     """A new image. `ImageOps.exif_transpose` also writes the tags back, which odd ones fail."""
-    turn = None
-    with suppress(*TAG_FAULTS):
-        turn = _TURNS.get(image.getexif().get(Base.Orientation, 1))
+    turn = _turn_of(image)
     return image.copy() if turn is None else image.transpose(turn)
+
+
+def _turn_of(image: Image.Image) -> Image.Transpose | None:
+    with suppress(*TAG_FAULTS):
+        return _TURNS.get(image.getexif().get(Base.Orientation, 1))
+    return None
 
 
 def _restore_deep_colour(image: Image.Image, data: bytes, name: str) -> None:
@@ -200,7 +224,7 @@ def channels_last(array: NDArray[Any]) -> NDArray[Any]:
 
 def preview_of(image: Image.Image) -> bytes:
     """The reduced copy that the memory keeps."""
-    return encode(reduced(image, _PREVIEW_SIDE), "JPEG", quality=_PREVIEW_QUALITY)
+    return encode(reduced(image, PREVIEW_SIDE), "JPEG", quality=_PREVIEW_QUALITY)
 
 
 def encode(image: Image.Image, kind: str, **options: Any) -> bytes:

@@ -1,7 +1,7 @@
 """Loading a photo whose pixels are whole, though what surrounds them is not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeGuard
 
@@ -12,7 +12,7 @@ from rover_agent.errors import BadImage
 from rover_agent.media.formats import check_size, decoding, open_image
 from rover_agent.media.tags import TAG_FAULTS, is_thumbnail, numbers_of, read_tags
 
-_JPEG_START = b"\xff\xd8"
+JPEG_START = b"\xff\xd8"
 _JPEG_END = b"\xff\xd9"
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 # Not a stuffed zero, a restart marker or a fill byte, which lie among a scan's data.
@@ -44,6 +44,19 @@ def load_photo(data: bytes, name: str) -> Image.Image:
             if (image := _repaired(data, name)) is not None:
                 return image
         raise
+
+
+def load_drafted(
+    data: bytes, name: str, needed_side: Callable[[tuple[int, int]], int]
+) -> tuple[Image.Image, tuple[int, int]]:
+    """`load_photo` without repairs, and the stored size. A JPEG is decoded at up to an eighth."""
+    image = open_photo(data, name)
+    size = image.size
+    side = needed_side(size)
+    with decoding(name):
+        image.draft(None, (side, side))
+    load_pixels(image, name)
+    return image, size
 
 
 def open_photo(data: bytes, name: str) -> Image.Image:
@@ -126,7 +139,7 @@ def _repaired(data: bytes, name: str) -> Image.Image | None:
     image = None
     if data.startswith(_PNG_START):
         image = _loaded(_png_without_metadata(data), name)
-    elif data.startswith(_JPEG_START):
+    elif data.startswith(JPEG_START):
         image = _repaired_jpeg(data, name)
     if image is not None:
         image.getexif()[Base.Orientation] = read_tags(data).exif.get(Base.Orientation, 1)
@@ -155,7 +168,7 @@ def _without_end_marker(data: bytes, name: str) -> Image.Image | None:
 
 
 def _segments(data: bytes) -> Iterator[_Segment]:
-    position = len(_JPEG_START)
+    position = len(JPEG_START)
     for _ in range(_MOST_SEGMENTS):
         match = _MARKER.search(data, position)
         if match is None or match[0] == _JPEG_END:
@@ -182,7 +195,7 @@ def _scans(data: bytes) -> tuple[int, bool]:
 
 
 def _jpeg_without_metadata(data: bytes) -> bytes:
-    kept = [_JPEG_START]
+    kept = [JPEG_START]
     for marker, start, end in _segments(data):
         if marker == _START_OF_SCAN:
             return b"".join([*kept, data[start:]])

@@ -12,6 +12,7 @@ from rover_agent.memory.arguments import (
 )
 from rover_agent.memory.collection import PART, Collection
 from rover_agent.memory.examples import Example
+from rover_agent.memory.glances import only_glanced
 from rover_agent.memory.listing import ListedSource, kinds_in_words
 from rover_agent.memory.looks import Look
 from rover_agent.memory.marks import Mark, Marks
@@ -21,7 +22,7 @@ from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.upkeep import check_memory, describe_memory, require_memory
 from rover_agent.memory.visual_memory import VisualMemory, session_of
 from rover_agent.memory.working_space import WorkingSpace
-from rover_agent.search.matches import Findings, Miss
+from rover_agent.search.matches import GLANCED, Findings, Miss
 from rover_agent.search.queries import Query, phrase_of
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.copying import copy_memory
@@ -39,6 +40,7 @@ from rover_agent.store.records import (
 )
 
 __all__ = [
+    "GLANCED",
     "PART",
     "Call",
     "Collection",
@@ -73,6 +75,7 @@ __all__ = [
     "gpu_count",
     "kinds_in_words",
     "matching_names",
+    "only_glanced",
     "phrase_of",
     "require_memory",
     "session_of",

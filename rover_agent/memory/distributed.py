@@ -16,10 +16,9 @@ from rover_agent.evidence import Failure, Progress, RememberReport
 from rover_agent.media.discovery import Found, Skipped
 from rover_agent.media.sources import Source
 from rover_agent.memory.ingest import Ingest
-from rover_agent.memory.photos import perceived, read_photo
+from rover_agent.memory.photos import Done, PhotoReader, perceived
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Detector, Encoder
-from rover_agent.store.records import Perceived, SourceRecord
 
 _PHOTOS_PER_TASK = 8
 
@@ -31,18 +30,11 @@ class _Job:
 
 
 @dataclass(frozen=True)
-class _Done:
-    record: SourceRecord
-    work: Perceived
-    original: bytes | None
-
-
-@dataclass(frozen=True)
 class _Result:
     """Ray hands it from one process to another. It is never stored as it is."""
 
     name: str
-    done: _Done | None = None
+    done: Done | None = None
     problem: str = ""
 
 
@@ -52,10 +44,11 @@ class _Worker:
         models: tuple[str | Encoder, str | Detector, str | None],
         fingerprint: str,
         tiling: bool,
+        glance: bool,
     ) -> None:
         self._perceiver = Perceiver(*models)
         self._fingerprint = fingerprint
-        self._tiling = tiling
+        self._reader = PhotoReader(self._perceiver, tiling, glance)
 
     def __call__(self, batch: Mapping[str, Iterable[_Job]]) -> dict[str, np.ndarray]:
         if self._perceiver.encoder.fingerprint != self._fingerprint:
@@ -66,12 +59,10 @@ class _Worker:
         photos = []
         for job in batch["item"]:
             try:
-                photos.append(read_photo(job.source, (), self._tiling, job.metadata))
+                photos.append(self._reader.read(job.source, job.metadata))
             except BadImage as fault:
                 results.append(_Result(job.source.name, problem=str(fault)))
-        works = perceived(self._perceiver, photos) if photos else []
-        for photo, work in zip(photos, works, strict=True):
-            results.append(_Result(photo.record.name, _Done(photo.record, work, photo.original)))
+        results += [_Result(done.record.name, done) for done in perceived(self._perceiver, photos)]
         return {"result": np.array(results, object)}
 
 
@@ -82,6 +73,7 @@ def _on_cluster(ingest: Ingest, jobs: list[_Job], workers: int) -> Iterator[_Res
     if not ray.is_initialized():  # RAY_ADDRESS names a cluster; without it, one starts here
         ray.init(include_dashboard=False, log_to_driver=False)
     perceiver = ingest.backend.perceiver
+    options = ingest.options
     workers = min(workers, len(jobs))
     resources = ray.cluster_resources()
     cores = resources.get("CPU", 1)
@@ -91,7 +83,7 @@ def _on_cluster(ingest: Ingest, jobs: list[_Job], workers: int) -> Iterator[_Res
     fingerprint = ingest.backend.space().fingerprint
     results = ray.data.from_items(jobs, override_num_blocks=blocks).map_batches(
         _Worker,
-        fn_constructor_args=(perceiver.recipe, fingerprint, ingest.options.tiling),
+        fn_constructor_args=(perceiver.recipe, fingerprint, options.tiling, options.glance),
         compute=ray.data.ActorPoolStrategy(min_size=min(workers, int(cores)), max_size=workers),
         batch_size=None,
         num_cpus=max(1, min(smallest, cores // workers)),
@@ -122,7 +114,7 @@ def remember_on_ray(
             continue
         if result.done is None:
             report.failed.append(Failure(source=result.name, reason=result.problem))
-        elif ingest.put(result.done.record, result.done.work, result.done.original):
+        elif ingest.committer.put([result.done])[0]:
             report.added.append(result.name)
         else:
             report.unchanged.append(result.name)

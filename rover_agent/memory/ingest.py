@@ -1,29 +1,29 @@
-"""Remembering images, one transaction each."""
+"""Remembering images and videos. On a GPU, decoding, the models and commits overlap."""
 
 import hashlib
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, islice
-from typing import Any, NamedTuple
+from itertools import groupby, islice
+from typing import Any
 
-from rover_agent.errors import BadImage, Disconnected, RoverError
+from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Failure, Progress, RememberReport
 from rover_agent.media.access import file_state
 from rover_agent.media.capture import capture_of
 from rover_agent.media.discovery import Found, Skipped
 from rover_agent.media.sources import Source
-from rover_agent.memory.photos import Photo, perceived, read_photo
+from rover_agent.memory.committing import Committer
+from rover_agent.memory.photo_batch import STAGES, PhotoBatch
+from rover_agent.memory.photos import Photo, PhotoReader
+from rover_agent.memory.pipeline import pipelined
 from rover_agent.search.backend import Backend
-from rover_agent.store.records import Perceived, SourceRecord, kept_metadata
-from rover_agent.video.entities import Linker
+from rover_agent.store.records import kept_metadata
 from rover_agent.video.footage import FootageIngest, open_footage
-from rover_agent.video.recognition import Recogniser
 
 _READERS = 4
-_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,38 @@ class RememberOptions:
     fps: float | None = None
     frame_rate: float | None = None
     workers: int | None = None
+    glance: bool = False
 
 
-class _Ready(NamedTuple):
-    item: Found
-    # None for anything but a new or changed photo.
-    photo: Future[Photo | None]
-    # The models' work, if it was done in a batch.
-    work: Perceived | None = None
+@dataclass(frozen=True)
+class _Batch:
+    items: list[Found]
+    # For each item, None unless it is a photo that needs work.
+    readings: list[Future[Photo | None]]
+    photos: PhotoBatch
+
+
+class _Tally:
+    """A call's report, and its progress."""
+
+    def __init__(self, total: int | None, progress: Progress | None) -> None:
+        self.report = RememberReport()
+        self._total = total
+        self._progress = progress
+        self._done = 0
+
+    def tell(self, name: str, share: float) -> None:
+        if self._progress is not None:
+            self._progress(self._done + round(share, 3), self._total, name)
+
+    def finish(self, name: str, is_added: bool | None, problem: str | None = None) -> None:
+        """A video may be both added and have a problem. None means that it was not taken."""
+        if is_added is not None:
+            (self.report.added if is_added else self.report.unchanged).append(name)
+        if problem is not None:
+            self.report.failed.append(Failure(source=name, reason=problem))
+        self.tell(name, 1)
+        self._done += 1
 
 
 class Ingest:
@@ -52,57 +76,47 @@ class Ingest:
     def __init__(self, backend: Backend, namespace: str, options: RememberOptions) -> None:
         self.backend = backend
         self.options = options
+        self.committer = Committer(backend, namespace)
         self._store = backend.store
         self._namespace = namespace
-        self._recogniser = Recogniser(backend, namespace)
+        self._reader = PhotoReader(backend.perceiver, options.tiling, options.glance)
+        self._batch_size = 1
 
     def take_all(
         self, found: Iterator[Found], total: int | None, progress: Progress | None
     ) -> RememberReport:
         if self.options.boxes and total != 1:
             raise RoverError("`boxes` belong to one image. Remember each image in its own call.")
-        report = RememberReport()
-        done = 0
-
-        def tell(name: str, share: float) -> None:
-            if progress is not None:
-                progress(done + round(share, 3), total, name)
-
-        with closing(self._read_ahead(found)) as queue:
-            for ready in queue:
-                item = ready.item
-                if isinstance(item, Skipped):
-                    report.skipped.append(item.name)
-                    continue
-                if isinstance(item, Failure):
-                    report.failed.append(item)
-                    tell(item.source, 1)
-                else:
-                    self._take(item, ready, report, partial(tell, item.name))
-                    tell(item.name, 1)
-                done += 1
-        return report
-
-    def _take(
-        self, source: Source, ready: _Ready, report: RememberReport, tell: Callable[[float], None]
-    ) -> None:
-        problem = None
-        try:
-            if source.is_footage():
-                is_added, problem = self._take_footage(source, tell)
-            else:
-                photo = ready.photo.result()
-                is_added = photo is not None and self._commit(photo, ready.work)
-            (report.added if is_added else report.unchanged).append(source.name)
-        except BadImage as fault:
-            problem = str(fault)
-        if problem is not None:
-            report.failed.append(Failure(source=source.name, reason=problem))
+        if self.options.boxes and self.options.glance:
+            raise RoverError("`boxes` need a proper look. Leave out `glance`.")
+        tally = _Tally(total, progress)
+        if self.options.glance:
+            found = _footage_last(found)
+        # A video has the models to itself.
+        for is_footage, items in groupby(found, _is_footage):
+            (self._take_videos if is_footage else self._take_photos)(items, tally)
+        return tally.report
 
     def take_photo(self, source: Source) -> bool:
         """Whether anything was added. A bad image raises BadImage."""
-        photo = self._read(source)
-        return photo is not None and self._commit(photo)
+        if (photo := self._read(source)) is None:
+            return False
+        batch = PhotoBatch(self.backend, self._namespace, [photo])
+        for stage in STAGES:
+            stage(batch)
+        return self.committer.put(batch.done)[0]
+
+    # Videos
+
+    def _take_videos(self, items: Iterable[Found], tally: _Tally) -> None:
+        for source in items:
+            assert isinstance(source, Source)
+            try:
+                is_added, problem = self._take_footage(source, partial(tally.tell, source.name))
+            except BadImage as fault:
+                tally.finish(source.name, None, str(fault))
+            else:
+                tally.finish(source.name, is_added, problem)
 
     def _take_footage(
         self, source: Source, tell: Callable[[float], None]
@@ -116,47 +130,81 @@ class Ingest:
         ingest = FootageIngest(self.backend, self._namespace, options.metadata, options.fps, tell)
         return ingest.run(footage, source.path, source.access)
 
-    # Reading
+    # Photos
 
-    def _read_ahead(self, found: Iterator[Found]) -> Generator[_Ready, None, None]:
-        """The next photos are decoded while the models work. A GPU gets a batch of them at once."""
+    def _take_photos(self, items: Iterator[Found], tally: _Tally) -> None:
+        with closing(self._perceived(items)) as batches:
+            for batch in batches:
+                self._commit(batch, tally)
+
+    def _perceived(self, items: Iterator[Found]) -> Generator[_Batch, None, None]:
+        stages = [partial(_on_photos, stage) for stage in STAGES]
+        with closing(self._read_ahead(items)) as batches:
+            for batch in batches:
+                for stage in stages:
+                    stage(batch)
+                yield batch
+                # On a CPU, one model already fills the cores.
+                if self._batch_size > 1:
+                    yield from pipelined(batches, stages)
+
+    def _read_ahead(self, items: Iterator[Found]) -> Generator[_Batch, None, None]:
+        """The next batch is decoded while the models work."""
         pool = ThreadPoolExecutor(_READERS)
+        faults: list[Exception] = []
 
-        def start(size: int) -> list[_Ready]:
-            items = islice(found, size)
-            return [_Ready(item, pool.submit(self._read_if_photo, item)) for item in items]
+        def start() -> tuple[list[Found], list[Future[Photo | None]]]:
+            taken: list[Found] = []
+            try:
+                taken.extend(islice(items, self._batch_size))
+            except Exception as fault:  # noqa: BLE001 (raised once what came before it is kept)
+                faults.append(fault)
+            return taken, [pool.submit(self._read, item) for item in taken]
 
-        size = 1
         try:
-            batch = start(size)
-            while batch:
-                coming = start(size)
-                photos = _photos_in(batch)
-                works = {}
-                if len(photos) > 1:
-                    works = dict(zip(photos, self._works(list(photos.values())), strict=True))
-                for place, ready in enumerate(batch):
-                    yield ready._replace(work=works.get(place))
+            taken, readings = start()
+            while taken:
+                coming = start()
+                photos = _photos_in(readings)
                 if photos:  # asked only now, since unchanged files must load no model
-                    size = self.backend.perceiver.batch_size
-                batch = coming
+                    self._batch_size = self._models_batch_size()
+                yield _Batch(taken, readings, PhotoBatch(self.backend, self._namespace, photos))
+                taken, readings = coming
+            if faults:
+                raise faults[0]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _read_if_photo(self, item: Found) -> Photo | None:
-        return self._read(item) if isinstance(item, Source) and not item.is_footage() else None
+    def _models_batch_size(self) -> int:
+        perceiver = self.backend.perceiver
+        return perceiver.encoder.batch_size if self.options.glance else perceiver.batch_size
 
-    def _read(self, source: Source) -> Photo | None:
-        source, metadata = self.metadata_if_new(source)
+    def _commit(self, batch: _Batch, tally: _Tally) -> None:
+        outcomes = iter(self.committer.put(batch.photos.done))
+        for item, reading in zip(batch.items, batch.readings, strict=True):
+            if isinstance(item, Skipped):
+                tally.report.skipped.append(item.name)
+            elif isinstance(item, Failure):
+                tally.finish(item.source, None, item.reason)
+            elif isinstance(fault := reading.exception(), BadImage):
+                tally.finish(item.name, None, str(fault))
+            else:
+                tally.finish(item.name, reading.result() is not None and next(outcomes))
+
+    def _read(self, item: Found) -> Photo | None:
+        if not isinstance(item, Source):
+            return None
+        source, metadata = self.metadata_if_new(item)
         if metadata is None:
             return None
-        return read_photo(source, self.options.boxes or (), self.options.tiling, metadata)
+        return self._reader.read(source, metadata, self.options.boxes or ())
 
     def metadata_if_new(self, source: Source) -> tuple[Source, Mapping[str, Any] | None]:
         """No metadata for an unchanged image. The source keeps whatever had to be read."""
         old = self._store.sources.get(self._namespace, source.name)
         metadata = kept_metadata(self.options.metadata, old)
-        if old is None or self.options.boxes is not None:
+        awaits_look = old is not None and old.is_glanced and not self.options.glance
+        if old is None or awaits_look or self.options.boxes is not None:
             return source, metadata
         state, modified = file_state(source.path)
         new = replace(old, file_state=state, metadata=metadata)
@@ -169,45 +217,27 @@ class Ingest:
         self._store.sources.refresh(self._namespace, old, new)
         return source, None
 
-    # Perceiving and storing
 
-    def _works(self, photos: Sequence[Photo]) -> list[Perceived]:
-        """The models run only on photos whose content the namespace does not hold."""
-        self._store.check_writable()
-        space = self.backend.space()
-        copied = [
-            self._store.objects.perceived_in_copy(self._namespace, space, photo.record)
-            for photo in photos
-        ]
-        new = [photo for photo, work in zip(photos, copied, strict=True) if work is None]
-        fresh = iter(perceived(self.backend.perceiver, new) if new else ())
-        return [work or next(fresh) for work in copied]
-
-    def _commit(self, photo: Photo, work: Perceived | None = None) -> bool:
-        return self.put(photo.record, work or self._works([photo])[0], photo.original)
-
-    def put(self, record: SourceRecord, work: Perceived, original: bytes | None) -> bool:
-        """Idempotent, so it is simply tried again if a server went away in the middle."""
-        for attempt in count(1):
-            try:
-                space = self.backend.space()
-                with self._store.writing():
-                    ids = self._store.put_photo(self._namespace, space, record, work, original)
-                    named = self._store.entities.names([self._namespace])
-                    Linker(self.backend, self._namespace, left_alone=named).recognise(ids)
-                break
-            except Disconnected:
-                if attempt == _ATTEMPTS:
-                    raise
-        if named:
-            self._recogniser.examine(ids)
-        return bool(ids) or attempt > 1
+def _is_footage(item: Found) -> bool:
+    return isinstance(item, Source) and item.is_footage()
 
 
-def _photos_in(batch: Sequence[_Ready]) -> dict[int, Photo]:
-    """Those that were read without a fault, by their place in the batch. It waits for them."""
-    photos = {}
-    for place, ready in enumerate(batch):
-        if not ready.photo.exception() and (photo := ready.photo.result()):
-            photos[place] = photo
-    return photos
+def _footage_last(found: Iterable[Found]) -> Iterator[Found]:
+    """A video has no glance, and would keep the photos waiting."""
+    footage = []
+    for item in found:
+        if _is_footage(item):
+            footage.append(item)
+        else:
+            yield item
+    yield from footage
+
+
+def _photos_in(readings: Iterable[Future[Photo | None]]) -> list[Photo]:
+    """Those that were read without a fault. It waits for them."""
+    sound = (reading.result() for reading in readings if not reading.exception())
+    return [photo for photo in sound if photo is not None]
+
+
+def _on_photos(stage: Callable[[PhotoBatch], None], batch: _Batch) -> None:
+    stage(batch.photos)

@@ -18,7 +18,7 @@ from rover_agent.memory.pictures import Gallery
 from rover_agent.memory.teaching.applying import Applier
 from rover_agent.perception.blas import single_threaded_numpy
 from rover_agent.perception.examining import Examination, Views
-from rover_agent.perception.perceiver import Percept
+from rover_agent.perception.percepts import Percept
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
 from rover_agent.search.learned import name_key
@@ -88,6 +88,8 @@ class Looks:
         """Examine the most promising of the photos that the filters keep."""
         anchors = [anchor.thing for anchor in description.anchors if anchor.thing]
         things = [like or description.thing, *anchors]
+        if self.backend.store.sources.glanced_count(self.namespace):
+            filters = replace(filters, glanced=False)  # a second look needs a first
         if self._apply_lessons(look, things, filters) and look == "quick":
             return
         if look == "close":

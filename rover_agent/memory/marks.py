@@ -11,7 +11,7 @@ from PIL import Image
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats, iou
-from rover_agent.perception.perceiver import Percept
+from rover_agent.perception.percepts import Percept
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
 from rover_agent.store.records import Filters, MarkRecord, MarkSummary, NewObject, StoredObject

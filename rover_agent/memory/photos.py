@@ -1,57 +1,94 @@
-"""A photo's way from its file to what the store takes."""
+"""Reading a photo, and giving a batch of them to the models."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from PIL import Image
+from typing import Any, NamedTuple
 
 from rover_agent.evidence import checked_box
 from rover_agent.media.access import file_state
 from rover_agent.media.capture import capture_of
-from rover_agent.media.decode import decode, preview_of
+from rover_agent.media.decode import PREVIEW_SIDE, decode_reduced, preview_of
 from rover_agent.media.sources import Source
+from rover_agent.perception.first_look import Job
 from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.percepts import Percept
 from rover_agent.store.records import Perceived, SourceRecord
 
+# A decoder reduces in large steps, so a look's reduced copy may fall short by this share.
+_LEAST_PREVIEW_SHARE = 0.9
 
-@dataclass(frozen=True)
-class Photo:
-    """A new or changed image, read and decoded."""
+
+class Done(NamedTuple):
+    """A photo that is ready to be stored."""
 
     record: SourceRecord
-    image: Image.Image
-    preview: bytes
+    work: Perceived
     # Kept if it has no file.
     original: bytes | None
 
 
-def perceived(perceiver: Perceiver, photos: Sequence[Photo]) -> list[Perceived]:
-    jobs = [(photo.image, photo.record.boxes, photo.record.tiling) for photo in photos]
-    name = perceiver.detector.name
-    classes = tuple(perceiver.detector.classes)
-    return [
-        Perceived(photo.image.size, photo.preview, percepts, name, classes)
-        for photo, percepts in zip(photos, perceiver.perceive_many(jobs), strict=True)
-    ]
+@dataclass(frozen=True)
+class Photo:
+    """An image that needs the models, read and decoded."""
+
+    record: SourceRecord
+    job: Job
+    preview: bytes
+    original: bytes | None
+
+    def done(self, perceiver: Perceiver, percepts: list[Percept]) -> Done:
+        if self.job.glance:
+            work = Perceived(self.job.size, self.preview, percepts, None, ())
+        else:
+            detector = perceiver.detector
+            classes = tuple(detector.classes)
+            work = Perceived(self.job.size, self.preview, percepts, detector.name, classes)
+        return Done(self.record, work, self.original)
 
 
-def read_photo(
-    source: Source, boxes: Sequence[Sequence[float]], tiling: bool, metadata: Mapping[str, Any]
-) -> Photo:
-    state, modified = file_state(source.path)
-    data = source.read()
-    image = decode(data, source.name)
-    capture = capture_of(data, source.path, source.access)
-    record = SourceRecord(
-        source.name,
-        hashlib.sha256(data).hexdigest(),
-        state,
-        tuple(checked_box(box, image.size) for box in boxes),
-        tiling,
-        metadata,
-        capture.time or modified,
-        capture.place,
-    )
-    return Photo(record, image, preview_of(image), None if source.path else data)
+@dataclass(frozen=True)
+class PhotoReader:
+    """Decodes photos at no larger a size than the models need."""
+
+    perceiver: Perceiver
+    tiling: bool
+    glance: bool = False
+
+    def read(
+        self, source: Source, metadata: Mapping[str, Any], boxes: Sequence[Sequence[float]] = ()
+    ) -> Photo:
+        state, modified = file_state(source.path)
+        data = source.read()
+        image, size = decode_reduced(data, source.name, self._needed_side)
+        capture = capture_of(data, source.path, source.access)
+        record = SourceRecord(
+            source.name,
+            hashlib.sha256(data).hexdigest(),
+            state,
+            tuple(checked_box(box, size) for box in boxes),
+            self.tiling,
+            metadata,
+            capture.time or modified,
+            capture.place,
+        )
+        job = Job(image, size, record.boxes, self.tiling, self.glance)
+        return Photo(record, job, preview_of(image), None if source.path else data)
+
+    def read_again(self, record: SourceRecord, data: bytes) -> Photo:
+        """Decode the content of a photo that is remembered."""
+        image, size = decode_reduced(data, record.name, self._needed_side)
+        job = Job(image, size, record.boxes, self.tiling, self.glance)
+        return Photo(record, job, preview_of(image), None)
+
+    def _needed_side(self, size: tuple[int, int]) -> int:
+        for_preview = 0 if self.glance else _LEAST_PREVIEW_SHARE * PREVIEW_SIDE
+        first_look = self.perceiver.first_look
+        for_models = first_look.needed_side(size, tiling=self.tiling, glance=self.glance)
+        return max(for_models, round(for_preview * min(size) / max(size)))
+
+
+def perceived(perceiver: Perceiver, photos: Sequence[Photo]) -> list[Done]:
+    """Run the models on photos, all at once."""
+    found = perceiver.first_look.percepts([photo.job for photo in photos]) if photos else []
+    return [photo.done(perceiver, percepts) for photo, percepts in zip(photos, found, strict=True)]

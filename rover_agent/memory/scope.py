@@ -1,6 +1,6 @@
 """The sources that one caller may read and write."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from rover_agent.memory.ingest import RememberOptions
 from rover_agent.memory.library import Library
 from rover_agent.memory.listing import ListedSource, listing
 from rover_agent.memory.pictures import best_pixels
+from rover_agent.memory.survey import Survey
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
@@ -93,6 +94,12 @@ class Scope:
     ) -> None:
         """Remember one still image. A bad one raises BadImage."""
         self._library(RememberOptions(metadata, tiling=tiling)).remember_photo(source)
+
+    def new_count(self, sources: Sequence[str], frame_rate: float | None = None) -> int:
+        """How many files in these folders or patterns are not yet remembered. None is read."""
+        store = self._backend.store
+        survey = Survey(store, self.namespace, sources, self.access, frame_rate=frame_rate)
+        return survey.new_count()
 
     def _library(self, options: RememberOptions) -> Library:
         return Library(self._backend, self.namespace, self.access, options)

@@ -33,6 +33,7 @@ from rover_agent.memory import signals
 from rover_agent.memory.arguments import Moment, check_limits, check_parts, checked_text, timestamp
 from rover_agent.memory.collection import Collection
 from rover_agent.memory.comparing import compared, photo_to_compare
+from rover_agent.memory.glances import Glances
 from rover_agent.memory.looks import Look, Looks
 from rover_agent.memory.marks import Marks
 from rover_agent.memory.pictures import Gallery, original_bytes
@@ -146,12 +147,16 @@ class Session(Scope):
         options: SearchOptions,
         look: Look | None = None,
         like: Query | None = None,
+        *,
+        enough: int | None = None,
     ) -> Findings:
         """What fits the description, best first. `like` is a query in place of its name.
 
-        Without a `look` no image model runs. With one, the photos that are in doubt are first
-        examined again, and what is found there is stored.
+        The likeliest glanced photos are first looked at, until the best `enough` hits are sure, by
+        default `options.k`. With a `look`, the photos that are in doubt are then examined again.
+        What is found is stored.
         """
+        self._glances.look_for(description, replace(options, k=enough or options.k), like)
         if look is not None:
             self._looks.take(look, description, options.filters, like)
         return self._finder.search(description, options, like)
@@ -172,7 +177,7 @@ class Session(Scope):
         near: str | None = None,
         filters: Filters | None = None,
     ) -> list[Evidence]:
-        """The best `k` hits for the words, or with None every one. No image model runs.
+        """The best `k` hits for the words, or with None every one.
 
         Words that are an entity's name or id, or a mark's label, find it.
         """
@@ -195,6 +200,33 @@ class Session(Scope):
             replace(self._looks, searched=[namespace]).take(look, description, options.filters)
         return self._finder_in(namespace).search(description, options)
 
+    def glanced(self, filters: Filters) -> list[str]:
+        """The photos that the filters keep and that have only been glanced at, sorted."""
+        return [listed.source for listed in self.listing(replace(filters, glanced=True))]
+
+    def glanced_count(self, filters: Filters) -> int:
+        """How many photos `glanced` lists."""
+        return self._finder.glanced_count(filters)
+
+    def ensure_remembered(self, item: object) -> tuple[str, str]:
+        """A photo that has only been glanced at is looked at, if that can be done."""
+        namespace, name = super().ensure_remembered(item)
+        self._glances.look_if_few(Filters(sources=(name,)))
+        return namespace, name
+
+    def _ensure_looked_at(self, item: object) -> tuple[str, str]:
+        namespace, name = self.ensure_remembered(item)
+        if self._finder_in(namespace).glanced_count(Filters(sources=(name,))):
+            raise RoverError(
+                f"{name} has only been glanced at, and cannot be looked at now: its file is away, "
+                "or it is shared or read-only. Remember it again where that is not so."
+            )
+        return namespace, name
+
+    @property
+    def _glances(self) -> Glances:
+        return Glances(self._backend, self.access, self.namespace, self._finder)
+
     @property
     def _looks(self) -> Looks:
         return Looks(self._backend, self.access, self.namespace, self.readable)
@@ -203,7 +235,7 @@ class Session(Scope):
 
     def describe(self, item: object, look: Look | None = None) -> list[Evidence]:
         """The things in one photo, the clearest first. A new photo is remembered first."""
-        namespace, name = self.ensure_remembered(item)
+        namespace, name = self._ensure_looked_at(item)
         self._applier.follow([name], photos_only=True)
         if look is not None:
             replace(self._looks, searched=[namespace]).take(look, Description(""), Filters((name,)))
@@ -214,6 +246,7 @@ class Session(Scope):
 
         With `distinct`, the backbone also tells how many different objects each kind has.
         """
+        self._glances.look_if_few(filters)
         kinds = Contents(self._finder).inventory(filters)
         return list(map(Census(self._finder).counted, kinds)) if distinct else kinds
 
@@ -221,7 +254,7 @@ class Session(Scope):
         """What differs between two photos. New ones are remembered first."""
         photos = [
             photo_to_compare(self._finder_in(namespace), name)
-            for namespace, name in map(self.ensure_remembered, (before, after))
+            for namespace, name in map(self._ensure_looked_at, (before, after))
         ]
         return compared(*photos)
 
@@ -241,6 +274,8 @@ class Session(Scope):
     def timeline(self, text: str | Description | None, filters: Filters) -> list[Appearance]:
         """When everything tracked, or whatever fits the words or the description, was in view."""
         if text is None or isinstance(text, Description):
+            if text is not None:
+                self._glances.look_for(text, SearchOptions(filters=filters))
             return Timeline(self._finder).appearances(text, filters)
         return self.timeline(self.description(text), filters)
 
@@ -248,6 +283,7 @@ class Session(Scope):
         self, description: Description, filters: Filters, look: Look | None = None
     ) -> JudgedTimeline:
         """The timeline of a description, and its search's findings. `look` is as for `search`."""
+        self._glances.look_for(description, SearchOptions(filters=filters))
         if look is not None:
             self._looks.take(look, description, filters)
         return Timeline(self._finder).judged(description, filters)

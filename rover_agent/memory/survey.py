@@ -65,6 +65,12 @@ class Survey:
                 self._recognise(listed.values())
                 yield from listed[text]
 
+    def new_count(self) -> int:
+        """How many of the listed files are not remembered under their names."""
+        listed = (entry for found in self._listed.values() for entry in found)
+        names = {entry.name for entry in listed if isinstance(entry, Source)}
+        return len(names.difference(self._store.sources.names(self._namespace)))
+
     def _list(self, texts: Sequence[str]) -> dict[str, list[Found]]:
         listed = {}
         for text in texts:

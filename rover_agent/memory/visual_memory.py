@@ -1,5 +1,6 @@
 """The public face of the memory."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -32,6 +33,7 @@ from rover_agent.memory.arguments import (
 )
 from rover_agent.memory.examples import Example
 from rover_agent.memory.forgetting import forget_namespace, forget_thread
+from rover_agent.memory.glances import only_glanced
 from rover_agent.memory.looks import Look
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
@@ -39,8 +41,12 @@ from rover_agent.memory.teaching_methods import TeachingMethods
 from rover_agent.memory.video_methods import VideoMethods
 from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmenter, Signal
 from rover_agent.search.backend import Backend
+from rover_agent.search.matches import GLANCED
 from rover_agent.search.ranking import SearchOptions
+from rover_agent.store.records import Filters
 from rover_agent.store.store import Store
+
+_log = logging.getLogger("rover_agent.glanced")
 
 
 class VisualMemory(VideoMethods, TeachingMethods):
@@ -78,6 +84,7 @@ class VisualMemory(VideoMethods, TeachingMethods):
         fps: float | None = None,
         frame_rate: float | None = None,
         workers: int | None = None,
+        glance: bool = False,
     ) -> RememberReport:
         """Remember images, videos, folders or globs. A bad file is reported; the rest are kept.
 
@@ -86,8 +93,10 @@ class VisualMemory(VideoMethods, TeachingMethods):
         `fps` is how many frames a second of video are sampled, 8 by default. With `frame_rate`,
         each folder is a sequence of frames recorded at that rate. With `workers`, that many
         Ray workers perceive the photos. A file that has moved keeps its ids, metadata and entities.
+        `glance` makes only one cheap pass over each photo. Searches then look properly at the
+        likeliest, and remembering again without `glance` looks at the rest.
         """
-        options = _checked_options(metadata, tiling, fps, frame_rate, workers)
+        options = _checked_options(metadata, tiling, fps, frame_rate, workers, glance)
         own_boxes = None if boxes is None else list(boxes)
         return self._session.remember(sources, progress, boxes=own_boxes, **options)
 
@@ -101,17 +110,22 @@ class VisualMemory(VideoMethods, TeachingMethods):
         fps: float | None = None,
         frame_rate: float | None = None,
         workers: int | None = None,
+        glance: bool = False,
     ) -> SyncReport:
         """Remember these folders or globs, and forget the files that are gone from them.
 
         It takes the options of `remember`. Files whose drive may only be unmounted are kept.
         """
-        options = _checked_options(metadata, tiling, fps, frame_rate, workers)
+        options = _checked_options(metadata, tiling, fps, frame_rate, workers, glance)
         return self._session.sync(sources, progress, **options)
 
     def sources(self) -> list[str]:
         """The remembered paths, URLs and handles, sorted."""
         return self._session.sources()
+
+    def glanced(self) -> list[str]:
+        """Those of `sources` that have only been glanced at. Any answer may miss what they show."""
+        return self._session.glanced(Filters())
 
     def find(
         self,
@@ -162,8 +176,11 @@ class VisualMemory(VideoMethods, TeachingMethods):
         description = session.description(words, attributes, relation, other, pick, near)
         if query is None:
             parts = replace(description, thing="")
-            return Example.of_image(session, example, box).find(options, parts, look)
-        return session.search(description, options, look).hits
+            hits = Example.of_image(session, example, box).find(options, parts, look)
+        else:
+            hits = session.search(description, options, look).hits
+        _warn_of_glanced(session.glanced_count(filters))
+        return hits
 
     def ground(
         self,
@@ -184,7 +201,9 @@ class VisualMemory(VideoMethods, TeachingMethods):
         """
         description = self._session.description(query, attributes, relation, other, pick)
         look: Look = "close" if closely else "quick"
-        return self._session.ground(description, source, k, min_score, look).hits
+        findings = self._session.ground(description, source, k, min_score, look)
+        _warn_of_glanced(findings.unexamined.get(GLANCED, 0))
+        return findings.hits
 
     def describe(self, source: ImageLike, *, closely: bool = False) -> list[Evidence]:
         """The things in one photo or video, the clearest first, each with its name as `label`.
@@ -209,7 +228,10 @@ class VisualMemory(VideoMethods, TeachingMethods):
         """
         window = self._session.window(source, since, until)
         metadata = {} if where is None else checked_mapping(where, "where")
-        return self._session.inventory(replace(window, where=metadata), distinct=distinct)
+        filters = replace(window, where=metadata)
+        kinds = self._session.inventory(filters, distinct=distinct)
+        _warn_of_glanced(self._session.glanced_count(filters))
+        return kinds
 
     def compare(self, before: ImageLike, after: ImageLike) -> Comparison:
         """What appeared, disappeared or moved between two photos. New ones are remembered first."""
@@ -270,6 +292,12 @@ class VisualMemory(VideoMethods, TeachingMethods):
         self.close()
 
 
+def _warn_of_glanced(count: int) -> None:
+    """A list has no other way to say what it may lack."""
+    if count:
+        _log.warning("%s", only_glanced(count))
+
+
 def _checked_hits(evidence: object, use: str) -> list[Evidence]:
     hits = [evidence] if isinstance(evidence, Evidence) else as_items(evidence)
     checked = []
@@ -286,6 +314,7 @@ def _checked_options(
     fps: float | None,
     frame_rate: float | None,
     workers: int | None,
+    glance: bool,
 ) -> dict[str, Any]:
     return {
         "metadata": None if metadata is None else checked_mapping(metadata, "metadata"),
@@ -293,6 +322,7 @@ def _checked_options(
         "fps": checked_amount(fps, "fps"),
         "frame_rate": checked_amount(frame_rate, "frame_rate"),
         "workers": workers,
+        "glance": bool(glance),
     }
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import takewhile
 from typing import TypeVar
 
 import torch
@@ -31,20 +33,34 @@ class Batches:
         pixels_of: Callable[[Image.Image], Tensor],
         model: Callable[[Tensor], Sequence[Result]],
     ) -> Iterator[Result]:
-        """Yield the model's result for each image, in order.
+        """Yield the model's result for each image, in order. Neighbours of one size share a batch.
 
         `pixels_of` turns an image into a (1, 3, height, width) tensor. `model` takes several of
         those, joined along the first axis, and returns a result for each.
         """
+        return self._run(images, pixels_of, lambda batch: model(torch.cat(batch)), mixed=False)
 
-        def staged(image: Image.Image) -> Tensor:
-            pixels = pixels_of(image)
-            return pixels.contiguous().pin_memory() if self._is_cuda else pixels
+    def run_mixed(
+        self,
+        images: Sequence[Image.Image],
+        pixels_of: Callable[[Image.Image], Tensor],
+        model: Callable[[list[Tensor]], Sequence[Result]],
+    ) -> Iterator[Result]:
+        """`run`, for a model that takes a list of tensors whose sizes may differ."""
+        return self._run(images, pixels_of, model, mixed=True)
 
+    def _run(
+        self,
+        images: Sequence[Image.Image],
+        pixels_of: Callable[[Image.Image], Tensor],
+        model: Callable[[list[Tensor]], Sequence[Result]],
+        *,
+        mixed: bool,
+    ) -> Iterator[Result]:
         with ThreadPoolExecutor(_RESIZING_THREADS) as pool:  # later images are staged during a pass
-            waiting = [pool.submit(staged, image) for image in images]
+            waiting = [pool.submit(partial(self._staged, pixels_of), image) for image in images]
             while waiting:
-                batch = self._next_batch(waiting)
+                batch = self._next_batch(waiting, mixed)
                 results = self._attempt(batch, model)
                 if results is not None:
                     del waiting[: len(batch)]
@@ -52,18 +68,17 @@ class Batches:
                 elif self._is_cuda:
                     torch.cuda.empty_cache()
 
-    def _next_batch(self, waiting: list[Future[Tensor]]) -> list[Tensor]:
-        """Only neighbours of one size share a batch, since padding would change the result."""
-        batch = [waiting[0].result()]
-        for other in waiting[1 : self.size]:
-            pixels = other.result()
-            if pixels.shape != batch[0].shape:
-                break
-            batch.append(pixels)
-        return batch
+    def _staged(self, pixels_of: Callable[[Image.Image], Tensor], image: Image.Image) -> Tensor:
+        pixels = pixels_of(image)
+        return pixels.contiguous().pin_memory() if self._is_cuda else pixels
+
+    def _next_batch(self, waiting: list[Future[Tensor]], mixed: bool) -> list[Tensor]:
+        shape = waiting[0].result().shape
+        staged = (pixels.result() for pixels in waiting[: self.size])
+        return list(takewhile(lambda pixels: mixed or pixels.shape == shape, staged))
 
     def _attempt(
-        self, batch: list[Tensor], model: Callable[[Tensor], Sequence[Result]]
+        self, batch: list[Tensor], model: Callable[[list[Tensor]], Sequence[Result]]
     ) -> Sequence[Result] | None:
         """If memory runs out, `size` is halved and the result is None."""
         try:
@@ -71,8 +86,7 @@ class Batches:
                 torch.inference_mode(),
                 torch.autocast("cuda", torch.float16, enabled=self._is_cuda),
             ):
-                moved = [pixels.to(self._device, non_blocking=True) for pixels in batch]
-                return model(torch.cat(moved))
+                return model([pixels.to(self._device, non_blocking=True) for pixels in batch])
         except torch.OutOfMemoryError:
             if len(batch) == 1:
                 raise RoverError(

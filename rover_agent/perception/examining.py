@@ -13,8 +13,10 @@ from PIL import Image, ImageOps
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, Mask, inside, iou, unit
+from rover_agent.perception.labelling import likely_classes
 from rover_agent.perception.masks import Segments, point_grid, segments_of
-from rover_agent.perception.perceiver import SCENE_LABEL, Perceiver, Percept, likely_classes
+from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.percepts import SCENE_LABEL, Percept
 from rover_agent.perception.proposing import ImageView, ReadBoxes
 from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.regions import Regions

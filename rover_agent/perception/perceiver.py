@@ -1,22 +1,23 @@
-"""An image to its objects: propose boxes, then read them all from one encoder pass."""
+"""A memory's models, and what can be asked of them about one image."""
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import islice
 
 import numpy as np
 from PIL import Image
 from scipy.special import logsumexp
 
-from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, inside
 from rover_agent.perception.adapters import as_detector, as_encoder
 from rover_agent.perception.blas import single_threaded_numpy
+from rover_agent.perception.calls import encoded, proposed
+from rover_agent.perception.first_look import FirstLook, Job
 from rover_agent.perception.hub import DEFAULT_BACKBONE, DEFAULT_SEGMENTER
-from rover_agent.perception.proposing import PROPOSING, ImageView, ReadBoxes, find_objects
+from rover_agent.perception.labelling import Labeller
+from rover_agent.perception.percepts import LOGIT_SCALE, Percept
+from rover_agent.perception.proposing import DetectedView, ImageView, ReadBoxes, find_objects
 from rover_agent.perception.protocols import Backbone, Detector, Encoder, Proposals, Segmenter
 from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import (
@@ -24,19 +25,10 @@ from rover_agent.perception.tiling import (
     cropped,
     tiles,
     to_fractions,
-    to_pixels,
     whole_window,
 )
 from rover_agent.perception.vocabulary import everyday_names, name_vectors, phrase_vectors
 
-SCENE_LABEL = "scene"
-# Turns the cosine between a region and a phrase into a logit.
-LOGIT_SCALE = 60.0
-
-# Search takes the logarithm of a quality.
-_MIN_QUALITY = 1e-6
-# That of a box from a taught head, which keeps it out of the way of every other name.
-TAUGHT_QUALITY = 1e-7
 # A tile holds a box if it has more than this share of it.
 _HELD_SHARE = 0.99
 _CACHED_NAME_LISTS = 16
@@ -44,44 +36,6 @@ _CACHED_QUERIES = 512
 _CACHED_PHRASE_LISTS = 128
 
 _OPENING = threading.Lock()
-
-
-@dataclass(frozen=True)
-class LabellingSettings:
-    """How a box gets its label and its guesses. Tuned with benchmarks/search.py."""
-
-    # The detector's class probabilities below this are not kept.
-    min_guess: float = 0.02
-    # What a class that the detector is sure of adds to the logit of its nearest everyday name.
-    guess_bonus: float = 3.0
-
-
-LABELLING = LabellingSettings()
-
-
-@dataclass(frozen=True)
-class Percept:
-    """One object as the models saw it."""
-
-    box: Box
-    label: str
-    # How likely the box is to frame one whole object, from 0 to 1.
-    quality: float
-    # The detector's class probabilities. None where it was not asked, as for a user's box.
-    guesses: dict[str, float] | None
-    surroundings: tuple[str, ...]
-    vector: Floats
-    # The log-sum-exp of the vector's logits against the everyday names.
-    background: float
-
-    @property
-    def is_taught(self) -> bool:
-        return self.quality <= TAUGHT_QUALITY
-
-    @property
-    def is_read(self) -> bool:
-        """Whether it has a vector. A taught box that no other object shares has only zeros."""
-        return bool(self.vector.any())
 
 
 @cache
@@ -130,6 +84,7 @@ class Perceiver:
         self.device = device
         self.names = everyday_names()
         self.vectors_of = lru_cache(maxsize=_CACHED_NAME_LISTS)(self._vectors_of)
+        self.labeller = lru_cache(maxsize=_CACHED_NAME_LISTS)(self._labeller)
         self.embed_query = lru_cache(maxsize=_CACHED_QUERIES)(self._embed_query)
         self.embed_phrases = lru_cache(maxsize=_CACHED_PHRASE_LISTS)(self._embed_phrases)
 
@@ -168,7 +123,7 @@ class Perceiver:
 
     @property
     def batch_size(self) -> int:
-        """How many photos are worth gathering for one call of `perceive_many`."""
+        """How many photos are worth gathering for one call of the first look."""
         return max(1, self.encoder.batch_size, self.detector.batch_size)
 
     @property
@@ -189,39 +144,23 @@ class Perceiver:
 
     def background(self, vectors: Floats) -> Floats:
         """Return `Percept.background` for each of `vectors` (n, width)."""
-        return np.asarray(logsumexp(self._name_logits(vectors), axis=1))
-
-    def _name_logits(self, vectors: Floats) -> Floats:
-        return np.asarray(LOGIT_SCALE * vectors @ self.name_vectors.T)
+        return np.asarray(logsumexp(LOGIT_SCALE * vectors @ self.name_vectors.T, axis=1))
 
     def regions(self, image: Image.Image) -> Regions:
         """Encode an image once, and return what reads any number of boxes from it."""
         return Regions(self.encoder.encode(image), self.name_vectors)
 
     def regions_many(self, images: Sequence[Image.Image]) -> list[Regions]:
-        """Return `regions(image)` for each image. The encoder is given them all at once."""
-        encoder = self.encoder
-        grids = list(encoder.encode_many(images))
-        if len(grids) != len(images):
-            raise RoverError(f"The encoder {encoder.name} must give a PatchGrid for each image.")
-        return [Regions(grid, self.name_vectors) for grid in grids]
+        """Return `regions` of each image. The encoder is given them all at once."""
+        return [Regions(grid, self.name_vectors) for grid in encoded(self.encoder, images)]
 
     def propose(self, image: Image.Image) -> Proposals:
         """Return the detector's proposals for one image."""
-        return self._proposals([image])[0]
+        return self.propose_many([image])[0]
 
     def propose_many(self, images: Sequence[Image.Image]) -> list[Proposals]:
-        """Return `propose(image)` for each image. The detector is given them all at once."""
-        return self._proposals(images)
-
-    def _proposals(self, pictures: Sequence[Image.Image]) -> list[Proposals]:
-        detector = self.detector
-        found = list(detector.propose_many(pictures))
-        if len(found) != len(pictures):
-            raise RoverError(f"The detector {detector.name} must give Proposals for each image.")
-        for proposals in found:
-            _check_proposals(detector, proposals)
-        return found
+        """Return `propose` of each image. The detector is given them all at once."""
+        return proposed(self.detector, images)
 
     @single_threaded_numpy()
     def read_scene(self, image: Image.Image) -> Floats:
@@ -231,8 +170,8 @@ class Perceiver:
     @single_threaded_numpy()
     def read_boxes(self, image: Image.Image, boxes: Sequence[Box], tiling: bool = True) -> Floats:
         """Return a vector for each known box, read from the smallest tile that holds it."""
-        whole, *tiled = _windows(image, tiling)
-        windows = [*tiled, whole]
+        whole = whole_window(image.size)
+        windows = [*tiles(*image.size), whole] if tiling else [whole]
         corners = np.array(boxes, np.float32)
         is_held = inside(corners, np.array(windows, np.float32)) > _HELD_SHARE
         homes = is_held.argmax(axis=1)
@@ -251,132 +190,26 @@ class Perceiver:
         self, image: Image.Image, boxes: Sequence[Box] = (), tiling: bool = True
     ) -> list[Percept]:
         """Return the whole scene, then the caller's `boxes`, then the objects that were found."""
-        return self.perceive_many([(image, boxes, tiling)])[0]
+        return self.first_look.percepts([Job(image, image.size, boxes, tiling)])[0]
 
-    @single_threaded_numpy()
-    def perceive_many(
-        self, jobs: Sequence[tuple[Image.Image, Sequence[Box], bool]]
-    ) -> list[list[Percept]]:
-        """Return `perceive(*job)` for each job. The models are given all the tiles at once."""
-        windows_by_job = [_windows(image, tiling) for image, _, tiling in jobs]
-        crops = [
-            (image, window)
-            for (image, _, _), windows in zip(jobs, windows_by_job, strict=True)
-            for window in windows
-        ]
-        views = iter(self._views(crops))
-        results = []
-        for (_, boxes, _), windows in zip(jobs, windows_by_job, strict=True):
-            whole, *tiled = islice(views, len(windows))
-            results.append(self._percepts(whole, tiled, boxes))
-        return results
-
-    def _views(self, crops: Sequence[tuple[Image.Image, Window]]) -> list[ImageView]:
-        encoder = self.encoder
-        pictures = [cropped(image, image.size, window) for image, window in crops]
-        grids = list(encoder.encode_many(pictures))
-        if len(grids) != len(pictures):
-            raise RoverError(f"The encoder {encoder.name} must give a PatchGrid for each image.")
-        found = self._proposals(pictures)
-        views = []
-        for (image, window), grid, proposals in zip(crops, grids, found, strict=True):
-            regions = Regions(grid, self.name_vectors)
-            views.append(ImageView(image.size, window, regions, proposals))
-        return views
-
-    def _percepts(
-        self, whole: ImageView, tiled: Sequence[ImageView], boxes: Sequence[Box]
-    ) -> list[Percept]:
-        percepts = [self._scene(whole)]
-        if boxes:
-            percepts += self._given(whole, boxes)
-        percepts += self.objects_in(whole)
-        for tile in tiled:
-            best_first = sorted(self.objects_in(tile), key=lambda percept: -percept.quality)
-            percepts += best_first[: PROPOSING.per_tile]
-        return percepts
-
-    def _scene(self, whole: ImageView) -> Percept:
-        vectors = whole.regions.read_scene()
-        return Percept(
-            box=Box(*map(float, whole.window)),
-            label=SCENE_LABEL,
-            quality=PROPOSING.scene_quality,
-            guesses={},
-            surroundings=(),
-            vector=vectors[0],
-            background=float(self.background(vectors)[0]),
-        )
-
-    def _given(self, whole: ImageView, boxes: Sequence[Box]) -> list[Percept]:
-        fractions = to_fractions(np.array(boxes, np.float32), whole.window)
-        vectors = whole.regions.read(fractions)
-        certain = np.ones(len(fractions), np.float32)
-        given = ReadBoxes(fractions, vectors, certain, probabilities=None)
-        return self.described(whole.regions, whole.window, given)
+    @property
+    def first_look(self) -> FirstLook:
+        """What perceives several photos at once, in stages."""
+        return FirstLook(self)
 
     def objects_in(self, view: ImageView) -> list[Percept]:
         """Return the objects that the two models find in one view."""
-        objects = find_objects(view)
-        return [] if objects is None else self.described(view.regions, view.window, objects)
+        detected = DetectedView(view.image_size, view.window, view.proposals)
+        (objects,) = find_objects(view.regions.batch, [detected])
+        return self.described(view.regions, view.window, objects)
 
     def described(self, regions: Regions, window: Window, objects: ReadBoxes) -> list[Percept]:
         """Return a percept for each box that was read in this window."""
-        labels = self._labels(objects)
-        guesses = self._guesses(objects)
-        surroundings = regions.surroundings(objects.boxes, labels)
-        background = self.background(objects.vectors)
-        corners = to_pixels(objects.boxes, window)
-        return [
-            Percept(
-                box=Box(*(round(float(edge), 1) for edge in corners[row])),
-                label=self.names[labels[row]],
-                quality=max(float(objects.quality[row]), _MIN_QUALITY),
-                guesses=guesses[row],
-                surroundings=tuple(self.names[index] for index in surroundings[row]),
-                vector=objects.vectors[row],
-                background=float(background[row]),
-            )
-            for row in range(len(corners))
-        ]
+        classes = () if objects.probabilities is None else tuple(self.detector.classes)
+        return self.labeller(classes).percepts(regions.batch, [window], [objects])[0]
 
-    def _labels(self, objects: ReadBoxes) -> list[int]:
-        """The index of each box's everyday name: the encoder's choice, swayed by the detector."""
-        logits = self._name_logits(objects.vectors)  # (boxes, names)
-        if objects.probabilities is not None and len(self.detector.classes):
-            class_vectors = self.vectors_of(tuple(self.detector.classes))
-            nearest_names = (class_vectors @ self.name_vectors.T).argmax(axis=1)
-            np.add.at(logits.T, nearest_names, LABELLING.guess_bonus * objects.probabilities.T)
-        return [int(index) for index in logits.argmax(axis=1)]
-
-    def _guesses(self, objects: ReadBoxes) -> Sequence[dict[str, float] | None]:
-        if objects.probabilities is None:
-            return [None for _ in objects.boxes]
-        classes = tuple(self.detector.classes)
-        return [likely_classes(classes, row) for row in objects.probabilities]
-
-
-def likely_classes(classes: Sequence[str], probabilities: Floats) -> dict[str, float]:
-    """Return the guesses that are worth keeping."""
-    likely = np.flatnonzero(probabilities >= LABELLING.min_guess).tolist()
-    return {classes[index]: round(float(probabilities[index]), 3) for index in likely}
-
-
-def _check_proposals(detector: Detector, proposals: Proposals) -> None:
-    if not hasattr(proposals, "probabilities"):
-        raise RoverError(
-            f"The detector {detector.name} must return Proposals; got {type(proposals).__name__}."
-        )
-    columns = proposals.probabilities.shape[1]
-    is_classless = len(detector.classes) == 0 and not proposals.probabilities.any()
-    if columns != len(detector.classes) and not is_classless:
-        raise RoverError(
-            f"The detector {detector.name} has {len(detector.classes)} classes, but gave "
-            f"probabilities for {columns}. Give one column for each of its `classes`."
-        )
-
-
-def _windows(image: Image.Image, tiling: bool) -> list[Window]:
-    """The whole image, and then any tiles."""
-    whole = whole_window(image.size)
-    return [whole, *tiles(*image.size)] if tiling else [whole]
+    def _labeller(self, classes: tuple[str, ...]) -> Labeller:
+        if not classes:
+            return Labeller(self.names, classes, np.zeros(0, np.int64))
+        cosines = self.vectors_of(classes) @ self.name_vectors.T
+        return Labeller(self.names, classes, cosines.argmax(axis=1))

@@ -1,6 +1,8 @@
 """Choosing the boxes of one view: the detector's best, and those traced in the patch grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -8,6 +10,9 @@ from rover_agent.geometry import Floats, areas, suppress
 from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import Window, cut_by_tile
+
+if TYPE_CHECKING:
+    from rover_agent.perception.region_batch import RegionBatch
 
 # As a fraction of the view. A smaller box has nothing to read.
 _MIN_BOX_SIDE = 1e-3
@@ -23,6 +28,8 @@ class ProposalSettings:
     traced: int = 32
     # The most boxes of both kinds that a tile adds to its image.
     per_tile: int = 32
+    # The most boxes that a glance keeps.
+    glimpsed: int = 8
     # Of two detected boxes that overlap by more than this, the less likely is dropped.
     detected_iou: float = 0.75
     # Trust in a detected box is its objectness to this power, which spares unfamiliar things.
@@ -34,6 +41,14 @@ class ProposalSettings:
 
 
 PROPOSING = ProposalSettings()
+
+
+class DetectedView(NamedTuple):
+    """A whole image or one of its tiles, after the detector has seen it."""
+
+    image_size: tuple[int, int]
+    window: Window
+    proposals: Proposals
 
 
 @dataclass(frozen=True)
@@ -60,25 +75,55 @@ class ReadBoxes:
     probabilities: Floats | None
 
 
-def find_objects(view: ImageView) -> ReadBoxes | None:
-    """Return the detected and then the traced boxes of a view, or None if it has none."""
+class _Chosen(NamedTuple):
+    """The boxes of one view that are worth reading."""
+
+    boxes: Floats
+    trust: Floats
+    probabilities: Floats
+
+
+def find_objects(batch: "RegionBatch", views: Sequence[DetectedView]) -> list[ReadBoxes]:
+    """Return the detected and then the traced boxes of each view. A view may have none."""
+    traced = batch.trace(PROPOSING.traced)
+    chosen = [
+        _chosen(view, own, batch.support(own)) for view, own in zip(views, traced, strict=True)
+    ]
+    return _read(batch, chosen)
+
+
+def glimpse_objects(batch: "RegionBatch") -> list[ReadBoxes]:
+    """Return the few boxes of each image that a glance keeps. No detector is asked."""
+    chosen = []
+    for boxes in batch.trace(PROPOSING.glimpsed):
+        trust = PROPOSING.traced_trust * batch.support(boxes)
+        chosen.append(_Chosen(boxes, trust, np.zeros((len(boxes), 0), np.float32)))
+    return _read(batch, chosen)
+
+
+def _chosen(view: DetectedView, traced: Floats, support: Floats) -> _Chosen:
     proposals = view.proposals
     detected = proposals.boxes.clip(0, 1)
-    best = suppress(detected, proposals.objectness, PROPOSING.detected_iou)[: PROPOSING.detected]
+    best = suppress(detected, proposals.objectness, PROPOSING.detected_iou, PROPOSING.detected)
     detected_trust = proposals.objectness[best] ** PROPOSING.objectness_power
-    traced = view.regions.trace(PROPOSING.traced)
-    traced_trust = PROPOSING.traced_trust * view.regions.support(traced)
 
     boxes = np.vstack([detected[best], traced])
-    trust = np.append(detected_trust, traced_trust)
+    trust = np.append(detected_trust, PROPOSING.traced_trust * support)
     # The detector saw no class in a traced box.
     probabilities = np.pad(proposals.probabilities[best], ((0, len(traced)), (0, 0)))
 
     has_area = areas(boxes) > _MIN_BOX_SIDE**2
     keep = has_area & ~cut_by_tile(boxes, view.window, view.image_size)
-    if not keep.any():
-        return None
-    boxes = boxes[keep]
-    vectors = view.regions.read(boxes)
-    quality = trust[keep] * view.regions.fit(boxes, vectors)
-    return ReadBoxes(boxes, vectors, quality, probabilities[keep])
+    return _Chosen(boxes[keep], trust[keep], probabilities[keep])
+
+
+def _read(batch: "RegionBatch", chosen: Sequence[_Chosen]) -> list[ReadBoxes]:
+    boxes = [one.boxes for one in chosen]
+    if not any(map(len, boxes)):  # an encoder need not be able to read no regions
+        return [ReadBoxes(none, none, trust, guesses) for none, trust, guesses in chosen]
+    vectors = batch.read(boxes)
+    fits = batch.fit(boxes, vectors)
+    return [
+        ReadBoxes(one.boxes, its_vectors, one.trust * fit, one.probabilities)
+        for one, its_vectors, fit in zip(chosen, vectors, fits, strict=True)
+    ]

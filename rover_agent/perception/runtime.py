@@ -96,9 +96,12 @@ def pixel_tensor(
     """Return an image resized to `size` and normalised, with the shape (1, 3, height, width)."""
     # Always Pillow: processors resize with whatever is installed.
     resized = image.resize(size, Image.Resampling.BILINEAR)
-    pixels = np.asarray(resized, np.float32) / 255
-    pixels = (pixels - np.array(mean, np.float32)) / np.array(std, np.float32)
-    return torch.from_numpy(pixels).permute(2, 0, 1)[None]
+    # Channels first, since arithmetic along an axis of three is several times slower.
+    pixels = np.asarray(resized).transpose(2, 0, 1).astype(np.float32, order="C")
+    pixels /= 255
+    pixels -= np.array(mean, np.float32)[:, None, None]
+    pixels /= np.array(std, np.float32)[:, None, None]
+    return torch.from_numpy(pixels)[None]
 
 
 def return_freed_memory() -> None:

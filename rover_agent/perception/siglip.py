@@ -10,8 +10,9 @@ from PIL import Image
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats, Ints
+from rover_agent.perception.calls import ScalableEncoder
 from rover_agent.perception.hub import read_config
-from rover_agent.perception.protocols import Encoder, PatchGrid
+from rover_agent.perception.protocols import PatchGrid
 from rover_agent.perception.siglip_text import NumpyTextTower, TextConfig
 from rover_agent.perception.siglip_tokens import Tokenize, open_tokenizer
 from rover_agent.perception.weights import weights_fingerprint
@@ -29,7 +30,7 @@ _MANY_PHRASES = 64
 TextTower = Callable[[Ints], Floats]
 
 
-class SiglipEncoder(Encoder):
+class SiglipEncoder(ScalableEncoder):
     """Each tower loads on first use. A text query loads neither the image side nor torch."""
 
     def __init__(self, name: str, device: str | None = None) -> None:
@@ -45,7 +46,7 @@ class SiglipEncoder(Encoder):
         # A device that was asked for is checked at once.
         self._has_found_gpu = device is not None and _is_gpu(device)
         self.fingerprint = weights_fingerprint(name, _PREPROCESSING)
-        self._side = max(config.get("vision_config", {}).get("image_size", 0), _MIN_SIDE)
+        self.side = max(config.get("vision_config", {}).get("image_size", 0), _MIN_SIDE)
         self._text_config = TextConfig.of(config)
         self._images: SiglipImages | None = None
         self._images_lock = threading.Lock()
@@ -58,7 +59,7 @@ class SiglipEncoder(Encoder):
             if self._images is None:
                 from rover_agent.perception.siglip_images import SiglipImages
 
-                self._images = SiglipImages(self.name, self.fingerprint, self._side, self._device)
+                self._images = SiglipImages(self.name, self.fingerprint, self.side, self._device)
                 self._has_found_gpu = _is_gpu(self._device)
             return self._images
 
@@ -75,6 +76,9 @@ class SiglipEncoder(Encoder):
 
     def encode_many(self, images: Sequence[Image.Image]) -> Sequence[PatchGrid]:
         return self.images.encode_many(images)
+
+    def encode_scaled(self, images: Sequence[Image.Image], scale: float) -> Sequence[PatchGrid]:
+        return self.images.encode_many(images, scale)
 
     def embed_text(self, phrases: Sequence[str]) -> Floats:
         if len(phrases) == 0:

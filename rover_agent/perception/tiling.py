@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from rover_agent.evidence import Box, scaled_box
-from rover_agent.geometry import Floats, inside
+from rover_agent.geometry import Floats, areas, inside
+from rover_agent.perception.protocols import Proposals
 
 # The left, top, right and bottom of a part of an image, in pixels.
 Window = tuple[int, int, int, int]
@@ -36,6 +38,16 @@ class TileLayoutSettings:
 
 
 @dataclass(frozen=True)
+class TileChoiceSettings:
+    """Which tiles of a large photo are looked at. Tuned with benchmarks/speed.py."""
+
+    # A proposal is small if it covers less than this share of the photo.
+    small_area: float = 0.01
+    # The summed objectness of the small proposals that a tile must hold.
+    min_promise: float = 0.0
+
+
+@dataclass(frozen=True)
 class ZoomSettings:
     """The windows of a second look. Tuned with benchmarks/contents.py."""
 
@@ -50,6 +62,7 @@ class ZoomSettings:
 
 
 TILE_LAYOUT = TileLayoutSettings()
+TILE_CHOICE = TileChoiceSettings()
 ZOOM = ZoomSettings()
 
 
@@ -58,7 +71,7 @@ def tiles(width: int, height: int) -> list[Window]:
     layout = TILE_LAYOUT
     long = max(width, height)
     short = min(width, height)
-    if long / short >= layout.panorama_ratio and long >= layout.panorama_side:
+    if _is_panorama(width, height):
         tile_side = max(short, layout.panorama_tile_side)
         along = min(layout.panorama_tiles, round(long / tile_side))
         columns = along if width >= height else 1
@@ -67,6 +80,24 @@ def tiles(width: int, height: int) -> list[Window]:
     if long >= layout.large_side:
         return _grid(width, height, columns=2, rows=2)
     return []
+
+
+def paying_tiles(size: tuple[int, int], proposals: Proposals) -> list[Window]:
+    """Return those `tiles` that are worth a look, by what the detector made of the whole photo."""
+    windows = tiles(*size)
+    if not windows or _is_panorama(*size):  # the whole of a panorama is too squashed to tell
+        return windows
+    is_small = areas(proposals.boxes) < TILE_CHOICE.small_area
+    boxes = to_pixels(proposals.boxes[is_small], whole_window(size))
+    is_held = inside(boxes, np.array(windows, np.float32)) > ZOOM.held_share
+    promise = proposals.objectness[is_small] @ is_held
+    return list(compress(windows, promise >= TILE_CHOICE.min_promise))
+
+
+def _is_panorama(width: int, height: int) -> bool:
+    long = max(width, height)
+    is_long = long >= TILE_LAYOUT.panorama_side
+    return is_long and long / min(width, height) >= TILE_LAYOUT.panorama_ratio
 
 
 def _grid(width: int, height: int, columns: int, rows: int) -> list[Window]:

@@ -11,7 +11,7 @@ import numpy as np
 from rover_agent.evidence import Evidence, InventoryEntry
 from rover_agent.geometry import Floats, inside, iou, suppress
 from rover_agent.language.structure import Description
-from rover_agent.perception.perceiver import SCENE_LABEL
+from rover_agent.perception.percepts import SCENE_LABEL
 from rover_agent.perception.vocabulary import BODY_PARTS, PEOPLE, backdrop_names
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.finder import Finder

@@ -9,7 +9,8 @@ from scipy.special import expit
 from rover_agent.evidence import Evidence
 from rover_agent.geometry import Floats
 from rover_agent.language.structure import Description, Pick, Relation
-from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
+from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.percepts import LOGIT_SCALE
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.matches import Check, Match, by_source

@@ -21,7 +21,7 @@ from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.learned import Learned, name_key, respelled
 from rover_agent.search.marked import MarkedQuery
-from rover_agent.search.matches import Findings, Match, Miss
+from rover_agent.search.matches import GLANCED, Findings, Match, Miss
 from rover_agent.search.names import EntityQuery, among_others, singled_out, with_named
 from rover_agent.search.people import text_query
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
@@ -174,7 +174,8 @@ class Finder:
     def unexamined(self, description: Description | None, filters: Filters) -> dict[str, int]:
         """How many of the pictures that the filters keep are yet to be examined, by taught name.
 
-        The names are those in the description, or with None all. One with none left is left out.
+        The names are those in the description, or with None all. `GLANCED` has the photos that
+        have only been glanced at. A count of none is left out.
         """
         learned = self.learned()
         names = learned.names_with_examples()
@@ -185,7 +186,17 @@ class Finder:
             name: sum(len(learned.unexamined(name, one, filters)) for one in self.namespaces)
             for name in names
         }
+        counts[GLANCED] = self.glanced_count(filters)
         return {name: count for name, count in counts.items() if count}
+
+    def glanced_count(self, filters: Filters) -> int:
+        """How many of the photos that the filters keep have only been glanced at."""
+        store = self.backend.store
+        counts = {name: store.sources.glanced_count(name) for name in self.namespaces}
+        if filters == Filters():
+            return sum(counts.values())
+        glanced = among_glanced(filters)
+        return sum(len(store.listing.overviews(name, glanced)) for name in counts if counts[name])
 
     def _searcher(self, search: Search) -> DescriptionSearch:
         return DescriptionSearch(
@@ -298,6 +309,11 @@ class Finder:
             shown = next(sightings_within(self.backend.store, found, filters), view)
         verdict = {"sure": match.sure and not unchecked, "unchecked": unchecked}
         return shown.model_copy(update={"score": view.score, **verdict})
+
+
+def among_glanced(filters: Filters) -> Filters:
+    """Return filters for the glanced photos among these. A look may find any label in them."""
+    return replace(filters, glanced=True, labels=None)
 
 
 def _lesson_name(description: Description) -> str:

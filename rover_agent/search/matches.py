@@ -8,6 +8,9 @@ from typing import NamedTuple, Self
 from rover_agent.evidence import Evidence
 from rover_agent.store.records import StoredObject
 
+# Among counts of unexamined pictures, the key for those that await a look for every name.
+GLANCED = ""
+
 
 class Check(NamedTuple):
     """How one object fares on one part of a description."""
@@ -93,4 +96,5 @@ class Findings:
     # Whether a hit is sure, and by enough to need no second look.
     has_firm_hit: bool = False
     # For each taught name in the query, how many of the searched pictures it has yet to examine.
+    # Under `GLANCED`, how many have only been glanced at.
     unexamined: Mapping[str, int] = field(default_factory=dict)

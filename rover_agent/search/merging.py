@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rover_agent.geometry import Floats, inside, iou, suppress
-from rover_agent.perception.perceiver import SCENE_LABEL
+from rover_agent.perception.percepts import SCENE_LABEL
 from rover_agent.store.records import StoredObject
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rover_agent.geometry import Floats, Ints, iou
-from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
+from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.percepts import LOGIT_SCALE
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import TextQuery, phrase_of
 from rover_agent.store.records import StoredObject

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import expit
 
 from rover_agent.geometry import Floats
-from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver
+from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.percepts import LOGIT_SCALE
 from rover_agent.store.index_rows import text_probes
 from rover_agent.store.records import StoredObject
 

@@ -220,7 +220,7 @@ def _is_by_name(query: Query) -> bool:
 def _match(hit: Hit, query: Query, searched: int, is_instance: bool) -> Match:
     bar = query.sure_from(searched)
     may_be_sure = not isinstance(query, TextQuery) or query.may_be_sure(hit.found)
-    is_sure = is_instance and may_be_sure and hit.score >= bar
+    is_sure = is_instance and may_be_sure and hit.score >= bar and not hit.found.is_glanced
     is_marginal = is_sure and hit.score < min(SURE_SCORE.firm_factor * bar, SURE_SCORE.highest)
     is_doubtful = (_may_be(hit, query, searched) and not is_sure) or _may_be_behind(hit, query)
     return Match(hit.found, hit.score, is_sure, is_doubtful, is_marginal, is_instance)

@@ -9,6 +9,7 @@ from rover_agent.store.expressions import Values, among, has_value
 from rover_agent.store.records import TIME_TOLERANCE, Filters, Time
 from rover_agent.store.tables import frames, objects, sources, tracks
 
+IS_GLANCED = sources.c.detector_id.is_(None)
 _LISTED_COLUMNS = {
     "sources": sources.c.name,
     "frame_ids": frames.c.id,
@@ -50,6 +51,8 @@ def _further_conditions(filters: Filters) -> list[ColumnElement[bool]]:
     conditions: list[ColumnElement[bool]] = []
     if filters.photos_only:
         conditions.append(frames.c.position.is_(None))
+    if filters.glanced is not None:
+        conditions.append(IS_GLANCED if filters.glanced else ~IS_GLANCED)
     if filters.tracked_only or filters.entities is not None:
         conditions.append(objects.c.track_id.is_not(None))
     if filters.entities is not None:

@@ -7,7 +7,7 @@ level against the everyday names, and the logarithm of its box's quality.
 import numpy as np
 
 from rover_agent.geometry import Floats
-from rover_agent.perception.perceiver import LOGIT_SCALE
+from rover_agent.perception.percepts import LOGIT_SCALE
 
 
 def index_rows(vectors: Floats, background: Floats, quality: Floats) -> Floats:

@@ -16,7 +16,7 @@ from rover_agent.store.collections import Collections
 from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.exemplars import Exemplars
 from rover_agent.store.expressions import Values, among
-from rover_agent.store.filtering import seen_in
+from rover_agent.store.filtering import IS_GLANCED, seen_in
 from rover_agent.store.marks import TAUGHT
 from rover_agent.store.records import CollectionKey, Exemplar
 from rover_agent.store.tables import (
@@ -40,7 +40,8 @@ _NAMES = select(*collections.c["namespace", "name", "revision"]).where(
     among(collections.c.namespace, bindparam("namespaces", type_=Values)),
     collections.c.kind == LESSONS,
 )
-_FRAMES = select(frames.c.id).join(sources).where(seen_in(bindparam("namespace")))
+# A head waits until a photo has been looked at.
+_FRAMES = select(frames.c.id).join(sources).where(seen_in(bindparam("namespace")), ~IS_GLANCED)
 _IN_FRAME = objects.alias("in_frame")
 # A frame's first object keeps the tokens of the heads that have examined it, among its signals.
 _FIRST_OBJECT = select(func.min(_IN_FRAME.c.id)).where(_IN_FRAME.c.frame_id == frames.c.id)

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.filtering import filtered, metadata_conditions, seen_in
+from rover_agent.store.filtering import IS_GLANCED, filtered, metadata_conditions, seen_in
 from rover_agent.store.records import TIME_TOLERANCE, Filters, SourceOverview, Time
 from rover_agent.store.tables import frames, placed_objects, recordings, sources, tracks
 
@@ -23,7 +23,7 @@ class Listing(TableGroup):
     def overviews(self, namespace: str, filters: Filters) -> list[SourceOverview]:
         """The sources that the filters keep. One on objects keeps a source that has any such."""
         query = _OVERVIEWS.where(seen_in(namespace), *_conditions(filters))
-        on_objects = replace(filters, sources=None, since=None, until=None, where={})
+        on_objects = replace(filters, sources=None, since=None, until=None, where={}, glanced=None)
         with self._database.reading():
             if on_objects != Filters():
                 holders, values = filtered(_SOURCES_OF_OBJECTS, namespace, filters)
@@ -35,6 +35,8 @@ def _conditions(filters: Filters) -> list[ColumnElement[bool]]:
     conditions = metadata_conditions(filters.where)
     if filters.sources is not None:
         conditions.append(among(sources.c.name, filters.sources))
+    if filters.glanced is not None:
+        conditions.append(IS_GLANCED if filters.glanced else ~IS_GLANCED)
     # A recording counts if any of it lies in the window.
     if filters.since is not None:
         end = _time_of(recordings.c.last_time, filters.since)

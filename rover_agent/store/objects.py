@@ -7,11 +7,11 @@ from sqlalchemy import bindparam, func, insert, select, update
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Ints
-from rover_agent.perception.perceiver import Percept
+from rover_agent.perception.percepts import MIN_QUALITY, Percept
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import AnyRow, Database, TableGroup
 from rover_agent.store.expressions import Values, among, unindexed
-from rover_agent.store.filtering import filtered, seen_in
+from rover_agent.store.filtering import IS_GLANCED, filtered, seen_in
 from rover_agent.store.records import (
     Embedding,
     Filters,
@@ -61,6 +61,7 @@ _WHOLE_OBJECTS = (
         detectors.c.classes,
         tracks.c.entity_id,
         entities.c.name.label("entity_name"),
+        sources.c.detector_id,
     )
     .select_from(
         placed_objects.join(vectors, vectors.c.object_id == objects.c.id)
@@ -77,7 +78,7 @@ _WHOLE_OBJECTS = (
 )
 _COPY = (
     select(*frames.c["id", "width", "height"], previews.c.data, *detectors.c["model", "classes"])
-    .select_from(sources.join(frames).join(previews).join(detectors))
+    .select_from(sources.join(frames).join(previews).outerjoin(detectors))
     .where(
         seen_in(bindparam("namespace")),
         frames.c.position.is_(None),
@@ -85,6 +86,7 @@ _COPY = (
         sources.c.boxes == bindparam("boxes"),
         sources.c.tiling == bindparam("tiling"),
     )
+    .order_by(IS_GLANCED)
     .limit(1)
 )
 _REVISE = update(objects).where(objects.c.id == bindparam("object"))
@@ -172,7 +174,7 @@ class Objects(TableGroup):
     def perceived_in_copy(
         self, namespace: str, space: Space, record: SourceRecord
     ) -> Perceived | None:
-        """What was perceived in a copy of this photo under another name."""
+        """What was perceived in a copy of this photo under another name, by a look if any."""
         with self._database.reading():
             rows = self._rows(
                 _COPY,
@@ -233,6 +235,13 @@ class Objects(TableGroup):
             connection.execute(_REVISE, rows)
             self._vectors.replace(space, embeddings)
 
+    def supersede(self, ids: Sequence[int]) -> None:
+        """Give objects the least quality. Searches pass over them, but their ids stay valid."""
+        self._write(update(objects).where(among(objects.c.id, ids)).values(quality=MIN_QUALITY))
+
+    def replace_preview(self, frame_id: int, preview: bytes) -> None:
+        self._write(update(previews).where(previews.c.frame_id == frame_id).values(data=preview))
+
     def relabel(self, object_id: int, label: str) -> None:
         self._write(update(objects).where(objects.c.id == object_id).values(label=label))
 
@@ -261,7 +270,8 @@ def stored_object(row: AnyRow) -> StoredObject:
     """Unpacked by position, which is several times faster than by name."""
     object_id, frame_id, track_id, x0, y0, x1, y1, *rest = row
     label, quality, guesses, surroundings, vector, background, position, time, *rest = rest
-    source, metadata, captured_at, latitude, longitude, classes, entity_id, entity_name = rest
+    source, metadata, captured_at, latitude, longitude, classes, *rest = rest
+    entity_id, entity_name, detector_id = rest
     box = Box(x0, y0, x1, y1)
     return StoredObject(
         id=object_id,
@@ -276,5 +286,6 @@ def stored_object(row: AnyRow) -> StoredObject:
         track=track_id,
         entity=entity_id,
         name=entity_name,
+        is_glanced=detector_id is None,
         percept=Percept(box, label, quality, guesses, surroundings, vector, background),
     )

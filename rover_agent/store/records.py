@@ -9,7 +9,7 @@ from rover_agent.evidence import ENTITY_PREFIX, Box, Evidence
 from rover_agent.geometry import Floats
 from rover_agent.media.capture import Capture
 from rover_agent.media.metadata import Place
-from rover_agent.perception.perceiver import Percept
+from rover_agent.perception.percepts import Percept
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A camera may state any year, and a datetime near year 1 or 9999 overflows in another zone.
@@ -49,6 +49,8 @@ class SourceRecord:
     metadata: Mapping[str, Any]
     captured_at: float
     place: Place | None = None
+    # Whether it has only been glanced at. The store records that as having no detector.
+    is_glanced: bool = False
 
     def with_capture(self, capture: Capture, file_time: float) -> Self:
         """With the time and place that the file states, where it states them."""
@@ -93,7 +95,8 @@ class Perceived:
     size: tuple[int, int]
     preview: bytes
     percepts: list[Percept]
-    detector: str
+    # None after a glance.
+    detector: str | None
     classes: tuple[str, ...]
 
 
@@ -147,6 +150,8 @@ class StoredObject:
     track: int | None
     entity: int | None
     name: str | None
+    # Whether its photo has only been glanced at, so that nothing about it is sure.
+    is_glanced: bool = False
 
     @classmethod
     def unstored(cls, number: int, percept: Percept, classes: tuple[str, ...]) -> Self:
@@ -195,6 +200,8 @@ class Filters:
     until: Time | None = None
     where: Mapping[str, Any] = field(default_factory=dict)
     photos_only: bool = False
+    # True keeps the photos that have only been glanced at, and False all other sources.
+    glanced: bool | None = None
 
     def covers(self, seconds: float, began: float) -> bool:
         """Whether the window holds this moment of a recording that `began` then."""

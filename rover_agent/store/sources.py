@@ -11,7 +11,7 @@ from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.filtering import seen_in
+from rover_agent.store.filtering import IS_GLANCED, seen_in
 from rover_agent.store.records import KnownFile, SourceRecord
 from rover_agent.store.tables import (
     detectors,
@@ -27,6 +27,7 @@ _BY_NAME = select(sources).where(
     seen_in(bindparam("namespace")), sources.c.name == bindparam("name")
 )
 _NAMES = select(sources.c.name).where(seen_in(bindparam("namespace"))).order_by("name")
+_GLANCED_COUNT = select(func.count()).where(seen_in(bindparam("namespace")), IS_GLANCED)
 _DETECTOR_ID = select(detectors.c.id).where(
     detectors.c.model == bindparam("model"), detectors.c.classes == bindparam("classes")
 )
@@ -63,7 +64,16 @@ class Sources(TableGroup):
             metadata=row.metadata,
             captured_at=row.captured_at,
             place=None if row.latitude is None else (row.latitude, row.longitude),
+            is_glanced=row.detector_id is None,
         )
+
+    def glanced_count(self, namespace: str) -> int:
+        """How many photos have only been glanced at."""
+        return int(self._kept_rows(_GLANCED_COUNT, namespace=namespace)[0][0])
+
+    def last_id(self) -> int:
+        """That of the newest source."""
+        return int(self._value(select(func.max(sources.c.id))) or 0)
 
     def files(
         self,
@@ -108,7 +118,7 @@ class Sources(TableGroup):
         return list(dict.fromkeys(class_lists))
 
     def add(
-        self, namespace: str, record: SourceRecord, detector: str, classes: Sequence[str]
+        self, namespace: str, record: SourceRecord, detector: str | None, classes: Sequence[str]
     ) -> int:
         """Returns the new source's id."""
         with self._database.writing():
@@ -123,7 +133,18 @@ class Sources(TableGroup):
                 **_changeable_columns(record),
             )
 
-    def _detector_id(self, model: str, classes: tuple[str, ...]) -> int:
+    def note_look(
+        self, namespace: str, record: SourceRecord, detector: str | None, classes: Sequence[str]
+    ) -> None:
+        """Record that a glanced photo has been looked at."""
+        statement = update(sources).where(seen_in(namespace), sources.c.name == record.name)
+        with self._database.writing():
+            detector_id = self._detector_id(detector, tuple(classes))
+            self._write(statement.values(detector_id=detector_id, tiling=bool(record.tiling)))
+
+    def _detector_id(self, model: str | None, classes: tuple[str, ...]) -> int | None:
+        if model is None:
+            return None
         known: int | None = self._value(_DETECTOR_ID, model=model, classes=classes)
         return known or self._insert(detectors, model=model, classes=classes)
 

@@ -17,7 +17,7 @@ from rover_agent.store.listing import Listing
 from rover_agent.store.marks import MarkTable
 from rover_agent.store.objects import Objects
 from rover_agent.store.recordings import Recordings
-from rover_agent.store.records import NewFrame, NewObject, Perceived, SourceRecord, Space
+from rover_agent.store.records import Filters, NewFrame, NewObject, Perceived, SourceRecord, Space
 from rover_agent.store.retention import Retention
 from rover_agent.store.signals import SignalValues
 from rover_agent.store.sources import Sources
@@ -88,7 +88,7 @@ class Store:
             old = self.sources.get(namespace, record.name)
             if old is not None and old.digest == record.digest and old.boxes == record.boxes:
                 self.sources.update(namespace, record)
-                return []
+                return self.deepen_photo(namespace, space, record, work)
             if old is not None:
                 self.sources.remove(namespace, [record.name])
             source_id = self.sources.add(namespace, record, work.detector, work.classes)
@@ -97,6 +97,32 @@ class Store:
             frame = NewFrame(source_id, work.size, work.preview)
             new = [NewObject(percept) for percept in work.percepts]
             return self.objects.add_frame(namespace, space, frame, new)
+
+    def deepen_photo(
+        self, namespace: str, space: Space, record: SourceRecord, work: Perceived
+    ) -> list[int]:
+        """Add a look to a glanced photo, and return the ids of its scene and its new objects.
+
+        None come back if it has meanwhile been looked at, changed or forgotten.
+        """
+        with self.writing():
+            self.spaces.check_active(space)
+            old = self.sources.get(namespace, record.name)
+            is_awaited = old is not None and old.is_glanced and old.digest == record.digest
+            if not is_awaited or work.detector is None:
+                return []
+            ids = self.objects.ids(namespace, Filters(sources=(record.name,)))
+            scene, *glimpsed = self.objects.get([namespace], space, ids)
+            new_scene, *percepts = work.percepts
+            self.sources.note_look(namespace, record, work.detector, work.classes)
+            self.objects.replace_preview(scene.frame_id, work.preview)
+            self.objects.revise(space, {scene.id: new_scene})
+            # One that has been given an identity stays as it is.
+            plain = [one for one in glimpsed if one.track is None and not one.percept.is_taught]
+            self.objects.supersede([one.id for one in plain])
+            new = [NewObject(percept) for percept in percepts]
+            added = self.objects.add(namespace, space, scene.frame_id, new) if new else []
+            return [scene.id, *added]
 
     def remove_namespace(self, namespace: str) -> None:
         """Every other table's rows hang on one of these, and go with them."""

@@ -41,3 +41,4 @@ PickText = Annotated[
 Closely = Annotated[
     bool, "Examine the likeliest images again, which takes seconds for each, the first time."
 ]
+Glance = Annotated[bool, "For remember: only a quick pass, for a large folder."]

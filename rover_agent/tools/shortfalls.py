@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from rover_agent.answering.wording import not_examined
-from rover_agent.memory import Findings
+from rover_agent.memory import GLANCED, Findings
 
 
 def shortfalls(findings: Findings) -> dict[str, object]:
@@ -16,10 +16,16 @@ def shortfalls(findings: Findings) -> dict[str, object]:
 
 
 def pictures_left(unexamined: Mapping[str, int]) -> dict[str, object]:
-    """The pictures yet to be examined by taught name, under a key that is absent without any."""
-    return {"unexamined": dict(unexamined)} if unexamined else {}
+    """The pictures yet to be examined by taught name, and the number only glanced at.
+
+    Either key is absent without any.
+    """
+    by_name = dict(unexamined)
+    glanced = by_name.pop(GLANCED, 0)
+    counts = {"unexamined": by_name, "glanced": glanced}
+    return {key: count for key, count in counts.items() if count}
 
 
 def with_pictures_left(text: str, unexamined: Mapping[str, int]) -> str:
-    """Return a reply with a further line for each taught name that has pictures left."""
+    """Return a reply with a further line for each kind of picture that is left."""
     return "\n".join([text, *not_examined(unexamined)])

@@ -5,13 +5,14 @@ import os
 from rover_agent.errors import RoverError
 from rover_agent.evidence import RememberReport
 from rover_agent.media.sources import HANDLE_PREFIX
-from rover_agent.memory import Filters, Session
+from rover_agent.memory import GLANCED, Filters, Session
 from rover_agent.tools import source_wording, wording
 from rover_agent.tools.actions import action
 from rover_agent.tools.call import ARTIFACT_NAMES, Result, ToolCall
 from rover_agent.tools.memory_actions import RoverCall
 from rover_agent.tools.memory_arguments import (
     DEFAULT_HITS,
+    Glance,
     HitLimit,
     SinceText,
     SourceText,
@@ -19,10 +20,11 @@ from rover_agent.tools.memory_arguments import (
     WhereConditions,
 )
 from rover_agent.tools.paths import source_name
+from rover_agent.tools.shortfalls import pictures_left, with_pictures_left
 
 
 @action
-def remember(call: RoverCall, source: SourceText) -> Result:
+def remember(call: RoverCall, source: SourceText, glance: Glance = False) -> Result:
     """Store the image, video, folder or pattern in `source`."""
     name = source_name(call.session, source)
     known = call.session.remembered(name)
@@ -34,7 +36,7 @@ def remember(call: RoverCall, source: SourceText) -> Result:
             "folders, and was not read again."
         )
         return text, {"unchanged": [known.record.name]}
-    return _reported(call, call.session.remember(name, call.progress, fps=call.fps))
+    return _reported(call, call.session.remember(name, call.progress, fps=call.fps, glance=glance))
 
 
 @action(read_only=True)
@@ -100,4 +102,7 @@ def _reported(call: ToolCall, report: RememberReport) -> Result:
     kept = call.session.listing(Filters(sources=(*report.added, *report.unchanged)))
     videos = [one for one in kept if one.kind != "image"]
     artifact["videos"] = [video.model_dump(mode="json") for video in videos[:ARTIFACT_NAMES]]
-    return source_wording.remembered(report, videos, call.path), artifact
+    text = source_wording.remembered(report, videos, call.path)
+    glanced = call.session.glanced_count(Filters(sources=tuple(one.source for one in kept)))
+    left = {GLANCED: glanced} if glanced else {}
+    return with_pictures_left(text, left), artifact | pictures_left(left)

@@ -7,7 +7,8 @@ from PIL import Image
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, suppress
-from rover_agent.perception.perceiver import Percept, likely_classes
+from rover_agent.perception.labelling import likely_classes
+from rover_agent.perception.percepts import Percept
 from rover_agent.perception.proposing import PROPOSING
 from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.tiling import to_pixels, whole_window

@@ -9,7 +9,8 @@ import numpy as np
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, inside
-from rover_agent.perception.perceiver import LOGIT_SCALE, Perceiver, Percept
+from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.percepts import LOGIT_SCALE, Percept
 from rover_agent.store.records import Point, Sample
 from rover_agent.video.carrying import Match
 from rover_agent.video.looks import Look, Looker

@@ -9,7 +9,7 @@ import numpy as np
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats, inside, iou, suppress
 from rover_agent.perception.details import Detail, agreement, read_detail
-from rover_agent.perception.perceiver import SCENE_LABEL
+from rover_agent.perception.percepts import SCENE_LABEL
 from rover_agent.search.finder import Finder
 from rover_agent.search.merging import MERGING
 from rover_agent.store.records import Filters, StoredObject

@@ -9,7 +9,8 @@ from PIL import Image
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, iou
 from rover_agent.perception.blas import single_threaded_numpy
-from rover_agent.perception.perceiver import SCENE_LABEL, Perceiver, Percept
+from rover_agent.perception.perceiver import Perceiver
+from rover_agent.perception.percepts import SCENE_LABEL, Percept
 from rover_agent.perception.proposing import PROPOSING, ImageView
 from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.regions import Regions

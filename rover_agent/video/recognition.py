@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from rover_agent import geometry
-from rover_agent.perception.perceiver import SCENE_LABEL
+from rover_agent.perception.percepts import SCENE_LABEL
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
 from rover_agent.search.names import is_weak

@@ -13,7 +13,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, iou
 from rover_agent.perception.few_shot.views import read_features
-from rover_agent.perception.perceiver import Percept
+from rover_agent.perception.percepts import Percept
 from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import to_fractions, whole_window
 from rover_agent.search.backend import Backend

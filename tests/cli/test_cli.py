@@ -36,6 +36,30 @@ class TestWithFakeModels:
         assert cli("remember", "photos").code == 130
         assert "1 added, 2 unchanged" in cli("remember", "photos").out
 
+    def test_a_large_folder_is_glanced_at_and_can_be_stopped_and_searched(
+        self, cli, encoder, monkeypatch
+    ):
+        monkeypatch.setattr("rover_agent.cli.remember._LARGE_FOLDER", 3)
+        encode = encoder.encode
+
+        def interrupted(image):
+            if encoder.passes == 4:
+                encoder.encode = encode
+                raise KeyboardInterrupt
+            return encode(image)
+
+        encoder.encode = interrupted
+        assert cli("remember", "photos").code == 130
+        found = cli("find", "banana", "-k", "1", "--json").json
+        assert names(hit["source"] for hit in found["evidence"]) == ["shelf.png"]
+        assert cli("remember", "photos").out.endswith("3 unchanged, 0 failed, 0 not images.\n")
+        whole = cli("sync", "photos", "--namespace", "other", "--json").json
+        assert (len(whole["added"]), whole["unchanged"], "glanced" in whole) == (3, [], False)
+
+    def test_a_glance_alone_says_so(self, cli):
+        assert "3 photos have only been glanced" in cli("remember", "photos", "--glance").out
+        assert cli("find", "banana", "-k", "1", "--json").json["glanced"] == 1
+
     def test_ask_computes_or_uses_a_plug_in(self, cli, tiny_plugin):
         cli("remember", "photos")
         assert cli("ask", "How many bananas?", "--json").json["value"] == 2

@@ -71,12 +71,12 @@ def test_an_export_is_checked_once_and_torch_is_the_fallback(
     def export(photos):
         graph = Graph()
         exports.append(graph)
-        return graph.serialised([1, 4, 3], graph.op("Mul", "pixels", factor))
+        return graph.serialised({"pixels": [1, 4, 3]}, graph.op("Mul", "pixels", factor))
 
     layers = sessions.Exportable(
         name="double",
         fingerprint="print",
-        pixels=lambda photo: torch.rand(1, 4, 3),
+        sample=lambda photo: (torch.rand(1, 4, 3),),
         in_torch=lambda pixels: 2 * pixels,
         export=export,
     )

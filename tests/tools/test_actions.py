@@ -21,6 +21,7 @@ VALUES = {
     "other": "apple",
     "pick": "largest",
     "closely": True,
+    "glance": True,
     "skus": ["C-1"],
     "required_brands": ["C-1"],
     "forbidden_brands": ["B"],
@@ -32,7 +33,7 @@ VALUES = {
 PARTS = "attributes relation other pick closely"
 TAKEN = {
     "rover": {
-        "remember": "source",
+        "remember": "source glance",
         "find": f"query source near box since until where {PARTS}",
         "ground": f"query source {PARTS}",
         "ask": "query source where closely",
@@ -80,7 +81,7 @@ TAKEN = {
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (RoverTool, f"action query source near box since until k where {PARTS}"),
+        (RoverTool, f"action query source near box since until k where {PARTS} glance"),
         (CatalogTool, "action source skus box required_brands forbidden_brands"),
         (InspectionTool, "action source template unit defect label"),
         (GeoTool, "task edit"),

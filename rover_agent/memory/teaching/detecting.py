@@ -11,7 +11,7 @@ from PIL import Image
 from rover_agent.evidence import Box, scaled_box
 from rover_agent.geometry import Floats, iou
 from rover_agent.memory.teaching.learning import marks_in
-from rover_agent.perception.perceiver import SCENE_LABEL, TAUGHT_QUALITY, Percept
+from rover_agent.perception.percepts import SCENE_LABEL, TAUGHT_QUALITY, Percept
 from rover_agent.search.backend import Backend
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import TextQuery

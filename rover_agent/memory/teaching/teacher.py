@@ -16,7 +16,7 @@ from rover_agent.memory.teaching.contradictions import contradiction, says_more,
 from rover_agent.memory.teaching.doubts import doubts
 from rover_agent.memory.teaching.examples import ExampleReader, Examples, NewPicture, frame_digest
 from rover_agent.memory.teaching.learning import HeldPicture, held_pictures, learn
-from rover_agent.perception.perceiver import SCENE_LABEL
+from rover_agent.perception.percepts import SCENE_LABEL
 from rover_agent.quoting import quoted
 from rover_agent.search.backend import Backend
 from rover_agent.search.feedback import FEEDBACK

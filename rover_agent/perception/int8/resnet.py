@@ -1,4 +1,4 @@
-"""The detector's ResNet as an int8 graph. Its transformer is a small part, and stays in torch."""
+"""The detector's ResNet as an int8 graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -144,4 +144,4 @@ def export_resnet(resnet: Any, photos: Sequence[Tensor]) -> bytes:
         for block in stage:
             features = _bottleneck(graph, features, block)
     result = graph.op("DequantizeLinear", *features.operands)
-    return graph.serialised([1, 3, "height", "width"], result)
+    return graph.serialised({"pixels": [1, 3, "height", "width"]}, result)

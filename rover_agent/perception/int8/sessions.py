@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import os
-import platform
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,10 +19,11 @@ from torch import Tensor
 from rover_agent.errors import RoverError
 from rover_agent.files import replace_atomically
 from rover_agent.perception.hub import cache_folder
+from rover_agent.perception.int8.hardware import cpu_kind
 from rover_agent.perception.runtime import pick_device
 
 # Raised whenever the graphs change, so that old exports are not used.
-_RECIPE = 3
+_RECIPE = 4
 # An export is used only if it agrees this well with torch, and is this many times as fast.
 _MIN_COSINE = 0.97
 _MIN_GAIN = 1.15
@@ -33,8 +33,10 @@ _ERRORS_ONLY = 3
 
 _log = logging.getLogger("rover_agent")
 
-# From a batch of pixels to a network's output.
-Runner = Callable[[Tensor], Tensor]
+# What some layers take. Each tensor's first axis runs over the images.
+Inputs = tuple[Tensor, ...]
+# From `Inputs`, as separate arguments, to the layers' output.
+Runner = Callable[..., Tensor]
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,11 @@ class Exportable:
 
     name: str
     fingerprint: str
-    # Turns a sample photo into the layers' input.
-    pixels: Callable[[Image.Image], Tensor]
+    # Turns a sample photo into the layers' inputs.
+    sample: Callable[[Image.Image], Inputs]
     in_torch: Runner
     # Returns an ONNX file that is fitted to these inputs.
-    export: Callable[[Sequence[Tensor]], bytes]
+    export: Callable[[Sequence[Inputs]], bytes]
 
 
 class ExportRecord(TypedDict):
@@ -71,8 +73,7 @@ def chosen_runtime() -> str:
 
 def record_of(fingerprint: str) -> Path:
     """Return where the record is kept for these weights, on this CPU and this ONNX Runtime."""
-    cpu = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
-    setting = f"{_RECIPE} {fingerprint} {cpu} {version('onnxruntime')}"
+    setting = f"{_RECIPE} {fingerprint} {cpu_kind()} {version('onnxruntime')}"
     key = hashlib.sha256(setting.encode()).hexdigest()[:20]
     return cache_folder() / "int8" / f"{key}.json"
 
@@ -134,8 +135,8 @@ def _new_export(layers: Exportable, path: Path) -> tuple[bytes, ExportRecord]:
     # First, since an export that cannot be kept costs more than it saves.
     path.parent.mkdir(parents=True, exist_ok=True)
     _log.warning("Tuning %s for this CPU. This takes under a minute, once.", layers.name)
-    *fitted, held_out = [layers.pixels(photo) for photo in _sample_photos()]
     with torch.no_grad():
+        *fitted, held_out = [layers.sample(photo) for photo in _sample_photos()]
         graph = layers.export(fitted)
         int8_output, int8_seconds = _timed(_session(graph), held_out)
         torch_output, torch_seconds = _timed(layers.in_torch, held_out)
@@ -175,10 +176,18 @@ def _session(graph: bytes) -> Runner:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.enable_mem_pattern = False
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    names = [one.name for one in session.get_inputs()]
 
-    def run(pixels: Tensor) -> Tensor:
-        (output,) = session.run(None, {"pixels": pixels.contiguous().numpy()})
+    def run_one(inputs: Inputs) -> Tensor:
+        arrays = [tensor[None].contiguous().numpy() for tensor in inputs]
+        (output,) = session.run(None, dict(zip(names, arrays, strict=True)))
         return torch.from_numpy(output)
+
+    def run(*inputs: Tensor) -> Tensor:
+        # A graph takes one image. An input that all images share is given once.
+        images = len(inputs[0])
+        expanded = [tensor.expand(images, *tensor.shape[1:]) for tensor in inputs]
+        return torch.cat([run_one(of_one) for of_one in zip(*expanded, strict=True)])
 
     return run
 
@@ -191,10 +200,10 @@ def _sample_photos() -> list[Image.Image]:
     return [Image.fromarray(photo) for photo in photos]
 
 
-def _timed(run: Runner, pixels: Tensor) -> tuple[Tensor, float]:
+def _timed(run: Runner, inputs: Inputs) -> tuple[Tensor, float]:
     seconds = []
     for _ in range(_TIMED_RUNS):
         start = time.perf_counter()
-        result = run(pixels)
+        result = run(*inputs)
         seconds.append(time.perf_counter() - start)
     return result, min(seconds)

@@ -1,0 +1,165 @@
+"""Looking properly at the glanced photos that a question points to, and keeping the result."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from math import prod
+
+from rover_agent.errors import RoverError
+from rover_agent.language.phrasing import phrase
+from rover_agent.language.structure import Description
+from rover_agent.media.access import Access
+from rover_agent.memory.committing import Committer
+from rover_agent.memory.photo_batch import STAGES, PhotoBatch
+from rover_agent.memory.photos import Photo, PhotoReader
+from rover_agent.memory.pictures import original_bytes
+from rover_agent.memory.teaching.applying import Applier
+from rover_agent.search.backend import Backend
+from rover_agent.search.finder import Finder, among_glanced
+from rover_agent.search.queries import ExampleQuery, Query
+from rover_agent.search.ranking import SearchOptions
+from rover_agent.store.records import Filters
+
+_log = logging.getLogger("rover_agent")
+
+
+@dataclass(frozen=True)
+class GlanceBudget:
+    """How many glanced photos a question looks at. Measured with benchmarks/speed.py."""
+
+    most: int = 20
+    # After this many, the question is asked again, to see whether that was enough.
+    at_a_time: int = 2
+    # The score of a thing in a photo where the glance saw no sign of it.
+    unseen_score: float = 0.01
+
+
+GLANCE_BUDGET = GlanceBudget()
+
+
+def only_glanced(count: int) -> str:
+    """Return the sentence that goes with any answer over glanced photos."""
+    photos = "1 photo has" if count == 1 else f"{count:,} photos have"
+    return f"{photos} only been glanced at, so things may have been missed."
+
+
+@dataclass(frozen=True)
+class Glances:
+    """Only photos of the caller's own namespace are looked at, since the result is stored."""
+
+    backend: Backend
+    access: Access
+    namespace: str
+    # It searches all that the caller may read.
+    finder: Finder
+
+    def look_for(
+        self, description: Description, options: SearchOptions, like: Query | None = None
+    ) -> None:
+        """Look at the likeliest photos, until the best `options.k` hits are sure."""
+        # A limit to certain objects asks about those, and a look would replace them.
+        if options.filters.object_ids is not None or not self._awaiting(options.filters):
+            return
+        looked = self._looked_for(description, options.filters, like)
+        if len(looked) >= GLANCE_BUDGET.most or self._is_answered(description, options, like):
+            return
+        photos = self._readable(self._likeliest(description, options.filters, like))
+        for batch in self._in_batches(islice(photos, GLANCE_BUDGET.most - len(looked))):
+            if not looked:
+                _log.warning("Looking at up to %d photos that were glanced at.", GLANCE_BUDGET.most)
+            looked += [photo.record.name for photo in batch]
+            if not self._look(batch) or self._is_answered(description, options, like):
+                return
+
+    def look_if_few(self, filters: Filters) -> None:
+        """Look at all the glanced photos that the filters keep, if one question's budget allows."""
+        if 0 < self._awaiting(filters) <= GLANCE_BUDGET.most:
+            listed = self.backend.store.listing.overviews(self.namespace, among_glanced(filters))
+            for batch in self._in_batches(self._readable(one.name for one in listed)):
+                if not self._look(batch):
+                    return
+
+    @property
+    def _own(self) -> Finder:
+        return Finder(self.backend, [self.namespace], self.finder.namespaces)
+
+    def _awaiting(self, filters: Filters) -> int:
+        return 0 if self.backend.store.is_read_only else self._own.glanced_count(filters)
+
+    def _looked_for(
+        self, description: Description, filters: Filters, like: Query | None
+    ) -> list[str]:
+        """The photos that this question has spent its budget on, until more are remembered."""
+        question = repr((description, filters, like and like.probe.tolist()))
+        revision = str(self.backend.store.sources.last_id())
+        return self.backend.derived.get(self.namespace, (__name__, question), revision, list)
+
+    def _is_answered(
+        self, description: Description, options: SearchOptions, like: Query | None
+    ) -> bool:
+        if options.k is None:
+            return False
+        hits = self.finder.search(description, options, like).hits
+        # Words that cannot be checked leave a hit unsure, however it is looked at.
+        if len(hits) < options.k or not all(hit.sure or hit.unchecked for hit in hits):
+            return False
+        return not self._own.glanced_count(Filters(sources=tuple(hit.source for hit in hits)))
+
+    def _likeliest(
+        self, description: Description, filters: Filters, like: Query | None
+    ) -> list[str]:
+        """The glanced photos that best show all the things in the description, the best first."""
+        anchors = [self._sought(anchor) for anchor in description.anchors if anchor.thing]
+        scores: list[dict[str, float]] = []
+        for thing in [like or self._sought(description), *anchors]:
+            matches = self._own.candidates(thing, among_glanced(filters))
+            scores.append({match.found.source: match.score for match in reversed(matches)})
+
+        def promise(name: str) -> float:
+            return prod(of_thing.get(name, 0) + GLANCE_BUDGET.unseen_score for of_thing in scores)
+
+        return sorted(sorted(set().union(*scores)), key=promise, reverse=True)
+
+    def _sought(self, description: Description) -> str | Query:
+        """A thing with its attributes, as words. One with a given name is sought by its looks."""
+        if self.finder.entities_meant(description.thing):
+            for view in self.finder.candidates(description.thing, Filters()):
+                return ExampleQuery(view.found.percept.vector)
+        if not description.attributes:
+            return description.thing
+        return phrase(Description(description.thing, description.attributes))
+
+    def _readable(self, names: Iterable[str]) -> Iterator[Photo]:
+        """Those that still await a look, and whose content can still be had."""
+        store = self.backend.store
+        for name in names:
+            record = store.sources.get(self.namespace, name)
+            frame_ids = store.objects.frame_ids(self.namespace, Filters(sources=(name,)))
+            if record is None or not record.is_glanced or not frame_ids:
+                continue
+            if data := original_bytes(store, frame_ids[0], record, self.access):
+                reader = PhotoReader(self.backend.perceiver, record.tiling)
+                try:
+                    yield reader.read_again(record, data)
+                except RoverError as fault:
+                    _log.warning("%s stays glanced at: %s", name, fault)
+
+    def _in_batches(self, photos: Iterator[Photo]) -> Iterator[list[Photo]]:
+        for first in photos:
+            size = max(GLANCE_BUDGET.at_a_time, self.backend.perceiver.batch_size)
+            yield [first, *islice(photos, size - 1)]
+
+    def _look(self, photos: Sequence[Photo]) -> bool:
+        """False if the models failed. The question can still be answered from the glances."""
+        batch = PhotoBatch(self.backend, self.namespace, photos)
+        try:
+            for stage in STAGES:
+                stage(batch)
+            Committer(self.backend, self.namespace).deepen(batch.done)
+        except RoverError as fault:
+            _log.warning("Glanced photos were not looked at: %s", fault)
+            return False
+        names = [photo.record.name for photo in photos]
+        Applier(self.backend, self.namespace, self.access).follow(names)
+        return True

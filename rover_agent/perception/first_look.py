@@ -1,0 +1,209 @@
+"""Photos to their objects, in three stages: detecting, encoding and reading.
+
+Each stage takes a batch, and needs one model. So on a GPU the stages can work side by side.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from rover_agent.evidence import Box
+from rover_agent.perception.blas import single_threaded_numpy
+from rover_agent.perception.calls import ScalableDetector, ScalableEncoder, encoded, proposed
+from rover_agent.perception.labelling import scene_percept
+from rover_agent.perception.percepts import Percept
+from rover_agent.perception.proposing import (
+    PROPOSING,
+    DetectedView,
+    ReadBoxes,
+    find_objects,
+    glimpse_objects,
+)
+from rover_agent.perception.protocols import PatchGrid, Proposals
+from rover_agent.perception.regions import Regions, region_batches
+from rover_agent.perception.tiling import (
+    Window,
+    cropped,
+    paying_tiles,
+    tiles,
+    to_fractions,
+    whole_window,
+)
+
+if TYPE_CHECKING:
+    from rover_agent.perception.perceiver import Perceiver
+    from rover_agent.perception.region_batch import RegionBatch
+
+# What a glance gives an encoder whose own side is not known.
+_USUAL_SIDE = 384
+
+
+@dataclass(frozen=True)
+class ViewScales:
+    """The share of its usual side at which a model sees a view. Tuned with benchmarks/speed.py."""
+
+    # The encoder's one pass in a glance.
+    glance: float = 0.58
+    # The encoder's pass over a photo whose small things are left to its tiles.
+    tiled_whole: float = 0.75
+    tile_encoder: float = 0.83
+    tile_detector: float = 0.87
+
+
+VIEW_SCALES = ViewScales()
+
+
+class Job(NamedTuple):
+    """One photo, and how to look at it."""
+
+    # It may be a reduced copy. Boxes are in pixels of the full `size`.
+    image: Image.Image
+    size: tuple[int, int]
+    boxes: Sequence[Box] = ()
+    tiling: bool = True
+    # Whether to make only one cheap encoder pass.
+    glance: bool = False
+
+
+@dataclass
+class View:
+    """A whole photo or one of its tiles. Each stage fills in its part."""
+
+    job: Job
+    window: Window
+    picture: Image.Image
+    encoder_scale: float = 1
+    proposals: Proposals = field(init=False)
+    grid: PatchGrid = field(init=False)
+    scene: Percept = field(init=False)
+    objects: list[Percept] = field(init=False)
+
+
+# A photo's whole view, and then any tiles.
+Views = list[View]
+
+
+@dataclass(frozen=True)
+class FirstLook:
+    perceiver: "Perceiver"
+
+    def percepts(self, jobs: Sequence[Job]) -> list[list[Percept]]:
+        """Return each photo's whole scene, then its job's boxes, then the objects found in it."""
+        return self.read(self.encode(self.detect(jobs)))
+
+    def needed_side(self, size: tuple[int, int], *, tiling: bool, glance: bool) -> int:
+        """Return how short a photo's shorter side may be made, and still fill the models."""
+        encoder = self.perceiver.encoder
+        is_known = isinstance(encoder, ScalableEncoder)
+        encoder_side = encoder.side if isinstance(encoder, ScalableEncoder) else _USUAL_SIDE
+        if glance:
+            return round(encoder_side * VIEW_SCALES.glance) if is_known else encoder_side
+        detector = self.perceiver.detector
+        if not is_known or not isinstance(detector, ScalableDetector):
+            return min(size)  # a user's model may want every pixel
+        needed = max(encoder_side, detector.side)
+        for left, top, right, bottom in tiles(*size) if tiling else ():
+            zoom = min(size) / min(right - left, bottom - top)
+            in_tile = max(
+                encoder_side * VIEW_SCALES.tile_encoder, detector.side * VIEW_SCALES.tile_detector
+            )
+            needed = max(needed, round(zoom * in_tile))
+        return needed
+
+    @single_threaded_numpy()
+    def detect(self, jobs: Sequence[Job]) -> list[Views]:
+        """Ask the detector about each whole photo, and then about the tiles that this calls for."""
+        wholes = [View(job, whole_window(job.size), job.image) for job in jobs]
+        self._propose([whole for whole in wholes if not whole.job.glance], scale=1)
+        photos = [[whole, *_tiles_of(whole)] for whole in wholes]
+        self._propose([tile for views in photos for tile in views[1:]], VIEW_SCALES.tile_detector)
+        for whole, *tiled in photos:
+            if whole.job.glance:
+                whole.encoder_scale = VIEW_SCALES.glance
+            elif len(tiled) > 1 and not whole.job.boxes:
+                whole.encoder_scale = VIEW_SCALES.tiled_whole
+        return photos
+
+    def _propose(self, views: Sequence[View], scale: float) -> None:
+        if views:  # a glance must not even open the detector
+            found = proposed(self.perceiver.detector, [view.picture for view in views], scale)
+            for view, proposals in zip(views, found, strict=True):
+                view.proposals = proposals
+
+    @single_threaded_numpy()
+    def encode(self, photos: list[Views]) -> list[Views]:
+        """Give each view its patch grid."""
+        encoder = self.perceiver.encoder
+        is_scalable = isinstance(encoder, ScalableEncoder)
+        by_scale = _grouped(photos, lambda view: view.encoder_scale if is_scalable else 1)
+        for scale, views in by_scale.items():
+            grids = encoded(encoder, [view.picture for view in views], scale)
+            for view, grid in zip(views, grids, strict=True):
+                view.grid = grid
+        return photos
+
+    @single_threaded_numpy()
+    def read(self, photos: list[Views]) -> list[list[Percept]]:
+        """Find, read and label the objects in each view."""
+        for views in _grouped(photos, lambda view: view.job.glance).values():
+            grids = [view.grid for view in views]
+            for places, batch in region_batches(grids, self.perceiver.name_vectors):
+                self._read_batch(batch, [views[place] for place in places])
+        return [self._joined(views) for views in photos]
+
+    def _read_batch(self, batch: "RegionBatch", views: Sequence[View]) -> None:
+        if views[0].job.glance:
+            found = glimpse_objects(batch)
+            classes: tuple[str, ...] = ()
+        else:
+            detected = [DetectedView(view.job.size, view.window, view.proposals) for view in views]
+            found = find_objects(batch, detected)
+            classes = tuple(self.perceiver.detector.classes)
+        windows = [view.window for view in views]
+        labelled = self.perceiver.labeller(classes).percepts(batch, windows, found)
+        for view, objects in zip(views, labelled, strict=True):
+            view.objects = objects
+        if any(view.window == whole_window(view.job.size) for view in views):
+            scenes = batch.read_scenes()
+            backgrounds = self.perceiver.background(scenes).tolist()
+            for view, vector, background in zip(views, scenes, backgrounds, strict=True):
+                view.scene = scene_percept(view.window, vector, background)
+
+    def _joined(self, views: Views) -> list[Percept]:
+        whole, *tiled = views
+        percepts = [whole.scene, *self._given(whole), *whole.objects]
+        for tile in tiled:
+            best_first = sorted(tile.objects, key=lambda percept: -percept.quality)
+            percepts += best_first[: PROPOSING.per_tile]
+        return percepts
+
+    def _given(self, whole: View) -> list[Percept]:
+        if not whole.job.boxes:
+            return []
+        regions = Regions(whole.grid, self.perceiver.name_vectors)
+        fractions = to_fractions(np.array(whole.job.boxes, np.float32), whole.window)
+        certain = np.ones(len(fractions), np.float32)
+        given = ReadBoxes(fractions, regions.read(fractions), certain, probabilities=None)
+        return self.perceiver.described(regions, whole.window, given)
+
+
+def _tiles_of(whole: View) -> list[View]:
+    job = whole.job
+    if job.glance or not job.tiling:
+        return []
+    return [
+        View(job, window, cropped(job.image, job.size, window), VIEW_SCALES.tile_encoder)
+        for window in paying_tiles(job.size, whole.proposals)
+    ]
+
+
+def _grouped(photos: Iterable[Views], key: Callable[[View], float]) -> dict[float, list[View]]:
+    groups = defaultdict(list)
+    for views in photos:
+        for view in views:
+            groups[key(view)].append(view)
+    return groups
