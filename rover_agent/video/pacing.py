@@ -60,7 +60,7 @@ class EncoderPace:
     # While as much goes on changing, as in a pan, it does so this often.
     busy_seconds: float = 0.45
     # Any other change is read this long after the last.
-    quiet_seconds: float = 2.5
+    quiet_seconds: float = 1.4
 
 
 UNEXPLAINED = Unexplained()

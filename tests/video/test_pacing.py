@@ -90,7 +90,7 @@ def test_a_steady_walk_takes_few_passes_and_has_a_box_in_each_frame(tracks_in, e
     (cup,) = tracks_in(walk(frames=40, step=6))
     assert lies_on(cup, range(10, 250, 6))
     assert detector.passes <= 13
-    assert encoder.passes <= 4
+    assert encoder.passes <= 5
 
 
 def test_a_live_source_is_paced_too(memory, detector):
