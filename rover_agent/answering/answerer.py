@@ -11,7 +11,7 @@ from rover_agent.answering.chat import ask_chat_model
 from rover_agent.answering.chat_plans import plan_by_model
 from rover_agent.answering.citations import checked_answer
 from rover_agent.answering.computed import compute
-from rover_agent.answering.context import RetrievedContext, retrieve
+from rover_agent.answering.context import MAX_EVIDENCE, RetrievedContext, retrieve, things_in
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.answering.lookup import Lookup
 from rover_agent.answering.plans import Plan
@@ -68,6 +68,8 @@ class Answerer:
         is_plain_local = self.plugin is None and not isinstance(self.model, BaseChatModel)
         if is_plain_local and needs_computing(inquiry.question):
             return Answer(text=_NOT_UNDERSTOOD, kind="computed")
+        things = things_in(self.session, inquiry.question, plan.things)
+        lookup = lookup.having_looked_for(list(things.values()), enough=MAX_EVIDENCE)
         context = retrieve(lookup, inquiry.question, plan.things, earlier)
         if context.unseen and not context.entries:
             outcomes = [lookup.some(thing) for thing in context.unseen.values()]

@@ -30,6 +30,8 @@ _BY_FORM: dict[Form, Callable[[Plan, Lookup], Answer]] = {
     "commonest": contents.inventory,
     "changes": contents.changes,
 }
+# One sure hit answers these.
+_ONE_HIT_FORMS = ("exists", "colour")
 
 
 def compute(plan: Plan, lookup: Lookup) -> Answer:
@@ -43,4 +45,6 @@ def compute(plan: Plan, lookup: Lookup) -> Answer:
         kept = dict.fromkeys(one.source for one in listing if (one.kind == "image") == wants_photos)
         # Named sources keep their order, on which a comparison depends.
         lookup = lookup.within(name for name in lookup.filters.sources or kept if name in kept)
+    things = [*plan.things, *plan.without]
+    lookup = lookup.having_looked_for(things, enough=1 if plan.form in _ONE_HIT_FORMS else None)
     return _BY_FORM[plan.form](plan, lookup)

@@ -14,7 +14,7 @@ from rover_agent.memory import Grounding, Look, SearchOptions, Session, StoredOb
 from rover_agent.routing.patterns import PATTERN
 
 MAX_NAMED_IMAGES = 4
-_MAX_EVIDENCE = 8
+MAX_EVIDENCE = 8
 _MAX_EVIDENCE_PER_IMAGE = 4
 _MAX_NAMES = 4
 _HITS_PER_NAME = 24
@@ -62,7 +62,7 @@ def retrieve(
     the conversation has grounded so far, to which "it" and "they" refer.
     """
     session = lookup.session
-    things = _things(session, question, planned)
+    things = things_in(session, question, planned)
     options = SearchOptions(_HITS_PER_NAME, filters=lookup.filters)
     look: Look | None = "close" if lookup.closely else None
     searches = {name: session.search(thing, options, look) for name, thing in things.items()}
@@ -95,9 +95,10 @@ def retrieve(
     return RetrievedContext(question, entries, objects, unseen, unsure, unexamined)
 
 
-def _things(
+def things_in(
     session: Session, question: str, planned: Sequence[Description]
 ) -> dict[str, Description]:
+    """Return what is searched for, by its name."""
     if planned:
         return {named(thing): thing for thing in planned[:_MAX_NAMES]}
     names = names_in(PATTERN.sub(",", question))[:_MAX_NAMES]
@@ -115,7 +116,7 @@ def _most_relevant(found: dict[str, list[Evidence]]) -> list[tuple[str, Evidence
     for source in _sources_by_relevance(found):
         for name, hit in _best_first(found, source)[:_MAX_EVIDENCE_PER_IMAGE]:
             chosen.setdefault(hit.id, (name, hit))
-    return list(chosen.values())[:_MAX_EVIDENCE]
+    return list(chosen.values())[:MAX_EVIDENCE]
 
 
 def _sources_by_relevance(found: dict[str, list[Evidence]]) -> list[str]:
@@ -145,4 +146,4 @@ def _whole_images(session: Session, sources: Sequence[str], step: int) -> list[G
 def _carried_over(earlier: Sequence[Grounding], step: int) -> list[Grounding]:
     """The evidence of the step before, grounded again at `step`."""
     latest = [grounding for grounding in earlier if grounding.step == step - 1]
-    return [replace(one, step=step, turn_start=step) for one in latest[:_MAX_EVIDENCE]]
+    return [replace(one, step=step, turn_start=step) for one in latest[:MAX_EVIDENCE]]

@@ -34,12 +34,15 @@ class Lookup:
     session: Session
     filters: Filters
     closely: bool = False
-    # After this many sure hits, no more glanced photos are looked at.
-    enough: int | None = None
 
     def within(self, sources: Iterable[str]) -> "Lookup":
         """Return the same lookup for only these sources."""
         return replace(self, filters=replace(self.filters, sources=tuple(sources)))
+
+    def having_looked_for(self, things: Sequence[Description], enough: int | None) -> "Lookup":
+        """Look at glanced photos until each thing has `enough` sure hits, and then at no more."""
+        options = SearchOptions(enough, filters=self.filters)
+        return replace(self, session=self.session.having_looked_for(things, options))
 
     def sources(self) -> list[str]:
         """Return the names of the sources that are searched."""
@@ -54,11 +57,10 @@ class Lookup:
 
     def some(self, description: Description) -> Outcome:
         """Search for a question that one firm hit answers, whatever else is in doubt."""
-        lookup = replace(self, enough=1)
-        outcome = lookup._first(description)
+        outcome = self._first(description)
         if self.closely or outcome.has_firm_hit or (outcome.is_settled and not outcome.hits):
             return outcome
-        return lookup._search(description, "quick")
+        return self._search(description, "quick")
 
     def counted(self, description: Description) -> Outcome:
         """Return one hit for each object. An entity counts once, however often it is seen."""
@@ -82,8 +84,7 @@ class Lookup:
         return self._search(description, "close" if self.closely else None)
 
     def _search(self, description: Description, look: Look | None) -> Outcome:
-        options = SearchOptions(filters=self.filters)
-        findings = self.session.search(description, options, look, enough=self.enough)
+        findings = self.session.search(description, SearchOptions(filters=self.filters), look)
         # Asking the session costs another search, which an unsure hit makes needless.
         is_all_sure = all(hit.sure for hit in findings.hits)
         is_settled = is_all_sure and self.session.is_settled(description, self.filters)

@@ -55,19 +55,24 @@ class Glances:
     finder: Finder
 
     def look_for(
-        self, description: Description, options: SearchOptions, like: Query | None = None
+        self,
+        description: Description,
+        options: SearchOptions,
+        like: Query | None = None,
+        share: float = 1,
     ) -> None:
-        """Look at the likeliest photos, until the best `options.k` hits are sure."""
+        """Look at the likeliest photos until the hits are sure, on this share of the budget."""
         # A limit to certain objects asks about those, and a look would replace them.
         if options.filters.object_ids is not None or not self._awaiting(options.filters):
             return
         looked = self._looked_for(description, options.filters, like)
-        if len(looked) >= GLANCE_BUDGET.most or self._is_answered(description, options, like):
+        left = int(share * GLANCE_BUDGET.most) - len(looked)
+        if left <= 0 or self._is_answered(description, options, like):
             return
         photos = self._readable(self._likeliest(description, options.filters, like))
-        for batch in self._in_batches(islice(photos, GLANCE_BUDGET.most - len(looked))):
+        for batch in self._in_batches(islice(photos, left)):
             if not looked:
-                _log.warning("Looking at up to %d photos that were glanced at.", GLANCE_BUDGET.most)
+                _log.warning("Looking at up to %d photos that were glanced at.", left)
             looked += [photo.record.name for photo in batch]
             if not self._look(batch) or self._is_answered(description, options, like):
                 return

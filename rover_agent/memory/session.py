@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import time
-from typing import Any
+from typing import Any, Self
 
 from PIL import Image
 from pydantic import JsonValue
@@ -65,6 +65,8 @@ class Session(Scope):
     `access` allows. It holds no state, so `dataclasses.replace` gives another caller's view.
     `session_of(memory)` gives that of a `VisualMemory`.
     """
+
+    looks_at_glanced: bool = True
 
     # Remembering, with what was taught
 
@@ -147,19 +149,31 @@ class Session(Scope):
         options: SearchOptions,
         look: Look | None = None,
         like: Query | None = None,
-        *,
-        enough: int | None = None,
     ) -> Findings:
         """What fits the description, best first. `like` is a query in place of its name.
 
-        The likeliest glanced photos are first looked at, until the best `enough` hits are sure, by
-        default `options.k`. With a `look`, the photos that are in doubt are then examined again.
-        What is found is stored.
+        The likeliest glanced photos are first looked at, until the hits are sure. With a `look`,
+        the photos that are in doubt are then examined again. What is found is stored.
         """
-        self._glances.look_for(description, replace(options, k=enough or options.k), like)
+        self._look_for(description, options, like)
         if look is not None:
             self._looks.take(look, description, options.filters, like)
         return self._finder.search(description, options, like)
+
+    def having_looked_for(self, things: Sequence[Description], options: SearchOptions) -> Self:
+        """Share one question's looks at glanced photos among its things.
+
+        The searches of the session that is returned take no more of them.
+        """
+        for thing in things:
+            self._glances.look_for(thing, options, share=1 / len(things))
+        return replace(self, looks_at_glanced=False)
+
+    def _look_for(
+        self, description: Description, options: SearchOptions, like: Query | None = None
+    ) -> None:
+        if self.looks_at_glanced:
+            self._glances.look_for(description, options, like)
 
     def is_settled(self, description: Description, filters: Filters) -> bool:
         """Whether nothing is in doubt: every hit is sure, and nothing faint was left out."""
@@ -275,7 +289,7 @@ class Session(Scope):
         """When everything tracked, or whatever fits the words or the description, was in view."""
         if text is None or isinstance(text, Description):
             if text is not None:
-                self._glances.look_for(text, SearchOptions(filters=filters))
+                self._look_for(text, SearchOptions(filters=filters))
             return Timeline(self._finder).appearances(text, filters)
         return self.timeline(self.description(text), filters)
 
@@ -283,7 +297,7 @@ class Session(Scope):
         self, description: Description, filters: Filters, look: Look | None = None
     ) -> JudgedTimeline:
         """The timeline of a description, and its search's findings. `look` is as for `search`."""
-        self._glances.look_for(description, SearchOptions(filters=filters))
+        self._look_for(description, SearchOptions(filters=filters))
         if look is not None:
             self._looks.take(look, description, filters)
         return Timeline(self._finder).judged(description, filters)

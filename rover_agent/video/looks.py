@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
-from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, iou
 from rover_agent.perception.blas import single_threaded_numpy
+from rover_agent.perception.labelling import scene_percept
 from rover_agent.perception.perceiver import Perceiver
-from rover_agent.perception.percepts import SCENE_LABEL, Percept
-from rover_agent.perception.proposing import PROPOSING, ImageView
+from rover_agent.perception.percepts import Percept
+from rover_agent.perception.proposing import ImageView
 from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import whole_window
@@ -108,15 +108,7 @@ class Looker:
     def _percepts(self, look: Look, regions: Regions) -> list[Percept]:
         window = whole_window(look.image.size)
         vectors = regions.read_scene()
-        scene = Percept(
-            box=Box(*map(float, window)),
-            label=SCENE_LABEL,
-            quality=PROPOSING.scene_quality,
-            guesses={},
-            surroundings=(),
-            vector=vectors[0],
-            background=float(self._perceiver.background(vectors)[0]),
-        )
+        scene = scene_percept(window, vectors[0], float(self._perceiver.background(vectors)[0]))
         view = ImageView(look.image.size, window, regions, look.raw_proposals)
         percepts = [scene, *self._perceiver.objects_in(view)]
         return self._taught.added_to(percepts, look.image, regions)

@@ -104,6 +104,7 @@ def test_filters_apply_before_the_shortlist(glanced, library):
 def test_no_answer_about_everything_is_sure(glanced, question):
     answer = ask(glanced, question)
     assert not answer.sure
+    assert len(glanced.glanced()) >= 10 - GLANCE_BUDGET.most
     assert f"{len(glanced.glanced())} photos have {NOTE}" in answer.text
 
 
