@@ -14,6 +14,7 @@ from rover_agent.memory.committing import Committer
 from rover_agent.memory.photo_batch import STAGES, PhotoBatch
 from rover_agent.memory.photos import Photo, PhotoReader
 from rover_agent.memory.pictures import original_bytes
+from rover_agent.memory.pipeline import through
 from rover_agent.memory.teaching.applying import Applier
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder, among_glanced
@@ -157,10 +158,8 @@ class Glances:
 
     def _look(self, photos: Sequence[Photo]) -> bool:
         """False if the models failed. The question can still be answered from the glances."""
-        batch = PhotoBatch(self.backend, self.namespace, photos)
         try:
-            for stage in STAGES:
-                stage(batch)
+            batch = through(STAGES, PhotoBatch(self.backend, self.namespace, photos))
             Committer(self.backend, self.namespace).deepen(batch.done)
         except RoverError as fault:
             _log.warning("Glanced photos were not looked at: %s", fault)

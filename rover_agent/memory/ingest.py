@@ -1,6 +1,7 @@
-"""Remembering images and videos. On a GPU, decoding, the models and commits overlap."""
+"""Remembering images and videos. Decoding, the models and commits overlap."""
 
 import hashlib
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
@@ -18,12 +19,14 @@ from rover_agent.media.sources import Source
 from rover_agent.memory.committing import Committer
 from rover_agent.memory.photo_batch import STAGES, PhotoBatch
 from rover_agent.memory.photos import Photo, PhotoReader
-from rover_agent.memory.pipeline import pipelined
+from rover_agent.memory.pipeline import in_lanes, pipelined, through
 from rover_agent.search.backend import Backend
 from rover_agent.store.records import kept_metadata
 from rover_agent.video.footage import FootageIngest, open_footage
 
 _READERS = 4
+_PHOTOS_BEFORE_LANES = 2
+_LEFT_FOR_LANES = 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,10 @@ class _Tally:
         self._progress = progress
         self._done = 0
 
+    @property
+    def left(self) -> float:
+        return math.inf if self._total is None else self._total - self._done
+
     def tell(self, name: str, share: float) -> None:
         if self._progress is not None:
             self._progress(self._done + round(share, 3), self._total, name)
@@ -81,6 +88,7 @@ class Ingest:
         self._namespace = namespace
         self._reader = PhotoReader(backend.perceiver, options.tiling, options.glance)
         self._batch_size = 1
+        self._photo_count = 0
 
     def take_all(
         self, found: Iterator[Found], total: int | None, progress: Progress | None
@@ -101,9 +109,7 @@ class Ingest:
         """Whether anything was added. A bad image raises BadImage."""
         if (photo := self._read(source)) is None:
             return False
-        batch = PhotoBatch(self.backend, self._namespace, [photo])
-        for stage in STAGES:
-            stage(batch)
+        batch = through(STAGES, PhotoBatch(self.backend, self._namespace, [photo]))
         return self.committer.put(batch.done)[0]
 
     # Videos
@@ -133,20 +139,27 @@ class Ingest:
     # Photos
 
     def _take_photos(self, items: Iterator[Found], tally: _Tally) -> None:
-        with closing(self._perceived(items)) as batches:
+        with closing(self._perceived(items, tally)) as batches:
             for batch in batches:
                 self._commit(batch, tally)
 
-    def _perceived(self, items: Iterator[Found]) -> Generator[_Batch, None, None]:
+    def _perceived(self, items: Iterator[Found], tally: _Tally) -> Generator[_Batch, None, None]:
+        """The first photos load the models, which then say how the rest can overlap."""
         stages = [partial(_on_photos, stage) for stage in STAGES]
         with closing(self._read_ahead(items)) as batches:
             for batch in batches:
-                for stage in stages:
-                    stage(batch)
-                yield batch
-                # On a CPU, one model already fills the cores.
+                yield through(stages, batch)
+                self._photo_count += len(batch.photos.done)
                 if self._batch_size > 1:
                     yield from pipelined(batches, stages)
+                elif (lanes := self._lane_count(tally)) > 1:
+                    yield from in_lanes(batches, stages, lanes)
+
+    def _lane_count(self, tally: _Tally) -> int:
+        """Lanes take a second to set up, which a few photos would not repay."""
+        if self._photo_count < _PHOTOS_BEFORE_LANES or tally.left < _LEFT_FOR_LANES:
+            return 1
+        return self.backend.perceiver.first_look.lane_count(glance=self.options.glance)
 
     def _read_ahead(self, items: Iterator[Found]) -> Generator[_Batch, None, None]:
         """The next batch is decoded while the models work."""

@@ -1,7 +1,9 @@
 """Batches on an accelerator, in half precision, that shrink when its memory runs out."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import takewhile
 from typing import TypeVar
@@ -24,8 +26,14 @@ class Batches:
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._is_cuda = device.type == "cuda"
+        self._lock = threading.Lock()
         # One image already fills a CPU's cores.
         self.size = _GPU_BATCH if self._is_cuda else 1
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Threads take turns on a model, unless each keeps to one core of the CPU."""
+        is_alone = self._device.type == "cpu" and torch.get_num_threads() == 1
+        return nullcontext() if is_alone else self._lock
 
     def run(
         self,

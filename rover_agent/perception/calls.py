@@ -9,33 +9,39 @@ from rover_agent.errors import RoverError
 from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals
 
 
-class ScalableEncoder(Encoder, ABC):
-    """An encoder that can save work by seeing fewer pixels."""
+class BuiltInEncoder(Encoder, ABC):
+    """An encoder whose ways are known, and which can save work by seeing fewer pixels."""
 
     # The side of the square at which it usually sees an image.
     side: int
+
+    @property
+    @abstractmethod
+    def is_on_cpu(self) -> bool:
+        """If so, several threads may use it at once."""
 
     @abstractmethod
     def encode_scaled(self, images: Sequence[Image.Image], scale: float) -> Sequence[PatchGrid]:
         """Return `encode_many`, at this share of the usual side."""
 
 
-class ScalableDetector(Detector, ABC):
-    """A detector that can save work by seeing fewer pixels."""
+class BuiltInDetector(Detector, ABC):
+    """A detector whose ways are known."""
 
-    # The length at which it usually sees an image's shorter side.
+    # The length at which it sees an image's shorter side.
     side: int
 
+    @property
     @abstractmethod
-    def propose_scaled(self, images: Sequence[Image.Image], scale: float) -> Sequence[Proposals]:
-        """Return `propose_many`, at this share of the usual side."""
+    def is_on_cpu(self) -> bool:
+        """If so, several threads may use it at once."""
 
 
 def encoded(encoder: Encoder, images: Sequence[Image.Image], scale: float = 1) -> list[PatchGrid]:
-    """Return each image's grid. An encoder that is not scalable works at its usual size."""
+    """Return each image's grid. A user's encoder works at its usual size."""
     if not images:
         return []
-    if scale != 1 and isinstance(encoder, ScalableEncoder):
+    if scale != 1 and isinstance(encoder, BuiltInEncoder):
         return list(encoder.encode_scaled(images, scale))
     grids = list(encoder.encode_many(images))
     if len(grids) != len(images):
@@ -43,14 +49,10 @@ def encoded(encoder: Encoder, images: Sequence[Image.Image], scale: float = 1) -
     return grids
 
 
-def proposed(
-    detector: Detector, images: Sequence[Image.Image], scale: float = 1
-) -> list[Proposals]:
-    """Return each image's proposals. A detector that is not scalable works at its usual size."""
+def proposed(detector: Detector, images: Sequence[Image.Image]) -> list[Proposals]:
+    """Return each image's proposals."""
     if not images:
         return []
-    if scale != 1 and isinstance(detector, ScalableDetector):
-        return list(detector.propose_scaled(images, scale))
     found = list(detector.propose_many(images))
     if len(found) != len(images):
         raise RoverError(f"The detector {detector.name} must give Proposals for each image.")

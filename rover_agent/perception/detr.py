@@ -1,7 +1,6 @@
 """DETR, the default detector: at a reduced size, and mostly in int8 on a CPU."""
 
 import threading
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from rover_agent.perception.batching import Batches
-from rover_agent.perception.calls import ScalableDetector
+from rover_agent.perception.calls import BuiltInDetector
 from rover_agent.perception.detection_heads import corners_of, softmax_scores, used_label_ids
 from rover_agent.perception.detr_network import DetrNetwork
 from rover_agent.perception.hub import read_config
@@ -28,8 +27,6 @@ from rover_agent.perception.runtime import (
 
 # The backbone's stride.
 _MIN_SIDE = 32
-# Memory is handed back after a size that is not among this many recent ones.
-_RECENT_SHAPES = 4
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class DetrInputSettings:
 DETR_INPUT = DetrInputSettings()
 
 
-class DetrDetector(ScalableDetector):
+class DetrDetector(BuiltInDetector):
     """A DETR checkpoint, by its hub name or folder."""
 
     def __init__(self, name: str, device: str | None = None) -> None:
@@ -55,7 +52,7 @@ class DetrDetector(ScalableDetector):
         self.classes = [labels[index] for index in self._label_ids]
         self._device = pick_device(device)
         self._lock = threading.Lock()
-        self._shapes = deque[torch.Size](maxlen=_RECENT_SHAPES)
+        self._last_shape = torch.Size()
         self.batches = Batches(self._device)
         self.batch_size = self.batches.size
 
@@ -68,13 +65,17 @@ class DetrDetector(ScalableDetector):
     def side(self) -> int:  # type: ignore[override]
         return DETR_INPUT.short_side
 
+    @property
+    def is_on_cpu(self) -> bool:
+        return self._device.type == "cpu"
+
     @cached_property
     def _network(self) -> DetrNetwork:
         from transformers import DetrForObjectDetection
 
         loaded = load_weights(DetrForObjectDetection, self.name, self._device)
         network = DetrNetwork(loaded.to(memory_format=torch.channels_last))
-        if self._device.type == "cpu":
+        if self.is_on_cpu:
             network.use_int8(self.name, self.fingerprint)
         return network
 
@@ -82,16 +83,15 @@ class DetrDetector(ScalableDetector):
         return self.propose_many([image])[0]
 
     def propose_many(self, images: Sequence[Image.Image]) -> list[Proposals]:
-        return self.propose_scaled(images, 1)
-
-    def propose_scaled(self, images: Sequence[Image.Image], scale: float) -> list[Proposals]:
         # Like shapes become neighbours, so that a batch needs little padding.
         order = sorted(range(len(images)), key=lambda at: images[at].width / images[at].height)
         with self._lock:
+            network = self._network
+        with self.batches.turn():
             found = self.batches.run_mixed(
                 [images[at] for at in order],
-                partial(detr_pixels, scale=scale),
-                partial(self._detect, self._network),
+                detr_pixels,
+                partial(self._detect, network),
             )
             by_place = dict(zip(order, found, strict=True))
             self.batch_size = self.batches.size  # less, once memory has run out
@@ -99,8 +99,8 @@ class DetrDetector(ScalableDetector):
 
     def _detect(self, network: DetrNetwork, batch: list[Tensor]) -> list[Proposals]:
         queries = network.queries(batch)
-        if (shape := batch[0].shape) not in self._shapes:
-            self._shapes.append(shape)
+        if network.convolves_in_torch and batch[0].shape != self._last_shape:
+            self._last_shape = batch[0].shape
             return_freed_memory()
         boxes = corners_of(network.model.bbox_predictor(queries).float().sigmoid())
         objectness, probabilities = softmax_scores(network.model.class_labels_classifier(queries))
@@ -108,9 +108,9 @@ class DetrDetector(ScalableDetector):
         return [Proposals(*of_one) for of_one in zip(*parts, strict=True)]
 
 
-def detr_pixels(image: Image.Image, scale: float = 1) -> Tensor:
+def detr_pixels(image: Image.Image) -> Tensor:
     """Return an image as DETR is given it, with the shape (1, 3, height, width)."""
-    scale *= min(DETR_INPUT.short_side / min(image.size), DETR_INPUT.long_side / max(image.size))
+    scale = min(DETR_INPUT.short_side / min(image.size), DETR_INPUT.long_side / max(image.size))
     width = max(_MIN_SIDE, round(image.width * scale))
     height = max(_MIN_SIDE, round(image.height * scale))
     return pixel_tensor(image, (width, height), IMAGENET.mean, IMAGENET.std)

@@ -26,6 +26,10 @@ class DetrNetwork:
         self._resnet: Runner = self._resnet_in_torch
         self._transformer: Runner | None = None
 
+    @property
+    def convolves_in_torch(self) -> bool:
+        return self._resnet == self._resnet_in_torch
+
     def use_int8(self, name: str, fingerprint: str) -> None:
         cpu = torch.device("cpu")
 

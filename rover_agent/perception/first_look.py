@@ -13,7 +13,7 @@ from PIL import Image
 
 from rover_agent.evidence import Box
 from rover_agent.perception.blas import single_threaded_numpy
-from rover_agent.perception.calls import ScalableDetector, ScalableEncoder, encoded, proposed
+from rover_agent.perception.calls import BuiltInDetector, BuiltInEncoder, encoded
 from rover_agent.perception.labelling import scene_percept
 from rover_agent.perception.percepts import Percept
 from rover_agent.perception.proposing import (
@@ -28,6 +28,7 @@ from rover_agent.perception.regions import Regions, region_batches
 from rover_agent.perception.tiling import (
     Window,
     cropped,
+    is_panorama,
     paying_tiles,
     tiles,
     to_fractions,
@@ -44,14 +45,12 @@ _USUAL_SIDE = 384
 
 @dataclass(frozen=True)
 class ViewScales:
-    """The share of its usual side at which a model sees a view. Tuned with benchmarks/speed.py."""
+    """The share of its usual side at which the encoder sees. Tuned with benchmarks/speed.py."""
 
-    # The encoder's one pass in a glance.
     glance: float = 0.58
-    # The encoder's pass over a photo whose small things are left to its tiles.
-    tiled_whole: float = 0.75
-    tile_encoder: float = 0.83
-    tile_detector: float = 0.87
+    # A photo with this many tiles is crowded, and they would take too long at the usual side.
+    crowded_from: int = 3
+    crowded_tile: float = 0.75
 
 
 VIEW_SCALES = ViewScales()
@@ -98,39 +97,43 @@ class FirstLook:
     def needed_side(self, size: tuple[int, int], *, tiling: bool, glance: bool) -> int:
         """Return how short a photo's shorter side may be made, and still fill the models."""
         encoder = self.perceiver.encoder
-        is_known = isinstance(encoder, ScalableEncoder)
-        encoder_side = encoder.side if isinstance(encoder, ScalableEncoder) else _USUAL_SIDE
+        is_built_in = isinstance(encoder, BuiltInEncoder)
+        encoder_side = encoder.side if isinstance(encoder, BuiltInEncoder) else _USUAL_SIDE
         if glance:
-            return round(encoder_side * VIEW_SCALES.glance) if is_known else encoder_side
+            return round(encoder_side * VIEW_SCALES.glance) if is_built_in else encoder_side
         detector = self.perceiver.detector
-        if not is_known or not isinstance(detector, ScalableDetector):
+        if not is_built_in or not isinstance(detector, BuiltInDetector):
             return min(size)  # a user's model may want every pixel
-        needed = max(encoder_side, detector.side)
-        for left, top, right, bottom in tiles(*size) if tiling else ():
-            zoom = min(size) / min(right - left, bottom - top)
-            in_tile = max(
-                encoder_side * VIEW_SCALES.tile_encoder, detector.side * VIEW_SCALES.tile_detector
-            )
-            needed = max(needed, round(zoom * in_tile))
-        return needed
+        windows = tiles(*size) if tiling else []
+        left, top, right, bottom = windows[0] if windows else whole_window(size)
+        zoom = min(size) / min(right - left, bottom - top)
+        return round(zoom * max(encoder_side, detector.side))
+
+    def lane_count(self, *, glance: bool) -> int:
+        """Return how many threads may each take a photo through all the stages."""
+        perceiver = self.perceiver
+        models = [perceiver.encoder] if glance else [perceiver.encoder, perceiver.detector]
+        known = (BuiltInEncoder, BuiltInDetector)
+        if not all(isinstance(model, known) and model.is_on_cpu for model in models):
+            return 1
+        from rover_agent.perception.lanes import lane_count
+
+        return lane_count(glance=glance)
 
     @single_threaded_numpy()
     def detect(self, jobs: Sequence[Job]) -> list[Views]:
         """Ask the detector about each whole photo, and then about the tiles that this calls for."""
         wholes = [View(job, whole_window(job.size), job.image) for job in jobs]
-        self._propose([whole for whole in wholes if not whole.job.glance], scale=1)
+        self._propose([whole for whole in wholes if not whole.job.glance])
         photos = [[whole, *_tiles_of(whole)] for whole in wholes]
-        self._propose([tile for views in photos for tile in views[1:]], VIEW_SCALES.tile_detector)
-        for whole, *tiled in photos:
-            if whole.job.glance:
-                whole.encoder_scale = VIEW_SCALES.glance
-            elif len(tiled) > 1 and not whole.job.boxes:
-                whole.encoder_scale = VIEW_SCALES.tiled_whole
+        self._propose([tile for views in photos for tile in views[1:]])
+        for views in photos:
+            _set_scales(views)
         return photos
 
-    def _propose(self, views: Sequence[View], scale: float) -> None:
+    def _propose(self, views: Sequence[View]) -> None:
         if views:  # a glance must not even open the detector
-            found = proposed(self.perceiver.detector, [view.picture for view in views], scale)
+            found = self.perceiver.propose_many([view.picture for view in views])
             for view, proposals in zip(views, found, strict=True):
                 view.proposals = proposals
 
@@ -138,8 +141,8 @@ class FirstLook:
     def encode(self, photos: list[Views]) -> list[Views]:
         """Give each view its patch grid."""
         encoder = self.perceiver.encoder
-        is_scalable = isinstance(encoder, ScalableEncoder)
-        by_scale = _grouped(photos, lambda view: view.encoder_scale if is_scalable else 1)
+        is_built_in = isinstance(encoder, BuiltInEncoder)
+        by_scale = _grouped(photos, lambda view: view.encoder_scale if is_built_in else 1)
         for scale, views in by_scale.items():
             grids = encoded(encoder, [view.picture for view in views], scale)
             for view, grid in zip(views, grids, strict=True):
@@ -196,9 +199,19 @@ def _tiles_of(whole: View) -> list[View]:
     if job.glance or not job.tiling:
         return []
     return [
-        View(job, window, cropped(job.image, job.size, window), VIEW_SCALES.tile_encoder)
+        View(job, window, cropped(job.image, job.size, window))
         for window in paying_tiles(job.size, whole.proposals)
     ]
+
+
+def _set_scales(views: Views) -> None:
+    whole, *tiled = views
+    job = whole.job
+    if job.glance:
+        whole.encoder_scale = VIEW_SCALES.glance
+    elif len(tiled) >= VIEW_SCALES.crowded_from and not is_panorama(*job.size):
+        for tile in tiled:
+            tile.encoder_scale = VIEW_SCALES.crowded_tile
 
 
 def _grouped(photos: Iterable[Views], key: Callable[[View], float]) -> dict[float, list[View]]:

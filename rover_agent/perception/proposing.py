@@ -27,7 +27,7 @@ class ProposalSettings:
     # The most boxes traced in one view's patch grid.
     traced: int = 32
     # The most boxes of both kinds that a tile adds to its image.
-    per_tile: int = 32
+    per_tile: int = 48
     # The most boxes that a glance keeps.
     glimpsed: int = 8
     # Of two detected boxes that overlap by more than this, the less likely is dropped.

@@ -10,7 +10,7 @@ from PIL import Image
 
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats, Ints
-from rover_agent.perception.calls import ScalableEncoder
+from rover_agent.perception.calls import BuiltInEncoder
 from rover_agent.perception.hub import read_config
 from rover_agent.perception.protocols import PatchGrid
 from rover_agent.perception.siglip_text import NumpyTextTower, TextConfig
@@ -30,7 +30,7 @@ _MANY_PHRASES = 64
 TextTower = Callable[[Ints], Floats]
 
 
-class SiglipEncoder(ScalableEncoder):
+class SiglipEncoder(BuiltInEncoder):
     """Each tower loads on first use. A text query loads neither the image side nor torch."""
 
     def __init__(self, name: str, device: str | None = None) -> None:
@@ -70,6 +70,10 @@ class SiglipEncoder(ScalableEncoder):
     @batch_size.setter
     def batch_size(self, size: int) -> None:
         self.images.batches.size = size
+
+    @property
+    def is_on_cpu(self) -> bool:
+        return not _is_gpu(self._device)
 
     def encode(self, image: Image.Image) -> PatchGrid:
         return self.encode_many([image])[0]

@@ -16,6 +16,9 @@ from rover_agent.perception.runtime import to_numpy
 if TYPE_CHECKING:
     from transformers.models.siglip.modeling_siglip import SiglipMultiheadAttentionPoolingHead
 
+# From this many on, regions are read in int8 where that is used. It moves a cosine by 0.0001.
+_MANY_REGIONS = 8
+
 
 class PoolingHead:
     """The head in two halves: what is computed once for each patch, and once for each region."""
@@ -65,7 +68,9 @@ class SiglipGrids(GridBatch):
         attended = attention[..., None] * torch.unflatten(self.features, 2, by_head)
         pooled = torch.unflatten(cover @ attended.flatten(2), 2, by_head)
         pooled = pooled / (cover @ attention)[..., None]
-        return functional.normalize(self._head.projected(pooled.flatten(2)), dim=2)
+        is_few = weights.shape[1] < _MANY_REGIONS
+        project = self._head.projected if is_few else self._head.roughly_projected
+        return functional.normalize(project(pooled.flatten(2)), dim=2)
 
     def skim(self, weights: Tensor) -> Tensor:
         return functional.normalize(self._head.roughly_projected(weights @ self.features), dim=2)

@@ -91,6 +91,7 @@ class SiglipImages:
             side = self._side if scale == 1 else patch * round(scale * self._side / patch)
             # Any export is made now, outside the batches' inference mode.
             grids_of = partial(self._grids, self._tower, self._head)
+        with self.batches.turn():
             return list(self.batches.run(images, partial(_pixels, side), grids_of))
 
     def _grids(self, tower: Runner, head: PoolingHead, pixels: Tensor) -> list[SiglipGrid]:

@@ -44,7 +44,7 @@ class TileChoiceSettings:
     # A proposal is small if it covers less than this share of the photo.
     small_area: float = 0.01
     # The summed objectness of the small proposals that a tile must hold.
-    min_promise: float = 0.0
+    min_promise: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def tiles(width: int, height: int) -> list[Window]:
     layout = TILE_LAYOUT
     long = max(width, height)
     short = min(width, height)
-    if _is_panorama(width, height):
+    if is_panorama(width, height):
         tile_side = max(short, layout.panorama_tile_side)
         along = min(layout.panorama_tiles, round(long / tile_side))
         columns = along if width >= height else 1
@@ -85,7 +85,7 @@ def tiles(width: int, height: int) -> list[Window]:
 def paying_tiles(size: tuple[int, int], proposals: Proposals) -> list[Window]:
     """Return those `tiles` that are worth a look, by what the detector made of the whole photo."""
     windows = tiles(*size)
-    if not windows or _is_panorama(*size):  # the whole of a panorama is too squashed to tell
+    if not windows or is_panorama(*size):  # the whole of a panorama is too squashed to tell
         return windows
     is_small = areas(proposals.boxes) < TILE_CHOICE.small_area
     boxes = to_pixels(proposals.boxes[is_small], whole_window(size))
@@ -94,7 +94,8 @@ def paying_tiles(size: tuple[int, int], proposals: Proposals) -> list[Window]:
     return list(compress(windows, promise >= TILE_CHOICE.min_promise))
 
 
-def _is_panorama(width: int, height: int) -> bool:
+def is_panorama(width: int, height: int) -> bool:
+    """Return whether an image is tiled along its length."""
     long = max(width, height)
     is_long = long >= TILE_LAYOUT.panorama_side
     return is_long and long / min(width, height) >= TILE_LAYOUT.panorama_ratio

@@ -10,6 +10,7 @@ from rover_agent import RoverError, RoverTool, VisualMemory, load_image
 from rover_agent.graphs.demo import sample_photos
 from rover_agent.language.structure import Attribute
 from rover_agent.perception import hub, runtime, vocabulary
+from rover_agent.perception.first_look import Job
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.siglip import SiglipEncoder
 from rover_agent.perception.siglip_tokens import open_tokenizer
@@ -160,3 +161,34 @@ def test_the_wrong_kind_of_model_or_device_is_explained(tmp_path):
         VisualMemory(tmp_path, encoder=hub.DEFAULT_DETECTOR).find("cup")
     with pytest.raises(RoverError, match="not available"):
         VisualMemory(tmp_path, device="abacus").find("cup")
+
+
+def test_photos_of_mixed_shapes_share_a_batch(perceiver, monkeypatch):
+    images = [load_image(CAT), load_image(COFFEE).crop((100, 0, 450, 400))]
+    alone = [perceiver.perceive(image) for image in images]
+    monkeypatch.setattr(perceiver.detector.batches, "size", 2)
+    monkeypatch.setattr(perceiver.encoder.images.batches, "size", 2)
+    together = perceiver.first_look.percepts([Job(image, image.size) for image in images])
+    for own, shared in zip(alone, together, strict=True):
+        assert own[0].vector @ shared[0].vector > 0.9999
+        best = max(own[1:], key=lambda percept: percept.quality)
+        twin = max(shared[1:], key=lambda percept: overlap(percept.box, best.box))
+        assert overlap(twin.box, best.box) > 0.9
+        assert twin.label == best.label
+
+
+def test_glanced_photos_are_found_in_and_looked_at(tmp_path):
+    cat = load_image(CAT)
+    cats = [cat.crop((shift, 0, *cat.size)) for shift in range(10)]
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)  # so that two cores each take a photo
+    try:
+        with VisualMemory(tmp_path) as memory:
+            assert len(memory.remember([*cats, COFFEE], glance=True).added) == 11
+            (hit,) = memory.find("spoon", 1)
+            assert len(memory.glanced()) == 9
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+    assert hit.sure
+    assert overlap(hit.box, SPOON) > 0.9

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from rover_agent.perception.int8.graphs import Graph
 from rover_agent.perception.int8.linear import (
     Linear,
+    all_at_once,
+    fit,
     in_float,
-    in_int8,
     normalised,
     recording_inputs,
 )
@@ -80,8 +81,11 @@ def _fed_forward(
     graph: Graph, states: str, block: Any, samples: Mapping[nn.Module, Sequence[Tensor]]
 ) -> str:
     mlp = block.mlp
-    wide = graph.op("Relu", in_int8(graph, states, Linear.of(mlp.fc1), samples[mlp.fc1]))
-    update = in_int8(graph, wide, Linear.of(mlp.fc2), samples[mlp.fc2])
+    # Smoothing passes through a ReLU, but a rotation would not.
+    second = fit(Linear.of(mlp.fc2), samples[mlp.fc2], within=1)
+    first = fit(second.preparing(Linear.of(mlp.fc1)), samples[mlp.fc1], within=1)
+    wide = all_at_once(graph, graph.op("Mul", states, 1 / first.smoothing), first)
+    update = all_at_once(graph, graph.op("Relu", wide), second)
     return _updated(graph, states, update, block.final_layer_norm)
 
 

@@ -33,21 +33,28 @@ class Linear(NamedTuple):
     bias: Tensor
 
     @classmethod
-    def of(cls, *layers: nn.Linear) -> "Linear":
+    def of(cls, *layers: "nn.Linear | Linear") -> "Linear":
         """One layer that gives the outputs of all these, one after the other."""
         weights = [layer.weight for layer in layers]
         return cls(torch.cat(weights), torch.cat([layer.bias for layer in layers]))
 
 
-class _Fitted(NamedTuple):
-    """A layer in integers. Its inputs are first centred, divided by `smoothing`, and rotated."""
+class Fitted(NamedTuple):
+    """A layer in integers. Its inputs must first be centred, divided by `smoothing` and rotated."""
 
     centre: Tensor
     smoothing: Tensor
+    # Each group of as many channels as it has rows is multiplied by it.
+    rotation: Tensor
     # (inputs, outputs), with a scale for each output.
     integers: Tensor
     scales: Tensor
     bias: Tensor
+
+    def preparing(self, earlier: Linear) -> Linear:
+        """Return the layer before this one, changed to give its outputs smoothed and rotated."""
+        weight = _rotated_rows(earlier.weight.T / self.smoothing, self.rotation).T
+        return Linear(weight, _rotated_rows(earlier.bias / self.smoothing, self.rotation))
 
 
 @contextmanager
@@ -74,48 +81,57 @@ def in_float(graph: Graph, states: str, layer: Linear) -> str:
 
 def in_int8(graph: Graph, states: str, layer: Linear, samples: Sequence[Tensor]) -> str:
     """Add a layer on states (1, tokens, width). `samples` are inputs that it has been given."""
-    inputs = torch.cat(list(samples)).float()
-    fitted = _fitted(layer, inputs, centre=torch.zeros(inputs.shape[1]))
-    states = _rotated(graph, graph.op("Mul", states, 1 / fitted.smoothing), inputs.shape[1])
-    highest = graph.op("ReduceMax", states, _LAST_AXIS)
-    lowest = graph.op("ReduceMin", states, _LAST_AXIS)
-    peaks = graph.op("Max", highest, graph.op("Neg", lowest), _TINY)
-    levels = graph.op("QuantizeLinear", graph.op("Div", states, peaks), _STEP, _MIDDLE)
-    operands = (levels, fitted.integers, _STEP, fitted.scales, _MIDDLE)
-    product = graph.op("Mul", graph.op("MatMulIntegerToFloat", *operands), peaks)
-    return graph.op("Add", product, fitted.bias)
+    fitted = fit(layer, samples)
+    states = _rotated(graph, graph.op("Mul", states, 1 / fitted.smoothing), fitted)
+    return token_by_token(graph, states, fitted)
 
 
 def normalised_in_int8(
     graph: Graph, states: str, norm: nn.LayerNorm, layer: Linear, samples: Sequence[Tensor]
 ) -> str:
     """Add a norm and the layer after it. The norm leaves tokens alike, so they share a scale."""
-    inputs = torch.cat(list(samples)).float()
-    fitted = _fitted(layer, inputs, centre=inputs.mean(dim=0))
+    fitted = fit(layer, samples, centred=True)
     gain = norm.weight / fitted.smoothing
     shift = (norm.bias - fitted.centre) / fitted.smoothing
     states = graph.op("LayerNormalization", states, gain, shift, epsilon=norm.eps)
-    states = _rotated(graph, states, inputs.shape[1])
+    return all_at_once(graph, _rotated(graph, states, fitted), fitted)
+
+
+def token_by_token(graph: Graph, prepared: str, fitted: Fitted) -> str:
+    """Add a fitted layer that rounds each token of its input on a scale of its own."""
+    highest = graph.op("ReduceMax", prepared, _LAST_AXIS)
+    lowest = graph.op("ReduceMin", prepared, _LAST_AXIS)
+    peaks = graph.op("Max", highest, graph.op("Neg", lowest), _TINY)
+    levels = graph.op("QuantizeLinear", graph.op("Div", prepared, peaks), _STEP, _MIDDLE)
+    operands = (levels, fitted.integers, _STEP, fitted.scales, _MIDDLE)
+    product = graph.op("Mul", graph.op("MatMulIntegerToFloat", *operands), peaks)
+    return graph.op("Add", product, fitted.bias)
+
+
+def all_at_once(graph: Graph, prepared: str, fitted: Fitted) -> str:
+    """Add a fitted layer that rounds all of its input on one scale, which is quicker."""
     no_zero_point = ""
-    operands = (states, fitted.integers, fitted.scales, no_zero_point, fitted.bias)
+    operands = (prepared, fitted.integers, fitted.scales, no_zero_point, fitted.bias)
     return graph.op("DynamicQuantizeMatMul", *operands)
 
 
-def _fitted(layer: Linear, inputs: Tensor, centre: Tensor) -> _Fitted:
-    centred = inputs - centre
-    smoothing = _channel_smoothing(centred, layer.weight)
-    rotation = _rotation(len(centre))
-
-    def rotated(rows: Tensor) -> Tensor:
-        return (rows.reshape(-1, len(rotation)) @ rotation).reshape(rows.shape)
-
-    weight = rotated(layer.weight * smoothing)
-    prepared = rotated(centred / smoothing)
+def fit(
+    layer: Linear, samples: Sequence[Tensor], *, centred: bool = False, within: int | None = None
+) -> Fitted:
+    """Round a layer to suit sample inputs. Channels are mixed only `within` runs of so many."""
+    inputs = torch.cat(list(samples)).float()
+    width = inputs.shape[1]
+    centre = inputs.mean(dim=0) if centred else torch.zeros(width)
+    inputs -= centre
+    smoothing = _channel_smoothing(inputs, layer.weight)
+    rotation = _rotation(within or width)
+    weight = _rotated_rows(layer.weight * smoothing, rotation)
+    prepared = _rotated_rows(inputs / smoothing, rotation)
     integers, scales = quantised(weight, prepared)
     # The bias also takes up what rounding shifts on average.
     drift = (weight - integers * scales[:, None]) @ prepared.mean(dim=0)
     bias = layer.bias + layer.weight @ centre + drift
-    return _Fitted(centre, smoothing, integers.T.contiguous(), scales, bias)
+    return Fitted(centre, smoothing, rotation, integers.T.contiguous(), scales, bias)
 
 
 def _channel_smoothing(inputs: Tensor, weight: Tensor) -> Tensor:
@@ -134,7 +150,11 @@ def _rotation(width: int) -> Tensor:
     return torch.tensor(hadamard(size) / size**0.5, dtype=torch.float32)
 
 
-def _rotated(graph: Graph, states: str, width: int) -> str:
-    rotation = _rotation(width)
-    groups = graph.op("Reshape", states, np.array([-1, len(rotation)]))
-    return graph.op("Reshape", graph.op("MatMul", groups, rotation), np.array([1, -1, width]))
+def _rotated_rows(rows: Tensor, rotation: Tensor) -> Tensor:
+    return (rows.reshape(-1, len(rotation)) @ rotation).reshape(rows.shape)
+
+
+def _rotated(graph: Graph, states: str, fitted: Fitted) -> str:
+    groups = graph.op("Reshape", states, np.array([-1, len(fitted.rotation)]))
+    mixed = graph.op("MatMul", groups, fitted.rotation)
+    return graph.op("Reshape", mixed, np.array([1, -1, len(fitted.centre)]))

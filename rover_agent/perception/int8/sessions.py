@@ -4,13 +4,14 @@ import hashlib
 import json
 import logging
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import torch
 from PIL import Image
@@ -21,6 +22,9 @@ from rover_agent.files import replace_atomically
 from rover_agent.perception.hub import cache_folder
 from rover_agent.perception.int8.hardware import cpu_kind
 from rover_agent.perception.runtime import pick_device
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 # Raised whenever the graphs change, so that old exports are not used.
 _RECIPE = 4
@@ -91,7 +95,7 @@ def int8_runner(layers: Exportable, device: torch.device) -> Runner | None:
     try:
         path = record_of(layers.fingerprint)
         graph, record = _kept_export(path) or _new_export(layers, path)
-        return _session(graph) if is_used(record) else None
+        return _Sessions(graph) if is_used(record) else None
     except Exception as fault:  # noqa: BLE001 (ONNX Runtime's errors have no common base)
         _log.warning("%s runs in torch, since int8 failed: %s", layers.name, fault)
         return None
@@ -138,7 +142,7 @@ def _new_export(layers: Exportable, path: Path) -> tuple[bytes, ExportRecord]:
     with torch.no_grad():
         *fitted, held_out = [layers.sample(photo) for photo in _sample_photos()]
         graph = layers.export(fitted)
-        int8_output, int8_seconds = _timed(_session(graph), held_out)
+        int8_output, int8_seconds = _timed(_Sessions(graph), held_out)
         torch_output, torch_seconds = _timed(layers.in_torch, held_out)
     record = ExportRecord(
         name=layers.name,
@@ -165,31 +169,44 @@ def _agreement(approximate: Tensor, exact: Tensor) -> float:
     return float(torch.cosine_similarity(approximate, exact, dim=0))
 
 
-def _session(graph: bytes) -> Runner:
+class _Sessions:
+    """Runs a graph on as many threads as torch would use. Each number needs its own session."""
+
+    def __init__(self, graph: bytes) -> None:
+        self._graph = graph
+        self._lock = threading.Lock()
+        self._by_threads: dict[int, InferenceSession] = {}
+        self._session()  # a graph that cannot be run fails now
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        session = self._session()
+        names = [one.name for one in session.get_inputs()]
+        outputs = []
+        # A graph takes one image. An input that all images share is given once.
+        for image in range(len(inputs[0])):
+            arrays = [tensor[image % len(tensor)][None].contiguous().numpy() for tensor in inputs]
+            outputs += session.run(None, dict(zip(names, arrays, strict=True)))
+        return torch.cat([torch.from_numpy(output) for output in outputs])
+
+    def _session(self) -> "InferenceSession":
+        threads = torch.get_num_threads()
+        with self._lock:
+            if threads not in self._by_threads:
+                self._by_threads[threads] = _opened(self._graph, threads)
+            return self._by_threads[threads]
+
+
+def _opened(graph: bytes, threads: int) -> "InferenceSession":
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
+    options.intra_op_num_threads = threads
     options.log_severity_level = _ERRORS_ONLY
     # Spinning would take the cores from torch, and a plan for each image size would pile up.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.enable_mem_pattern = False
-    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    names = [one.name for one in session.get_inputs()]
-
-    def run_one(inputs: Inputs) -> Tensor:
-        arrays = [tensor[None].contiguous().numpy() for tensor in inputs]
-        (output,) = session.run(None, dict(zip(names, arrays, strict=True)))
-        return torch.from_numpy(output)
-
-    def run(*inputs: Tensor) -> Tensor:
-        # A graph takes one image. An input that all images share is given once.
-        images = len(inputs[0])
-        expanded = [tensor.expand(images, *tensor.shape[1:]) for tensor in inputs]
-        return torch.cat([run_one(of_one) for of_one in zip(*expanded, strict=True)])
-
-    return run
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 def _sample_photos() -> list[Image.Image]:

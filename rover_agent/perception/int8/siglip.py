@@ -15,11 +15,13 @@ from transformers.models.siglip.modeling_siglip import (
 from rover_agent.perception.int8.graphs import Graph
 from rover_agent.perception.int8.linear import (
     Linear,
+    fit,
     in_float,
     in_int8,
     normalised,
     normalised_in_int8,
     recording_inputs,
+    token_by_token,
 )
 
 # After this share of the depth, a block's last layer stays in float. Those layers turn a few
@@ -81,11 +83,14 @@ def _layers_of(mlp: SiglipMLP) -> tuple[nn.Linear, nn.Linear]:
 
 def _with_attention(graph: Graph, states: str, block: SiglipEncoderLayer, samples: _Samples) -> str:
     attention = block.self_attn
-    joined = Linear.of(attention.q_proj, attention.k_proj, attention.v_proj)
+    # Attention only averages each head's values, so they can be prepared for the last layer.
+    output = attention.out_proj
+    last = fit(Linear.of(output), samples[output], within=attention.head_dim)
+    values = last.preparing(Linear.of(attention.v_proj))
+    joined = Linear.of(attention.q_proj, attention.k_proj, values)
     parts = normalised_in_int8(graph, states, block.layer_norm1, joined, samples[attention.q_proj])
     mixed = graph.op("MultiHeadAttention", *graph.split(parts, 3), num_heads=attention.num_heads)
-    update = in_int8(graph, mixed, Linear.of(attention.out_proj), samples[attention.out_proj])
-    return graph.op("Add", states, update)
+    return graph.op("Add", states, token_by_token(graph, mixed, last))
 
 
 def _with_mlp(
