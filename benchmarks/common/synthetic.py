@@ -18,6 +18,7 @@ from skimage import data
 
 from rover_agent import load_image
 from rover_agent.geometry import unit
+from rover_agent.perception.first_look import perceive
 from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.store import tables
@@ -52,7 +53,7 @@ def sample_photos() -> list[Image.Image]:
 
 def write_real_vectors(file: Path, seed: int) -> None:
     perceiver = Perceiver(DEFAULT_ENCODER, DEFAULT_DETECTOR)
-    percepts = [found for photo in sample_photos() for found in perceiver.perceive(photo)]
+    percepts = [found for photo in sample_photos() for found in perceive(perceiver, photo)]
     queries = [
         *PHRASES,
         *np.random.default_rng(seed).choice(perceiver.names, len(PHRASES), replace=False),

@@ -20,6 +20,7 @@ from rover_agent.memory.committing import Committer
 from rover_agent.memory.photo_batch import STAGES, PhotoBatch
 from rover_agent.memory.photos import Photo, PhotoReader
 from rover_agent.memory.pipeline import in_lanes, pipelined, through
+from rover_agent.perception.first_look import FirstLook
 from rover_agent.search.backend import Backend
 from rover_agent.store.records import kept_metadata
 from rover_agent.video.footage import FootageIngest, open_footage
@@ -159,7 +160,7 @@ class Ingest:
         """Lanes take a second to set up, which a few photos would not repay."""
         if self._photo_count < _PHOTOS_BEFORE_LANES or tally.left < _LEFT_FOR_LANES:
             return 1
-        return self.backend.perceiver.first_look.lane_count(glance=self.options.glance)
+        return FirstLook(self.backend.perceiver).lane_count(glance=self.options.glance)
 
     def _read_ahead(self, items: Iterator[Found]) -> Generator[_Batch, None, None]:
         """The next batch is decoded while the models work."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rover_agent.memory.photos import Done, Photo
-from rover_agent.perception.first_look import Views
+from rover_agent.perception.first_look import FirstLook, Views
 from rover_agent.search.backend import Backend
 
 
@@ -23,15 +23,15 @@ class PhotoBatch:
         self._copies = [self._from_copy(photo) for photo in self._photos]
         pairs = zip(self._photos, self._copies, strict=True)
         if jobs := [photo.job for photo, copy in pairs if copy is None]:
-            self._views = self._backend.perceiver.first_look.detect(jobs)
+            self._views = FirstLook(self._backend.perceiver).detect(jobs)
 
     def encode(self) -> None:
         if self._views:
-            self._backend.perceiver.first_look.encode(self._views)
+            FirstLook(self._backend.perceiver).encode(self._views)
 
     def read(self) -> None:
         perceiver = self._backend.perceiver
-        found = iter(perceiver.first_look.read(self._views) if self._views else ())
+        found = iter(FirstLook(perceiver).read(self._views) if self._views else ())
         pairs = zip(self._photos, self._copies, strict=True)
         self.done = [copy or photo.done(perceiver, next(found)) for photo, copy in pairs]
         self._views = []

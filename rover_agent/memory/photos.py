@@ -10,7 +10,7 @@ from rover_agent.media.access import file_state
 from rover_agent.media.capture import capture_of
 from rover_agent.media.decode import PREVIEW_SIDE, decode_reduced, preview_of
 from rover_agent.media.sources import Source
-from rover_agent.perception.first_look import Job
+from rover_agent.perception.first_look import FirstLook, Job
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import Percept
 from rover_agent.store.records import Perceived, SourceRecord
@@ -83,12 +83,12 @@ class PhotoReader:
 
     def _needed_side(self, size: tuple[int, int]) -> int:
         for_preview = 0 if self.glance else _LEAST_PREVIEW_SHARE * PREVIEW_SIDE
-        first_look = self.perceiver.first_look
+        first_look = FirstLook(self.perceiver)
         for_models = first_look.needed_side(size, tiling=self.tiling, glance=self.glance)
         return max(for_models, round(for_preview * min(size) / max(size)))
 
 
 def perceived(perceiver: Perceiver, photos: Sequence[Photo]) -> list[Done]:
     """Run the models on photos, all at once."""
-    found = perceiver.first_look.percepts([photo.job for photo in photos]) if photos else []
+    found = FirstLook(perceiver).percepts([photo.job for photo in photos]) if photos else []
     return [photo.done(perceiver, percepts) for photo, percepts in zip(photos, found, strict=True)]

@@ -15,6 +15,7 @@ from rover_agent.evidence import Box
 from rover_agent.perception.blas import single_threaded_numpy
 from rover_agent.perception.calls import BuiltInDetector, BuiltInEncoder, encoded
 from rover_agent.perception.labelling import scene_percept
+from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import Percept
 from rover_agent.perception.proposing import (
     PROPOSING,
@@ -36,7 +37,6 @@ from rover_agent.perception.tiling import (
 )
 
 if TYPE_CHECKING:
-    from rover_agent.perception.perceiver import Perceiver
     from rover_agent.perception.region_batch import RegionBatch
 
 # What a glance gives an encoder whose own side is not known.
@@ -88,7 +88,7 @@ Views = list[View]
 
 @dataclass(frozen=True)
 class FirstLook:
-    perceiver: "Perceiver"
+    perceiver: Perceiver
 
     def percepts(self, jobs: Sequence[Job]) -> list[list[Percept]]:
         """Return each photo's whole scene, then its job's boxes, then the objects found in it."""
@@ -192,6 +192,11 @@ class FirstLook:
         certain = np.ones(len(fractions), np.float32)
         given = ReadBoxes(fractions, regions.read(fractions), certain, probabilities=None)
         return self.perceiver.described(regions, whole.window, given)
+
+
+def perceive(perceiver: Perceiver, image: Image.Image, *, tiling: bool = True) -> list[Percept]:
+    """Return one image's whole scene, and then the objects found in it."""
+    return FirstLook(perceiver).percepts([Job(image, image.size, tiling=tiling)])[0]
 
 
 def _tiles_of(whole: View) -> list[View]:

@@ -13,7 +13,6 @@ from rover_agent.geometry import Floats, inside
 from rover_agent.perception.adapters import as_detector, as_encoder
 from rover_agent.perception.blas import single_threaded_numpy
 from rover_agent.perception.calls import encoded, proposed
-from rover_agent.perception.first_look import FirstLook, Job
 from rover_agent.perception.hub import DEFAULT_BACKBONE, DEFAULT_SEGMENTER
 from rover_agent.perception.labelling import Labeller
 from rover_agent.perception.percepts import LOGIT_SCALE, Percept
@@ -185,17 +184,6 @@ class Perceiver:
                 is_scene = (corners == whole).all(axis=1)
                 vectors[is_scene] = regions.read_scene()
         return vectors
-
-    def perceive(
-        self, image: Image.Image, boxes: Sequence[Box] = (), tiling: bool = True
-    ) -> list[Percept]:
-        """Return the whole scene, then the caller's `boxes`, then the objects that were found."""
-        return self.first_look.percepts([Job(image, image.size, boxes, tiling)])[0]
-
-    @property
-    def first_look(self) -> FirstLook:
-        """What perceives several photos at once, in stages."""
-        return FirstLook(self)
 
     def objects_in(self, view: ImageView) -> list[Percept]:
         """Return the objects that the two models find in one view."""

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from rover_agent import Detector, Encoder, Proposals, RoverError, VisualMemory
+from rover_agent.perception.first_look import perceive
 from rover_agent.perception.perceiver import Perceiver
 from tests.fakes import LEFT, BlobDetector, ColourEncoder, picture
 from tests.helpers import run_python
@@ -131,9 +132,9 @@ def test_a_model_gets_the_batches_it_asks_for(tmp_path, encoder_class, detector_
 @pytest.mark.parametrize(("encoder_class", "detector_class"), PAIRS)
 def test_a_model_can_be_sent_to_a_worker(encoder_class, detector_class):
     here = Perceiver(encoder_class(), detector_class())
-    expected = [percept.box for percept in here.perceive(PHOTOS[0])]
+    expected = [percept.box for percept in perceive(here, PHOTOS[0])]
     there = Perceiver(*pickle.loads(pickle.dumps(here.recipe)))
-    assert [percept.box for percept in there.perceive(PHOTOS[0])] == expected
+    assert [percept.box for percept in perceive(there, PHOTOS[0])] == expected
 
 
 @pytest.mark.parametrize("encoder_class", [BareEncoder, DeclaredEncoder])

@@ -10,7 +10,7 @@ from rover_agent import RoverError, RoverTool, VisualMemory, load_image
 from rover_agent.graphs.demo import sample_photos
 from rover_agent.language.structure import Attribute
 from rover_agent.perception import hub, runtime, vocabulary
-from rover_agent.perception.first_look import Job
+from rover_agent.perception.first_look import FirstLook, Job, perceive
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.siglip import SiglipEncoder
 from rover_agent.perception.siglip_tokens import open_tokenizer
@@ -165,10 +165,10 @@ def test_the_wrong_kind_of_model_or_device_is_explained(tmp_path):
 
 def test_photos_of_mixed_shapes_share_a_batch(perceiver, monkeypatch):
     images = [load_image(CAT), load_image(COFFEE).crop((100, 0, 450, 400))]
-    alone = [perceiver.perceive(image) for image in images]
+    alone = [perceive(perceiver, image) for image in images]
     monkeypatch.setattr(perceiver.detector.batches, "size", 2)
     monkeypatch.setattr(perceiver.encoder.images.batches, "size", 2)
-    together = perceiver.first_look.percepts([Job(image, image.size) for image in images])
+    together = FirstLook(perceiver).percepts([Job(image, image.size) for image in images])
     for own, shared in zip(alone, together, strict=True):
         assert own[0].vector @ shared[0].vector > 0.9999
         best = max(own[1:], key=lambda percept: percept.quality)

@@ -9,6 +9,7 @@ import numpy as np
 from rover_agent.evidence import HeldOut
 from rover_agent.geometry import Floats, Mask, inside, iou
 from rover_agent.perception.few_shot.views import MarkedPicture, chosen_whole
+from rover_agent.perception.first_look import perceive
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.search.merging import MERGING, Hit, merge_duplicates
 from rover_agent.search.queries import TextQuery
@@ -123,7 +124,7 @@ def _by_head(picture: MarkedPicture, found: "Detections") -> _Trial:
 
 def _by_name(picture: MarkedPicture, query: TextQuery, perceiver: Perceiver) -> _Trial:
     classes = tuple(perceiver.detector.classes)
-    percepts = perceiver.perceive(picture.image, tiling=False)
+    percepts = perceive(perceiver, picture.image, tiling=False)
     objects = [StoredObject.unstored(row, one, classes) for row, one in enumerate(percepts)]
     hits = merge_duplicates(list(map(Hit, objects, query.scores(objects))), wholes_win=True)
     boxes = np.array([hit.found.percept.box for hit in hits], np.float32)
