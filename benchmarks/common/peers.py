@@ -78,15 +78,17 @@ class WholeImage:
         batch = [pixel_tensor(one, (_SIDE, _SIDE), [0.5] * 3, [0.5] * 3) for one in pictures]
         return torch.cat(batch).to(self._device)
 
-    def _decoded(self, path: str) -> Image.Image:
+    def decoded(self, path: str) -> Image.Image:
         return load_image(path)
 
     def _boxes(self, image: Image.Image) -> list[Box]:
         return [Box(0, 0, *image.size)]
 
-    @torch.inference_mode()
     def remember(self, path: str) -> None:
-        image = self._decoded(path)
+        self.add(path, self.decoded(path))
+
+    @torch.inference_mode()
+    def add(self, path: str, image: Image.Image) -> None:
         boxes = self._boxes(image)
         if not boxes:
             return
@@ -104,7 +106,7 @@ class WholeImage:
 class DraftedWholeImage(WholeImage):
     """`WholeImage` for large JPEGs, which it decodes at an eighth of their size."""
 
-    def _decoded(self, path: str) -> Image.Image:
+    def decoded(self, path: str) -> Image.Image:
         with Image.open(path) as image:
             image.draft("RGB", (_SIDE, _SIDE))
             return image.convert("RGB")

@@ -4,6 +4,7 @@ import logging
 import shutil
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -19,7 +20,7 @@ from rover_agent import VisualMemory
 from rover_agent.memory.photo_batch import PhotoBatch
 from rover_agent.memory.photos import Done, Photo
 
-_TIMED = 24
+_TIMED = 48
 _TIMED_EARLIER = 8
 _ROUNDS = 3
 
@@ -30,10 +31,16 @@ def _glance_seconds(photos: list[str]) -> float:
 
 
 def _peer_seconds(peer: DraftedWholeImage, photos: list[str]) -> float:
-    start = time.perf_counter()
-    for photo in photos:
-        peer.remember(photo)
-    return (time.perf_counter() - start) / len(photos)
+    """The better of decoding in turn, and decoding ahead in a thread."""
+    seconds = []
+    for is_ahead in (False, True):
+        start = time.perf_counter()
+        with ThreadPoolExecutor(1) as pool:
+            images = (pool.map if is_ahead else map)(peer.decoded, photos)
+            for photo, image in zip(photos, images, strict=True):
+                peer.add(photo, image)
+        seconds.append((time.perf_counter() - start) / len(photos))
+    return min(seconds)
 
 
 def speed(photos: list[str], earlier: Code) -> dict[str, Any]:
@@ -77,9 +84,13 @@ def accuracy(scenes: Scenes, folder: Path) -> dict[str, Any]:
                     with VisualMemory(copy) as memory:
                         from_glances[name] = _hits(memory, name)
                         looks.append(len(scenes.images) - len(memory.glanced()))
+            with VisualMemory(folder / "glanced") as deepened:
+                deepened.remember(scenes.images)
+                from_deepened = {name: _hits(deepened, name) for name in scenes.classes}
     return {
         "full": search_figures(from_full, scenes),
         "glanced": search_figures(from_glances, scenes),
+        "glanced_then_looked_at": search_figures(from_deepened, scenes),
         "photos": len(scenes.images),
         "most_looks": max(looks),
     }

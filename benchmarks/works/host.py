@@ -106,10 +106,12 @@ def measure(data: Path, folder: Path, earlier: Code) -> dict[str, Any]:
         memory.remember(paths[2:])
         total = time.process_time() - start
     torch.set_num_threads(threads)
+    resizing = _resizing_seconds(images[2:], encoder.side)
+    host = total - clock.spent.total()
     seconds = {
-        "host": total - clock.spent.total(),
+        "host": host,
+        "host_with_resizing_for_the_models": host + resizing,
         "tensor_operations_on_one_core": clock.spent["tensors"],
         "decoding": clock.spent["decoding"],
-        "resizing_for_the_models": _resizing_seconds(images[2:], encoder.side),
     }
     return {"milliseconds": {kind: 1000 * own / (_PHOTOS - 2) for kind, own in seconds.items()}}

@@ -13,7 +13,7 @@ from rover_agent.answering.citations import checked_answer
 from rover_agent.answering.computed import compute
 from rover_agent.answering.context import MAX_EVIDENCE, RetrievedContext, retrieve, things_in
 from rover_agent.answering.inquiry import Inquiry
-from rover_agent.answering.lookup import Lookup
+from rover_agent.answering.lookup import Lookup, Outcome
 from rover_agent.answering.plans import Plan
 from rover_agent.answering.rules import needs_computing, plan_for
 from rover_agent.answering.wording import not_seen
@@ -117,7 +117,11 @@ class Answerer:
 
 def _nothing_found(context: RetrievedContext) -> Answer:
     if context.unseen:
-        return not_seen(" or ".join(context.unseen), None, [], sure=False)
+        outcomes = [
+            Outcome(thing, [], [], is_settled=False, unexamined=context.unexamined)
+            for thing in context.unseen.values()
+        ]
+        return not_seen(" or ".join(context.unseen), None, outcomes, sure=False)
     text = "The question names nothing to look for. Name an object, or one to four images."
     return Answer(text=text, kind="computed")
 

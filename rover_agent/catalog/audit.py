@@ -84,7 +84,8 @@ def _frames_to_match(
     """One object of each frame that is worth a look. `progress` leads by what is read ahead."""
     for done, source in enumerate(sources, start=1):
         for objects in _objects_by_frame(session, source):
-            if thorough or _shows_a_trace(objects, candidates):
+            # A glance would miss a small logo.
+            if thorough or objects[0].is_glanced or _shows_a_trace(objects, candidates):
                 yield objects[0]
         if progress is not None:
             progress(done, len(sources), source)

@@ -90,7 +90,7 @@ def encode_together(
     crops = [EncodedCrop(picture, window, regions) for (picture, window), regions in encoded]
     if not detect or not crops:
         return crops
-    detected = zip(crops, perceiver.detector.propose_many(pictures), strict=True)
+    detected = zip(crops, perceiver.propose_many(pictures), strict=True)
     return [replace(crop, proposals=proposals) for crop, proposals in detected]
 
 

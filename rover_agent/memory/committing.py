@@ -49,16 +49,13 @@ class Committer:
                 space = self._backend.space()
                 with self._store.writing():
                     added = [write(space, photo) for photo in photos]
-                    # What a glance saw is too rough to be taken for a known thing.
-                    pairs = zip(photos, added, strict=True)
-                    looked = [ids for photo, ids in pairs if photo.work.detector is not None]
                     named = self._store.entities.names([self._namespace])
-                    for ids in looked:
+                    for ids in added:
                         Linker(self._backend, self._namespace, left_alone=named).recognise(ids)
                 break
             except Disconnected:
                 if attempt == _ATTEMPTS:
                     raise
-        for ids in looked if named else ():
+        for ids in added if named else ():
             self._recogniser.examine(ids)
         return [bool(ids) or attempt > 1 for ids in added]

@@ -45,6 +45,12 @@ def only_glanced(count: int) -> str:
     return f"{photos} only been glanced at, so things may have been missed."
 
 
+def warn_of_glanced(count: int) -> None:
+    """For an answer that is a plain list, and so has no other way to say what it may lack."""
+    if count:
+        logging.getLogger("rover_agent.glanced").warning("%s", only_glanced(count))
+
+
 @dataclass(frozen=True)
 class Glances:
     """Only photos of the caller's own namespace are looked at, since the result is stored."""
@@ -98,7 +104,7 @@ class Glances:
     ) -> list[str]:
         """The photos that this question has spent its budget on, until more are remembered."""
         question = repr((description, filters, like and like.probe.tolist()))
-        revision = str(self.backend.store.sources.last_id())
+        revision = str(self.backend.store.sources.last_id(self.namespace))
         return self.backend.derived.get(self.namespace, (__name__, question), revision, list)
 
     def _is_answered(

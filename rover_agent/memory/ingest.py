@@ -19,7 +19,7 @@ from rover_agent.media.sources import Source
 from rover_agent.memory.committing import Committer
 from rover_agent.memory.photo_batch import STAGES, PhotoBatch
 from rover_agent.memory.photos import Photo, PhotoReader
-from rover_agent.memory.pipeline import in_lanes, pipelined, through
+from rover_agent.memory.pipeline import Stages, in_lanes, pipelined, through
 from rover_agent.perception.first_look import FirstLook
 from rover_agent.search.backend import Backend
 from rover_agent.store.records import kept_metadata
@@ -151,16 +151,23 @@ class Ingest:
             for batch in batches:
                 yield through(stages, batch)
                 self._photo_count += len(batch.photos.done)
-                if self._batch_size > 1:
-                    yield from pipelined(batches, stages)
-                elif (lanes := self._lane_count(tally)) > 1:
-                    yield from in_lanes(batches, stages, lanes)
+                if self._photo_count:  # unchanged files must load no model
+                    yield from self._overlapped(batches, stages, tally)
 
-    def _lane_count(self, tally: _Tally) -> int:
-        """Lanes take a second to set up, which a few photos would not repay."""
-        if self._photo_count < _PHOTOS_BEFORE_LANES or tally.left < _LEFT_FOR_LANES:
-            return 1
-        return FirstLook(self.backend.perceiver).lane_count(glance=self.options.glance)
+    def _overlapped(
+        self, batches: Iterator[_Batch], stages: Stages[_Batch], tally: _Tally
+    ) -> Iterator[_Batch]:
+        """All the remaining batches, or none if overlapping them would not pay yet."""
+        first_look = FirstLook(self.backend.perceiver)
+        glance = self.options.glance
+        if not first_look.may_use_threads(glance=glance):
+            return
+        # Lanes take a second to set up, which a few photos would not repay.
+        are_many = self._photo_count >= _PHOTOS_BEFORE_LANES and tally.left >= _LEFT_FOR_LANES
+        if self._batch_size > 1:
+            yield from pipelined(batches, stages)
+        elif are_many and (lanes := first_look.lane_count(glance=glance)) > 1:
+            yield from in_lanes(batches, stages, lanes)
 
     def _read_ahead(self, items: Iterator[Found]) -> Generator[_Batch, None, None]:
         """The next batch is decoded while the models work."""

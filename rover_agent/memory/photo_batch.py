@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rover_agent.memory.photos import Done, Photo
-from rover_agent.perception.first_look import FirstLook, Views
+from rover_agent.perception.first_look import FirstLook, PhotoView
 from rover_agent.search.backend import Backend
 
 
@@ -15,7 +15,7 @@ class PhotoBatch:
         self._namespace = namespace
         self._photos = photos
         self._copies: list[Done | None] = []
-        self._views: list[Views] = []
+        self._views: list[list[PhotoView]] = []
         # In the order of the photos, after the last stage.
         self.done: list[Done] = []
 

@@ -13,6 +13,7 @@ from rover_agent.language.phrasing import unchecked_words
 from rover_agent.media.access import real_path
 from rover_agent.media.discovery import as_items
 from rover_agent.memory.arguments import Moment, checked_amount, checked_mapping, checked_text
+from rover_agent.memory.glances import warn_of_glanced
 from rover_agent.memory.looks import Look
 from rover_agent.memory.pictures import Gallery
 from rover_agent.memory.session import Session
@@ -93,7 +94,9 @@ class VideoMethods:
             return session.timeline(None, filters)
         description = session.description(query, attributes, relation, other, pick)
         look: Look | None = "close" if closely else None
-        return session.judged_timeline(description, filters, look).appearances
+        appearances = session.judged_timeline(description, filters, look).appearances
+        warn_of_glanced(session.glanced_count(filters))
+        return appearances
 
     def count(
         self,

@@ -1,6 +1,5 @@
 """The public face of the memory."""
 
-import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -33,7 +32,7 @@ from rover_agent.memory.arguments import (
 )
 from rover_agent.memory.examples import Example
 from rover_agent.memory.forgetting import forget_namespace, forget_thread
-from rover_agent.memory.glances import only_glanced
+from rover_agent.memory.glances import warn_of_glanced
 from rover_agent.memory.looks import Look
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
@@ -45,8 +44,6 @@ from rover_agent.search.matches import GLANCED
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.records import Filters
 from rover_agent.store.store import Store
-
-_log = logging.getLogger("rover_agent.glanced")
 
 
 class VisualMemory(VideoMethods, TeachingMethods):
@@ -179,7 +176,7 @@ class VisualMemory(VideoMethods, TeachingMethods):
             hits = Example.of_image(session, example, box).find(options, parts, look)
         else:
             hits = session.search(description, options, look).hits
-        _warn_of_glanced(session.glanced_count(filters))
+        warn_of_glanced(session.glanced_count(filters))
         return hits
 
     def ground(
@@ -202,7 +199,7 @@ class VisualMemory(VideoMethods, TeachingMethods):
         description = self._session.description(query, attributes, relation, other, pick)
         look: Look = "close" if closely else "quick"
         findings = self._session.ground(description, source, k, min_score, look)
-        _warn_of_glanced(findings.unexamined.get(GLANCED, 0))
+        warn_of_glanced(findings.unexamined.get(GLANCED, 0))
         return findings.hits
 
     def describe(self, source: ImageLike, *, closely: bool = False) -> list[Evidence]:
@@ -230,7 +227,7 @@ class VisualMemory(VideoMethods, TeachingMethods):
         metadata = {} if where is None else checked_mapping(where, "where")
         filters = replace(window, where=metadata)
         kinds = self._session.inventory(filters, distinct=distinct)
-        _warn_of_glanced(self._session.glanced_count(filters))
+        warn_of_glanced(self._session.glanced_count(filters))
         return kinds
 
     def compare(self, before: ImageLike, after: ImageLike) -> Comparison:
@@ -290,12 +287,6 @@ class VisualMemory(VideoMethods, TeachingMethods):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _warn_of_glanced(count: int) -> None:
-    """A list has no other way to say what it may lack."""
-    if count:
-        _log.warning("%s", only_glanced(count))
 
 
 def _checked_hits(evidence: object, use: str) -> list[Evidence]:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from rover_agent.errors import RoverError
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _GPU_BATCH = 16
@@ -97,9 +98,26 @@ class Batches:
                 return model([pixels.to(self._device, non_blocking=True) for pixels in batch])
         except torch.OutOfMemoryError:
             if len(batch) == 1:
-                raise RoverError(
-                    f"{self._device} has no memory left for even one image. Free some, or use "
-                    'device="cpu". What was remembered so far is kept.'
-                ) from None
+                raise _out_of_memory() from None
             self.size = len(batch) // 2
             return None
+
+
+def halving(work: Callable[[Sequence[Item]], None], items: Sequence[Item]) -> None:
+    """Work on all the items at once, or on each half if the device's memory runs out."""
+    try:
+        return work(items)
+    except torch.OutOfMemoryError:
+        if len(items) == 1:
+            raise _out_of_memory() from None
+    # Outside the handler, whose traceback holds the tensors.
+    middle = len(items) // 2
+    halving(work, items[:middle])
+    halving(work, items[middle:])
+
+
+def _out_of_memory() -> RoverError:
+    return RoverError(
+        "The device has no memory left for even one image. Free some, or use "
+        'device="cpu". What was remembered so far is kept.'
+    )

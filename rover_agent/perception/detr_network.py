@@ -72,7 +72,9 @@ class DetrNetwork:
 
     def _resnet_in_torch(self, pixels: Tensor) -> Tensor:
         resnet = self.model.model.backbone.model
-        feature_maps: list[Tensor] = resnet(pixels.contiguous(memory_format=torch.channels_last))
+        output = resnet(pixels.contiguous(memory_format=torch.channels_last))
+        # timm's backbones give a list, and transformers' own a mapping.
+        feature_maps: list[Tensor] = output["feature_maps"] if isinstance(output, dict) else output
         return feature_maps[-1]
 
     def _tokens(self, features: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Photos to their objects, in three stages: detecting, encoding and reading.
 
 Each stage takes a batch, and needs one model. So on a GPU the stages can work side by side.
+Between them a photo is a list of views: the whole, and then any tiles.
 """
 
 from collections import defaultdict
@@ -69,7 +70,7 @@ class Job(NamedTuple):
 
 
 @dataclass
-class View:
+class PhotoView:
     """A whole photo or one of its tiles. Each stage fills in its part."""
 
     job: Job
@@ -80,10 +81,6 @@ class View:
     grid: PatchGrid = field(init=False)
     scene: Percept = field(init=False)
     objects: list[Percept] = field(init=False)
-
-
-# A photo's whole view, and then any tiles.
-Views = list[View]
 
 
 @dataclass(frozen=True)
@@ -109,36 +106,53 @@ class FirstLook:
         zoom = min(size) / min(right - left, bottom - top)
         return round(zoom * max(encoder_side, detector.side))
 
+    def may_use_threads(self, *, glance: bool) -> bool:
+        """A user's model may count on being called from the thread that it was set up in."""
+        return bool(self._built_in(glance))
+
     def lane_count(self, *, glance: bool) -> int:
         """Return how many threads may each take a photo through all the stages."""
-        perceiver = self.perceiver
-        models = [perceiver.encoder] if glance else [perceiver.encoder, perceiver.detector]
-        known = (BuiltInEncoder, BuiltInDetector)
-        if not all(isinstance(model, known) and model.is_on_cpu for model in models):
-            return 1
         from rover_agent.perception.lanes import lane_count
 
-        return lane_count(glance=glance)
+        models = self._built_in(glance)
+        is_on_cpu = bool(models) and all(model.is_on_cpu for model in models)
+        return lane_count(glance=glance) if is_on_cpu else 1
+
+    def _built_in(self, glance: bool) -> list[BuiltInEncoder | BuiltInDetector]:
+        """The models that are needed, or none if one of them is a user's."""
+        perceiver = self.perceiver
+        needed = [perceiver.encoder] if glance else [perceiver.encoder, perceiver.detector]
+        known = [model for model in needed if isinstance(model, BuiltInEncoder | BuiltInDetector)]
+        return known if len(known) == len(needed) else []
 
     @single_threaded_numpy()
-    def detect(self, jobs: Sequence[Job]) -> list[Views]:
+    def detect(self, jobs: Sequence[Job]) -> list[list[PhotoView]]:
         """Ask the detector about each whole photo, and then about the tiles that this calls for."""
-        wholes = [View(job, whole_window(job.size), job.image) for job in jobs]
+        wholes = [PhotoView(job, whole_window(job.size), job.image) for job in jobs]
         self._propose([whole for whole in wholes if not whole.job.glance])
-        photos = [[whole, *_tiles_of(whole)] for whole in wholes]
+        photos = [[whole, *self._tiles_of(whole)] for whole in wholes]
         self._propose([tile for views in photos for tile in views[1:]])
         for views in photos:
             _set_scales(views)
         return photos
 
-    def _propose(self, views: Sequence[View]) -> None:
+    def _tiles_of(self, whole: PhotoView) -> list[PhotoView]:
+        job = whole.job
+        if job.glance or not job.tiling:
+            return []
+        # Another detector's scores may give no sign of what it nearly saw.
+        is_telling = isinstance(self.perceiver.detector, BuiltInDetector)
+        windows = paying_tiles(job.size, whole.proposals) if is_telling else tiles(*job.size)
+        return [PhotoView(job, window, cropped(job.image, job.size, window)) for window in windows]
+
+    def _propose(self, views: Sequence[PhotoView]) -> None:
         if views:  # a glance must not even open the detector
             found = self.perceiver.propose_many([view.picture for view in views])
             for view, proposals in zip(views, found, strict=True):
                 view.proposals = proposals
 
     @single_threaded_numpy()
-    def encode(self, photos: list[Views]) -> list[Views]:
+    def encode(self, photos: list[list[PhotoView]]) -> list[list[PhotoView]]:
         """Give each view its patch grid."""
         encoder = self.perceiver.encoder
         is_built_in = isinstance(encoder, BuiltInEncoder)
@@ -150,15 +164,23 @@ class FirstLook:
         return photos
 
     @single_threaded_numpy()
-    def read(self, photos: list[Views]) -> list[list[Percept]]:
+    def read(self, photos: list[list[PhotoView]]) -> list[list[Percept]]:
         """Find, read and label the objects in each view."""
         for views in _grouped(photos, lambda view: view.job.glance).values():
-            grids = [view.grid for view in views]
-            for places, batch in region_batches(grids, self.perceiver.name_vectors):
-                self._read_batch(batch, [views[place] for place in places])
+            self._read_views(views)
         return [self._joined(views) for views in photos]
 
-    def _read_batch(self, batch: "RegionBatch", views: Sequence[View]) -> None:
+    def _read_views(self, views: Sequence[PhotoView]) -> None:
+        from rover_agent.perception.batching import halving
+
+        def read(some: Sequence[PhotoView]) -> None:
+            grids = [view.grid for view in some]
+            for places, batch in region_batches(grids, self.perceiver.name_vectors):
+                self._read_batch(batch, [some[place] for place in places])
+
+        halving(read, views)
+
+    def _read_batch(self, batch: "RegionBatch", views: Sequence[PhotoView]) -> None:
         if views[0].job.glance:
             found = glimpse_objects(batch)
             classes: tuple[str, ...] = ()
@@ -176,7 +198,7 @@ class FirstLook:
             for view, vector, background in zip(views, scenes, backgrounds, strict=True):
                 view.scene = scene_percept(view.window, vector, background)
 
-    def _joined(self, views: Views) -> list[Percept]:
+    def _joined(self, views: list[PhotoView]) -> list[Percept]:
         whole, *tiled = views
         percepts = [whole.scene, *self._given(whole), *whole.objects]
         for tile in tiled:
@@ -184,7 +206,7 @@ class FirstLook:
             percepts += best_first[: PROPOSING.per_tile]
         return percepts
 
-    def _given(self, whole: View) -> list[Percept]:
+    def _given(self, whole: PhotoView) -> list[Percept]:
         if not whole.job.boxes:
             return []
         regions = Regions(whole.grid, self.perceiver.name_vectors)
@@ -199,17 +221,7 @@ def perceive(perceiver: Perceiver, image: Image.Image, *, tiling: bool = True) -
     return FirstLook(perceiver).percepts([Job(image, image.size, tiling=tiling)])[0]
 
 
-def _tiles_of(whole: View) -> list[View]:
-    job = whole.job
-    if job.glance or not job.tiling:
-        return []
-    return [
-        View(job, window, cropped(job.image, job.size, window))
-        for window in paying_tiles(job.size, whole.proposals)
-    ]
-
-
-def _set_scales(views: Views) -> None:
+def _set_scales(views: list[PhotoView]) -> None:
     whole, *tiled = views
     job = whole.job
     if job.glance:
@@ -219,7 +231,9 @@ def _set_scales(views: Views) -> None:
             tile.encoder_scale = VIEW_SCALES.crowded_tile
 
 
-def _grouped(photos: Iterable[Views], key: Callable[[View], float]) -> dict[float, list[View]]:
+def _grouped(
+    photos: Iterable[list[PhotoView]], key: Callable[[PhotoView], float]
+) -> dict[float, list[PhotoView]]:
     groups = defaultdict(list)
     for views in photos:
         for view in views:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Barrier
 
 import torch
 
 # Each lane holds a pass's activations. With more cores than this, they all share each photo.
 _MOST_LOOKING_LANES = 4
 _MOST_GLANCING_LANES = 16
+_PATIENCE_SECONDS = 60
 
 
 def lane_count(*, glance: bool) -> int:
@@ -23,14 +25,18 @@ def lane_count(*, glance: bool) -> int:
 def lanes(count: int) -> Iterator[ThreadPoolExecutor]:
     """A pool of threads in each of which the models use one core."""
     threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(count, initializer=_keep_to_one_core)
+    pool = ThreadPoolExecutor(count)
     try:
+        try:
+            list(pool.map(_keep_to_one_core, [Barrier(count)] * count))
+        finally:
+            torch.set_num_threads(threads)  # new threads start from the last value that was set
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)  # new threads start from the last value that was set
 
 
-def _keep_to_one_core() -> None:
+def _keep_to_one_core(others: Barrier) -> None:
     torch.get_num_threads()  # a thread's first use of torch would undo the setting
     torch.set_num_threads(1)
+    others.wait(_PATIENCE_SECONDS)  # so that each thread of the pool gets one such call

@@ -196,7 +196,7 @@ class Finder:
         if filters == Filters():
             return sum(counts.values())
         glanced = among_glanced(filters)
-        return sum(len(store.listing.overviews(name, glanced)) for name in counts if counts[name])
+        return sum(store.listing.count(name, glanced) for name in counts if counts[name])
 
     def _searcher(self, search: Search) -> DescriptionSearch:
         return DescriptionSearch(

@@ -22,13 +22,23 @@ _SOURCES_OF_OBJECTS = select(frames.c.source_id).select_from(placed_objects)
 class Listing(TableGroup):
     def overviews(self, namespace: str, filters: Filters) -> list[SourceOverview]:
         """The sources that the filters keep. One on objects keeps a source that has any such."""
-        query = _OVERVIEWS.where(seen_in(namespace), *_conditions(filters))
-        on_objects = replace(filters, sources=None, since=None, until=None, where={}, glanced=None)
         with self._database.reading():
-            if on_objects != Filters():
-                holders, values = filtered(_SOURCES_OF_OBJECTS, namespace, filters)
-                query = query.where(among(sources.c.id, self._column(holders.distinct(), **values)))
+            query = _OVERVIEWS.where(*self._kept(namespace, filters))
             return [SourceOverview(*row) for row in self._rows(query)]
+
+    def count(self, namespace: str, filters: Filters) -> int:
+        """How many `overviews` there are."""
+        query = select(func.count()).select_from(sources.outerjoin(recordings))
+        with self._database.reading():
+            return int(self._value(query.where(*self._kept(namespace, filters))))
+
+    def _kept(self, namespace: str, filters: Filters) -> list[ColumnElement[bool]]:
+        conditions = [seen_in(namespace), *_conditions(filters)]
+        on_objects = replace(filters, sources=None, since=None, until=None, where={}, glanced=None)
+        if on_objects != Filters():
+            holders, values = filtered(_SOURCES_OF_OBJECTS, namespace, filters)
+            conditions.append(among(sources.c.id, self._column(holders.distinct(), **values)))
+        return conditions
 
 
 def _conditions(filters: Filters) -> list[ColumnElement[bool]]:

@@ -71,9 +71,9 @@ class Sources(TableGroup):
         """How many photos have only been glanced at."""
         return int(self._kept_rows(_GLANCED_COUNT, namespace=namespace)[0][0])
 
-    def last_id(self) -> int:
-        """That of the newest source."""
-        return int(self._value(select(func.max(sources.c.id))) or 0)
+    def last_id(self, namespace: str) -> int:
+        """That of the namespace's newest source."""
+        return int(self._value(select(func.max(sources.c.id)).where(seen_in(namespace))) or 0)
 
     def files(
         self,

@@ -41,7 +41,7 @@ _MOST_CELLS = 64
 _LEAST_WEIGHT = 1e-3
 
 
-class Match(NamedTuple):
+class TemplateMatch(NamedTuple):
     """Where a box was found again."""
 
     box: Box
@@ -75,7 +75,7 @@ class Template:
         """How far it has moved, in units of its mean side."""
         return float(np.linalg.norm(self._shift) / self._side)
 
-    def follow(self, image: Image.Image, step: Floats) -> Match | None:
+    def follow(self, image: Image.Image, step: Floats) -> TemplateMatch | None:
         """Find it in the next frame. Returns None if it is lost. `step` is the expected move."""
         # In whole cells, so that a thing that stands still is found exactly where it was.
         expected = self._shift + self._cell * np.round(step / self._cell).astype(int)
@@ -92,7 +92,7 @@ class Template:
         self._shift = expected + self._cell * (np.array([column, row]) - CARRYING.reach)
         if self._share_in_frame(self._shift, image.size) < CARRYING.least_in_frame:
             return None
-        return Match(self._shifted_box(image.size), is_exact)
+        return TemplateMatch(self._shifted_box(image.size), is_exact)
 
     def _cells(self, image: Image.Image, corner: Ints, margin: int) -> Doubles:
         """(3, rows, columns), with `margin` cells more on each side."""

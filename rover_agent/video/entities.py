@@ -105,7 +105,9 @@ class Linker:
             hits = [
                 Hit(found, float((vectors @ found.percept.vector).max()))
                 for found in self._store.objects.get([self._namespace], space, ids)
-                if found.frame is None and found.percept.quality > CANDIDATES.photo_quality
+                if found.frame is None
+                and not found.is_glanced
+                and found.percept.quality > CANDIDATES.photo_quality
             ]
             for hit in merge_duplicates(hits):
                 if hit.score >= CANDIDATES.photo_cosine and hit.found.track is None:

@@ -12,8 +12,8 @@ from rover_agent.geometry import Floats, inside
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import LOGIT_SCALE, Percept
 from rover_agent.store.records import Point, Sample
-from rover_agent.video.carrying import Match
-from rover_agent.video.looks import Look, Looker
+from rover_agent.video.carrying import TemplateMatch
+from rover_agent.video.looks import FrameLook, Looker
 from rover_agent.video.tracker import Assignment, Detection, LiveTrack
 
 
@@ -53,14 +53,14 @@ NEW_THINGS = NewThings()
 class Kept(NamedTuple):
     """An object to store, with the track that it is a view of."""
 
-    look: Look
+    look: FrameLook
     percept: Percept
     track: LiveTrack | None = None
 
 
 class _Carried(NamedTuple):
     sample: Sample
-    match: Match
+    match: TemplateMatch
     previous: Sample | None
 
 
@@ -74,7 +74,7 @@ class Trail:
     colours: list[Floats] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     # The looks from which its next view may be taken.
-    candidates: dict[Look, Assignment] = field(default_factory=dict)
+    candidates: dict[FrameLook, Assignment] = field(default_factory=dict)
     backdrop: Floats | None = None
     # The time at which its path ends.
     end: float = 0.0
@@ -89,7 +89,7 @@ class Trail:
         self._confidence = seen.confidence
         return self._extend(sample, seen.box, previous)
 
-    def carry(self, sample: Sample, match: Match, previous: Sample | None) -> None:
+    def carry(self, sample: Sample, match: TemplateMatch, previous: Sample | None) -> None:
         """Note a box that was carried from the latest detection."""
         self._carried.append(_Carried(sample, match, previous))
 
@@ -118,7 +118,7 @@ class Trail:
         self.points.append(Point(position, position, time, box, self._confidence))
         return True
 
-    def clearest_looks(self) -> list[Look]:
+    def clearest_looks(self) -> list[FrameLook]:
         """The candidates that are nearly as clear as the best, which comes first."""
         clarity = {
             look: assigned.detection.confidence + assigned.is_clear
@@ -128,7 +128,7 @@ class Trail:
         best_first = sorted(clarity, key=lambda look: -clarity[look])
         return [look for look in best_first if clarity[look] >= floor]
 
-    def take_view(self) -> tuple[Look, Percept] | None:
+    def take_view(self) -> tuple[FrameLook, Percept] | None:
         """The best of the candidates that were read, if it adds to the views that are kept."""
         rated = []
         for look, assigned in self.candidates.items():
@@ -173,14 +173,14 @@ class Keeper:
         self.trails = trails
         # Things that are not tracked are kept when they first appear, and not again.
         self._known = list(known)[-NEW_THINGS.known :]
-        self._tracked: dict[Look, Sequence[Box]] = {}
-        self._wanted: list[Look] = []
+        self._tracked: dict[FrameLook, Sequence[Box]] = {}
+        self._wanted: list[FrameLook] = []
 
-    def offer(self, look: Look, tracked: Sequence[Box]) -> None:
+    def offer(self, look: FrameLook, tracked: Sequence[Box]) -> None:
         """If this look is read, it is searched for new things outside the `tracked` boxes."""
         self._tracked[look] = tracked
 
-    def want(self, look: Look, tracked: Sequence[Box]) -> None:
+    def want(self, look: FrameLook, tracked: Sequence[Box]) -> None:
         """Have this look read and searched."""
         self.offer(look, tracked)
         self._wanted.append(look)
@@ -209,7 +209,7 @@ class Keeper:
                 best = trail.clearest_looks()[0]
                 trail.candidates = {best: trail.candidates[best]}
 
-    def _first_views(self, tracks: Sequence[LiveTrack]) -> list[Look]:
+    def _first_views(self, tracks: Sequence[LiveTrack]) -> list[FrameLook]:
         """A few more looks, such that each track without a view is clear in one that is read."""
         trails = [self.trails[track] for track in tracks]
         options = [trail.clearest_looks() for trail in trails if not trail.views]
@@ -225,7 +225,7 @@ class Keeper:
             options = [looks for looks in options if look not in looks]
         return chosen
 
-    def _new_things(self, look: Look, tracked_boxes: Sequence[Box]) -> list[Percept]:
+    def _new_things(self, look: FrameLook, tracked_boxes: Sequence[Box]) -> list[Percept]:
         known = np.array(self._known)
 
         def likeness(percept: Percept) -> float:

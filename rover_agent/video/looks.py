@@ -24,7 +24,7 @@ from rover_agent.video.tracker import Detection
 
 
 @dataclass(frozen=True)
-class Shot:
+class SampledFrame:
     """A sampled frame with its pixels."""
 
     sample: Sample
@@ -33,7 +33,7 @@ class Shot:
 
 
 @dataclass(eq=False)
-class Look:
+class FrameLook:
     """A frame that the detector has seen. It is *read* once the encoder has seen it too."""
 
     sample: Sample
@@ -68,12 +68,12 @@ class Looker:
         return self._perceiver.detector.batch_size
 
     @single_threaded_numpy()
-    def detect(self, shots: Sequence[Shot]) -> list[Look]:
+    def detect(self, shots: Sequence[SampledFrame]) -> list[FrameLook]:
         """Return a look at each. Those that cannot be tracked without the encoder are read too."""
         classes = tuple(self._perceiver.detector.classes)
         found = self._perceiver.propose_many([shot.image for shot in shots])
         looks = [
-            Look(
+            FrameLook(
                 sample=shot.sample,
                 image=shot.image,
                 thumbnail=shot.thumbnail,
@@ -91,11 +91,11 @@ class Looker:
                 look.detections = detections.from_proposals(look.image, look.proposals)
         return looks
 
-    def _needs_encoder(self, look: Look) -> bool:
+    def _needs_encoder(self, look: FrameLook) -> bool:
         return self._taught.has_names or any(one.needs_encoder for one in look.proposals)
 
     @single_threaded_numpy()
-    def read(self, looks: Iterable[Look]) -> None:
+    def read(self, looks: Iterable[FrameLook]) -> None:
         """Give their percepts to those that have none yet."""
         unread = [look for look in dict.fromkeys(looks) if not look.percepts]
         batch_size = self._perceiver.encoder.batch_size
@@ -105,7 +105,7 @@ class Looker:
             for look, regions in zip(batch, encoded, strict=True):
                 look.percepts = self._percepts(look, regions)
 
-    def _percepts(self, look: Look, regions: Regions) -> list[Percept]:
+    def _percepts(self, look: FrameLook, regions: Regions) -> list[Percept]:
         window = whole_window(look.image.size)
         vectors = regions.read_scene()
         scene = scene_percept(window, vectors[0], float(self._perceiver.background(vectors)[0]))

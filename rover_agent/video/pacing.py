@@ -11,8 +11,8 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Mask, inside
 from rover_agent.store.records import Sample
 from rover_agent.video import pixel_cues
-from rover_agent.video.carrying import Match, Template
-from rover_agent.video.looks import Look, Shot
+from rover_agent.video.carrying import Template, TemplateMatch
+from rover_agent.video.looks import FrameLook, SampledFrame
 from rover_agent.video.tracker import Assignment, LiveTrack
 
 
@@ -72,19 +72,19 @@ ENCODER_PACE = EncoderPace()
 class _Reference:
     """The last frame that a model saw."""
 
-    look: Look
+    look: FrameLook
     boxes: Sequence[Box]
     # Where it had changed with no track to show for it, as leaves and shadows do.
     restless: Mask
 
-    def unexplained(self, frame: Look | Shot, boxes: Iterable[Box]) -> Mask:
+    def unexplained(self, frame: FrameLook | SampledFrame, boxes: Iterable[Box]) -> Mask:
         changed = pixel_cues.changes(self.look.thumbnail, frame.thumbnail)
         for box in (*self.boxes, *boxes):
             changed[pixel_cues.cells_of(box, frame.image.size, UNEXPLAINED.box_margin)] = False
         return changed
 
 
-def _reference(look: Look, boxes: Sequence[Box], last: _Reference | None) -> _Reference:
+def _reference(look: FrameLook, boxes: Sequence[Box], last: _Reference | None) -> _Reference:
     if last is None:
         return _Reference(look, boxes, np.zeros(look.thumbnail.pixels.shape[1:], bool))
     restless = maximum_filter(last.unexplained(look, boxes), 2 * UNEXPLAINED.restless_reach + 1)
@@ -99,9 +99,9 @@ class Carrier:
         self._assignments: dict[LiveTrack, Assignment] = {}
         self._templates: dict[LiveTrack, Template] = {}
         # The frames that were carried through since that look.
-        self._passed: list[Shot] = []
+        self._passed: list[SampledFrame] = []
 
-    def restart(self, look: Look, assignments: Sequence[Assignment]) -> None:
+    def restart(self, look: FrameLook, assignments: Sequence[Assignment]) -> None:
         boxes = [assigned.detection.box for assigned in assignments]
         if self._reference is not None and self._reference.look is look:
             self._reference = replace(self._reference, boxes=boxes)
@@ -115,11 +115,11 @@ class Carrier:
     def is_carrying(self) -> bool:
         return bool(self._passed)
 
-    def take_back(self) -> Shot:
+    def take_back(self) -> SampledFrame:
         """Return the latest frame that was carried through, for the detector to see after all."""
         return self._passed.pop()
 
-    def carry(self, shot: Shot) -> dict[LiveTrack, Match] | None:
+    def carry(self, shot: SampledFrame) -> dict[LiveTrack, TemplateMatch] | None:
         """Return where each track is in this frame, or None if the detector must see it."""
         reference = self._reference
         if reference is None or any(map(_is_promising, self._assignments.values())):
@@ -138,7 +138,7 @@ class Carrier:
         self._passed.append(shot)
         return matches
 
-    def _followed(self, look: Look, shot: Shot) -> dict[LiveTrack, Match]:
+    def _followed(self, look: FrameLook, shot: SampledFrame) -> dict[LiveTrack, TemplateMatch]:
         """The boxes that could be found again."""
         matches = {}
         for track, assigned in self._assignments.items():
@@ -162,7 +162,7 @@ class Carrier:
             return True
         return any(_is_at_edge(track, size) for track in lost)
 
-    def carried_back(self, look: Look, box: Box) -> list[tuple[Sample, Box]]:
+    def carried_back(self, look: FrameLook, box: Box) -> list[tuple[Sample, Box]]:
         """Where a thing that is new in this look was in the frames just before it, in order."""
         if not self._passed:
             return []
@@ -199,16 +199,16 @@ class ReadingClock:
 
     def __init__(self) -> None:
         self._reference: _Reference | None = None
-        self._latest: tuple[Look, Sequence[Box]] | None = None
+        self._latest: tuple[FrameLook, Sequence[Box]] | None = None
         # How long after the last reading the latest look is due.
         self._patience = math.inf
 
-    def note(self, look: Look, boxes: Sequence[Box]) -> None:
+    def note(self, look: FrameLook, boxes: Sequence[Box]) -> None:
         """Take in the next look, with its tracked boxes."""
         self._latest = look, boxes
         self._patience = self._patience_with(look, boxes)
 
-    def _patience_with(self, look: Look, boxes: Sequence[Box]) -> float:
+    def _patience_with(self, look: FrameLook, boxes: Sequence[Box]) -> float:
         if self._reference is None or look.percepts:
             return 0.0
         changed = self._reference.unexplained(look, boxes)
@@ -218,7 +218,7 @@ class ReadingClock:
             return ENCODER_PACE.busy_seconds
         return ENCODER_PACE.quiet_seconds
 
-    def take_due(self, time: float) -> Look | None:
+    def take_due(self, time: float) -> FrameLook | None:
         """Return the latest look if it is due by now. It may be, long after all has gone still."""
         if self._latest is None:
             return None
@@ -230,7 +230,7 @@ class ReadingClock:
         return look
 
 
-def _may_be_a_thing(changed: Mask, look: Look) -> bool:
+def _may_be_a_thing(changed: Mask, look: FrameLook) -> bool:
     if changed.mean() >= ENCODER_PACE.sudden_share:
         return True
     likely = (one.box for one in look.proposals if one.objectness >= ENCODER_PACE.objectness)

@@ -259,10 +259,10 @@ def _shortlist_length(known: Collection[int]) -> int:
 
 
 def _by_photo(objects: Iterable[StoredObject], known: Collection[int]) -> list[list[StoredObject]]:
-    """In the order of each photo's first object, and without the frames that are `known`."""
+    """In the order of each photo's first object, and without `known` or glanced frames."""
     photos = defaultdict(list)
     for found in objects:
-        if found.frame is None and found.frame_id not in known:
+        if found.frame is None and not found.is_glanced and found.frame_id not in known:
             photos[found.frame_id].append(found)
     return list(photos.values())
 

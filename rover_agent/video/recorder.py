@@ -23,7 +23,7 @@ from rover_agent.store.records import (
 )
 from rover_agent.video.entities import Linker
 from rover_agent.video.keeping import Keeper, Kept, Trail, label_of
-from rover_agent.video.looks import Look, Looker
+from rover_agent.video.looks import FrameLook, Looker
 from rover_agent.video.pixel_cues import COLOUR_WIDTH
 from rover_agent.video.profiles import path_ends
 from rover_agent.video.taught_things import TaughtThings
@@ -178,7 +178,7 @@ class Recorder:
 
     def _save_tracks(
         self, source_id: int, tracks: Sequence[LiveTrack], chosen: Sequence[Kept]
-    ) -> dict[Look, list[NewObject]]:
+    ) -> dict[FrameLook, list[NewObject]]:
         """Returns the objects to store from each frame: new things, and tracks' new views."""
         labels = {track: self._save_track(source_id, track) for track in tracks}
         objects = defaultdict(list)

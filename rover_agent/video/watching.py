@@ -10,7 +10,7 @@ from PIL import Image
 from rover_agent.store.records import Point, Sample
 from rover_agent.video import pixel_cues
 from rover_agent.video.keeping import Keeper, Trail, sure_boxes
-from rover_agent.video.looks import Look, Looker, Shot
+from rover_agent.video.looks import FrameLook, Looker, SampledFrame
 from rover_agent.video.pacing import Carrier, ReadingClock
 from rover_agent.video.pixel_cues import Thumbnail
 from rover_agent.video.tracker import Assignment, Tracker
@@ -38,14 +38,14 @@ class Watcher:
         self._is_live = is_live
         self._carrier = Carrier()
         self._clock = ReadingClock()
-        self._look: Look | None = None
+        self._look: FrameLook | None = None
         self._assignments: Sequence[Assignment] = ()
         self._previous: Sample | None = None
         # That of the last frame for the detector, so that slow changes add up.
         self._thumbnail: Thumbnail | None = None
         # The frames that wait for a batch to fill, and those of them that have changed.
         self._samples: list[Sample] = []
-        self._shots: list[Shot] = []
+        self._shots: list[SampledFrame] = []
 
     @property
     def is_between_looks(self) -> bool:
@@ -59,7 +59,7 @@ class Watcher:
 
     def see(self, sample: Sample, image: Image.Image) -> bool:
         """Take in the next frame. Returns whether the picture has changed."""
-        shot = Shot(sample, image, pixel_cues.thumbnail(image))
+        shot = SampledFrame(sample, image, pixel_cues.thumbnail(image))
         before = self._thumbnail
         has_changed = before is None or pixel_cues.has_changed(before, shot.thumbnail)
         # A detector that takes batches is fast enough to see every frame that changes.
@@ -85,7 +85,7 @@ class Watcher:
         if final:
             self._want_due(math.inf)
 
-    def _queue(self, shot: Shot) -> None:
+    def _queue(self, shot: SampledFrame) -> None:
         self._samples.append(shot.sample)
         self._shots.append(shot)
         self._thumbnail = shot.thumbnail
@@ -106,7 +106,7 @@ class Watcher:
                 self._carrier = Carrier()
             self._step(sample, look)
 
-    def _cuts(self, looks: Sequence[Look]) -> set[Look]:
+    def _cuts(self, looks: Sequence[FrameLook]) -> set[FrameLook]:
         """Both must change: a pan moves the pixels, and a passing lorry changes the subject."""
         jumps = [
             (before, after)
@@ -120,7 +120,7 @@ class Watcher:
             if before.percepts[0].vector @ after.percepts[0].vector < SCENE_CUTS.scene
         }
 
-    def _step(self, sample: Sample, new_look: Look | None) -> None:
+    def _step(self, sample: Sample, new_look: FrameLook | None) -> None:
         """Track a frame by its own look, or else by the last one."""
         look = self._look = new_look or self._look
         assert look is not None
@@ -130,7 +130,8 @@ class Watcher:
                 self._begin(look, assigned)
             trail = self._keeper.trails[assigned.track]
             trail.backdrop = look.backdrop
-            if trail.detect(sample, assigned.detection, self._previous):
+            is_new_box = trail.detect(sample, assigned.detection, self._previous)
+            if is_new_box or not (trail.views or trail.candidates):
                 trail.candidates[look] = assigned
         for track in self._keeper.trails.keys() - {one.track for one in self._assignments}:
             self._keeper.trails[track].miss()
@@ -140,7 +141,7 @@ class Watcher:
         self._carrier.restart(look, self._assignments)
         self._finish(sample)
 
-    def _begin(self, look: Look, assigned: Assignment) -> None:
+    def _begin(self, look: FrameLook, assigned: Assignment) -> None:
         """A track begins where its thing came into view, which may be before the detector ran."""
         trail = self._keeper.trails[assigned.track] = Trail()
         seen = assigned.detection
@@ -149,7 +150,7 @@ class Watcher:
         if trail.points:
             assigned.track.first_seen = trail.points[0].time
 
-    def _carry(self, shot: Shot) -> bool:
+    def _carry(self, shot: SampledFrame) -> bool:
         """Whether the frame could do without the detector."""
         matches = self._carrier.carry(shot)
         if matches is None:

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from rover_agent import RoverError, RoverTool, ask
+from rover_agent import Catalog, RoverError, RoverTool, ask
+from rover_agent.catalog.audit import AUDIT
 from rover_agent.memory import session_of
 from rover_agent.memory.glances import GLANCE_BUDGET
 from tests.clips import walk, write_video
@@ -117,7 +118,8 @@ def test_a_yes_is_sure_after_one_look(glanced, detector):
 def test_lists_warn_and_tools_say_how_much_is_left(glanced, library, caplog):
     with caplog.at_level(logging.WARNING, "rover_agent.glanced"):
         assert glanced.find("cactus") == []
-    assert f"7 photos have {NOTE}" in caplog.text
+        assert glanced.timeline("cactus") == []
+    assert caplog.text.count(f"7 photos have {NOTE}") == 2
     tool = RoverTool(memory=glanced, roots=[library])
     picture(serial=9).save(library / "wall.png")
     for request in (
@@ -191,6 +193,8 @@ def test_a_shared_namespace_is_searched_but_not_looked_at(glanced, detector):
 def test_a_name_given_to_a_glimpse_survives_the_look(glanced, library):
     rough = next(hit for hit in glanced.find("banana", 20) if not hit.sure)
     glanced.name(rough, "Bendy")
+    named = glanced.find("Bendy", 20)
+    assert {hit.source for hit in named}.intersection(glanced.glanced()) <= {rough.source}
     glanced.remember(library)
     assert rough.id in [hit.id for hit in glanced.find("Bendy", 20)]
 
@@ -215,3 +219,10 @@ def test_videos_are_remembered_in_full_after_the_photos(memory, photos):
     assert len(memory.glanced()) == 3
     with pytest.raises(RoverError, match="Leave out `glance`"):
         memory.remember(photos / "desk.png", boxes=[LEFT], glance=True)
+
+
+def test_an_audit_passes_over_no_glanced_photo(glanced, shop, monkeypatch):
+    vary(monkeypatch, AUDIT, min_logo_fit=2, min_product_fit=2)  # no glimpse is a trace
+    catalog = Catalog(glanced, "things")
+    catalog.load(shop / "catalog.csv")
+    assert names(catalog.audit(forbidden="007").forbidden) == ["both.png"]

@@ -6,20 +6,30 @@ import pytest
 
 from rover_agent import RoverError
 from rover_agent.memory.committing import Committer
+from rover_agent.perception.calls import BuiltInDetector, BuiltInEncoder
 from tests.fakes import LEFT, BlobDetector, ColourEncoder, open_memory, picture
 
 PATIENCE = 20
 
 
-class BatchEncoder(ColourEncoder):
+class BatchEncoder(ColourEncoder, BuiltInEncoder):
+    """As SigLIP is on a GPU."""
+
     batch_size = 4
+    side = 240
+    is_on_cpu = False
+
+    def encode_scaled(self, images, scale):
+        return self.encode_many(images)
 
     def encode_many(self, images):
         return [self.encode(image) for image in images]
 
 
-class BatchDetector(BlobDetector):
+class BatchDetector(BlobDetector, BuiltInDetector):
     batch_size = 4
+    side = 240
+    is_on_cpu = False
 
     def propose_many(self, images):
         return [self.propose(image) for image in images]
@@ -84,3 +94,18 @@ def test_what_a_failing_generator_gave_is_kept(tmp_path):
         with pytest.raises(OSError, match="unplugged"):
             memory.remember(camera())
         assert len(memory.sources()) == 10
+
+
+def test_a_users_model_stays_in_the_callers_thread(tmp_path):
+    threads = set()
+
+    class Own(BlobDetector):
+        batch_size = 4
+
+        def propose_many(self, images):
+            threads.add(threading.current_thread())
+            return [self.propose(image) for image in images]
+
+    with open_memory(tmp_path, encoder=BatchEncoder(), detector=Own()) as memory:
+        assert len(memory.remember(pictures(11)).added) == 11
+    assert threads == {threading.current_thread()}

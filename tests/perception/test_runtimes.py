@@ -1,15 +1,19 @@
 """Batches, the int8 path's checks, and what loads no model."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from PIL import Image
 
 from rover_agent import RoverError
-from rover_agent.perception.batching import Batches
+from rover_agent.perception.batching import Batches, halving
+from rover_agent.perception.detection_heads import corners_of
+from rover_agent.perception.detr import DetrDetector, detr_pixels
 from rover_agent.perception.int8 import sessions
 from rover_agent.perception.int8.graphs import Graph, quantised
+from rover_agent.perception.lanes import lanes
 from tests.fakes import LEFT, picture
 from tests.helpers import run_python
 
@@ -118,3 +122,45 @@ def test_help_info_and_unchanged_files_load_no_model(memory, tmp_path):
     *_, summary, loaded = run_python(code, tmp_path / "memory", folder).splitlines()
     assert summary.startswith("0 added, 1000 unchanged")
     assert json.loads(loaded) == []
+
+
+def test_regions_are_read_in_halves_when_memory_runs_out():
+    done = []
+
+    def work(items):
+        if len(items) > 2 or "huge" in items:
+            raise torch.OutOfMemoryError
+        done.extend(items)
+
+    halving(work, range(7))
+    assert done == list(range(7))
+    with pytest.raises(RoverError, match="no memory left"):
+        halving(work, ["small", "huge"])
+
+
+def test_a_lane_has_one_core_and_other_threads_keep_theirs():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        with lanes(2) as pool, ThreadPoolExecutor(1) as others:
+            assert set(pool.map(lambda _: torch.get_num_threads(), range(8))) == {1}
+            assert others.submit(torch.get_num_threads).result() == 2
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_detr_with_a_backbone_of_transformers_own(tmp_path, monkeypatch):
+    from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+
+    monkeypatch.setenv("ROVER_RUNTIME", "torch")
+    backbone = ResNetConfig(embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4)
+    sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 5}
+    model = DetrForObjectDetection(
+        DetrConfig(backbone_config=backbone, id2label={0: "cup"}, **sizes)
+    ).eval()
+    model.save_pretrained(tmp_path)
+    image = picture(cup=LEFT)
+    with torch.no_grad():
+        expected = corners_of(model(detr_pixels(image)).pred_boxes)[0]
+    found = DetrDetector(str(tmp_path), "cpu").propose(image)
+    assert torch.allclose(torch.from_numpy(found.boxes), expected, atol=1e-4)

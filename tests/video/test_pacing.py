@@ -238,3 +238,18 @@ def test_a_batch_with_too_few_answers_is_refused(tmp_path):
 def test_a_tiny_thin_or_cornered_box_stays_where_nothing_moves(box):
     image = picture(cup=STILL)
     assert Template(image, Box(*box)).follow(image, np.zeros(2)) == (box, True)
+
+
+@pytest.mark.parametrize("missed", [2, 3, 5])
+def test_a_parked_thing_that_the_detector_finds_late_gets_its_view(tmp_path, missed):
+    class Late(CountingDetector):
+        def propose(self, image):
+            found = super().propose(image)
+            kept = (found.probabilities[:, 1] == 0) | (self.passes > missed)
+            return Proposals(found.boxes[kept], found.objectness[kept], found.probabilities[kept])
+
+    frames = [picture(apple=box_at(10 + 2 * step, 20), cup=STILL) for step in range(40)]
+    write_video(tmp_path / "late.mp4", frames)
+    with open_memory(tmp_path / "late", detector=Late()) as memory:
+        assert not memory.remember(tmp_path / "late.mp4").failed
+        assert sorted(seen.label for seen in memory.timeline()) == ["apple", "cup"]

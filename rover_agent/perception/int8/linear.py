@@ -39,7 +39,7 @@ class Linear(NamedTuple):
         return cls(torch.cat(weights), torch.cat([layer.bias for layer in layers]))
 
 
-class Fitted(NamedTuple):
+class RoundedLayer(NamedTuple):
     """A layer in integers. Its inputs must first be centred, divided by `smoothing` and rotated."""
 
     centre: Tensor
@@ -97,7 +97,7 @@ def normalised_in_int8(
     return all_at_once(graph, _rotated(graph, states, fitted), fitted)
 
 
-def token_by_token(graph: Graph, prepared: str, fitted: Fitted) -> str:
+def token_by_token(graph: Graph, prepared: str, fitted: RoundedLayer) -> str:
     """Add a fitted layer that rounds each token of its input on a scale of its own."""
     highest = graph.op("ReduceMax", prepared, _LAST_AXIS)
     lowest = graph.op("ReduceMin", prepared, _LAST_AXIS)
@@ -108,7 +108,7 @@ def token_by_token(graph: Graph, prepared: str, fitted: Fitted) -> str:
     return graph.op("Add", product, fitted.bias)
 
 
-def all_at_once(graph: Graph, prepared: str, fitted: Fitted) -> str:
+def all_at_once(graph: Graph, prepared: str, fitted: RoundedLayer) -> str:
     """Add a fitted layer that rounds all of its input on one scale, which is quicker."""
     no_zero_point = ""
     operands = (prepared, fitted.integers, fitted.scales, no_zero_point, fitted.bias)
@@ -117,7 +117,7 @@ def all_at_once(graph: Graph, prepared: str, fitted: Fitted) -> str:
 
 def fit(
     layer: Linear, samples: Sequence[Tensor], *, centred: bool = False, within: int | None = None
-) -> Fitted:
+) -> RoundedLayer:
     """Round a layer to suit sample inputs. Channels are mixed only `within` runs of so many."""
     inputs = torch.cat(list(samples)).float()
     width = inputs.shape[1]
@@ -131,7 +131,7 @@ def fit(
     # The bias also takes up what rounding shifts on average.
     drift = (weight - integers * scales[:, None]) @ prepared.mean(dim=0)
     bias = layer.bias + layer.weight @ centre + drift
-    return Fitted(centre, smoothing, rotation, integers.T.contiguous(), scales, bias)
+    return RoundedLayer(centre, smoothing, rotation, integers.T.contiguous(), scales, bias)
 
 
 def _channel_smoothing(inputs: Tensor, weight: Tensor) -> Tensor:
@@ -154,7 +154,7 @@ def _rotated_rows(rows: Tensor, rotation: Tensor) -> Tensor:
     return (rows.reshape(-1, len(rotation)) @ rotation).reshape(rows.shape)
 
 
-def _rotated(graph: Graph, states: str, fitted: Fitted) -> str:
+def _rotated(graph: Graph, states: str, fitted: RoundedLayer) -> str:
     groups = graph.op("Reshape", states, np.array([-1, len(fitted.rotation)]))
     mixed = graph.op("MatMul", groups, fitted.rotation)
     return graph.op("Reshape", mixed, np.array([1, -1, len(fitted.centre)]))
