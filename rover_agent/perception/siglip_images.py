@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional
 
 from rover_agent.perception.batching import Batches
 from rover_agent.perception.int8.sessions import Exportable, Inputs, Runner, int8_runner
@@ -52,17 +53,30 @@ class SiglipImages:
         tower = Exportable(self.name, self.fingerprint, sample, self._in_torch, export)
         return int8_runner(tower, self._device) or self._in_torch
 
-    def _in_torch(self, pixels: Tensor, _offsets: Tensor) -> Tensor:
+    def _in_torch(self, pixels: Tensor, offsets: Tensor) -> Tensor:
         """From (images, 3, side, side) to (images, patches, width)."""
-        states: Tensor = self._model(pixels, interpolate_pos_encoding=True).last_hidden_state
+        model = self._model
+        patching = model.embeddings.patch_embedding
+        patches = functional.conv2d(pixels, patching.weight, stride=patching.stride)
+        encoded = model.encoder(inputs_embeds=patches.flatten(2).mT + offsets)
+        states: Tensor = model.post_layernorm(encoded.last_hidden_state)
         return states
 
     def _offsets_at(self, side: int) -> Tensor:
-        """(1, patches, width): a blank image's embeddings, which are the bias and the positions."""
-        blank = torch.zeros(1, 3, side, side, device=self._device)
-        with torch.inference_mode():
-            offsets: Tensor = self._model.embeddings(blank, interpolate_pos_encoding=True)
-        return offsets
+        """(1, patches, width): a blank image's embeddings, which are the bias and the positions.
+
+        A smaller grid takes some of the usual positions. Interpolating them halves its accuracy.
+        """
+        blank = torch.zeros(1, 3, self._side, self._side, device=self._device)
+        with torch.inference_mode(), torch.autocast("cuda", enabled=False):
+            usual: Tensor = self._model.embeddings(blank, interpolate_pos_encoding=True)
+        across = self._side // self._patch_side
+        kept = torch.linspace(0, across - 1, side // self._patch_side).round().long()
+        return usual[:, (across * kept[:, None] + kept).flatten()]
+
+    @property
+    def _patch_side(self) -> int:
+        return self._model.embeddings.patch_embedding.stride[0]
 
     @cached_property
     def _head(self) -> PoolingHead:
@@ -87,7 +101,7 @@ class SiglipImages:
     def encode_many(self, images: Sequence[Image.Image], scale: float = 1) -> list[SiglipGrid]:
         """Return each image's grid, seen at this share of the usual side."""
         with self._vision_lock:
-            patch = self._model.embeddings.patch_embedding.stride[0]
+            patch = self._patch_side
             side = self._side if scale == 1 else patch * round(scale * self._side / patch)
             # Any export is made now, outside the batches' inference mode.
             grids_of = partial(self._grids, self._tower, self._head)

@@ -192,3 +192,13 @@ def test_glanced_photos_are_found_in_and_looked_at(tmp_path):
         torch.set_num_threads(threads)
     assert hit.sure
     assert overlap(hit.box, SPOON) > 0.9
+
+
+def test_a_reduced_pass_sees_what_the_usual_one_does(perceiver):
+    images = [load_image(photo) for photo in (ASTRONAUT, CAT, COFFEE)]
+    cosines = []
+    for image in images:
+        (small,) = perceiver.encoder.encode_scaled([image], 0.58)
+        vector = small.read(np.ones((1, 14 * 14), np.float32), 1.0)[0]
+        cosines.append(vector @ perceiver.read_scene(image))
+    assert min(cosines) > 0.9, cosines

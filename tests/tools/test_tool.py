@@ -34,6 +34,7 @@ def test_the_schema_is_flat_and_shows_only_permitted_actions():
         "source",
         "near",
         "box",
+        "glance",
         "since",
         "until",
         "k",
