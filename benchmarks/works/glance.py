@@ -4,6 +4,7 @@ import logging
 import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -18,7 +19,8 @@ from common.side_by_side import search_figures
 from common.timed import K, remember_and_find
 from rover_agent import VisualMemory
 from rover_agent.memory.photo_batch import PhotoBatch
-from rover_agent.memory.photos import Done, Photo
+from rover_agent.memory.photos import Done, Photo, PhotoReader
+from rover_agent.store.records import SourceRecord
 
 _TIMED = 48
 _TIMED_EARLIER = 8
@@ -61,6 +63,18 @@ def _hits(memory: VisualMemory, name: str) -> list[Any]:
     return [(hit.source, hit.box) for hit in memory.find(name, K, min_score=0)]
 
 
+def _decoded_once() -> Callable[..., Photo]:
+    read_again = PhotoReader.read_again
+    photos: dict[str, Photo] = {}
+
+    def read(reader: PhotoReader, record: SourceRecord, data: bytes) -> Photo:
+        if record.name not in photos:
+            photos[record.name] = read_again(reader, record, data)
+        return photos[record.name]
+
+    return read
+
+
 def accuracy(scenes: Scenes, folder: Path) -> dict[str, Any]:
     """Each query gets a copy of the glanced memory, so that it gains nothing from the others."""
     with VisualMemory(folder / "glanced") as glanced:
@@ -77,7 +91,10 @@ def accuracy(scenes: Scenes, folder: Path) -> dict[str, Any]:
 
         from_glances = {}
         looks = []
-        with patch.object(PhotoBatch, "_from_copy", same_look):
+        with (
+            patch.object(PhotoBatch, "_from_copy", same_look),
+            patch.object(PhotoReader, "read_again", _decoded_once()),
+        ):
             for name in scenes.classes:
                 with tempfile.TemporaryDirectory() as copy:
                     shutil.copytree(folder / "glanced", copy, dirs_exist_ok=True)

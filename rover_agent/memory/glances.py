@@ -4,13 +4,12 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from math import prod
 
 from rover_agent.errors import RoverError
-from rover_agent.language.phrasing import phrase
 from rover_agent.language.structure import Description
 from rover_agent.media.access import Access
 from rover_agent.memory.committing import Committer
+from rover_agent.memory.glance_queue import GlanceQueue
 from rover_agent.memory.photo_batch import STAGES, PhotoBatch
 from rover_agent.memory.photos import Photo, PhotoReader
 from rover_agent.memory.pictures import original_bytes
@@ -18,7 +17,7 @@ from rover_agent.memory.pipeline import through
 from rover_agent.memory.teaching.applying import Applier
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder, among_glanced
-from rover_agent.search.queries import ExampleQuery, Query
+from rover_agent.search.queries import Query
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.records import Filters
 
@@ -32,8 +31,6 @@ class GlanceBudget:
     most: int = 20
     # After this many, the question is asked again, to see whether that was enough.
     at_a_time: int = 2
-    # The score of a thing in a photo where the glance saw no sign of it.
-    unseen_score: float = 0.01
 
 
 GLANCE_BUDGET = GlanceBudget()
@@ -76,13 +73,15 @@ class Glances:
         left = int(share * GLANCE_BUDGET.most) - len(looked)
         if left <= 0 or self._is_answered(description, options, like):
             return
-        photos = self._readable(self._likeliest(description, options.filters, like))
-        for batch in self._in_batches(islice(photos, left)):
+        queue = GlanceQueue(self._own, description, options.filters, like)
+        for batch in self._in_batches(islice(self._readable(queue), left)):
             if not looked:
                 _log.warning("Looking at up to %d photos that were glanced at.", left)
-            looked += [photo.record.name for photo in batch]
+            names = [photo.record.name for photo in batch]
+            looked += names
             if not self._look(batch) or self._is_answered(description, options, like):
                 return
+            queue.learn_from(names)
 
     def look_if_few(self, filters: Filters) -> None:
         """Look at all the glanced photos that the filters keep, if one question's budget allows."""
@@ -117,30 +116,6 @@ class Glances:
         if len(hits) < options.k or not all(hit.sure or hit.unchecked for hit in hits):
             return False
         return not self._own.glanced_count(Filters(sources=tuple(hit.source for hit in hits)))
-
-    def _likeliest(
-        self, description: Description, filters: Filters, like: Query | None
-    ) -> list[str]:
-        """The glanced photos that best show all the things in the description, the best first."""
-        anchors = [self._sought(anchor) for anchor in description.anchors if anchor.thing]
-        scores: list[dict[str, float]] = []
-        for thing in [like or self._sought(description), *anchors]:
-            matches = self._own.candidates(thing, among_glanced(filters))
-            scores.append({match.found.source: match.score for match in reversed(matches)})
-
-        def promise(name: str) -> float:
-            return prod(of_thing.get(name, 0) + GLANCE_BUDGET.unseen_score for of_thing in scores)
-
-        return sorted(sorted(set().union(*scores)), key=promise, reverse=True)
-
-    def _sought(self, description: Description) -> str | Query:
-        """A thing with its attributes, as words. One with a given name is sought by its looks."""
-        if self.finder.entities_meant(description.thing):
-            for view in self.finder.candidates(description.thing, Filters()):
-                return ExampleQuery(view.found.percept.vector)
-        if not description.attributes:
-            return description.thing
-        return phrase(Description(description.thing, description.attributes))
 
     def _readable(self, names: Iterable[str]) -> Iterator[Photo]:
         """Those that still await a look, and whose content can still be had."""

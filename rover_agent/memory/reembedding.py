@@ -6,7 +6,7 @@ from rover_agent.memory.collection import embed_missing
 from rover_agent.memory.pictures import best_pixels
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
-from rover_agent.store.records import Embedding, Filters, Space
+from rover_agent.store.records import Embedding, Space
 
 
 def reembed(backend: Backend, progress: Progress | None) -> int:
@@ -32,7 +32,8 @@ def reembed(backend: Backend, progress: Progress | None) -> int:
 
 def _reembed_frame(backend: Backend, namespace: str, frame_id: int, target: Space) -> str | None:
     """Returns the frame's source, or None if it has been forgotten."""
-    objects = Finder(backend, [namespace]).objects_where(Filters(frame_ids=(frame_id,)))
+    ids = backend.store.objects.all_ids_in(frame_id)
+    objects = list(Finder(backend, [namespace]).objects(ids).values())
     record = backend.store.sources.get(namespace, objects[0].source) if objects else None
     if record is None:
         return None

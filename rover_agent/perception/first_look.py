@@ -48,7 +48,7 @@ _USUAL_SIDE = 384
 class ViewScales:
     """The share of its usual side at which the encoder sees. Tuned with benchmarks/speed.py."""
 
-    glance: float = 0.58
+    glance: float = 0.67
     # A photo with this many tiles is crowded, and they would take too long at the usual side.
     crowded_from: int = 3
     crowded_tile: float = 0.75

@@ -10,6 +10,8 @@ SCENE_LABEL = "scene"
 LOGIT_SCALE = 60.0
 # Search takes the logarithm of a quality.
 MIN_QUALITY = 1e-6
+# That of a glance's box once its photo has been looked at. Only its id still finds it.
+SUPERSEDED_QUALITY = 5e-7
 # That of a box from a taught head, which keeps it out of the way of every other name.
 TAUGHT_QUALITY = 1e-7
 

@@ -29,14 +29,14 @@ class ProposalSettings:
     # The most boxes of both kinds that a tile adds to its image.
     per_tile: int = 48
     # The most boxes that a glance keeps.
-    glimpsed: int = 8
+    glimpsed: int = 40
     # Of two detected boxes that overlap by more than this, the less likely is dropped.
     detected_iou: float = 0.75
     # Trust in a detected box is its objectness to this power, which spares unfamiliar things.
     objectness_power: float = 0.35
     # The most trust that a traced box can have.
     traced_trust: float = 0.3
-    # The quality of the box around the whole scene.
+    # The quality of the box around the whole scene, and of a glance's rough boxes.
     scene_quality: float = 0.15
 
 
@@ -93,12 +93,12 @@ def find_objects(batch: "RegionBatch", views: Sequence[DetectedView]) -> list[Re
 
 
 def glimpse_objects(batch: "RegionBatch") -> list[ReadBoxes]:
-    """Return the few boxes of each image that a glance keeps. No detector is asked."""
-    chosen = []
-    for boxes in batch.trace(PROPOSING.glimpsed):
-        trust = PROPOSING.traced_trust * batch.support(boxes)
-        chosen.append(_Chosen(boxes, trust, np.zeros((len(boxes), 0), np.float32)))
-    return _read(batch, chosen)
+    """Return the most telling patches of each image, with rough boxes. No detector is asked."""
+    found = []
+    for boxes, vectors in zip(*batch.peaks(PROPOSING.glimpsed), strict=True):
+        quality = np.full(len(boxes), PROPOSING.scene_quality, np.float32)
+        found.append(ReadBoxes(boxes, vectors, quality, np.zeros((len(boxes), 0), np.float32)))
+    return found
 
 
 def _chosen(view: DetectedView, traced: Floats, support: Floats) -> _Chosen:

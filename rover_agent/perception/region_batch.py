@@ -63,8 +63,19 @@ class SurroundingsSettings:
     min_presence: float = 0.008
 
 
+@dataclass(frozen=True)
+class PeakBoxSettings:
+    """How a single patch gets a rough box. Tuned with benchmarks/speed.py."""
+
+    # Patches with this cosine to it are taken for the same thing...
+    alike_cosine: float = 0.8
+    # ...if they lie within about this many patches.
+    reach_patches: float = 5.0
+
+
 REGION_READING = RegionReadingSettings()
 BOX_FIT = BoxFitSettings()
+PEAK_BOXES = PeakBoxSettings()
 SURROUNDINGS = SurroundingsSettings()
 
 
@@ -125,6 +136,34 @@ class RegionBatch:
         is_hot = torch.stack([heat > level * highest for level in BOX_TRACING.contour_levels], 2)
         maps = zip(heat.cpu().numpy(), is_hot.cpu().numpy(), strict=True)
         return [hottest_boxes(its_heat, its_mask, limit) for its_heat, its_mask in maps]
+
+    def peaks(self, limit: int) -> tuple[list[Floats], list[Floats]]:
+        """Return rough boxes and vectors for up to `limit` patches, each the best of some name.
+
+        A small thing shows in one patch, and would be lost in the vector of a traced box.
+        """
+        strength, best_patch = self._patch_names.max(dim=1)  # (images, names)
+        by_patch = strength.new_zeros(self._images, self._patch_count)
+        by_patch.scatter_reduce_(1, best_patch, strength, "amax")
+        chosen = by_patch.topk(min(limit, self._patch_count))
+        vectors = self.patch_vectors.take_along_dim(chosen.indices[..., None], dim=1)
+        boxes = self._boxes_around(chosen.indices, vectors)
+        counts = chosen.values.count_nonzero(dim=1).tolist()
+        return _first_rows(boxes, counts), _first_rows(vectors, counts)
+
+    def _boxes_around(self, patches: Tensor, vectors: Tensor) -> Tensor:
+        """(images, patches given, 4): boxes with the spread of each one's nearby look-alikes."""
+        rows, columns = self.shape
+        is_alike = vectors @ self.patch_vectors.mT > PEAK_BOXES.alike_cosine
+        nearness = _closeness(self.shape, PEAK_BOXES.reach_patches, self._device)[0, patches].exp()
+        weights = functional.normalize(nearness * is_alike, p=1, dim=2)
+        cells = float_tensor(np.indices(self.shape)[::-1].reshape(2, -1).T).to(self._device) + 0.5
+        centres = weights @ cells
+        variances = weights @ cells**2 - centres**2
+        # An evenly filled span of n cells has the variance (n² - 1) / 12.
+        half_sides = (12 * variances + 1).sqrt() / 2
+        corners = torch.cat([centres - half_sides, centres + half_sides], dim=2)
+        return (corners / corners.new_tensor([columns, rows, columns, rows])).clamp(0, 1)
 
     def support(self, boxes: Floats) -> Floats:
         """Return 1 for each box, or less for one of few patches, which may echo other places."""
@@ -217,7 +256,11 @@ class RegionBatch:
 
 def _unstacked(stack: Tensor, like: Sequence[Floats]) -> list[Floats]:
     """Each image's rows, of which there are as many as in `like`."""
-    return [own[: len(rows)] for own, rows in zip(stack.cpu().numpy(), like, strict=True)]
+    return _first_rows(stack, [len(rows) for rows in like])
+
+
+def _first_rows(stack: Tensor, counts: Sequence[int]) -> list[Floats]:
+    return [own[:count] for own, count in zip(stack.cpu().numpy(), counts, strict=True)]
 
 
 @cache

@@ -116,7 +116,10 @@ class Search:
             is_large = size >= faiss_tables.COMPRESSED_FROM
             least = SHORTLIST.least_among_many if is_large else SHORTLIST.least
             count = max(least, k * SHORTLIST.per_hit)
-            nearest = index.search(query.probe, count, allowed)
+            if allowed is not None and size <= count:
+                nearest = allowed.tolist()
+            else:
+                nearest = index.search(query.probe, count, allowed)
             if is_large and is_lean:
                 nearest, tail = self._in_best_pictures(nearest, k)
                 found.tail += tail

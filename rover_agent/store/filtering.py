@@ -5,11 +5,13 @@ from functools import cache
 
 from sqlalchemy import BindParameter, Column, ColumnElement, Select, bindparam, func, select
 
+from rover_agent.perception.percepts import SUPERSEDED_QUALITY
 from rover_agent.store.expressions import Values, among, has_value
 from rover_agent.store.records import TIME_TOLERANCE, Filters, Time
 from rover_agent.store.tables import frames, objects, sources, tracks
 
 IS_GLANCED = sources.c.detector_id.is_(None)
+IS_SUPERSEDED = objects.c.quality == SUPERSEDED_QUALITY
 _LISTED_COLUMNS = {
     "sources": sources.c.name,
     "frame_ids": frames.c.id,
@@ -44,6 +46,8 @@ def filtered(
 def _with_lists(query: Select[int], names: tuple[str, ...]) -> Select[int]:
     """Kept, since building a statement takes longer than running a selective one."""
     conditions = [among(_LISTED_COLUMNS[name], bindparam(name, type_=Values)) for name in names]
+    if "object_ids" not in names:  # a superseded box counts only if asked for, or named later
+        conditions.append(~IS_SUPERSEDED | objects.c.track_id.is_not(None))
     return query.where(seen_in(bindparam("namespace")), *conditions)
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Ints
-from rover_agent.perception.percepts import MIN_QUALITY, Percept
+from rover_agent.perception.percepts import SUPERSEDED_QUALITY, Percept
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import AnyRow, Database, TableGroup
 from rover_agent.store.expressions import Values, among, unindexed
@@ -90,7 +90,9 @@ _COPY = (
     .limit(1)
 )
 _REVISE = update(objects).where(objects.c.id == bindparam("object"))
-_ADD = insert(objects).returning(objects.c.id, sort_by_parameter_order=True)
+_IDS_IN_FRAME = (
+    select(objects.c.id).where(objects.c.frame_id == bindparam("frame_id")).order_by(objects.c.id)
+)
 
 
 class Objects(TableGroup):
@@ -105,6 +107,10 @@ class Objects(TableGroup):
             # From the driver's own cursor, since a filter may keep millions.
             rows = result.cursor.fetchall()
         return np.fromiter((row[0] for row in rows), np.int64, len(rows))
+
+    def all_ids_in(self, frame_id: int) -> list[int]:
+        """In order, and superseded objects too."""
+        return self._column(_IDS_IN_FRAME, frame_id=frame_id)
 
     def labels(self, namespaces: Sequence[str], filters: Filters) -> set[str]:
         """The labels of the objects that the filters keep."""
@@ -212,8 +218,11 @@ class Objects(TableGroup):
         self, namespace: str, space: Space, frame_id: int, new: Sequence[NewObject]
     ) -> list[int]:
         """Add objects to a frame, and return their ids."""
-        with self._database.writing() as connection:
-            ids = list(connection.scalars(_ADD, [_row(frame_id, one) for one in new]))
+        with self._database.writing():
+            held = len(self.all_ids_in(frame_id))
+            # Asking the insert for its ids in order would make SQLite take the rows one by one.
+            self._insert_all(objects, [_row(frame_id, one) for one in new])
+            ids = self.all_ids_in(frame_id)[held:]
             embeddings = [
                 Embedding(object_id, one.percept.background, one.percept.vector)
                 for object_id, one in zip(ids, new, strict=True)
@@ -235,9 +244,13 @@ class Objects(TableGroup):
             connection.execute(_REVISE, rows)
             self._vectors.replace(space, embeddings)
 
-    def supersede(self, ids: Sequence[int]) -> None:
-        """Give objects the least quality. Searches pass over them, but their ids stay valid."""
-        self._write(update(objects).where(among(objects.c.id, ids)).values(quality=MIN_QUALITY))
+    def supersede(self, namespace: str, ids: Sequence[int]) -> None:
+        """Take objects out of searches and lists. Their ids stay valid."""
+        chosen = update(objects).where(among(objects.c.id, ids))
+        with self._database.writing():
+            self._write(chosen.values(quality=SUPERSEDED_QUALITY))
+            self._vectors.make_unsearchable(ids)
+            self._log.note(namespace, ids, removed=True)
 
     def replace_preview(self, frame_id: int, preview: bytes) -> None:
         self._write(update(previews).where(previews.c.frame_id == frame_id).values(data=preview))

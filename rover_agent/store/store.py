@@ -119,7 +119,7 @@ class Store:
             self.objects.revise(space, {scene.id: new_scene})
             # One that has been given an identity stays as it is.
             plain = [one for one in glimpsed if one.track is None and not one.percept.is_taught]
-            self.objects.supersede([one.id for one in plain])
+            self.objects.supersede(namespace, [one.id for one in plain])
             new = [NewObject(percept) for percept in percepts]
             added = self.objects.add(namespace, space, scene.frame_id, new) if new else []
             return [scene.id, *added]

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from sqlalchemy import Exists, bindparam, exists, select, update
+from sqlalchemy import Exists, bindparam, delete, exists, select, update
 
 from rover_agent.geometry import Floats, Ints
 from rover_agent.store import pgvector
 from rover_agent.store.columns import unpack
 from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import Values, among
+from rover_agent.store.filtering import IS_SUPERSEDED
 from rover_agent.store.index_rows import index_rows
 from rover_agent.store.records import Embedding, Space
 from rover_agent.store.tables import frames, objects, placed_objects, sources, vectors
@@ -20,6 +21,7 @@ _INDEXED = (
     .where(
         vectors.c.space_id == bindparam("space_id"),
         among(objects.c.id, bindparam("ids", type_=Values)),
+        ~IS_SUPERSEDED,
     )
 )
 
@@ -64,6 +66,11 @@ class Vectors(TableGroup):
         if self._database.folder is None and not space.is_side_space:
             rows, held = self.for_index(space, ids)
             pgvector.add_rows(self._database, space, rows, held)
+
+    def make_unsearchable(self, ids: Sequence[int]) -> None:
+        """Take these objects from pgvector."""
+        if self._database.folder is None:
+            self._write(delete(pgvector.searched).where(among(pgvector.searched.c.object_id, ids)))
 
     def for_index(self, space: Space, ids: Ints) -> tuple[Floats, Ints]:
         """The index's rows for those of `ids` that still exist, and their ids."""

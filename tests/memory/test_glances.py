@@ -9,9 +9,11 @@ from PIL import Image
 from rover_agent import Catalog, RoverError, RoverTool, ask
 from rover_agent.catalog.audit import AUDIT
 from rover_agent.memory import session_of
+from rover_agent.memory.glance_queue import GLANCE_ORDER, GlanceQueue
 from rover_agent.memory.glances import GLANCE_BUDGET
+from rover_agent.store.records import Filters
 from tests.clips import walk, write_video
-from tests.fakes import LEFT, MIDDLE, RIGHT, NamingDetector, open_memory, picture
+from tests.fakes import LEFT, MIDDLE, RIGHT, ColourEncoder, NamingDetector, open_memory, picture
 from tests.helpers import names, overlap, vary
 from tests.tools.calls import call
 
@@ -197,6 +199,58 @@ def test_a_name_given_to_a_glimpse_survives_the_look(glanced, library):
     assert {hit.source for hit in named}.intersection(glanced.glanced()) <= {rough.source}
     glanced.remember(library)
     assert rough.id in [hit.id for hit in glanced.find("Bendy", 20)]
+
+
+def test_a_glimpse_can_be_named_after_the_look(glanced, library):
+    rough = next(hit for hit in glanced.find("banana", 20) if not hit.sure)
+    glanced.remember(library)
+    glanced.name(rough, "Bendy")
+    assert rough.source in [hit.source for hit in glanced.find("Bendy", 20)]
+
+
+def test_a_looked_at_glance_leaves_nothing_to_search(glanced, library, tmp_path):
+    def searched(memory):
+        backend = memory._backend
+        listed = backend.store.objects.ids("default", Filters())
+        return len(listed), backend.index("default", backend.space()).size()
+
+    glanced.find("banana", 20)
+    glanced.remember(library)
+    with open_memory(tmp_path / "direct", detector=NamingDetector()) as direct:
+        direct.remember(library)
+        assert searched(glanced) == searched(direct)
+        glanced.forget(library / "cup.png")
+        direct.forget(library / "cup.png")
+        assert searched(glanced) == searched(direct)
+
+
+def test_a_glimpse_keeps_its_id_through_a_change_of_encoder(glanced, library, tmp_path):
+    rough = next(hit for hit in glanced.find("banana", 20) if not hit.sure)
+    glanced.remember(library)
+    glanced.close()
+    with open_memory(tmp_path / "memory", encoder=ColourEncoder(2)) as memory:
+        memory.reembed()
+        assert rough.id not in [hit.id for hit in memory.find("banana", 50, min_score=0)]
+        assert rough.id in session_of(memory).objects([rough.id])
+
+
+def test_a_thing_of_four_patches_is_glimpsed_with_its_box(memory, tmp_path):
+    small = (200, 30, 240, 60)
+    picture(cup=small, banana=LEFT).save(tmp_path / "small.png")
+    memory.remember(tmp_path / "small.png", glance=True)
+    (tmp_path / "small.png").unlink()
+    assert overlap(memory.find("cup")[0].box, small) > 0.7
+
+
+def test_looks_go_on_to_photos_like_those_that_held_the_thing(glanced, monkeypatch):
+    vary(monkeypatch, GLANCE_ORDER, unseen_score=1000)  # so that only likeness tells photos apart
+    session = session_of(glanced)
+    queue = GlanceQueue(session._finder, session.description("wall"), Filters(), None)
+    order = iter(queue)
+    (cup,) = [source for source in glanced.sources() if source.endswith("cup.png")]
+    glanced.describe(cup)
+    queue.learn_from([cup])
+    assert sorted(names([next(order), next(order)])) == ["both.png", "cup.png"]
 
 
 def test_a_large_turned_jpeg_is_decoded_small_and_boxed_at_full_size(memory, encoder, tmp_path):

@@ -126,7 +126,8 @@ class Replica:
         # Cleared first, so that an interruption half-way leads to a rebuild, not to duplicates.
         table = self.table
         self.clear()
-        removed = _ids_of(entries, removed=True)
+        # A superseded object is removed again when it is forgotten.
+        removed = np.unique(_ids_of(entries, removed=True))
         added = np.setdiff1d(_ids_of(entries, removed=False), removed, assume_unique=True)
         if table is not None and len(removed):
             self._unsaved += table.remove(removed)
