@@ -26,6 +26,8 @@ from rover_agent.store.store import Store
 
 OBJECTS_PER_PHOTO = 50
 PHOTOS_PER_CHUNK = 400
+# Below the ids that a store gives out.
+_DETECTOR_ID = 0
 _PHOTO_SHARE = 0.4
 _OWN_SHARE = 0.45
 _EVERYWHERE = 0.15
@@ -136,8 +138,13 @@ def rows_of(chunk: Chunk, backgrounds: np.ndarray, space_id: int) -> Rows:
         ("default", secrets.token_hex(8), False, first, min(first + OBJECTS_PER_PHOTO - 1, ids[-1]))
         for first in ids[::OBJECTS_PER_PHOTO]
     ]
-    return {
-        "sources": ("id namespace name digest boxes tiling metadata captured_at", sources),
+    # A photo with no detector would count as only glanced at.
+    detectors = {"detectors": ("id model classes", [(_DETECTOR_ID, DEFAULT_DETECTOR, "[]")])}
+    return (detectors if ids[0] == 1 else {}) | {
+        "sources": (
+            "id namespace name digest boxes tiling metadata captured_at detector_id",
+            [(*source, _DETECTOR_ID) for source in sources],
+        ),
         "frames": ("id source_id width height", [(photo, photo, 640, 640) for photo in photos]),
         "objects": ("id frame_id x0 y0 x1 y1 label quality surroundings", objects),
         "vectors": ("object_id space_id background vector", vectors),
