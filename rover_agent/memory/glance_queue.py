@@ -7,11 +7,9 @@ from itertools import chain
 import numpy as np
 
 from rover_agent.geometry import Floats, unit
-from rover_agent.language.phrasing import phrase
-from rover_agent.language.structure import Description
 from rover_agent.search.finder import Finder, among_glanced
 from rover_agent.search.matches import Match
-from rover_agent.search.queries import ExampleQuery, Query
+from rover_agent.search.queries import Query
 from rover_agent.store.records import Filters
 
 
@@ -31,15 +29,11 @@ GLANCE_ORDER = GlanceOrder()
 
 
 class GlanceQueue:
-    """The names of the glanced photos that may show all that is described, the likeliest first."""
+    """The names of the glanced photos that may show all the things, the likeliest first."""
 
-    def __init__(
-        self, finder: Finder, description: Description, filters: Filters, like: Query | None
-    ) -> None:
+    def __init__(self, finder: Finder, things: Sequence[str | Query], filters: Filters) -> None:
         self._finder = finder
-        self._subject = like or self._sought(description)
-        anchors = [self._sought(anchor) for anchor in description.anchors if anchor.thing]
-        things = [self._subject, *anchors]
+        self._things = things
         glimpses = [finder.candidates(thing, among_glanced(filters)) for thing in things]
         frame_ids = {match.found.frame_id for match in chain(*glimpses)}
         scenes = finder.objects(finder.backend.store.objects.scene_ids(frame_ids).values())
@@ -60,18 +54,9 @@ class GlanceQueue:
             yield self._names[waiting.pop(promise[waiting].argmax())]
 
     def learn_from(self, looked: Sequence[str]) -> None:
-        """Move up the photos that resemble those of `looked` in which the thing was found."""
-        matches = self._finder.candidates(self._subject, Filters(sources=tuple(looked)))
+        """Move up the photos that resemble those of `looked` which best show the first thing."""
+        matches = self._finder.candidates(self._things[0], Filters(sources=tuple(looked)))
         self._found += self._best_scores(matches)
-
-    def _sought(self, description: Description) -> str | Query:
-        """A thing with its attributes, as words. One with a given name is sought by its looks."""
-        if self._finder.entities_meant(description.thing):
-            for view in self._finder.candidates(description.thing, Filters()):
-                return ExampleQuery(view.found.percept.vector)
-        if not description.attributes:
-            return description.thing
-        return phrase(Description(description.thing, description.attributes))
 
     def _best_scores(self, matches: Sequence[Match]) -> Floats:
         """For each photo, that of its best match, or 0."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from rover_agent.errors import RoverError
+from rover_agent.language.phrasing import phrase
 from rover_agent.language.structure import Description
 from rover_agent.media.access import Access
 from rover_agent.memory.committing import Committer
@@ -17,7 +18,7 @@ from rover_agent.memory.pipeline import through
 from rover_agent.memory.teaching.applying import Applier
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder, among_glanced
-from rover_agent.search.queries import Query
+from rover_agent.search.queries import ExampleQuery, Query
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.records import Filters
 
@@ -73,7 +74,7 @@ class Glances:
         left = int(share * GLANCE_BUDGET.most) - len(looked)
         if left <= 0 or self._is_answered(description, options, like):
             return
-        queue = GlanceQueue(self._own, description, options.filters, like)
+        queue = GlanceQueue(self._own, self._things(description, like), options.filters)
         for batch in self._in_batches(islice(self._readable(queue), left)):
             if not looked:
                 _log.warning("Looking at up to %d photos that were glanced at.", left)
@@ -116,6 +117,20 @@ class Glances:
         if len(hits) < options.k or not all(hit.sure or hit.unchecked for hit in hits):
             return False
         return not self._own.glanced_count(Filters(sources=tuple(hit.source for hit in hits)))
+
+    def _things(self, description: Description, like: Query | None) -> list[str | Query]:
+        """What a photo must show. "Something" says nothing, unless it is all that there is."""
+        things = [like or self._sought(description), *map(self._sought, description.anchors)]
+        return [thing for thing in things if thing] or [""]
+
+    def _sought(self, description: Description) -> str | Query:
+        """A thing with its attributes, as words. One with a given name is sought by its looks."""
+        if self.finder.entities_meant(description.thing):
+            for view in self.finder.candidates(description.thing, Filters()):
+                return ExampleQuery(view.found.percept.vector)
+        if not description.attributes:
+            return description.thing
+        return phrase(Description(description.thing, description.attributes))
 
     def _readable(self, names: Iterable[str]) -> Iterator[Photo]:
         """Those that still await a look, and whose content can still be had."""

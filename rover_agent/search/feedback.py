@@ -68,6 +68,13 @@ def _vectors(objects: Sequence[StoredObject]) -> Floats:
     return np.stack([found.percept.vector for found in objects])
 
 
+def _is_under_rough_box(found: StoredObject, glimpse: StoredObject) -> bool:
+    """A glance's box may be a part of the one that a look gives the same thing, or hold it."""
+    both = _boxes([found, glimpse])
+    shares = inside(both, both)
+    return bool(max(shares[0, 1], shares[1, 0]) > MERGING.same_object_iou)
+
+
 def _boxes(objects: Sequence[StoredObject]) -> Floats:
     return np.array([found.percept.box for found in objects], np.float32)
 
@@ -116,7 +123,9 @@ class Feedback:
         if found.frame_id not in self._frames:
             return False
         beside = [other for other in self.rejected if other.frame_id == found.frame_id]
-        return bool(iou(_boxes([found]), _boxes(beside)).max() > MERGING.same_object_iou)
+        if iou(_boxes([found]), _boxes(beside)).max() > MERGING.same_object_iou:
+            return True
+        return any(_is_under_rough_box(found, other) for other in beside if other.is_glimpse)
 
     def factors(self, objects: Sequence[StoredObject]) -> Floats:
         """What the odds of each object's score are multiplied by. It is 1 far from all judged."""

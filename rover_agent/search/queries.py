@@ -47,6 +47,8 @@ class CutOff:
     further_share_of_cut: float = 0.7
     further_share_of_best: float = 0.5
     further_cap: float = 0.3
+    # A glance's scores stay below a large memory's cut-off. From this one on, they count anyway.
+    clear_glimpse: float = 0.33
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from rover_agent.search.instances import instances
 from rover_agent.search.marked import with_feedback
 from rover_agent.search.matches import Match
 from rover_agent.search.merging import Hit, merge_duplicates, one_per_object
-from rover_agent.search.queries import SURE_SCORE, Query, TextQuery, weakest_kept
+from rover_agent.search.queries import CUT_OFF, SURE_SCORE, Query, TextQuery, weakest_kept
 from rover_agent.search.taught import TaughtQuery
 from rover_agent.store.indexes import faiss_tables
 from rover_agent.store.indexes.protocol import Index
@@ -116,6 +116,7 @@ class Search:
             is_large = size >= faiss_tables.COMPRESSED_FROM
             least = SHORTLIST.least_among_many if is_large else SHORTLIST.least
             count = max(least, k * SHORTLIST.per_hit)
+            # Few need no index, which also lacks a superseded box that was named later.
             if allowed is not None and size <= count:
                 nearest = allowed.tolist()
             else:
@@ -239,16 +240,20 @@ def _may_be_behind(hit: Hit, query: Query) -> bool:
     return belief is not None and belief >= SURE_SCORE.doubtful_belief
 
 
+def _is_clear_glimpse(hit: Hit) -> bool:
+    return hit.found.is_glanced and hit.score >= CUT_OFF.clear_glimpse
+
+
 def _passing(query: Query, hits: Sequence[Hit], searched: int, options: SearchOptions) -> list[Hit]:
     if options.min_score is not None:
         return [hit for hit in hits if hit.score >= options.min_score]
+    whole = [hit for hit in hits if not hit.nested]
     if isinstance(query, TaughtQuery) and query.head_leads:
-        whole = [hit for hit in hits if not hit.nested]
         return [hit for hit in whole if query.is_seen(hit.found, hit.score, searched)]
     floor = weakest_kept(hits[0].score, query.cut_off(searched)) if hits else 0.0
-    seen = [hit for hit in hits if hit.score >= floor and not hit.nested]
     if not isinstance(query, TextQuery):
-        return seen
+        return [hit for hit in whole if hit.score >= floor]
+    seen = [hit for hit in whole if hit.score >= floor or _is_clear_glimpse(hit)]
     if not options.lenient:
         return instances(query, seen)
     frames = {hit.found.frame_id for hit in seen}

@@ -1,14 +1,15 @@
 """The log of added and removed objects, which the FAISS index follows."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from sqlalchemy import bindparam, select
 
 from rover_agent.store.database import TableGroup
+from rover_agent.store.expressions import among
 from rover_agent.store.records import LogEntry
-from rover_agent.store.tables import changes
+from rover_agent.store.tables import changes, objects
 
 _SINCE = (
     select(
@@ -50,6 +51,13 @@ class ChangeLog(TableGroup):
         """The entries from `first_id` on, in order."""
         rows = self._rows(_SINCE, namespace=namespace, first_id=first_id)
         return [LogEntry(*row) for row in rows]
+
+    def has_erasure(self, entries: Sequence[LogEntry]) -> bool:
+        """Whether any of them removed objects from the store, and not just from the index."""
+        # An entry's objects share their fate, so the first one tells.
+        firsts = {entry.first_object for entry in entries if entry.removed}
+        held = select(objects.c.id).where(among(objects.c.id, firsts))
+        return bool(firsts) and len(self._column(held)) < len(firsts)
 
     def latest_token(self, namespace: str) -> str:
         """It differs once any process has added or removed an object."""

@@ -9,7 +9,7 @@ from rover_agent.evidence import ENTITY_PREFIX, Box, Evidence
 from rover_agent.geometry import Floats
 from rover_agent.media.capture import Capture
 from rover_agent.media.metadata import Place
-from rover_agent.perception.percepts import Percept
+from rover_agent.perception.percepts import SCENE_LABEL, SUPERSEDED_QUALITY, Percept
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A camera may state any year, and a datetime near year 1 or 9999 overflows in another zone.
@@ -152,6 +152,12 @@ class StoredObject:
     name: str | None
     # Whether its photo has only been glanced at, so that nothing about it is sure.
     is_glanced: bool = False
+
+    @property
+    def is_glimpse(self) -> bool:
+        """Whether its box is a glance's rough one, before or after the look."""
+        is_superseded = self.percept.quality == SUPERSEDED_QUALITY
+        return is_superseded or (self.is_glanced and self.percept.label != SCENE_LABEL)
 
     @classmethod
     def unstored(cls, number: int, percept: Percept, classes: tuple[str, ...]) -> Self:

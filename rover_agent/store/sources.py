@@ -11,7 +11,7 @@ from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.filtering import IS_GLANCED, seen_in
+from rover_agent.store.filtering import IS_GLANCED, IS_SUPERSEDED, seen_in
 from rover_agent.store.records import KnownFile, SourceRecord
 from rover_agent.store.tables import (
     detectors,
@@ -101,7 +101,8 @@ class Sources(TableGroup):
     def counts(self) -> dict[str, dict[str, int]]:
         """The numbers of sources and objects, by namespace."""
         query = select(sources.c.namespace, func.count(distinct(sources.c.id)), func.count())
-        rows = self._rows(query.select_from(placed_objects).group_by(sources.c.namespace))
+        query = query.select_from(placed_objects).where(~IS_SUPERSEDED)
+        rows = self._rows(query.group_by(sources.c.namespace))
         return {name: {"sources": held, "objects": found} for name, held, found in rows}
 
     def last_detector(self) -> str | None:
@@ -193,7 +194,9 @@ class Sources(TableGroup):
         is_unused = ~exists().where(tracks.c.entity_id == entities.c.id)
         is_own = (entities.c.namespace == namespace) & entities.c.merged_into.is_(None)
         with self._database.writing():
-            ids = self._column(select(objects.c.id).select_from(placed_objects).where(*chosen))
+            # The log already has a superseded object as removed.
+            indexed = select(objects.c.id).select_from(placed_objects).where(~IS_SUPERSEDED)
+            ids = self._column(indexed.where(*chosen))
             self._log.note(namespace, ids, removed=True)
             self._write(delete(sources).where(*chosen), delete(entities).where(is_own, is_unused))
 

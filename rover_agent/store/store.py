@@ -117,8 +117,9 @@ class Store:
             self.sources.note_look(namespace, record, work.detector, work.classes)
             self.objects.replace_preview(scene.frame_id, work.preview)
             self.objects.revise(space, {scene.id: new_scene})
-            # One that has been given an identity stays as it is.
-            plain = [one for one in glimpsed if one.track is None and not one.percept.is_taught]
+            # One with an identity stays as it is, and so does a mark, which has no guesses.
+            unnamed = [one for one in glimpsed if one.track is None and not one.percept.is_taught]
+            plain = [one for one in unnamed if one.percept.guesses is not None]
             self.objects.supersede(namespace, [one.id for one in plain])
             new = [NewObject(percept) for percept in percepts]
             added = self.objects.add(namespace, space, scene.frame_id, new) if new else []

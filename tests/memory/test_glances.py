@@ -9,8 +9,12 @@ from PIL import Image
 from rover_agent import Catalog, RoverError, RoverTool, ask
 from rover_agent.catalog.audit import AUDIT
 from rover_agent.memory import session_of
-from rover_agent.memory.glance_queue import GLANCE_ORDER, GlanceQueue
+from rover_agent.memory.glance_queue import GLANCE_ORDER
 from rover_agent.memory.glances import GLANCE_BUDGET
+from rover_agent.perception.region_batch import PEAK_BOXES
+from rover_agent.search.queries import CUT_OFF
+from rover_agent.store.indexes import faiss_tables
+from rover_agent.store.indexes.server import REPLICATION
 from rover_agent.store.records import Filters
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, ColourEncoder, NamingDetector, open_memory, picture
@@ -242,15 +246,55 @@ def test_a_thing_of_four_patches_is_glimpsed_with_its_box(memory, tmp_path):
     assert overlap(memory.find("cup")[0].box, small) > 0.7
 
 
-def test_looks_go_on_to_photos_like_those_that_held_the_thing(glanced, monkeypatch):
-    vary(monkeypatch, GLANCE_ORDER, unseen_score=1000)  # so that only likeness tells photos apart
-    session = session_of(glanced)
-    queue = GlanceQueue(session._finder, session.description("wall"), Filters(), None)
-    order = iter(queue)
-    (cup,) = [source for source in glanced.sources() if source.endswith("cup.png")]
-    glanced.describe(cup)
-    queue.learn_from([cup])
-    assert sorted(names([next(order), next(order)])) == ["both.png", "cup.png"]
+@pytest.mark.parametrize(("weight", "second"), [(5, "last.png"), (0, "other1.png")])
+def test_looks_go_on_to_photos_like_one_that_held_the_thing(
+    memory, tmp_path, monkeypatch, weight, second
+):
+    vary(monkeypatch, GLANCE_BUDGET, most=2, at_a_time=1)
+    # Beside such a score for an unseen thing, the glimpses tell no photos apart.
+    vary(monkeypatch, GLANCE_ORDER, unseen_score=1e12, likeness_weight=weight)
+    pictures = {
+        "first.png": picture(cup=MIDDLE, cactus=RIGHT),
+        "other1.png": picture(banana=LEFT, serial=1),
+        "other2.png": picture(banana=LEFT, serial=2),
+        "last.png": picture(cup=MIDDLE, cactus=RIGHT, serial=3),
+    }
+    for name, image in pictures.items():
+        image.save(tmp_path / name)
+        memory.remember(tmp_path / name, glance=True)
+    memory.find("cup", 2)
+    assert {*pictures} - {*names(memory.glanced())} == {"first.png", second}
+
+
+def test_a_clear_glimpse_counts_under_a_large_memorys_cut_off(glanced, monkeypatch):
+    vary(monkeypatch, CUT_OFF, lowest=CUT_OFF.highest)
+    vary(monkeypatch, GLANCE_BUDGET, most=0)
+    assert {*names(glanced.find("cup"))} == {"both.png", "cup.png"}
+    assert glanced.find("cactus") == []
+
+
+def test_a_rejected_glimpse_does_not_return_in_a_better_box(glanced, library, monkeypatch):
+    vary(monkeypatch, GLANCE_BUDGET, most=0)
+    vary(monkeypatch, PEAK_BOXES, reach_patches=0.5)
+    picture(cactus=MIDDLE).save(library / "cactus.png")
+    glanced.remember(library, glance=True)
+    (rough,) = glanced.find("cactus", 1)
+    assert overlap(rough.box, MIDDLE) < 0.5
+    glanced.reject("cactus", rough)
+    glanced.remember(library)
+    assert glanced.find("cactus") == []
+
+
+def test_looked_at_glances_can_be_forgotten_from_a_compressed_index(memory, monkeypatch):
+    monkeypatch.setattr(faiss_tables, "COMPRESSED_FROM", 150)
+    things = {"cup": MIDDLE, "apple": LEFT, "cactus": RIGHT}
+    photos = [picture(serial=number, **things) for number in range(20)]
+    handles = memory.remember(photos, glance=True).added
+    memory.remember(photos)
+    for _ in range(REPLICATION.scans_before_building):
+        assert memory.find("cup")
+    memory.forget(handles)
+    assert memory.find("cup") == []
 
 
 def test_a_large_turned_jpeg_is_decoded_small_and_boxed_at_full_size(memory, encoder, tmp_path):

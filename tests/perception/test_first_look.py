@@ -6,9 +6,10 @@ from PIL import Image
 
 from rover_agent import Proposals
 from rover_agent.media.decode import decode, decode_reduced, encode
+from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import paying_tiles, tiles
 from rover_agent.perception.tracing import hottest_boxes
-from tests.fakes import LEFT, picture
+from tests.fakes import LEFT, Grid, picture
 
 LARGE = (4000, 3000)
 
@@ -44,6 +45,16 @@ def test_a_jpeg_that_needs_a_repair_is_still_reduced():
     data = encode(picture(cup=LEFT), "JPEG").removesuffix(b"\xff\xd9")
     small, size = decode_reduced(data, "photo", lambda _: 60)
     assert (small.size, size) == ((80, 60), (320, 240))
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (4, 10), (10, 4)])
+def test_a_thing_of_one_patch_is_a_peak_with_that_patchs_box(rows, columns):
+    wall, thing = name_vectors = np.eye(2, 8, dtype=np.float32)
+    features = np.tile(wall, (rows, columns, 1))
+    features[-1, 0] = thing
+    (boxes,), (vectors,) = Regions(Grid(features), name_vectors).batch.peaks(5)
+    box = boxes[(vectors @ thing).argmax()]
+    assert box == pytest.approx([0, 1 - 1 / rows, 1 / columns, 1], abs=0.01)
 
 
 def test_areas_at_the_edges_of_neighbouring_maps_stay_apart():

@@ -10,7 +10,7 @@ from rover_agent import RoverError, RoverTool, VisualMemory, load_image
 from rover_agent.graphs.demo import sample_photos
 from rover_agent.language.structure import Attribute
 from rover_agent.perception import hub, runtime, vocabulary
-from rover_agent.perception.first_look import FirstLook, Job, perceive
+from rover_agent.perception.first_look import VIEW_SCALES, FirstLook, Job, perceive
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.siglip import SiglipEncoder
 from rover_agent.perception.siglip_tokens import open_tokenizer
@@ -198,7 +198,7 @@ def test_a_reduced_pass_sees_what_the_usual_one_does(perceiver):
     images = [load_image(photo) for photo in (ASTRONAUT, CAT, COFFEE)]
     cosines = []
     for image in images:
-        (small,) = perceiver.encoder.encode_scaled([image], 0.58)
-        vector = small.read(np.ones((1, 14 * 14), np.float32), 1.0)[0]
+        (small,) = perceiver.encoder.encode_scaled([image], VIEW_SCALES.glance)
+        vector = small.read(np.ones((1, 16 * 16), np.float32), 1.0)[0]
         cosines.append(vector @ perceiver.read_scene(image))
     assert min(cosines) > 0.9, cosines

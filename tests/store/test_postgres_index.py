@@ -12,7 +12,7 @@ import pytest
 from rover_agent import RoverError
 from rover_agent.store.indexes import faiss_tables as tables
 from rover_agent.store.indexes.scan import ServerScan
-from rover_agent.store.indexes.server import REPLICATION
+from rover_agent.store.indexes.server import REPLICATION, ServerIndex
 from rover_agent.store.indexes.snapshots import read_snapshot
 from tests.fakes import LEFT, open_memory, picture
 from tests.helpers import store_of, vary
@@ -101,6 +101,14 @@ def test_other_machines_adds_and_deletes_are_followed(url, machine, tmp_path):
             writer.forget(cup.source)
             assert reader.find("cup") == []
         assert saved_size(tmp_path / "first") == size_of(reader)
+
+
+def test_a_look_at_a_glanced_photo_is_no_reason_to_rewrite_a_snapshot(url, machine, monkeypatch):
+    vary(monkeypatch, tables.COMPRESSION, lists_per_root=0.01)  # so that it is not outgrown
+    with machine("first", url) as memory:
+        memory.remember(picture(banana=LEFT), glance=True)
+        with without(ServerIndex, "save"):
+            assert memory.find("banana", 1)[0].sure
 
 
 def test_forgetting_replaces_this_machines_snapshot(url, machine, tmp_path):

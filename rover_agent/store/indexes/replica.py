@@ -51,7 +51,7 @@ class Replica:
         self.table: FaissTable | None = None
         self.position = Position()
         self._unsaved = 0
-        # Whether rows were removed that the last snapshot holds.
+        # Whether rows were erased that the last snapshot holds.
         self.has_unsaved_removal = False
 
     @property
@@ -88,7 +88,7 @@ class Replica:
     def is_all_held(self, position: Position) -> bool:
         """Whether the store still holds everything that it did at that position."""
         later = self.entries_after(position)
-        return later is not None and not any(entry.removed for entry in later)
+        return later is not None and not self._log.has_erasure(later)
 
     # Following the log
 
@@ -126,12 +126,11 @@ class Replica:
         # Cleared first, so that an interruption half-way leads to a rebuild, not to duplicates.
         table = self.table
         self.clear()
-        # A superseded object is removed again when it is forgotten.
-        removed = np.unique(_ids_of(entries, removed=True))
+        removed = _ids_of(entries, removed=True)
         added = np.setdiff1d(_ids_of(entries, removed=False), removed, assume_unique=True)
         if table is not None and len(removed):
             self._unsaved += table.remove(removed)
-        self.has_unsaved_removal |= bool(len(removed))
+        self.has_unsaved_removal |= self._log.has_erasure(entries)
         if table is None and len(added) >= faiss_tables.COMPRESSED_FROM:
             table = self._trained_on(added)
         for rows, ids in self._rows(added):
