@@ -33,7 +33,7 @@ class GlanceQueue:
 
     def __init__(self, finder: Finder, things: Sequence[str | Query], filters: Filters) -> None:
         self._finder = finder
-        self._things = things
+        self._subject = things[0]
         glimpses = [finder.candidates(thing, among_glanced(filters)) for thing in things]
         frame_ids = {match.found.frame_id for match in chain(*glimpses)}
         scenes = finder.objects(finder.backend.store.objects.scene_ids(frame_ids).values())
@@ -55,7 +55,7 @@ class GlanceQueue:
 
     def learn_from(self, looked: Sequence[str]) -> None:
         """Move up the photos that resemble those of `looked` which best show the first thing."""
-        matches = self._finder.candidates(self._things[0], Filters(sources=tuple(looked)))
+        matches = self._finder.candidates(self._subject, Filters(sources=tuple(looked)))
         self._found += self._best_scores(matches)
 
     def _best_scores(self, matches: Sequence[Match]) -> Floats:

@@ -220,10 +220,10 @@ class Objects(TableGroup):
         """Add objects to a frame, and return their ids."""
         with self._database.writing():
             # Asking the insert for its ids in order would make SQLite take the rows one by one.
-            # Writers take turns and ids rise, so the frame's last ids are the new ones.
-            held_count = len(self.all_ids_in(frame_id))
             self._insert_all(objects, [_row(frame_id, one) for one in new])
-            ids = self.all_ids_in(frame_id)[held_count:]
+            # Writers take turns and ids rise, so the frame's last ids are the new ones.
+            in_frame = self.all_ids_in(frame_id)
+            ids = in_frame[len(in_frame) - len(new) :]
             embeddings = [
                 Embedding(object_id, one.percept.background, one.percept.vector)
                 for object_id, one in zip(ids, new, strict=True)
