@@ -24,6 +24,8 @@ class Trackable:
     max_share: float = 0.9
     # The quality from which a box without classes is. Traced boxes never reach it.
     classless_quality: float = 0.5
+    # A box within this share of the frame's shorter side touches its edge.
+    edge_share: float = 0.01
 
 
 TRACKABLE = Trackable()
@@ -94,4 +96,6 @@ def _detection(
     share = (box.x1 - box.x0) * (box.y1 - box.y0) / (image.width * image.height)
     if confidence < TRACK_LIFE.min_confidence or share > TRACKABLE.max_share:
         return None
-    return Detection(box, confidence, classes, vector, pixel_cues.colours(image, box))
+    margin = min(box.x0, box.y0, image.width - box.x1, image.height - box.y1)
+    is_cut = margin < TRACKABLE.edge_share * min(image.size)
+    return Detection(box, confidence, classes, vector, pixel_cues.colours(image, box), is_cut)

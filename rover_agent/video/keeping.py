@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, inside
@@ -26,8 +27,12 @@ class TrackViews:
     new_view_cosine: float = 0.93
     # A first view is taken from a frame whose clarity is within this of the track's best.
     clarity_slack: float = 0.05
+    # A track seen only at the frame's edge needs a further view if this many times as much shows.
+    fuller_by: float = 2.0
     # The encoder's weight in a track's label, beside the detector's votes.
     encoder_say: float = 0.5
+    # The most belief in that label which a view gets from its track.
+    most_belief: float = 0.7
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,9 @@ class Trail:
     backdrop: Floats | None = None
     # The time at which its path ends.
     end: float = 0.0
+    # The area of its largest view, and whether the frame's edge cuts that one.
+    _view_area: float = 0.0
+    _is_view_cut: bool = False
     # That of its latest detection.
     _confidence: float = 0.0
     # Boxes that join the path once the detector has borne them out.
@@ -118,10 +126,26 @@ class Trail:
         self.points.append(Point(position, position, time, box, self._confidence))
         return True
 
+    @property
+    def needs_view(self) -> bool:
+        """Whether it has none, or only slivers of what a candidate shows."""
+        if not self._is_view_cut:
+            return not self.views
+        return self._largest_candidate() >= TRACK_VIEWS.fuller_by * self._view_area
+
+    def _largest_candidate(self) -> float:
+        return max((_area(one.detection.box) for one in self.candidates.values()), default=0.0)
+
+    def _in_view(self, assigned: Assignment) -> float:
+        """From 0 to 2: 1 if nothing of its class covers it, and the share of it in the frame."""
+        seen = assigned.detection
+        share = _area(seen.box) / self._largest_candidate() if seen.is_cut else 1.0
+        return assigned.is_clear + share
+
     def clearest_looks(self) -> list[FrameLook]:
         """The candidates that are nearly as clear as the best, which comes first."""
         clarity = {
-            look: assigned.detection.confidence + assigned.is_clear
+            look: assigned.detection.confidence + self._in_view(assigned)
             for look, assigned in self.candidates.items()
         }
         floor = max(clarity.values()) - TRACK_VIEWS.clarity_slack
@@ -132,26 +156,56 @@ class Trail:
         """The best of the candidates that were read, if it adds to the views that are kept."""
         rated = []
         for look, assigned in self.candidates.items():
-            if look.percepts:
+            if look.percepts and not self._is_sliver(assigned.detection):
                 percept = look.percept_of(assigned.detection)
-                rated.append((percept.quality + assigned.is_clear, look, percept))
+                rated.append((percept.quality + self._in_view(assigned), look, percept, assigned))
         self.candidates = {}
-        for _, look, percept in sorted(rated, key=lambda candidate: -candidate[0]):
+        for _, look, percept, assigned in sorted(rated, key=lambda candidate: -candidate[0]):
             likeness = max((percept.vector @ view for view in self.views), default=0)
             if len(self.views) < TRACK_VIEWS.max_views and likeness < TRACK_VIEWS.new_view_cosine:
+                self._note_extent(assigned.detection)
                 self.views.append(percept.vector)
                 return look, percept
         return None
 
+    def _is_sliver(self, seen: Detection) -> bool:
+        return seen.is_cut and TRACK_VIEWS.fuller_by * _area(seen.box) <= self._view_area
 
-def label_of(votes: Counter[str], views: Sequence[Floats], perceiver: Perceiver) -> str:
+    def _note_extent(self, seen: Detection) -> None:
+        if _area(seen.box) > self._view_area:
+            self._view_area = _area(seen.box)
+            self._is_view_cut = seen.is_cut
+
+
+def _area(box: Box) -> float:
+    return (box.x1 - box.x0) * (box.y1 - box.y0)
+
+
+class TrackClass(NamedTuple):
+    label: str
+    # How likely that is, by all the track's frames. 0 if it is none of the detector's classes.
+    belief: float
+
+    def given_to(self, view: Percept) -> Percept:
+        """In the one frame of a view, the detector may have taken the thing for another."""
+        guesses = view.guesses
+        if guesses is not None and self.belief > guesses.get(self.label, 0):
+            guesses = guesses | {self.label: self.belief}
+        return replace(view, label=self.label, guesses=guesses)
+
+
+def class_of_track(
+    votes: Counter[str], views: Sequence[Floats], perceiver: Perceiver
+) -> TrackClass:
     """The detector's vote, checked by the encoder: from above, DETR takes cars for phones."""
     classes = tuple(perceiver.detector.classes)
     if not classes or not votes.keys() <= set(classes):
-        return votes.most_common(1)[0][0]
+        return TrackClass(votes.most_common(1)[0][0], 0.0)
     shares = np.array([votes[name] for name in classes]) / votes.total()
     logits = LOGIT_SCALE * perceiver.vectors_of(classes) @ np.mean(views, axis=0)
-    return classes[int((np.log(shares + 0.01) + TRACK_VIEWS.encoder_say * logits).argmax())]
+    beliefs = softmax(np.log(shares + 0.01) + TRACK_VIEWS.encoder_say * logits)
+    belief = min(round(float(beliefs.max()), 3), TRACK_VIEWS.most_belief)
+    return TrackClass(classes[int(beliefs.argmax())], belief)
 
 
 def sure_boxes(assignments: Sequence[Assignment]) -> list[Box]:
@@ -187,7 +241,7 @@ class Keeper:
 
     def choose(self, tracks: Sequence[LiveTrack]) -> list[Kept]:
         """Return the chunk's new things, and up to one new view for each of these tracks."""
-        self._looker.read([*self._wanted, *self._first_views(tracks)])
+        self._looker.read([*self._wanted, *self._needed_views(tracks)])
         chosen = []
         for look, tracked in self._tracked.items():
             if look.percepts:
@@ -209,10 +263,10 @@ class Keeper:
                 best = trail.clearest_looks()[0]
                 trail.candidates = {best: trail.candidates[best]}
 
-    def _first_views(self, tracks: Sequence[LiveTrack]) -> list[FrameLook]:
-        """A few more looks, such that each track without a view is clear in one that is read."""
+    def _needed_views(self, tracks: Sequence[LiveTrack]) -> list[FrameLook]:
+        """A few more looks, such that each track that needs a view is clear in one that is read."""
         trails = [self.trails[track] for track in tracks]
-        options = [trail.clearest_looks() for trail in trails if not trail.views]
+        options = [trail.clearest_looks() for trail in trails if trail.needs_view]
         options = [
             looks
             for looks in options

@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -22,7 +21,7 @@ from rover_agent.store.records import (
     TrackState,
 )
 from rover_agent.video.entities import Linker
-from rover_agent.video.keeping import Keeper, Kept, Trail, label_of
+from rover_agent.video.keeping import Keeper, Kept, TrackClass, Trail, class_of_track
 from rover_agent.video.looks import FrameLook, Looker
 from rover_agent.video.pixel_cues import COLOUR_WIDTH
 from rover_agent.video.profiles import path_ends
@@ -180,25 +179,25 @@ class Recorder:
         self, source_id: int, tracks: Sequence[LiveTrack], chosen: Sequence[Kept]
     ) -> dict[FrameLook, list[NewObject]]:
         """Returns the objects to store from each frame: new things, and tracks' new views."""
-        labels = {track: self._save_track(source_id, track) for track in tracks}
+        classes = {track: self._save_track(source_id, track) for track in tracks}
         objects = defaultdict(list)
         for look, percept, track in chosen:
             if track is None:
                 objects[look].append(NewObject(percept))
             else:
-                view = replace(percept, label=labels[track])
+                view = classes[track].given_to(percept)
                 objects[look].append(NewObject(view, self._keeper.trails[track].id))
         return objects
 
-    def _save_track(self, source_id: int, track: LiveTrack) -> str:
-        """Returns its label."""
+    def _save_track(self, source_id: int, track: LiveTrack) -> TrackClass:
         trail = self._keeper.trails[track]
         if trail.id is None:
             entity = self._store.entities.add(self._namespace)
             trail.id = self._store.tracks.add(source_id, entity, track.first_seen)
         assert trail.backdrop is not None
+        its_class = class_of_track(track.votes, trail.views, self._backend.perceiver)
         state = TrackState(
-            label=label_of(track.votes, trail.views, self._backend.perceiver),
+            label=its_class.label,
             end=trail.end,
             is_open=track in self._tracker.tracks,
             colours=np.array([*trail.colours, track.colours]),
@@ -207,4 +206,4 @@ class Recorder:
         )
         self._store.tracks.save(trail.id, state, trail.points)
         trail.points = []
-        return state.label
+        return its_class

@@ -38,6 +38,8 @@ class Association:
     max_cost: float = 12.0
     # What stands for one less the cosine, where the encoder has not seen both.
     unread_unlikeness: float = 0.4
+    # Between sparse frames a thing may half enter or leave. Its size and colours then weigh this.
+    cut_weight: float = 0.5
     # How fast a track's appearance follows its detections.
     learning_rate: float = 0.2
     # Two detections whose class probabilities overlap this much are of one class.
@@ -82,6 +84,8 @@ class Detection:
     # None where the encoder has not seen the frame.
     vector: Floats | None
     colours: Floats
+    # Whether it touches the frame's edge, so that only a part may be in view.
+    is_cut: bool = False
 
 
 def centre_and_size(box: Sequence[float]) -> tuple[Floats, Floats]:
@@ -98,6 +102,7 @@ class _Stacked:
         self.centres = (corners[:, :2] + corners[:, 2:]) / 2
         self.sizes = np.maximum(corners[:, 2:] - corners[:, :2], 1)
         self.colours = np.array([seen.colours for seen in detections])
+        self.are_cut = np.array([seen.is_cut for seen in detections])
 
 
 def _agreement(first: Mapping[str, float], second: Mapping[str, float]) -> float:
@@ -135,6 +140,8 @@ class LiveTrack:
     frames: int = 1
     missed: int = 0
     credit: float = 0.0
+    # Whether its latest detection touched the frame's edge.
+    is_cut: bool = False
     velocity: Floats = field(default_factory=lambda: np.zeros(2, np.float32))
     covariance: Floats = field(default_factory=_first_covariance)
 
@@ -156,12 +163,14 @@ class LiveTrack:
         )
         usual_growth = MOTION.growth**2 * (1 + 2 * (time - self.last_seen))
         growth = (np.log(seen.sizes / self.size) ** 2).sum(axis=1) / usual_growth
+        other_colours = ASSOCIATION.colour_weight * (1 - seen.colours @ self.colours)
+        is_sparse = not self.missed and time - self.last_seen >= TRACK_LIFE.sparse_seconds
+        trust = np.where(is_sparse & (seen.are_cut | self.is_cut), ASSOCIATION.cut_weight, 1)
         return np.asarray(
             3 * np.log1p(distance / 4)
-            + 3 * np.log1p(growth / 6)
+            + trust * (3 * np.log1p(growth / 6) + other_colours)
             + distance / 20
             + 0.5 * np.log(spread / MOTION.box_noise**2)
-            + ASSOCIATION.colour_weight * (1 - seen.colours @ self.colours)
             + [self._other_costs(one) for one in seen.detections]
         )
 
@@ -252,6 +261,7 @@ class Tracker:
         for (seen, track), is_clear in zip(taken.items(), _are_clear(list(taken)), strict=True):
             if seen in continued:
                 track.update(seen, time, is_clear)
+            track.is_cut = seen.is_cut
             track.earn_credit(seen, time, interval)
             assignments.append(Assignment(track, seen, is_clear))
         return assignments

@@ -6,9 +6,11 @@ from PIL import Image, ImageDraw
 
 from rover_agent import RoverError
 from rover_agent.evidence import Box
+from rover_agent.perception.percepts import Percept
 from rover_agent.perception.protocols import Proposals
 from rover_agent.video import recorder
 from rover_agent.video.carrying import Template
+from rover_agent.video.keeping import TrackClass
 from tests.clips import box_at, walk, write_video
 from tests.fakes import COLOURS, ColourEncoder, NamingDetector, open_memory, picture
 from tests.helpers import overlap
@@ -91,6 +93,20 @@ def test_a_steady_walk_takes_few_passes_and_has_a_box_in_each_frame(tracks_in, e
     assert lies_on(cup, range(10, 250, 6))
     assert detector.passes <= 13
     assert encoder.passes <= 5
+
+
+def test_a_thing_that_enters_slowly_is_shown_whole_and_not_as_it_leaves(tracks_in, memory):
+    lefts = [*[-42] * 30, *range(-42, 314, 4)]
+    tracks_in([picture(cup=box_at(left), serial=at) for at, left in enumerate(lefts)])
+    views = memory.find("cup", k=10, min_score=0, label="cup", all_hits=True)
+    widths = [hit.box.x1 - hit.box.x0 for hit in views if hit.entity]
+    assert max(widths) > 45
+
+
+def test_a_view_has_its_tracks_class_whatever_the_detector_said_of_its_frame():
+    view = Percept(Box(*STILL), "phone", 0.9, {"phone": 0.9}, (), np.ones(4), 0.0)
+    assert TrackClass("car", 0.7).given_to(view).guesses == {"phone": 0.9, "car": 0.7}
+    assert TrackClass("phone", 0.7).given_to(view).guesses == {"phone": 0.9}
 
 
 def test_a_live_source_is_paced_too(memory, detector):
