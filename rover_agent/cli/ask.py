@@ -35,7 +35,8 @@ def ask(
     """Answer a question from the memory, citing the evidence."""
     from rover_agent.answering.answerer import Answerer
     from rover_agent.answering.inquiry import Inquiry
-    from rover_agent.memory import session_of
+    from rover_agent.memory import GLANCED, session_of
+    from rover_agent.tools.shortfalls import pictures_left
 
     options.check_segmenter(segmenter, closely)
     if attention and not plugin:
@@ -46,7 +47,8 @@ def ask(
         inquiry = Inquiry.of(session, " ".join(question), source or None)
         answer = answerer.answer(inquiry, closely=closely)
         if as_json:
-            output.print_json(answer.model_dump(mode="json"))
+            left = pictures_left({GLANCED: session.glanced_count(inquiry.filters)})
+            output.print_json(answer.model_dump(mode="json") | left)
         else:
             _print(answer)
         # A model also cites whole images, which no search has judged.

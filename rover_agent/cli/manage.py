@@ -40,7 +40,7 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Say what a memory holds."""
-    from rover_agent.memory import describe_memory
+    from rover_agent.memory import describe_memory, only_glanced
 
     held = describe_memory(memory, counts=True, sources=sources)
     counts = held.namespaces
@@ -53,12 +53,15 @@ def info(
     }
     listed = {"sources": held.sources} if sources else {}
     if as_json:
-        output.print_json({**facts, "namespaces": counts, **listed})
+        glanced = {"glanced": held.glanced} if held.glanced else {}
+        output.print_json({**facts, "namespaces": counts, **glanced, **listed})
         return
     for name, value in facts.items():
         output.say(f"{name}: {value:,}" if isinstance(value, int) else f"{name}: {value or '-'}")
     rows = ((name, count["sources"], count["objects"]) for name, count in counts.items())
     output.print_table(("Namespace", "Images", "Objects"), rows)
+    for namespace, count in held.glanced.items():
+        output.say(f"{namespace}: {only_glanced(count)}")
     for namespace, names in listed.get("sources", {}).items():
         output.say("\n".join(f"{namespace}: {name}" for name in names))
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from rover_agent.evidence import RememberReport
-    from rover_agent.memory import ListedSource
+    from rover_agent.memory import ListedSource, Session
 
 SYNC_HELP = "Remember folders, and forget the files that are gone from them."
 _SUCCESSES = ("added", "unchanged", "moved", "forgotten")
@@ -81,7 +81,7 @@ def remember(
 
         # The two commands have the same options, so this function serves both.
         method = opened.sync if context.info_name == "sync" else opened.remember
-        if glance is None and session.new_count(sources, frame_rate) >= _LARGE_FOLDER:
+        if glance is None and _glances_first(session, sources, frame_rate):
             first = take(method, glance=True)
             if session.glanced_count(Filters()):
                 output.note(_NOW_SEARCHABLE)
@@ -103,6 +103,14 @@ def remember(
     lists = dict(report)
     if report.failed and not any(lists.get(outcome) for outcome in _SUCCESSES):
         raise typer.Exit(1)
+
+
+def _glances_first(session: "Session", sources: list[str], frame_rate: float | None) -> bool:
+    """Photos that await a look count too, so that a glance which was stopped goes on."""
+    from rover_agent.memory import Filters
+
+    new = session.new_count(sources, frame_rate)
+    return bool(new) and new + session.glanced_count(Filters()) >= _LARGE_FOLDER
 
 
 def _joined(first: "RememberReport", second: "RememberReport") -> "RememberReport":

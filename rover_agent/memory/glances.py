@@ -22,6 +22,11 @@ from rover_agent.search.queries import ExampleQuery, Query
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.records import Filters
 
+_FILE_IS_AWAY = (
+    "%s stays glanced at, since its file is away, has changed or may not be read. So do any others "
+    "like it. Connect the drive, or run `sync`."
+)
+
 _log = logging.getLogger("rover_agent")
 
 
@@ -135,17 +140,22 @@ class Glances:
     def _readable(self, names: Iterable[str]) -> Iterator[Photo]:
         """Those that still await a look, and whose content can still be had."""
         store = self.backend.store
+        has_warned = False
         for name in names:
             record = store.sources.get(self.namespace, name)
             frame_ids = store.objects.frame_ids(self.namespace, Filters(sources=(name,)))
             if record is None or not record.is_glanced or not frame_ids:
                 continue
-            if data := original_bytes(store, frame_ids[0], record, self.access):
-                reader = PhotoReader(self.backend.perceiver, record.tiling)
-                try:
-                    yield reader.read_again(record, data)
-                except RoverError as fault:
-                    _log.warning("%s stays glanced at: %s", name, fault)
+            data = original_bytes(store, frame_ids[0], record, self.access)
+            if not data:
+                if not has_warned:
+                    _log.warning(_FILE_IS_AWAY, name)
+                has_warned = True
+                continue
+            try:
+                yield PhotoReader(self.backend.perceiver, record.tiling).read_again(record, data)
+            except RoverError as fault:
+                _log.warning("%s stays glanced at: %s", name, fault)
 
     def _in_batches(self, photos: Iterator[Photo]) -> Iterator[list[Photo]]:
         for first in photos:

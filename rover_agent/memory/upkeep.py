@@ -20,6 +20,8 @@ class MemoryFacts:
     # The numbers of `sources` and `objects` in each namespace, and the sources' names.
     namespaces: dict[str, dict[str, int]]
     sources: dict[str, list[str]]
+    # How many photos have only been glanced at, in each namespace that has any.
+    glanced: dict[str, int]
 
 
 def require_memory(location: Location) -> None:
@@ -41,6 +43,7 @@ def describe_memory(
     with closing(Store.open(location, create=False)) as store, store.reading():
         space = store.spaces.active()
         namespaces = store.sources.counts() if counts or sources else {}
+        glanced = {name: store.sources.glanced_count(name) for name in namespaces}
         return MemoryFacts(
             location=store.database.location,
             format=FORMAT_VERSION,
@@ -49,4 +52,5 @@ def describe_memory(
             bytes=store.database.size(),
             namespaces=namespaces,
             sources={name: store.sources.names(name) for name in namespaces} if sources else {},
+            glanced={name: count for name, count in glanced.items() if count},
         )

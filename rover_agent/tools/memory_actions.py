@@ -7,6 +7,7 @@ from typing import Annotated
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.memory import (
+    GLANCED,
     Grounding,
     StoredObject,
     WorkingSpace,
@@ -24,6 +25,7 @@ from rover_agent.tools.memory_arguments import (
     WhereConditions,
 )
 from rover_agent.tools.paths import scope_name
+from rover_agent.tools.shortfalls import pictures_left
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def ask(
     searched = answer.kind == "computed"
     entries, recorded = call.record(inquiry.question, answer.evidence, searched=searched)
     artifact = answer.model_dump(mode="json")
+    artifact |= pictures_left({GLANCED: call.session.glanced_count(inquiry.filters)})
     if isinstance(answer.value, list):
         artifact["value"] = answer.value[:ARTIFACT_NAMES]
     shown = entries[:k]

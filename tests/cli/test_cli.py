@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -55,6 +56,18 @@ class TestWithFakeModels:
         assert cli("remember", "photos").out.endswith("3 unchanged, 0 failed, 0 not images.\n")
         whole = cli("sync", "photos", "--namespace", "other", "--json").json
         assert (len(whole["added"]), whole["unchanged"], "glanced" in whole) == (3, [], False)
+
+    def test_a_glance_that_was_stopped_is_finished_before_any_look(self, cli, monkeypatch):
+        monkeypatch.setattr("rover_agent.cli.remember._LARGE_FOLDER", 3)
+        cli("remember", "photos/desk.png", "--glance")
+        assert "Everything has been glanced at" in cli("remember", "photos").err
+
+    def test_info_and_ask_count_the_glanced_photos(self, cli):
+        cli("remember", "photos", "--glance")
+        assert cli("info", "--json").json["glanced"] == {"default": 3}
+        assert "3 photos have only been glanced" in cli("info").out
+        Path("photos").rename("away")
+        assert cli("ask", "Is there a cup?", "--json").json["glanced"] == 3
 
     def test_a_glance_alone_says_so(self, cli):
         assert "3 photos have only been glanced" in cli("remember", "photos", "--glance").out

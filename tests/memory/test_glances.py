@@ -164,12 +164,13 @@ def test_a_question_about_one_photo_looks_at_it(glanced, library):
     assert len(glanced.glanced()) == 7
 
 
-def test_a_photo_whose_file_is_away_or_changed_stays_glanced(glanced, library):
+def test_a_photo_whose_file_is_away_or_changed_stays_glanced(glanced, library, caplog):
     (library / "cup.png").unlink()
     picture(cactus=RIGHT).save(library / "both.png")
     hits = glanced.find("cup")
     assert sorted(names(hits)) == ["both.png", "cup.png"]
     assert not any(hit.sure for hit in hits)
+    assert caplog.text.count("since its file is away") == 1
     with pytest.raises(RoverError, match=NOTE):
         glanced.describe(library / "cup.png")
 
