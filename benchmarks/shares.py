@@ -53,7 +53,9 @@ def main() -> None:
         memory.remember(first)
         encoder.encode_many = clocked("encoder", encoder.encode_many)
         detector.propose_many = clocked("detector", detector.propose_many)
-        clocked("all", memory.remember)(photos)
+        # One by one, since the cores would otherwise each take a photo, and their times overlap.
+        for photo in photos:
+            clocked("all", memory.remember)(photo)
     work = {
         "encoder": operations(SiglipVisionModel, DEFAULT_ENCODER, 384, 384),
         "detector": operations(DetrForObjectDetection, DEFAULT_DETECTOR, 480, 640),

@@ -42,6 +42,7 @@ class StockDetr:
         self.precision = fastest_precision(
             network.to(memory_format=torch.channels_last),
             lambda candidate, dtype: candidate(sample.to(dtype)).last_hidden_state[0],
+            with_int8=False,  # its outputs look alike, but the crops lose a third of their box AP
         )
 
     def _pixels(self, image: Image.Image) -> Tensor:

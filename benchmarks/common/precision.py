@@ -26,12 +26,12 @@ class Precision(NamedTuple):
     dtype: torch.dtype
 
 
-def _candidates(network: Module) -> list[Precision]:
+def _candidates(network: Module, with_int8: bool) -> list[Precision]:
     found = [
         Precision("float32", network, torch.float32),
         Precision("bfloat16", deepcopy(network).bfloat16(), torch.bfloat16),
     ]
-    if next(network.parameters()).device.type == "cpu":
+    if with_int8 and next(network.parameters()).device.type == "cpu":
         with warnings.catch_warnings(action="ignore"):  # it is deprecated, with no stock successor
             quantised = torch.ao.quantization.quantize_dynamic(network, {Linear})
         found.append(Precision("int8", quantised, torch.float32))
@@ -48,11 +48,11 @@ def _seconds(work: Callable[[], Tensor]) -> float:
 
 
 @torch.inference_mode()
-def fastest_precision(network: Module, trial: Trial) -> Precision:
+def fastest_precision(network: Module, trial: Trial, *, with_int8: bool = True) -> Precision:
     """The quickest of float32, bfloat16 and torch's own int8 that keeps the network's outputs."""
     exact = trial(network, torch.float32)
     sound = []
-    for candidate in _candidates(network):
+    for candidate in _candidates(network, with_int8):
         output = trial(candidate.network, candidate.dtype).float()
         if torch.cosine_similarity(output, exact, dim=-1).mean() >= _MIN_AGREEMENT:
             sound.append(candidate)
