@@ -73,6 +73,10 @@ class Evidence(Value):
     sure: bool = False
     # The query's words that could not be checked.
     unchecked: tuple[str, ...] = ()
+    # What a line of text or a barcode says. Of an object, the line on it that was asked for.
+    text: str | None = None
+    # The object that a line or a barcode is on.
+    on: "Evidence | None" = None
 
     def __hash__(self) -> int:
         return hash((self.id, self.score))

@@ -6,6 +6,7 @@ PYTHONPATH=. python scripts/write_format_fixture.py
 import json
 import tempfile
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from rover_agent.store.tables import exemplars, sources
 from tests.fakes import BoxWidth
 
 TARGET = Path(__file__).parents[1] / "tests" / "fixtures" / f"format_{FORMAT_VERSION}"
+READER = Path(find_spec("rapidocr").origin).parent / "models"
 
 
 def drawing(with_sign: bool) -> Image.Image:
@@ -84,7 +86,7 @@ def add_judged_thread(memory: VisualMemory) -> list[list[Any]]:
 
 def main() -> None:
     TARGET.mkdir(parents=True)
-    with tempfile.TemporaryDirectory() as folder, VisualMemory(TARGET) as memory:
+    with tempfile.TemporaryDirectory() as folder, VisualMemory(TARGET, reader=READER) as memory:
         drawing(with_sign=True).save(path := Path(folder) / "café sign.png")
         memory.remember(path, metadata={"site": "north", "tags": ["road"]})
         rewrite(sources.update().values(name=f"/photos/{path.name}"))
@@ -107,6 +109,7 @@ def main() -> None:
         expected["defect"] = add_defect(memory)
         expected["judged"] = add_judged_thread(memory)
         expected["sources"] = memory.sources()
+        expected["lines"] = [[hit.id, hit.text] for hit in memory.find(text="stop")]
         expected["tracks"] = {"stream:gate": paths}
     with VisualMemory(TARGET, "other") as memory:
         expected["other_sources"] = memory.remember(drawing(with_sign=False)).added

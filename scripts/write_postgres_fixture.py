@@ -22,6 +22,7 @@ from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
 from scripts.write_format_fixture import add_judged_thread
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, BoxWidth, ColourSurface, open_memory, picture
+from tests.printing import with_code
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 # Where the files seem to have been, in place of the temporary folder.
@@ -38,6 +39,7 @@ def add_photos(memory: VisualMemory, folder: Path) -> None:
     memory.remember(folder / "café desk.jpg", metadata={"site": "north", "tags": ["é", "it's"]})
     memory.remember(folder / "hall.png", metadata={"site": "south", "floor": 2})
     memory.remember(picture(cactus=LEFT), boxes=[RIGHT])
+    memory.remember(with_code(picture(), "Crate Nº 7", "QRCode"))
 
 
 def merge_apples(memory: VisualMemory) -> str:
@@ -102,6 +104,7 @@ def answers(url: str, defect: int) -> dict[str, Any]:
             "sources": memory.sources(),
             "found": {thing: memory.find(thing, 20) for thing in THINGS},
             "by_example": memory.find(example=picture(cup=LEFT), box=LEFT),
+            "by_text": memory.find(text="crate"),
             "by_metadata": memory.find("cup", where={"tags": "é"}),
             "by_time": memory.find("cup", until="2021-01-01"),
             "by_name": memory.timeline("my apple"),

@@ -1,8 +1,10 @@
 import gc
+import logging
 import os
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -23,11 +25,13 @@ from tests.fakes import (
     picture,
 )
 from tests.helpers import ROOT
+from tests.printing import ON_LEFT, ON_MIDDLE, ON_RIGHT, ON_WALL, ListReader
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
+os.environ["ROVER_READER"] = "off"  # the tests of reading give their own
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Ray then listens on loopback alone
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1," + os.environ.get("no_proxy", "")
 
@@ -89,6 +93,36 @@ def memory(tmp_path, encoder):
 def filled(memory, photos):
     memory.remember(photos)
     return memory
+
+
+@pytest.fixture
+def reader():
+    return ListReader()
+
+
+@pytest.fixture
+def labelled(tmp_path, reader):
+    """A folder of photos with text, as `reader` reads them."""
+    folder = tmp_path / "labelled"
+    folder.mkdir()
+    desk = {"FRAGILE": ON_MIDDLE, "Café Nº 10": ON_LEFT, "Emergency exit": ON_WALL}
+    reader.printed(desk, apple=LEFT, cup=MIDDLE).save(folder / "desk.png")
+    hall = {"EXIT": ON_WALL, "AB 1O3 CD": ON_RIGHT}
+    reader.printed(hall, apple=LEFT, cup=RIGHT).save(folder / "hall.png")
+    return folder
+
+
+@pytest.fixture
+def literate(tmp_path, encoder, reader):
+    """An empty memory that reads with `reader`."""
+    with open_memory(tmp_path / "memory", encoder=encoder, reader=reader) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def reader_folder():
+    """The real models of reading. They come with rapidocr, so no hub is needed."""
+    return Path(find_spec("rapidocr").origin).parent / "models"
 
 
 @pytest.fixture
@@ -176,6 +210,13 @@ def pytest_generate_tests(metafunc):
     marks = {mark.name for mark in metafunc.definition.iter_markers()}
     if "contract" in marks and not marks & {"weights", "folder_only"}:
         metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def warnings_of_plain_lists():
+    """The command line turns them off for its process, which here runs other tests too."""
+    for name in ("rover_agent.glanced", "rover_agent.unread"):
+        logging.getLogger(name).setLevel(logging.NOTSET)
 
 
 @pytest.fixture(autouse=True)

@@ -148,7 +148,7 @@ class _Blobs:
 
 
 def open_memory(
-    folder, namespace="default", encoder=None, detector=None, segmenter=None, backbone=None
+    folder, namespace="default", encoder=None, detector=None, segmenter=None, backbone=None, **text
 ):
     return VisualMemory(
         folder,
@@ -157,6 +157,7 @@ def open_memory(
         detector=detector or BlobDetector(),
         segmenter=segmenter or BlobSegmenter(),
         backbone=backbone or ColourBackbone(),
+        **text,
     )
 
 

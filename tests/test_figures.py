@@ -14,8 +14,10 @@ import inspection as inspection_benchmark
 import rejections as rejections_benchmark
 import search as search_benchmark
 import teaching as teaching_benchmark
+import text as text_benchmark
 from common.scenes import load_scenes
 from rover_agent import Catalog, Inspector, VisualMemory
+from tests.fakes import open_memory
 
 pytestmark = pytest.mark.weights
 UNKNOWN_TO_THE_DETECTOR = ("door", "pillow", "picture frame", "coffee table", "cabinetry")
@@ -65,6 +67,19 @@ def test_matching_sixteen_groceries_among_all_the_products(data, tmp_path):
         catalog.load(data / "grocery" / "catalog.csv")
         figures = catalog_benchmark.answers(catalog, photos)
     assert figures["top_1"] >= 11 / 16  # measured 12
+
+
+def test_reading_ten_street_photos(data, tmp_path, reader_folder):
+    with open_memory(tmp_path, reader=reader_folder) as memory:
+        memory.remember(sorted((data / "text").glob("*.jpg"))[::5])
+        figures = text_benchmark.score_words(memory, data)
+    assert figures["found"] > 0.65
+    assert figures["absent_return_nothing"] > 0.97
+
+
+def test_reading_the_barcodes(data, tmp_path):
+    with open_memory(tmp_path, read=False) as memory:
+        assert text_benchmark.score_barcodes(memory, data)["found"] >= 0.9  # measured 0.95
 
 
 def test_inspecting_bottles_from_four_good_ones(data, tmp_path):

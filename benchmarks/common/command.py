@@ -10,12 +10,15 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from common import varying
 
 varying.apply_inherited()
+# The benchmarks of reading give their own reader. All others measure without one.
+os.environ["ROVER_READER"] = "off"
 
 _DEFAULT_DATA = os.environ.get("ROVER_DATA") or Path(__file__).parents[3] / "shared" / "data"
 
@@ -48,6 +51,12 @@ def _folder(text: str) -> Path:
 def workspace(keep: Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as temporary:
         yield keep or Path(temporary)
+
+
+def packaged_reader() -> str | None:
+    """The folder of the PP-OCRv6 small models that come with rapidocr, if that is installed."""
+    package = find_spec("rapidocr")
+    return package and str(Path(package.origin).parent / "models")
 
 
 def rows_of(file: Path) -> list[dict[str, str]]:

@@ -64,7 +64,12 @@ class Answerer:
         plan = self._plan(inquiry)
         lookup = Lookup(self.session, inquiry.filters, closely)
         if plan.form != "open":
-            return compute(plan, lookup)
+            computed = compute(plan, lookup)
+            # A model that the user chose may still make out what the reader has not.
+            has_model = self.model is not None or self.plugin is not None
+            if plan.form != "reading" or computed.evidence or not has_model:
+                return computed
+            plan = Plan("open")
         is_plain_local = self.plugin is None and not isinstance(self.model, BaseChatModel)
         if is_plain_local and needs_computing(inquiry.question):
             return Answer(text=_NOT_UNDERSTOOD, kind="computed")

@@ -10,9 +10,10 @@ from rover_agent.answering.context import MAX_NAMED_IMAGES, RetrievedContext
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, WorkingEntry
 from rover_agent.media.drawing import Panel, contact_sheet, image_block
-from rover_agent.memory import Session
+from rover_agent.memory import Filters, Session
 from rover_agent.quoting import as_data, quoted
 
+_MOST_LINES = 40
 _INSTRUCTIONS = """\
 Answer the question briefly, from these remembered images alone. Evidence is marked in them with \
 its id. After each claim, cite the evidence for it, as in [#12], and cite no other ids. \
@@ -57,6 +58,9 @@ def ask_chat_model(
         entries = context.within(frame)
         lines = [f"Image {number}, {quoted(PurePath(frame.source).name)}:"]
         lines += [_record(entry, context) for entry in entries]
+        printed = session.lines(Filters(frame_ids=(frame.frame_id,)), _MOST_LINES).hits
+        if printed:
+            lines.append(f"Text read in it: {', '.join(quoted(one.text or '') for one in printed)}")
         content.append({"type": "text", "text": "\n".join(lines)})
         hits = [entry.evidence for entry in entries]
         preview, size = session.preview(frame)

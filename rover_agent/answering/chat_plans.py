@@ -22,6 +22,7 @@ count: how many of the things there are
 count_distinct: how many different ones, so that an object in several photos counts once
 where: where the things were seen
 colour: what colour one thing is
+reading: what is printed on one thing, or with no thing anywhere
 exists_together, every_image, count_images, which_images: whether any, whether all, how many, or \
 which images show the things and none of `without`. With neither, they are about all images
 more, fewer: whether there are more, or fewer, of the first thing than of the second; or of one \
@@ -29,7 +30,7 @@ thing in the first of two images than in the second
 most, fewest: with one thing, which image has the most or fewest; with several, which thing
 contents, count_contents, commonest: which objects there are, how many, or which is commonest
 changes: what differs between two photos, or whether the things do
-open: anything else, such as actions, reasons, writing, or questions about "it". Give the things \
+open: anything else, such as actions, reasons, or questions about "it". Give the things \
 that must be looked at, the subject first.\
 """
 
@@ -48,6 +49,7 @@ class PlannedThing(BaseModel):
     )
     relation: str = Field(default_factory=str, description=f"Empty, or: {', '.join(RELATIONS)}.")
     other: str = Field(default_factory=str, description="The thing that the relation is to.")
+    text: str = Field(default_factory=str, description="Empty, or what is printed on it, verbatim.")
     pick: str = Field(default_factory=str, description=f"Empty, or: {', '.join(PICKS)}.")
 
 
@@ -60,6 +62,7 @@ class SearchPlan(BaseModel):
         "count_distinct",
         "where",
         "colour",
+        "reading",
         "exists_together",
         "every_image",
         "count_images",
@@ -114,7 +117,12 @@ def plan_by_model(model: BaseChatModel, session: Session, inquiry: Inquiry) -> P
 
 def _described(session: Session, thing: PlannedThing) -> Description:
     return session.description(
-        thing.name, thing.attributes, thing.relation, thing.other, thing.pick
+        thing.name,
+        thing.attributes,
+        thing.relation,
+        thing.other,
+        thing.pick,
+        says=thing.text or None,
     )
 
 

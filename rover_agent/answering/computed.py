@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rover_agent.answering import amounts, contents, images, presence, sides
+from rover_agent.answering import amounts, contents, images, presence, reading, sides
 from rover_agent.answering.lookup import Lookup
 from rover_agent.answering.plans import Form, Plan
 from rover_agent.evidence import Answer
@@ -14,6 +14,7 @@ _BY_FORM: dict[Form, Callable[[Plan, Lookup], Answer]] = {
     "on_side": sides.on_side,
     "where": presence.where,
     "colour": presence.colour,
+    "reading": reading.what_it_says,
     "exists_together": images.showing,
     "every_image": images.showing,
     "count_images": images.showing,
@@ -31,7 +32,7 @@ _BY_FORM: dict[Form, Callable[[Plan, Lookup], Answer]] = {
     "changes": contents.changes,
 }
 # One sure hit answers these.
-_ONE_HIT_FORMS = ("exists", "colour")
+_ONE_HIT_FORMS = ("exists", "colour", "reading")
 
 
 def compute(plan: Plan, lookup: Lookup) -> Answer:
@@ -46,5 +47,7 @@ def compute(plan: Plan, lookup: Lookup) -> Answer:
         # Named sources keep their order, on which a comparison depends.
         lookup = lookup.within(name for name in lookup.filters.sources or kept if name in kept)
     things = [*plan.things, *plan.without]
+    if plan.form == "reading" or any(thing.mentions_text for thing in things):
+        lookup.read_named()
     lookup = lookup.having_looked_for(things, enough=1 if plan.form in _ONE_HIT_FORMS else None)
     return _BY_FORM[plan.form](plan, lookup)

@@ -7,6 +7,8 @@ from rover_agent.evidence import Evidence
 from rover_agent.language.structure import Description
 from rover_agent.memory import Filters, Look, Miss, SearchOptions, Session
 
+_MOST_READ = 4
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -43,6 +45,12 @@ class Lookup:
         """Look at glanced photos until each thing has `enough` sure hits, and then at no more."""
         options = SearchOptions(enough, filters=self.filters)
         return replace(self, session=self.session.having_looked_for(things, options))
+
+    def read_named(self) -> None:
+        """Read the pictures that the question names, if they are few and have not been read."""
+        named = self.filters.sources or ()
+        if 0 < len(named) <= _MOST_READ:
+            self.session.ensure_read(named)
 
     def sources(self) -> list[str]:
         """Return the names of the sources that are searched."""

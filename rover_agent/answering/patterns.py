@@ -74,8 +74,40 @@ EVERY = re.compile(r"(?:all|both|each|every) (?:of )?", re.IGNORECASE)
 NUMBERED = re.compile(r"\bimage (\d{1,9})\b", re.IGNORECASE)
 IN_NUMBERED = re.compile(r" (?:in|on) image \d+\b", re.IGNORECASE)
 
+_PRINTED = r"(?:written|printed|stamped|displayed)"
+_ON = r"(?: (?:on|in) (?P<thing>.+))?"
+_WRITING = r"(?:text|writing|words?|lettering|inscription)"
+_FIELD = (
+    r"(?P<field>(?:serial|part|lot|phone) number|number(?= on | of (?:the|this|that) )|(?:number|licen[cs]e) plate(?: number)?"
+    r"|(?:bar ?|qr )code|title|headline)"
+)
+# Questions about what is printed. They come before all others, since they may hold "say".
+READINGS = [
+    rf"what (?:does|do|did) (?:it|they) (?:say|read){_ON}",
+    r"what (?:does|do|did) (?P<thing>.+) (?:say|read)",
+    rf"what(?:'s| is| was| {_WRITING} (?:is|are)) {_PRINTED}(?: there| here)?{_ON}",
+    rf"(?:what|which) {_WRITING} (?:is|are|appears?|(?:do|can) you see)(?: there| visible)?{_ON}",
+    rf"(?:what(?:'s| is| are)|(?:(?:can|could) you )?read(?: me)?) (?:all )?the {_WRITING}{_ON}",
+    rf"what(?:'s| is| was) the {_FIELD}(?: (?:on|of) (?P<thing>.+))?",
+    r"what(?:'s| is) on (?P<thing>the (?:sign|label|tag|notice))",
+    r"(?:(?:can|could) you )?read(?: me)? (?P<thing>.+)",
+]
+WHOLE_PICTURE = re.compile(rf"{_PHOTO}|it|this|that|everything", re.IGNORECASE)
+# In a question, these words stand for the text that is asked about.
+STAND_IN = 'saying "X"'
+
 # The first wording that fits decides.
 WORDINGS: list[tuple[Form, str]] = [
+    ("which_images", rf"{_WHICH}(?: {_SHOWING})? (?P<things>{STAND_IN})"),
+    ("count_images", rf"{_HOW_MANY}(?: {_SHOWING})? (?P<things>{STAND_IN})"),
+    (
+        "exists",
+        rf"(?:(?:does|do) (?:it|anything|{_PHOTO})|(?:is|are) there(?: anything| something)?"
+        rf"|{_SEEN}(?: anything)?) (?P<things>{STAND_IN})",
+    ),
+    ("exists", rf"(?:does|do) (?P<things>.+ {STAND_IN})"),
+    ("where", rf"(?:where (?:does it|is|{_SEEN})|what|find) (?P<things>{STAND_IN})"),
+    ("where", rf"(?:what|which) (?P<things>(?!{IMAGES}|colou?rs? )\w+(?: \w+)? {STAND_IN})"),
     ("changes", rf"what(?:'s| is| was| has| have| did)? {_CHANGED}{_PAIR}"),
     ("changes", rf"(?:what|which) {_OBJECTS}(?: are| were| have| has| is)? {_CHANGED}{_PAIR}"),
     ("changes", rf"(?:has|did|is|was) (?:anything|something) {_CHANGED}{_PAIR}"),

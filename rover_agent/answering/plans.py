@@ -20,6 +20,8 @@ Form: TypeAlias = Literal[
     "on_side",
     "where",
     "colour",
+    # What is printed on the thing, or with none anywhere: "What does the label say?"
+    "reading",
     "exists_together",
     "every_image",
     "count_images",
@@ -105,6 +107,8 @@ class Plan:
             return count == 2 or (count == 1 and len(self.images) == 2)
         if self.form == "count_is":
             return self.bounds is not None and (count == 1 or self.bounds == NONE_AT_ALL)
+        if self.form == "reading":
+            return count <= 1
         if self.form == "colour":
             return count == 1
         return count > 0

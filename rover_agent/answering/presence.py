@@ -104,7 +104,8 @@ def where(plan: Plan, lookup: Lookup) -> Answer:
     sources = say_which(draft, subject, sureness, hits)
     missing = [outcome for outcome in outcomes if not outcome.hits]
     if missing:
-        draft.say(f"Not seen: {all_named((one.description for one in missing), either=True)}.")
+        unseen = all_named((one.description for one in missing), either=True)
+        draft.say(f"{draft.absence}: {unseen}.")
     is_sure = all(sureness.values()) and all(outcome.is_settled for outcome in missing)
     is_all_examined = not any(outcome.unexamined for outcome in outcomes)
     return draft.answer(sources, sure=is_sure and is_all_examined)

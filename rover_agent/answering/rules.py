@@ -25,6 +25,7 @@ from rover_agent.answering.subjects import (
     wanted_and_unwanted,
 )
 from rover_agent.language.inflection import singular
+from rover_agent.language.inscriptions import split_inscription, with_texts
 from rover_agent.language.parsing import parse
 from rover_agent.language.phrasing import pick_phrase
 from rover_agent.language.pictures import says_where_it_hangs
@@ -52,6 +53,43 @@ def plan_for(question: str, describe: Describe = parse) -> Plan | None:
     model to look at the images.
     """
     question = _tidied(question)
+    if reading := _reading_plan(question, describe):
+        return reading
+    inscription = split_inscription(question)
+    if inscription is None:
+        return _plan_of_words(question, describe)
+    # The text may hold any words, so others stand for it while the wording is read.
+    masked = f"{inscription.before} {patterns.STAND_IN}{inscription.after}".strip()
+    plan = _plan_of_words(masked, describe)
+    if plan is None or plan.form == "open":
+        return plan
+    things, without = (
+        tuple(with_texts(thing, lambda _: inscription.text) for thing in listed)
+        for listed in (plan.things, plan.without)
+    )
+    return replace(plan, things=things, without=without)
+
+
+def _reading_plan(question: str, describe: Describe) -> Plan | None:
+    """The plan for "What does the label say?"."""
+    images = tuple(dict.fromkeys(int(number) for number in patterns.NUMBERED.findall(question)))
+    text = patterns.FILLER.sub(_unless_a_thing, patterns.IN_NUMBERED.sub("", question))
+    text = " ".join(text.split()).strip("?.!, ")
+    for wording in patterns.READINGS:
+        if match := re.fullmatch(wording, text, re.IGNORECASE):
+            parts = match.groupdict("")
+            words = parts["thing"] or parts.get("field", "")
+            if not words or patterns.WHOLE_PICTURE.fullmatch(words):
+                return Plan("reading", images=images)
+            thing = describe(words)
+            if parts.get("field") and parts["thing"]:
+                # Which of the thing's lines is its title, or its number, is not known.
+                thing = replace(thing, unchecked=(parts["field"].lower(), *thing.unchecked))
+            return Plan("reading", (thing,), images=images)
+    return None
+
+
+def _plan_of_words(question: str, describe: Describe) -> Plan | None:
     in_all = patterns.IN_ALL.search(question)
     text = patterns.FILLER.sub(_unless_a_thing, patterns.IN_ALL.sub("", question))
     text = " ".join(text.split()).strip("?.!, ")

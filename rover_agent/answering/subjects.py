@@ -62,7 +62,7 @@ def things_in(text: str, describe: Describe) -> Subjects | None:
 def _continues(text: str, conjunction: str, piece: str) -> bool:
     """Whether `piece` says more of the same thing, as in "a black and white cat"."""
     alone = parse(text)
-    if not alone.thing:
+    if not alone.thing and not alone.text:
         return True
     joined = parse(text + conjunction + piece)
     if joined.thing != alone.thing or joined == alone:
@@ -100,6 +100,8 @@ def _one_thing(text: str, describe: Describe) -> Description | None:
     for name in given_names:
         text = text.replace(name, "")
     names = set(things_of(description)) - given_names
+    if description.mentions_text:
+        names.discard("")
     if _ASKING_MORE.search(text) or not all(map(is_name, names)):
         return None
     return description

@@ -10,7 +10,7 @@ from rover_agent.answering.lookup import Outcome, grouped_by_source
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.language.phrasing import phrase, singular, unchecked_words
 from rover_agent.language.structure import Description
-from rover_agent.memory import GLANCED, only_glanced
+from rover_agent.memory import GLANCED, UNREAD, not_read, only_glanced
 from rover_agent.quoting import on_one_line, quoted
 
 AnswerValue: TypeAlias = bool | int | list[str] | None
@@ -19,6 +19,7 @@ MAX_CITED = 50
 MAX_LISTED = 10
 IN_EACH_PHOTO = "An object in several photos counts in each."
 MAY_BE_MORE = "There may be more that are too faint to tell."
+_SENTENCES = {GLANCED: only_glanced, UNREAD: not_read}
 _STATES_DOUBT = re.compile(r"(?:^| )(?:Unsure[:,] |This is not sure\.)")
 
 
@@ -62,15 +63,20 @@ def could_not_check(words: Sequence[str]) -> str:
 
 
 def not_examined(unexamined: Mapping[str, int]) -> list[str]:
-    """Return a sentence for each taught name that has pictures left, and one for glanced photos."""
+    """Return a sentence for each taught name with pictures left, and for glanced or unread ones."""
     sentences = []
     for name, count in unexamined.items():
-        if name == GLANCED:
-            sentences.append(only_glanced(count))
+        if name in _SENTENCES:
+            sentences.append(_SENTENCES[name](count))
             continue
         pictures = "1 picture has" if count == 1 else f"{count:,} pictures have"
         sentences.append(f"{pictures} not been examined for {quoted(name)}, so there may be more.")
     return sentences
+
+
+def absence(unexamined: Mapping[str, int]) -> str:
+    """Return the word that opens a reply with no hits. What was not read cannot be denied."""
+    return "Unsure" if UNREAD in unexamined else "Not seen"
 
 
 def file_name(source: str) -> str:
@@ -102,6 +108,14 @@ class Draft:
     @property
     def is_all_checked(self) -> bool:
         return not self._unchecked
+
+    def lacks(self, kind: str) -> bool:
+        """Whether pictures of this kind are left: `GLANCED`, `UNREAD`, or a taught name."""
+        return kind in self._unexamined
+
+    @property
+    def absence(self) -> str:
+        return absence(self._unexamined)
 
     def say(self, sentence: str) -> None:
         self._sentences.append(sentence)
@@ -145,7 +159,7 @@ def not_seen(
 ) -> Answer:
     """Return the answer for no hits. It says what nearly fits, but does not cite it."""
     draft = Draft(outcomes)
-    draft.say(f"Not seen: nothing in the remembered images matches {subject}.")
+    draft.say(f"{draft.absence}: nothing in the remembered images matches {subject}.")
     instead: dict[str, list[str]] = {}
     for outcome in outcomes:
         for miss in outcome.misses:

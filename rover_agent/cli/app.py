@@ -39,6 +39,7 @@ for command in (
     find.find,
     ask.ask,
     contents.describe,
+    contents.read,
     contents.inventory,
     contents.compare,
     contents.outline,
@@ -73,8 +74,9 @@ app.add_typer(geo.app, name="geo")
 
 
 def main() -> None:
-    # Each command prints this warning as a part of its answer.
-    logging.getLogger("rover_agent.glanced").setLevel(logging.ERROR)
+    # Each command prints these warnings as a part of its answer.
+    for name in ("rover_agent.glanced", "rover_agent.unread"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     try:

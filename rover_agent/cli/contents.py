@@ -1,4 +1,4 @@
-"""The commands that say what is there: `describe`, `inventory`, `compare` and `outline`."""
+"""The commands that say what is there: `describe`, `read`, `inventory` and so on."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -51,6 +51,37 @@ def describe(
             output.say("Nothing was recognised.")
         if show or picture:
             output.save_judged(opened, shown, picture or options.SHEET)
+
+
+def read(
+    source: Annotated[str, typer.Argument(help="A photo, or a remembered video.")],
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    show: options.Show = False,
+    picture: options.Picture = None,
+    reader: options.Reader = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the text and the barcodes in one photo or video, in reading order."""
+    from rover_agent.memory import session_of
+    from rover_agent.tools.shortfalls import pictures_left
+
+    with options.open_existing(memory, namespace, device=device, reader=reader) as opened:
+        session = session_of(opened)
+        findings = session.read(source)
+        if as_json:
+            listed = [hit.model_dump(mode="json") for hit in findings.hits]
+            output.print_json({"evidence": listed, **pictures_left(findings.unexamined)})
+        elif findings.hits:
+            output.print_judged(findings.hits)
+        elif not findings.unexamined:
+            output.say("No text was made out.")
+        if findings.unexamined and not as_json:
+            output.print_unexamined(findings.unexamined)
+            output.note(session.reader.remedy())
+        if show or picture:
+            output.save_judged(opened, findings.hits, picture or options.SHEET)
 
 
 def inventory(

@@ -67,6 +67,25 @@ def _optional_model(name: str, uses: str, fetch: bool) -> str:
     return f"{state} (for {uses})"
 
 
+def _reader(fetch: bool) -> str:
+    """Many never need it, so a fault is reported but fails no check."""
+    from rover_agent.perception.ocr_files import ocr_files
+    from rover_agent.perception.readers import ReaderChoice, has_text_extra
+
+    choice = ReaderChoice(None)
+    if choice.is_off:
+        return "off, as ROVER_READER asks; barcodes are read"
+    if not has_text_extra():
+        return "only barcodes are read; text needs rover-agent[text]"
+    try:
+        ocr_files(choice.name, may_download=fetch)
+    except RoverError as fault:
+        if fetch or not _HUB_NAME.fullmatch(choice.name):
+            return f"Missing, but only reading text needs it. {fault}"
+        return f"{choice.name}: downloads on first use, or now with --fetch"
+    return f"{choice.name}: ready (for reading text)"
+
+
 def _memory(location: str) -> str:
     from rover_agent.memory import check_memory
 
@@ -101,6 +120,7 @@ def doctor(
         "detector": partial(_model, detector, fetch),
         "segmenter": partial(_optional_model, hub.DEFAULT_SEGMENTER, _SEGMENTER_USES, fetch),
         "backbone": partial(_optional_model, hub.DEFAULT_BACKBONE, _BACKBONE_USES, fetch),
+        "reader": partial(_reader, fetch),
         "encoder runtime": partial(_runtime, encoder),
         "detector runtime": partial(_runtime, detector),
         "memory": partial(_memory, memory),

@@ -16,6 +16,7 @@ def find(
     memory: options.Memory = options.DEFAULT_MEMORY,
     namespace: options.Namespace = "default",
     k: Annotated[int, typer.Option("-k", help="The most results to print.")] = 5,
+    text: Annotated[str | None, typer.Option(help="Printed words, or a barcode.")] = None,
     near: Annotated[str | None, typer.Option(help="Another object, close by.")] = None,
     example: Annotated[str | None, typer.Option(help="A picture, instead of words.")] = None,
     box: Annotated[
@@ -40,10 +41,10 @@ def find(
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find objects by words or by example."""
+    """Find objects by words, by example, or by what is printed on them."""
     startup.import_memory()
     from rover_agent.language.phrasing import unchecked_words
-    from rover_agent.memory import Findings, SearchOptions, session_of
+    from rover_agent.memory import UNREAD, Findings, SearchOptions, session_of
     from rover_agent.tools.shortfalls import shortfalls
 
     options.check_segmenter(segmenter, closely)
@@ -68,21 +69,27 @@ def find(
             other=other,
             pick=pick,
             closely=closely,
+            text=text,
         )
         session = session_of(opened)
-        asked = session.description(query or "something", attribute, relation, other, pick, near)
+        asked = session.description(
+            query or "something", attribute, relation, other, pick, near, text
+        )
         filters = replace(session.window(source or None, since, until), where=metadata or {})
         unexamined = session.unexamined(asked, filters)
         findings = Findings(hits, unchecked=unchecked_words(asked), unexamined=unexamined)
-        if query and not hits and not asked.is_plain:
+        if query and not hits:
             # `find` returns only hits. The session also says what was seen in their place.
-            misses = session.search(asked, SearchOptions(k, min_score, filters)).misses
+            searched = replace(session, looks_at_glanced=False)
+            misses = searched.search(asked, SearchOptions(k, min_score, filters)).misses
             findings = replace(findings, misses=misses)
         if as_json:
             evidence = [hit.model_dump(mode="json") for hit in hits]
             output.print_json({"evidence": evidence, **shortfalls(findings)})
         elif hits or opened.sources():
             _print(findings)
+            if UNREAD in unexamined:
+                output.note(session.reader.remedy())
         else:
             output.say(f"Not seen: the namespace {namespace} holds no images.")
         if show or picture:
@@ -90,8 +97,12 @@ def find(
 
 
 def _print(findings: "Findings") -> None:
+    from rover_agent.memory import UNREAD
+
     if findings.hits:
         output.print_judged(findings.hits)
+    elif UNREAD in findings.unexamined:
+        output.say("Unsure: nothing that has been read matches.")
     else:
         output.say("Not seen. To see the closest things anyway, add --min-score 0.")
     output.print_shortfalls(findings)

@@ -37,6 +37,9 @@ JudgeName = Annotated[
 Encoder = Annotated[str | None, typer.Option(help="A SigLIP model's hub name or folder.")]
 Detector = Annotated[str | None, typer.Option(help="A detector's hub name or folder.")]
 Segmenter = Annotated[str | None, typer.Option(help="A SAM 2 model's hub name or folder.")]
+Reader = Annotated[
+    str | None, typer.Option(help="The hub name or folder of the models that read text.")
+]
 Attributes = Annotated[
     list[str] | None, typer.Option(help='What must hold of it: red, wooden, "not open".')
 ]

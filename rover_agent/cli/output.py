@@ -15,6 +15,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rover_agent.errors import RoverError
+from rover_agent.quoting import quoted
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -72,6 +73,10 @@ def picture_of(hit: "Evidence") -> str:
 
 def evidence_row(hit: "Evidence") -> list[str]:
     name = hit.name or hit.label
+    if hit.text is not None:
+        name += f" {quoted(hit.text)}"
+    if hit.on is not None:
+        name += f" on {hit.on.name or hit.on.label}"
     return [str(hit.id), f"{hit.score:.2f}", name, corners(hit.box), picture_of(hit)]
 
 

@@ -50,6 +50,8 @@ def remember(
             "glanced at first, and then looked at."
         ),
     ] = None,
+    read: Annotated[bool, typer.Option(help="Read printed text, with the text extra.")] = True,
+    reader: options.Reader = None,
     encoder: options.Encoder = None,
     detector: options.Detector = None,
     device: options.Device = None,
@@ -62,7 +64,13 @@ def remember(
     sources, companions = _without_companions(sources)
     tags = options.key_values(metadata, "--metadata")
     with VisualMemory(
-        memory, namespace, encoder=encoder, detector=detector, device=device
+        memory,
+        namespace,
+        encoder=encoder,
+        detector=detector,
+        device=device,
+        reader=reader,
+        read=read,
     ) as opened:
         session = session_of(opened)
 

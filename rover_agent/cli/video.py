@@ -65,6 +65,7 @@ def timeline(
     as_json: options.Json = False,
 ) -> None:
     """List when things were in view, and count the distinct ones."""
+    from rover_agent.answering.wording import absence
     from rover_agent.memory import Findings, Look, session_of
     from rover_agent.tools.shortfalls import shortfalls
 
@@ -93,7 +94,7 @@ def timeline(
         _print_appearances(found, searched=bool(words))
         output.say(f"Distinct objects: {count}.")
     else:
-        output.say("Not seen.")
+        output.say(f"{absence(findings.unexamined)}.")
     output.print_shortfalls(findings)
 
 

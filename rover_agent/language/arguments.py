@@ -6,8 +6,10 @@ from typing import get_args
 
 from rover_agent.errors import RoverError
 from rover_agent.language.inflection import is_person
+from rover_agent.language.inscriptions import is_text
 from rover_agent.language.parsing import parse, parse_about
 from rover_agent.language.phrasing import pick_phrase
+from rover_agent.language.spelling import key_of
 from rover_agent.language.structure import Description, Order, Pick, Relation, RelationKind
 from rover_agent.quoting import quoted
 
@@ -56,6 +58,14 @@ def described(
     return description
 
 
+def saying(description: Description, text: str) -> Description:
+    """Return the description of a thing on which `text` is printed."""
+    if not key_of(text):
+        raise RoverError(f"text={quoted(text)} has no letter or digit to look for. Give some.")
+    thing = "" if is_text(description.thing) else description.thing
+    return _merged(replace(description, thing=thing), Description("", text=text))
+
+
 def _not_text(name: str, value: object, example: str) -> RoverError:
     return RoverError(
         f'{name} must be text, not {type(value).__name__}. Give words such as "{example}".'
@@ -96,18 +106,24 @@ def _merged(description: Description, more: Description) -> Description:
             f"The query has two picks, {quoted(pick_phrase(description.pick))} and "
             f"{quoted(pick_phrase(more.pick))}, and only one can apply. Leave one out."
         )
+    if description.text and more.text and description.text != more.text:
+        raise RoverError(
+            f"The query asks for two texts, {quoted(description.text)} and {quoted(more.text)}, "
+            "and only one can apply. Leave one out."
+        )
     return Description(
         description.thing or more.thing,
         tuple(dict.fromkeys(description.attributes + more.attributes)),
         tuple(dict.fromkeys(description.relations + more.relations)),
         description.pick or more.pick,
         tuple(dict.fromkeys(description.unchecked + more.unchecked)),
+        description.text or more.text,
     )
 
 
 def _named(other: str) -> Description:
     description = parse(other)
-    if not description.thing:
+    if not description.thing and not description.text:
         raise RoverError(f'other={quoted(other)} names no thing. Give a name, such as "laptop".')
     return description
 

@@ -1,11 +1,14 @@
 """Reads an English description of a thing into its parts."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from rover_agent.language.clauses import Clauses
 from rover_agent.language.context import reader_of
 from rover_agent.language.draft import Draft
 from rover_agent.language.foreign import is_foreign
+from rover_agent.language.inscriptions import inscribed, split_inscription
 from rover_agent.language.noun_phrases import peek_noun_phrase, read_noun_phrase
 from rover_agent.language.reader import Reader
 from rover_agent.language.structure import Description
@@ -24,6 +27,20 @@ def parse(text: str) -> Description:
     listed in `unchecked`, as is all that follows the first 400 characters. `thing` is empty if no
     thing is named.
     """
+    return _with_inscription(text, _parse_words)
+
+
+def _with_inscription(text: str, read: Callable[[str], Description]) -> Description:
+    """What is printed on a thing may be any words, so it is set aside before they are read."""
+    tidied = " ".join(text.split())
+    inscription = split_inscription(tidied) if len(tidied) <= _LONGEST_READ else None
+    if inscription is None:
+        return read(text)
+    whole = read(inscription.before + inscription.after)
+    return inscribed(whole, read(inscription.before), inscription.text)
+
+
+def _parse_words(text: str) -> Description:
     start, unread = _split(text)
     if is_foreign(start):
         return Description(start.lower(), unchecked=unread)
@@ -35,6 +52,10 @@ def parse(text: str) -> Description:
 
 def parse_about(thing: str, text: str) -> Description:
     """Return what `text`, such as "not open" or "yellow jacket", says of a thing already named."""
+    return _with_inscription(text, partial(_parse_words_about, thing))
+
+
+def _parse_words_about(thing: str, text: str) -> Description:
     start, unread = _split(text)
     return _read_rest(reader_of(start), Draft(thing), unread)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rover_agent.language.inflection import is_person, plural, singular, takes_article
 from rover_agent.language.structure import Attribute, Description, Pick, Relation
 from rover_agent.language.words import ORDINALS
+from rover_agent.quoting import quoted
 
 __all__ = [
     "attribute_phrase",
@@ -15,6 +16,7 @@ __all__ = [
     "plural",
     "relation_phrase",
     "singular",
+    "text_phrase",
     "unchecked_words",
     "with_article",
 ]
@@ -31,7 +33,7 @@ _PLACES = {
 # The words that end the name in a phrase.
 _AFTER_NAME = re.compile(
     r" (?:(?:left|right) of|above|below|on|in|at|near|between|holding|with|without|behind|not"
-    rf"|wearing|nearest|farthest|that|{'|'.join(ORDINALS)}) "
+    rf"|wearing|nearest|farthest|that|saying|{'|'.join(ORDINALS)}) "
 )
 _VOWEL_SOUND = re.compile(r"(?!uni|use|ut[ei]|uk|ur[ia]|usb|eu|ewe|one\b)[aeiou]|hour|x-|8")
 
@@ -56,13 +58,21 @@ def phrase(description: Description) -> str:
             after.append(f"that is {attribute_phrase(attribute)}")
         elif not _is_colour(attribute):
             before.append(attribute_phrase(attribute))
+    if description.text is not None:
+        after.insert(0, text_phrase(description.text))
     after += [relation_phrase(relation) for relation in description.relations]
-    words = [*before, description.thing or "thing", " and ".join(after)]
+    unnamed = "text" if description.is_only_text else "thing"
+    words = [*before, description.thing or unnamed, " and ".join(after)]
     if pick and pick.order not in _SIZES:
         # After another thing's name, a place would seem to be that thing's.
         words[-1] += "," if description.relations else ""
         words.append(pick_phrase(pick))
     return " ".join(word for word in words if word)
+
+
+def text_phrase(text: str) -> str:
+    """Return what a thing says in words: 'saying "FRAGILE"'."""
+    return f"saying {quoted(text)}"
 
 
 def _is_colour(attribute: Attribute) -> bool:

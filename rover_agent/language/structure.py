@@ -82,6 +82,8 @@ class Description:
     pick: Pick | None = None
     # Runs of words that fit none of the parts, such as "smiling at the camera".
     unchecked: tuple[str, ...] = ()
+    # What is printed on it, as it was typed.
+    text: str | None = None
 
     @property
     def anchors(self) -> list["Description"]:
@@ -90,6 +92,16 @@ class Description:
         if self.pick is not None and self.pick.other is not None:
             others.append(self.pick.other)
         return others
+
+    @property
+    def is_only_text(self) -> bool:
+        """Whether it asks for some text, whatever that is on."""
+        return self.text is not None and self == Description("", text=self.text)
+
+    @property
+    def mentions_text(self) -> bool:
+        """Whether it, or another thing that it refers to, must say something."""
+        return self.text is not None or any(other.mentions_text for other in self.anchors)
 
     @property
     def is_plain(self) -> bool:

@@ -21,6 +21,7 @@ _TINT = (255, 40, 0)
 _MAX_TINT_OPACITY = 150
 
 _CELL_WIDTH = 480
+_TAGGED_CHARACTERS = 24
 _CELL_HEIGHT = 360
 _CAPTION_HEIGHT = 26
 _EMPTY_SHEET_HEIGHT = 80
@@ -86,7 +87,14 @@ def with_doubt(hit: Evidence) -> Evidence:
     """
     if hit.sure:
         return hit
-    return hit.model_copy(update={"name": f"{hit.name or hit.label} (unsure)"})
+    return hit.model_copy(update={"name": f"{_tag_of(hit)} (unsure)"})
+
+
+def _tag_of(hit: Evidence) -> str:
+    if hit.name or hit.text is None:
+        return hit.name or hit.label
+    is_long = len(hit.text) > _TAGGED_CHARACTERS
+    return f'"{hit.text[:_TAGGED_CHARACTERS]}{"..." if is_long else ""}"'
 
 
 def contact_sheet(panels: Sequence[Panel]) -> Image.Image:
@@ -143,7 +151,7 @@ def _cell(panel: Panel, width: int, height: int) -> Image.Image:
     # Tags come after all the outlines, so that none is struck through.
     tags = TagWriter(draw, (width, height), boxes)
     for number, hit in enumerate(panel.evidence):
-        text = drawable(f"#{hit.id} {hit.name or hit.label} {hit.score:.2f}")
+        text = drawable(f"#{hit.id} {_tag_of(hit)} {hit.score:.2f}")
         tags.write(boxes[number], text, colour_of(number))
 
     caption = drawable(_caption(panel))

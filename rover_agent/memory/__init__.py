@@ -7,6 +7,7 @@ behind the session.
 from rover_agent.memory.arguments import (
     check_limits,
     checked_amount,
+    checked_mapping,
     checked_namespace,
     checked_text,
 )
@@ -17,14 +18,16 @@ from rover_agent.memory.listing import ListedSource, kinds_in_words
 from rover_agent.memory.looks import Look
 from rover_agent.memory.marks import Mark, Marks
 from rover_agent.memory.naming import matching as matching_names
+from rover_agent.memory.reading import not_read
 from rover_agent.memory.session import Session
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.upkeep import check_memory, describe_memory, require_memory
 from rover_agent.memory.visual_memory import VisualMemory, session_of
 from rover_agent.memory.working_space import WorkingSpace
-from rover_agent.search.matches import GLANCED, Findings, Miss
+from rover_agent.search.matches import GLANCED, UNREAD, Findings, Miss
 from rover_agent.search.queries import Query, phrase_of
 from rover_agent.search.ranking import SearchOptions
+from rover_agent.search.text import holds
 from rover_agent.store.copying import copy_memory
 from rover_agent.store.indexes.faiss_tables import faiss_version, gpu_count
 from rover_agent.store.records import (
@@ -42,6 +45,7 @@ from rover_agent.store.records import (
 __all__ = [
     "GLANCED",
     "PART",
+    "UNREAD",
     "Call",
     "Collection",
     "Example",
@@ -67,14 +71,17 @@ __all__ = [
     "check_limits",
     "check_memory",
     "checked_amount",
+    "checked_mapping",
     "checked_namespace",
     "checked_text",
     "copy_memory",
     "describe_memory",
     "faiss_version",
     "gpu_count",
+    "holds",
     "kinds_in_words",
     "matching_names",
+    "not_read",
     "only_glanced",
     "phrase_of",
     "require_memory",

@@ -26,7 +26,9 @@ class Committer:
         """Add or replace photos."""
 
         def write(space: Space, photo: Done) -> list[int]:
-            return self._store.put_photo(self._namespace, space, *photo)
+            return self._store.put_photo(
+                self._namespace, space, photo.record, photo.work, photo.original
+            )
 
         return self._commit(photos, write)
 
@@ -37,6 +39,12 @@ class Committer:
             return self._store.deepen_photo(self._namespace, space, photo.record, photo.work)
 
         return self._commit(photos, write)
+
+    def _keep_codes(self, photos: Sequence[Done], added: Sequence[list[int]]) -> None:
+        frame_of = self._store.objects.frames_of([ids[0] for ids in added if ids])
+        for photo, ids in zip(photos, added, strict=True):
+            if ids and photo.codes is not None:
+                self._store.lines.put(frame_of[ids[0]], photo.codes, with_text=False)
 
     def _commit(
         self, photos: Sequence[Done], write: Callable[[Space, Done], list[int]]
@@ -49,6 +57,7 @@ class Committer:
                 space = self._backend.space()
                 with self._store.writing():
                     added = [write(space, photo) for photo in photos]
+                    self._keep_codes(photos, added)
                     named = self._store.entities.names([self._namespace])
                     for ids in added:
                         Linker(self._backend, self._namespace, left_alone=named).recognise(ids)

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, Evidence, checked_box, scaled_box
 from rover_agent.geometry import Floats, inside, iou
 from rover_agent.language.structure import Description
@@ -67,6 +68,8 @@ class Example:
         """A remembered object. No model runs, unless it has no vector."""
         if not found.percept.is_read and found.frame is None:
             return cls.of_image(session, found.source, found.percept.box)
+        if found.text is not None:
+            raise RoverError(f"#{found.id} is a line of text. Find it again with `text`.")
         hit = found.evidence(1.0)
         origin = _Origin(hit.source, hit.frame, hit.box, hit.entity)
         return cls(session, _query_for(found.percept.vector, origin), origin)

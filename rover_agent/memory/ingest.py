@@ -41,6 +41,7 @@ class RememberOptions:
     frame_rate: float | None = None
     workers: int | None = None
     glance: bool = False
+    read: bool = True
 
 
 @dataclass(frozen=True)

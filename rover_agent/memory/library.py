@@ -32,9 +32,10 @@ class Library:
         self._ingest = Ingest(backend, namespace, options)
         self._drives = Drives(backend.store, namespace)
 
-    def remember_photo(self, source: Source) -> None:
+    def remember_photo(self, source: Source) -> bool:
+        """Whether anything was added."""
         MoveFinder(self._backend.store, self._namespace, source.access).apply([source])
-        self._ingest.take_photo(source)
+        return self._ingest.take_photo(source)
 
     def remember(self, sources: object, progress: Progress | None) -> RememberReport:
         report, _ = self._remember(sources, progress)

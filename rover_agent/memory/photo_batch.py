@@ -43,7 +43,7 @@ class PhotoBatch:
         work = store.objects.perceived_in_copy(self._namespace, space, photo.record)
         if work is None or (work.detector is None and not photo.job.glance):
             return None
-        return Done(photo.record, work, photo.original)
+        return Done(photo.record, work, photo.original, photo.codes)
 
 
 STAGES = (PhotoBatch.detect, PhotoBatch.encode, PhotoBatch.read)

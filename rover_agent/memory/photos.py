@@ -10,7 +10,9 @@ from rover_agent.media.access import file_state
 from rover_agent.media.capture import capture_of
 from rover_agent.media.decode import PREVIEW_SIDE, decode_reduced, preview_of
 from rover_agent.media.sources import Source
+from rover_agent.perception.barcodes import scan
 from rover_agent.perception.first_look import FirstLook, Job
+from rover_agent.perception.lines import Line
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import Percept
 from rover_agent.store.records import Perceived, SourceRecord
@@ -26,6 +28,8 @@ class Done(NamedTuple):
     work: Perceived
     # Kept if it has no file.
     original: bytes | None
+    # Its barcodes. None after a glance, whose copy is too small for them.
+    codes: list[Line] | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Photo:
     job: Job
     preview: bytes
     original: bytes | None
+    codes: list[Line] | None
 
     def done(self, perceiver: Perceiver, percepts: list[Percept]) -> Done:
         if self.job.glance:
@@ -44,7 +49,7 @@ class Photo:
             detector = perceiver.detector
             classes = tuple(detector.classes)
             work = Perceived(self.job.size, self.preview, percepts, detector.name, classes)
-        return Done(self.record, work, self.original)
+        return Done(self.record, work, self.original, self.codes)
 
 
 @dataclass(frozen=True)
@@ -73,13 +78,19 @@ class PhotoReader:
             capture.place,
         )
         job = Job(image, size, record.boxes, self.tiling, self.glance)
-        return Photo(record, job, preview_of(image), None if source.path else data)
+        original = None if source.path else data
+        return Photo(record, job, preview_of(image), original, self._codes(job))
 
     def read_again(self, record: SourceRecord, data: bytes) -> Photo:
         """Decode the content of a photo that is remembered."""
         image, size = decode_reduced(data, record.name, self._needed_side)
         job = Job(image, size, record.boxes, self.tiling, self.glance)
-        return Photo(record, job, preview_of(image), None)
+        return Photo(record, job, preview_of(image), None, self._codes(job))
+
+    def _codes(self, job: Job) -> list[Line] | None:
+        if self.glance:
+            return None
+        return [code.scaled(job.image.size, job.size) for code in scan(job.image)]
 
     def _needed_side(self, size: tuple[int, int]) -> int:
         for_preview = 0 if self.glance else _LEAST_PREVIEW_SHARE * PREVIEW_SIDE

@@ -125,7 +125,7 @@ class Gallery:
 
     def held(self, hit: Evidence) -> StoredObject:
         """The stored object behind a hit, which must still be there."""
-        found = self._finder.objects([hit.id]).get(hit.id)
+        found = self._finder.cited([hit.id]).get(hit.id)
         if found is None or found.source != hit.source:
             raise RoverError(
                 f"Evidence #{hit.id} in {hit.source} is not in this memory: the image "

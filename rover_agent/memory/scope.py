@@ -91,9 +91,9 @@ class Scope:
 
     def remember_photo(
         self, source: Source, metadata: Mapping[str, Any] | None = None, *, tiling: bool = True
-    ) -> None:
-        """Remember one still image. A bad one raises BadImage."""
-        self._library(RememberOptions(metadata, tiling=tiling)).remember_photo(source)
+    ) -> bool:
+        """Remember one still image, and say whether it was new. A bad one raises BadImage."""
+        return self._library(RememberOptions(metadata, tiling=tiling)).remember_photo(source)
 
     def new_count(self, sources: Sequence[str], frame_rate: float | None = None) -> int:
         """How many files in these folders or patterns are not yet remembered. None is read."""
@@ -173,8 +173,8 @@ class Scope:
         return self._backend.store.sources.get(self.namespace, name)
 
     def objects(self, ids: Iterable[int]) -> dict[int, StoredObject]:
-        """Those of `ids` that exist and are readable, by id."""
-        return self._finder.objects(ids)
+        """Those of `ids` that exist and are readable, by id. Some may be lines of text."""
+        return self._finder.cited(ids)
 
     def objects_where(self, filters: Filters) -> list[StoredObject]:
         """All the readable objects that the filters keep, in order of id."""

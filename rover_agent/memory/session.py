@@ -1,5 +1,6 @@
 """One caller's view of a memory: the namespace it writes, those it reads, and its files."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import time
@@ -26,6 +27,7 @@ from rover_agent.evidence import (
     WorkingEntry,
 )
 from rover_agent.geometry import Mask
+from rover_agent.language.arguments import saying
 from rover_agent.language.structure import Description, Relation
 from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import Source
@@ -33,16 +35,18 @@ from rover_agent.memory import signals
 from rover_agent.memory.arguments import Moment, check_limits, check_parts, checked_text, timestamp
 from rover_agent.memory.collection import Collection
 from rover_agent.memory.comparing import compared, photo_to_compare
-from rover_agent.memory.glances import Glances
+from rover_agent.memory.glances import Glances, warn_of_glanced
 from rover_agent.memory.looks import Look, Looks
 from rover_agent.memory.marks import Marks
 from rover_agent.memory.pictures import Gallery, original_bytes
+from rover_agent.memory.reading import Reading, warn_of_unread
 from rover_agent.memory.scope import Scope
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.teaching.applying import Applier
 from rover_agent.memory.teaching.teacher import Teacher
 from rover_agent.memory.working_space import weave
 from rover_agent.perception.protocols import Signal
+from rover_agent.perception.readers import ReaderChoice
 from rover_agent.quoting import quoted
 from rover_agent.search.contents import Contents
 from rover_agent.search.finder import Finder
@@ -75,19 +79,42 @@ class Session(Scope):
     ) -> RememberReport:
         report = super().remember(sources, progress, **options)
         self._applier.follow(report.added, progress)
+        self._read_after(report, progress, options)
         return report
 
     def sync(self, sources: object, progress: Progress | None = None, **options: Any) -> SyncReport:
         report = super().sync(sources, progress, **options)
         self._applier.follow(report.added, progress)
         self._applier.catch_up(progress)
+        # No folder holds these, so nothing else would ever read them.
+        fileless = [name for name in self._own_sources() if not os.path.isabs(name)]
+        self._read_after(report, progress, options, fileless)
         return report
+
+    def _own_sources(self) -> list[str]:
+        return self._backend.store.sources.names(self.namespace)
+
+    def _read_after(
+        self,
+        report: RememberReport,
+        progress: Progress | None,
+        options: Mapping[str, Any],
+        others: Sequence[str] = (),
+    ) -> None:
+        """Text is read last, so that all the objects can be searched meanwhile."""
+        if not options.get("glance"):
+            names = [*report.added, *report.unchanged, *report.moved, *others]
+            self._reading.follow(names, progress, with_text=options.get("read", True))
 
     def remember_photo(
         self, source: Source, metadata: Mapping[str, Any] | None = None, *, tiling: bool = True
-    ) -> None:
-        super().remember_photo(source, metadata, tiling=tiling)
+    ) -> bool:
+        """A job's own shots, which are not tiled, are not read for text either."""
+        is_new = super().remember_photo(source, metadata, tiling=tiling)
         self._applier.follow([source.name])
+        if is_new and tiling:
+            self._reading.follow([source.name])
+        return is_new
 
     def forget(self, items: Iterable[object]) -> list[str]:
         """A name that loses a teaching picture is learned afresh from its others."""
@@ -130,12 +157,15 @@ class Session(Scope):
         other: str | None = None,
         pick: str | None = None,
         near: str | None = None,
+        says: str | None = None,
     ) -> Description:
         """A query's parts: those in its words, and those that the other arguments add."""
         check_parts(attributes, relation, other, pick)
         parts = self._finder.description(
             checked_text(text, "query"), attributes, relation, other, pick
         )
+        if says is not None:
+            parts = saying(parts, checked_text(says, "text"))
         return parts if near is None else self.beside(parts, near)
 
     def beside(self, description: Description, near: object) -> Description:
@@ -165,14 +195,15 @@ class Session(Scope):
 
         The searches of the session that is returned take no more of them.
         """
-        for thing in things:
+        for thing in (thing for thing in things if not thing.is_only_text):
             self._glances.look_for(thing, options, share=1 / len(things))
         return replace(self, looks_at_glanced=False)
 
     def _look_for(
         self, description: Description, options: SearchOptions, like: Query | None = None
     ) -> None:
-        if self.looks_at_glanced:
+        # A glance tells nothing of where a text may be.
+        if self.looks_at_glanced and not description.is_only_text:
             self._glances.look_for(description, options, like)
 
     def is_settled(self, description: Description, filters: Filters) -> bool:
@@ -209,6 +240,8 @@ class Session(Scope):
         """What fits the description within one image, which is remembered first if it is new."""
         check_limits(k, min_score)
         namespace, name = self.ensure_remembered(item)
+        if description.mentions_text:
+            self.ensure_read([name])
         options = SearchOptions(k, min_score, Filters(sources=(name,)))
         if look is not None:
             replace(self._looks, searched=[namespace]).take(look, description, options.filters)
@@ -217,6 +250,12 @@ class Session(Scope):
     def glanced(self, filters: Filters) -> list[str]:
         """The photos that the filters keep and that have only been glanced at, sorted."""
         return [listed.source for listed in self.listing(replace(filters, glanced=True))]
+
+    def warn_of_left(self, description: Description, filters: Filters) -> None:
+        """Log the glanced and unread pictures, for an answer that has no other way to tell."""
+        warn_of_glanced(self.glanced_count(filters))
+        if description.mentions_text:
+            warn_of_unread(self._finder.texts.unread_count(filters), self.reader.remedy())
 
     def glanced_count(self, filters: Filters) -> int:
         """How many photos `glanced` lists."""
@@ -244,6 +283,31 @@ class Session(Scope):
     @property
     def _looks(self) -> Looks:
         return Looks(self._backend, self.access, self.namespace, self.readable)
+
+    # Text
+
+    @property
+    def _reading(self) -> Reading:
+        return Reading(self._backend, self.namespace, self.access)
+
+    @property
+    def reader(self) -> ReaderChoice:
+        return self._backend.reader
+
+    def ensure_read(self, names: Sequence[str]) -> None:
+        """Read those of the caller's own sources that have not been, if there is a reader."""
+        self._glances.look_if_few(Filters(sources=tuple(names)))
+        self._reading.follow(names)
+
+    def read(self, item: object) -> Findings:
+        """The lines of one photo or video. A photo that is new is remembered first."""
+        namespace, name = self.ensure_remembered(item)
+        self.ensure_read([name])
+        return self._finder_in(namespace).lines(Filters(sources=(name,)))
+
+    def lines(self, filters: Filters, limit: int | None = None) -> Findings:
+        """The lines that the filters keep, picture by picture, in reading order."""
+        return self._finder.lines(filters, limit)
 
     # What is there
 
@@ -275,7 +339,7 @@ class Session(Scope):
     def colours(self, hits: Sequence[Evidence]) -> dict[int, str]:
         """The colour of each hit whose colour is sure, by its id. No image model runs."""
         checker = self._finder.attribute_checker()
-        objects = self.objects(hit.id for hit in hits).values()
+        objects = self._finder.objects(hit.id for hit in hits).values()
         colours = {found.id: checker.colour_of(found) for found in objects}
         return {object_id: colour for object_id, colour in colours.items() if colour}
 

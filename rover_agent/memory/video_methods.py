@@ -13,7 +13,6 @@ from rover_agent.language.phrasing import unchecked_words
 from rover_agent.media.access import real_path
 from rover_agent.media.discovery import as_items
 from rover_agent.memory.arguments import Moment, checked_amount, checked_mapping, checked_text
-from rover_agent.memory.glances import warn_of_glanced
 from rover_agent.memory.looks import Look
 from rover_agent.memory.pictures import Gallery
 from rover_agent.memory.session import Session
@@ -95,7 +94,7 @@ class VideoMethods:
         description = session.description(query, attributes, relation, other, pick)
         look: Look | None = "close" if closely else None
         appearances = session.judged_timeline(description, filters, look).appearances
-        warn_of_glanced(session.glanced_count(filters))
+        session.warn_of_left(description, filters)
         return appearances
 
     def count(

@@ -34,13 +34,15 @@ from rover_agent.memory.examples import Example
 from rover_agent.memory.forgetting import forget_namespace, forget_thread
 from rover_agent.memory.glances import warn_of_glanced
 from rover_agent.memory.looks import Look
+from rover_agent.memory.reading import warn_of_unread
 from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
 from rover_agent.memory.teaching_methods import TeachingMethods
 from rover_agent.memory.video_methods import VideoMethods
-from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmenter, Signal
+from rover_agent.perception.protocols import Backbone, Detector, Encoder, Reader, Segmenter, Signal
+from rover_agent.perception.readers import ReaderChoice
 from rover_agent.search.backend import Backend
-from rover_agent.search.matches import GLANCED
+from rover_agent.search.matches import GLANCED, UNREAD
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.store.records import Filters
 from rover_agent.store.store import Store
@@ -51,7 +53,8 @@ class VisualMemory(VideoMethods, TeachingMethods):
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the
     memory was built with. `segmenter` is the SAM 2 model for close looks and outlines, and
-    `backbone` the DINOv2 model for `teach` and `same`. Threads and processes may share a memory.
+    `backbone` the DINOv2 model for `teach` and `same`. `reader` has the models that read text,
+    and `read=False` turns that off. Threads and processes may share a memory.
     """
 
     def __init__(
@@ -64,10 +67,13 @@ class VisualMemory(VideoMethods, TeachingMethods):
         device: str | None = None,
         segmenter: str | os.PathLike[str] | Segmenter | None = None,
         backbone: str | os.PathLike[str] | Backbone | None = None,
+        reader: str | os.PathLike[str] | Reader | None = None,
+        read: bool = True,
     ) -> None:
         namespace = checked_namespace(namespace)
+        choice = ReaderChoice(reader, read)
         store = Store.open(location)
-        self._backend = Backend(store, encoder, detector, device, segmenter, backbone)
+        self._backend = Backend(store, encoder, detector, device, segmenter, backbone, choice)
         self._session = Session(self._backend, namespace)
 
     def remember(
@@ -82,6 +88,7 @@ class VisualMemory(VideoMethods, TeachingMethods):
         frame_rate: float | None = None,
         workers: int | None = None,
         glance: bool = False,
+        read: bool = True,
     ) -> RememberReport:
         """Remember images, videos, folders or globs. A bad file is reported; the rest are kept.
 
@@ -92,8 +99,9 @@ class VisualMemory(VideoMethods, TeachingMethods):
         Ray workers perceive the photos. A file that has moved keeps its ids, metadata and entities.
         `glance` makes only one cheap pass over each photo. Searches then look properly at the
         likeliest, and remembering again without `glance` looks at the rest.
+        Text is read last, if there is a reader and `read` is not False.
         """
-        options = _checked_options(metadata, tiling, fps, frame_rate, workers, glance)
+        options = _checked_options(metadata, tiling, fps, frame_rate, workers, glance, read)
         own_boxes = None if boxes is None else list(boxes)
         return self._session.remember(sources, progress, boxes=own_boxes, **options)
 
@@ -108,12 +116,13 @@ class VisualMemory(VideoMethods, TeachingMethods):
         frame_rate: float | None = None,
         workers: int | None = None,
         glance: bool = False,
+        read: bool = True,
     ) -> SyncReport:
         """Remember these folders or globs, and forget the files that are gone from them.
 
         It takes the options of `remember`. Files whose drive may only be unmounted are kept.
         """
-        options = _checked_options(metadata, tiling, fps, frame_rate, workers, glance)
+        options = _checked_options(metadata, tiling, fps, frame_rate, workers, glance, read)
         return self._session.sync(sources, progress, **options)
 
     def sources(self) -> list[str]:
@@ -144,6 +153,7 @@ class VisualMemory(VideoMethods, TeachingMethods):
         other: str | None = None,
         pick: str | None = None,
         closely: bool = False,
+        text: str | None = None,
     ) -> list[Evidence]:
         """The best `k` objects for words or for an example image. `[]` means not seen.
 
@@ -155,11 +165,15 @@ class VisualMemory(VideoMethods, TeachingMethods):
         `source`, `label`, `where` (metadata), `since` and `until` apply before ranking.
         Within one video each entity gives one hit, or with `all_hits` each of its stored views.
         An `example` that is remembered is not among its own hits.
+        `text` finds printed lines and barcodes, or with a `query` the things that they are on.
         """
         session = self._session
         check_limits(k, min_score)
-        if (query is None) == (example is None):
-            raise RoverError("Give either words (`query`) or a picture (`example`) to find.")
+        has_both = query is not None and example is not None
+        if has_both or (query is None and example is None and text is None):
+            raise RoverError(
+                "Give either words (`query`) or a picture (`example`) to find, or a printed `text`."
+            )
         if box is not None and example is None:
             raise RoverError("`box` marks a part of the `example` image. Give `example` too.")
         filters = replace(
@@ -170,13 +184,14 @@ class VisualMemory(VideoMethods, TeachingMethods):
         options = SearchOptions(int(k), min_score, filters, all_hits)
         look: Look | None = "close" if closely else None
         words = "something" if query is None else query
-        description = session.description(words, attributes, relation, other, pick, near)
+        description = session.description(words, attributes, relation, other, pick, near, text)
         if query is None:
-            parts = replace(description, thing="")
-            hits = Example.of_image(session, example, box).find(options, parts, look)
-        else:
+            description = replace(description, thing="")
+        if example is None:
             hits = session.search(description, options, look).hits
-        warn_of_glanced(session.glanced_count(filters))
+        else:
+            hits = Example.of_image(session, example, box).find(options, description, look)
+        session.warn_of_left(description, filters)
         return hits
 
     def ground(
@@ -191,15 +206,26 @@ class VisualMemory(VideoMethods, TeachingMethods):
         other: str | None = None,
         pick: str | None = None,
         closely: bool = False,
+        text: str | None = None,
     ) -> list[Evidence]:
         """Where `query` is within one image. An image that is new is remembered first.
 
         The arguments are those of `find`. If the answer is in doubt, it takes a quick second look.
         """
-        description = self._session.description(query, attributes, relation, other, pick)
+        description = self._session.description(query, attributes, relation, other, pick, says=text)
         look: Look = "close" if closely else "quick"
         findings = self._session.ground(description, source, k, min_score, look)
         warn_of_glanced(findings.unexamined.get(GLANCED, 0))
+        warn_of_unread(findings.unexamined.get(UNREAD, 0), self._session.reader.remedy())
+        return findings.hits
+
+    def read(self, source: ImageLike) -> list[Evidence]:
+        """The lines of text and the barcodes in one photo or video, in reading order.
+
+        Each has its `text`, and in `on` the object that it is on. A new photo is remembered first.
+        """
+        findings = self._session.read(source)
+        warn_of_unread(findings.unexamined.get(UNREAD, 0), self._session.reader.remedy())
         return findings.hits
 
     def describe(self, source: ImageLike, *, closely: bool = False) -> list[Evidence]:
@@ -306,6 +332,7 @@ def _checked_options(
     frame_rate: float | None,
     workers: int | None,
     glance: bool,
+    read: bool,
 ) -> dict[str, Any]:
     return {
         "metadata": None if metadata is None else checked_mapping(metadata, "metadata"),
@@ -314,6 +341,7 @@ def _checked_options(
         "frame_rate": checked_amount(frame_rate, "frame_rate"),
         "workers": workers,
         "glance": bool(glance),
+        "read": bool(read),
     }
 
 

@@ -12,6 +12,7 @@ DEFAULT_ENCODER = "google/siglip2-base-patch16-384"
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_SEGMENTER = "facebook/sam2.1-hiera-tiny"
 DEFAULT_BACKBONE = "facebook/dinov2-small"
+DEFAULT_READER = "PaddlePaddle/PP-OCRv6_small_det_onnx"
 DEFAULT_SURFACE_MODEL = DEFAULT_BACKBONE
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 

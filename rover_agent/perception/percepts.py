@@ -12,6 +12,8 @@ LOGIT_SCALE = 60.0
 MIN_QUALITY = 1e-6
 # That of a glance's box once its photo has been looked at. Only its id still finds it.
 SUPERSEDED_QUALITY = 5e-7
+# That of a line of text or a barcode, which is likewise in no index of vectors and in no list.
+LINE_QUALITY = 3e-7
 # That of a box from a taught head, which keeps it out of the way of every other name.
 TAUGHT_QUALITY = 1e-7
 

@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats
+from rover_agent.perception.lines import Line
 
 # A box may overshoot the image, but not to twice its width and height.
 _LARGEST_FRACTION = 2.0
@@ -224,3 +225,12 @@ class SurfaceModel(Protocol):
 
     def signature(self, crop: Image.Image) -> Floats:
         """Return a unit vector for what is in the middle of a crop."""
+
+
+class Reader(Protocol):
+    """Reads printed text."""
+
+    name: str
+
+    def read(self, image: Image.Image) -> Sequence[Line]:
+        """Return the lines in an RGB image, with boxes in its pixels."""

@@ -20,6 +20,7 @@ from rover_agent.perception.hub import (
 )
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Backbone, Detector, Encoder, Segmenter
+from rover_agent.perception.readers import ReaderChoice
 from rover_agent.search.ranking import Search
 from rover_agent.store.cache import DerivedCache
 from rover_agent.store.index_rows import text_probes
@@ -46,8 +47,10 @@ class Backend:
         device: str | None,
         segmenter: str | os.PathLike[str] | Segmenter | None = None,
         backbone: str | os.PathLike[str] | Backbone | None = None,
+        reader: ReaderChoice | None = None,
     ) -> None:
         self.store = store
+        self.reader = reader or ReaderChoice(None)
         space = store.spaces.active()
         encoder = encoder or (space.model if space else DEFAULT_ENCODER)
         detector = detector or store.sources.last_detector() or DEFAULT_DETECTOR

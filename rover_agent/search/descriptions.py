@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -13,11 +14,13 @@ from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import LOGIT_SCALE
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.feedback import Feedback
+from rover_agent.search.inscribed import InscribedSearch
 from rover_agent.search.matches import Check, Match, by_source
 from rover_agent.search.picks import picked
 from rover_agent.search.queries import CUT_OFF, SURE_SCORE, ExampleQuery, Query
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.search.relations import Anchors, RelationChecker
+from rover_agent.search.text import TextSearch, of_pictures
 from rover_agent.store.records import Filters
 from rover_agent.store.store import Store
 
@@ -61,6 +64,7 @@ class DescriptionSearch:
     # What was rejected for exactly a description.
     feedback: Callable[[Description], Feedback | None]
     attributes: AttributeChecker = field(repr=False)
+    texts: TextSearch = field(repr=False)
 
     def matches(
         self, description: Description, options: SearchOptions, like: Query | None = None
@@ -72,6 +76,8 @@ class DescriptionSearch:
         thing = like or _name_in(description)
         if description.is_plain:
             return self.named(thing, options)
+        if description.text is not None:
+            return self._inscribed(description, thing, options)
         is_strict = not refuses_nothing(options)
         # A pick is wrong unless all of a picture's objects take part.
         if options.k is not None and not (description.pick and is_strict):
@@ -83,8 +89,31 @@ class DescriptionSearch:
     def _checked(
         self, description: Description, thing: str | Query, options: SearchOptions, k: int | None
     ) -> list[Match]:
-        wider = replace(options, k=k, lenient=True)
-        matches = self.named(thing, wider)
+        matches = self.named(thing, replace(options, k=k, lenient=True))
+        return self._with_parts_checked(matches, description, thing, options)
+
+    def _inscribed(
+        self, description: Description, thing: str | Query, options: SearchOptions
+    ) -> list[Match]:
+        assert description.text is not None
+        search = InscribedSearch(self.texts, partial(self.named, thing))
+        if (
+            description.is_only_text
+            and not thing
+            and options.filters == of_pictures(options.filters)
+        ):
+            return search.lines(description.text, options)
+        things, lines = search.things(description, replace(options, k=None, lenient=True))
+        checked = self._with_parts_checked(things, description, thing, options)
+        return sorted([*checked, *lines], key=lambda match: (-match.score, match.found.id))
+
+    def _with_parts_checked(
+        self,
+        matches: list[Match],
+        description: Description,
+        thing: str | Query,
+        options: SearchOptions,
+    ) -> list[Match]:
         if isinstance(thing, RememberedExampleQuery):
             matches = [m for m in matches if not thing.is_example(m.found.evidence(m.score))]
         if isinstance(thing, str):
@@ -127,6 +156,10 @@ class DescriptionSearch:
         checked = self.matches(other, SearchOptions(filters=filters))
         doubtful = [one for one in checked if not one.holds and not one.surely_fails]
         checked_ids = {one.found.id for one in checked}
+        if other.text is not None:
+            # One whose picture has not been read may not say it.
+            fitting = [one for one in checked if one.holds and one.text is not None]
+            return Anchors(fitting, [one for one in checked if one.text is None and one.holds])
         faint = self.named(_name_in(other), SearchOptions(None, _FAINTEST_DOUBT, filters))
         doubtful += [one for one in faint if one.is_doubtful and one.found.id not in checked_ids]
         return Anchors([one for one in checked if one.holds], doubtful)
@@ -152,7 +185,7 @@ class DescriptionSearch:
         others = relation.others
         if relation.negated:
             return all(other.is_plain and self.is_familiar(other.thing) for other in others)
-        return not any(self.is_often_missed(other.thing) for other in others)
+        return not any(other.text or self.is_often_missed(other.thing) for other in others)
 
     def _leaning_to(self, description: Description, matches: list[Match]) -> list[Match]:
         """Words that cannot be checked still put first the objects that they suit."""

@@ -13,20 +13,23 @@ from rover_agent.evidence import ENTITY_PREFIX, Evidence
 from rover_agent.geometry import Floats
 from rover_agent.language.given_names import described_with_names, things_of, word_runs
 from rover_agent.language.phrasing import phrase, singular, unchecked_words, with_article
+from rover_agent.language.spelling import Closeness
 from rover_agent.language.structure import Description
 from rover_agent.media.decode import decode
+from rover_agent.quoting import quoted
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.learned import Learned, name_key, respelled
 from rover_agent.search.marked import MarkedQuery
-from rover_agent.search.matches import GLANCED, Findings, Match, Miss
+from rover_agent.search.matches import GLANCED, UNREAD, Findings, Match, Miss
 from rover_agent.search.names import EntityQuery, among_others, singled_out, with_named
 from rover_agent.search.people import text_query
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
 from rover_agent.search.ranking import Search, SearchOptions
 from rover_agent.search.sightings import sightings_within
+from rover_agent.search.text import TextSearch, of_pictures, once_in_a_video
 from rover_agent.search.wrong_links import WrongLinks
 from rover_agent.store.records import Filters, StoredObject
 
@@ -58,6 +61,21 @@ class Finder:
             space = store.spaces.active()
             found = store.objects.get(self.namespaces, space, ids) if space else []
         return {one.id: one for one in found}
+
+    def cited(self, ids: Iterable[int]) -> dict[int, StoredObject]:
+        """As `objects`, with lines of text and barcodes too, which have no vectors."""
+        store = self.backend.store
+        wanted = [int(object_id) for object_id in ids]
+        with store.reading():
+            found = self.objects(wanted)
+            others = [object_id for object_id in wanted if object_id not in found]
+            space = store.spaces.active() if others else None
+            lines = store.lines.as_objects(self.namespaces, space, others) if space else []
+        return found | {line.id: line for line in lines}
+
+    @property
+    def texts(self) -> TextSearch:
+        return TextSearch(self.backend.store, self.namespaces)
 
     def objects_where(self, filters: Filters) -> list[StoredObject]:
         """All that the filters keep, in order of id."""
@@ -165,17 +183,42 @@ class Finder:
             if options.min_score is not None:
                 fitting = [match for match in fitting if match.score >= options.min_score]
             unchecked = unchecked_words(description)
-            hits = [self._evidence(m, options.filters, unchecked) for m in fitting[: options.k]]
-        misses = [] if hits else _misses(description, matches)
+            listed = fitting[: options.k]
+            carriers = self.texts.carriers(m.found for m in listed if m.found.text is not None)
+            hits = [
+                self._evidence(match, options.filters, unchecked, carriers.get(match.found.id))
+                for match in listed
+            ]
+            misses = [] if hits else _misses(description, matches)
+            if not hits and like is None:
+                misses += self._printed_instead(description, options.filters)
         has_firm_hit = not unchecked and any(m.sure and not m.is_marginal for m in fitting)
         unexamined = self.unexamined(description, options.filters)
         return Findings(hits, misses, unchecked, has_firm_hit, unexamined)
+
+    def lines(self, filters: Filters, limit: int | None = None) -> Findings:
+        """The lines that the filters keep, in reading order. A video gives each text once."""
+        with self.backend.store.reading():
+            hits = self.texts.evidence(once_in_a_video(self.texts.listed(filters, limit)))
+            unread = self.texts.unread_count(filters)
+        return Findings(hits, unexamined={UNREAD: unread} if unread else {})
+
+    def _printed_instead(self, description: Description, filters: Filters) -> list[Miss]:
+        """A query such as "AB 123 CD" may mean a text, and must not simply be denied."""
+        is_bare = description == Description(description.thing, unchecked=description.unchecked)
+        if not is_bare or filters != of_pictures(filters):
+            return []
+        words = " ".join([*description.unchecked, description.thing])
+        hits = self.texts.find(words, filters, _REPORTED_MISSES)
+        lines = [hit.stored for hit in hits if hit.closeness >= Closeness.WHOLE_WORDS]
+        return [Miss(hit, _printed(hit.text)) for hit in self.texts.evidence(lines)]
 
     def unexamined(self, description: Description | None, filters: Filters) -> dict[str, int]:
         """How many of the pictures that the filters keep are yet to be examined, by taught name.
 
         The names are those in the description, or with None all. `GLANCED` has the photos that
-        have only been glanced at. A count of none is left out.
+        have only been glanced at, and `UNREAD` those not read, if the description asks for text.
+        A count of none is left out.
         """
         learned = self.learned()
         names = learned.names_with_examples()
@@ -187,6 +230,8 @@ class Finder:
             for name in names
         }
         counts[GLANCED] = self.glanced_count(filters)
+        if description is not None and description.mentions_text:
+            counts[UNREAD] = self.texts.unread_count(filters)
         return {name: count for name, count in counts.items() if count}
 
     def glanced_count(self, filters: Filters) -> int:
@@ -207,6 +252,7 @@ class Finder:
             self._is_often_missed,
             self.feedback,
             self.attribute_checker(),
+            self.texts,
         )
 
     def candidates(self, thing: str | Query, filters: Filters) -> list[Match]:
@@ -230,12 +276,13 @@ class Finder:
         """
         if unchecked_words(description) or self._is_often_missed(description.thing):
             return False
-        if self.unexamined(description, filters):
+        # A reader may miss a text without any sign of it.
+        if description.mentions_text or self.unexamined(description, filters):
             return False
         if any(match.is_doubtful for match in self.candidates(description.thing, filters)):
             return False
         # A limit on which objects are the subject is none on those around it.
-        around = replace(filters, object_ids=None, labels=None, entities=None, tracked_only=False)
+        around = of_pictures(filters)
         if not all(self.is_settled(other, around) for other in description.anchors):
             return False
         with self.backend.searching(self.namespaces) as search:
@@ -300,15 +347,20 @@ class Finder:
         spellings = [label, label.removesuffix("s"), label.removesuffix("es")]
         return set(self.backend.store.marks.called(self.namespaces, spellings))
 
-    def _evidence(self, match: Match, filters: Filters, unchecked: tuple[str, ...]) -> Evidence:
+    def _evidence(
+        self, match: Match, filters: Filters, unchecked: tuple[str, ...], on: Evidence | None
+    ) -> Evidence:
         """A track's stored view may lie outside the times asked for. Its path does not."""
         found = match.found
         view = found.evidence(match.score)
         shown = match.sighting or view
         if match.sighting is None and not filters.covers(found.time or 0, found.captured_at):
             shown = next(sightings_within(self.backend.store, found, filters), view)
+        unchecked += match.unchecked
         verdict = {"sure": match.sure and not unchecked, "unchecked": unchecked}
-        return shown.model_copy(update={"score": view.score, **verdict})
+        return shown.model_copy(
+            update={"score": view.score, "text": match.text, "on": on, **verdict}
+        )
 
 
 def among_glanced(filters: Filters) -> Filters:
@@ -331,9 +383,14 @@ def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
     misses = []
     for match in failed[:_REPORTED_MISSES]:
         hedge = "" if match.surely_fails else " (unsure)"
-        seen = f"{thing}, but {match.instead}{hedge}"
+        what = thing if match.found.text is None else _printed(match.found.text)
+        seen = f"{what}, but {match.instead}{hedge}"
         misses.append(Miss(match.found.evidence(match.name_score), seen))
     return misses
+
+
+def _printed(text: str | None) -> str:
+    return f"the text {quoted(text or '')}"
 
 
 def _without_article(text: str) -> str:

@@ -10,6 +10,8 @@ from rover_agent.store.records import StoredObject
 
 # Among counts of unexamined pictures, the key for those that await a look for every name.
 GLANCED = ""
+# And that for those whose text has not been read. No taught name begins with a space.
+UNREAD = " unread"
 
 
 class Check(NamedTuple):
@@ -46,6 +48,10 @@ class Match:
     sighting: Evidence | None = None
     # Whether one of the parts clearly does not hold.
     surely_fails: bool = False
+    # The line on it that has the text which was asked for.
+    text: str | None = None
+    # Words that cannot be checked of this one object.
+    unchecked: tuple[str, ...] = ()
 
     @property
     def score(self) -> float:
@@ -96,5 +102,5 @@ class Findings:
     # Whether a hit is sure, and by enough to need no second look.
     has_firm_hit: bool = False
     # For each taught name in the query, how many of the searched pictures it has yet to examine.
-    # Under `GLANCED`, how many have only been glanced at.
+    # Under `GLANCED`, how many have only been glanced at, and under `UNREAD` not been read.
     unexamined: Mapping[str, int] = field(default_factory=dict)

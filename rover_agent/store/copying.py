@@ -17,10 +17,12 @@ from sqlalchemy.sql.expression import TableClause
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Progress
-from rover_agent.store import tables
+from rover_agent.store import lines, tables
 from rover_agent.store.opening import Location
 from rover_agent.store.store import Store
 
+# A server that could not be migrated lacks them.
+_TEXT_TABLES = (tables.lines, tables.suffixes)
 _BATCH = 200
 _BATCH_OF_ORIGINALS = 8
 _BATCH_OF_VECTORS = 2_000
@@ -44,6 +46,8 @@ def copy_memory(
                 f"{new.database.location} already holds a memory. Copy into a new one."
             )
         for done, one in enumerate(ordered, start=1):
+            if one in _TEXT_TABLES and old.database.format_version < lines.FIRST_FORMAT:
+                continue
             with old.reading():  # so that a fault in reading names the source
                 counts[one.name] = _copy_rows(one, reading, new)
             if "id" in one.c and (last := old.database.last_id(one)):

@@ -2,16 +2,22 @@
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Any, TypeAlias, TypeVar, cast
 
 from sqlalchemy import BindParameter, Column, ColumnElement, Select, bindparam, func, select
 
-from rover_agent.perception.percepts import SUPERSEDED_QUALITY
+from rover_agent.perception.percepts import LINE_QUALITY, SUPERSEDED_QUALITY
 from rover_agent.store.expressions import Values, among, has_value
 from rover_agent.store.records import TIME_TOLERANCE, Filters, Time
 from rover_agent.store.tables import frames, objects, sources, tracks
 
+AnySelect: TypeAlias = Select[*tuple[Any, ...]]
+Query = TypeVar("Query", bound=AnySelect)
+
 IS_GLANCED = sources.c.detector_id.is_(None)
-IS_SUPERSEDED = objects.c.quality == SUPERSEDED_QUALITY
+IS_LINE = objects.c.quality == LINE_QUALITY
+# Neither searched by looks nor listed, though their ids are valid.
+IS_UNLISTED = IS_LINE | (objects.c.quality == SUPERSEDED_QUALITY)
 _LISTED_COLUMNS = {
     "sources": sources.c.name,
     "frame_ids": frames.c.id,
@@ -26,8 +32,8 @@ def seen_in(namespace: str | BindParameter[str]) -> ColumnElement[bool]:
 
 
 def filtered(
-    query: Select[int], namespace: str, filters: Filters
-) -> tuple[Select[int], dict[str, object]]:
+    query: Query, namespace: str, filters: Filters, *, with_unlisted: bool = False
+) -> tuple[Query, dict[str, object]]:
     """`query` with the conditions of `filters`, and the values for its parameters."""
     lists = {
         "sources": filters.sources,
@@ -36,18 +42,18 @@ def filtered(
         "labels": filters.labels,
     }
     given = {name: list(allowed) for name, allowed in lists.items() if allowed is not None}
-    query = _with_lists(query, tuple(given))
+    query = cast(Query, _with_lists(query, tuple(given), with_unlisted or "object_ids" in given))
     if further := _further_conditions(filters):
         query = query.where(*further)
     return query, {"namespace": namespace, **given}
 
 
 @cache
-def _with_lists(query: Select[int], names: tuple[str, ...]) -> Select[int]:
+def _with_lists(query: AnySelect, names: tuple[str, ...], with_unlisted: bool) -> AnySelect:
     """Kept, since building a statement takes longer than running a selective one."""
     conditions = [among(_LISTED_COLUMNS[name], bindparam(name, type_=Values)) for name in names]
-    if "object_ids" not in names:  # a superseded box counts only if asked for, or named later
-        conditions.append(~IS_SUPERSEDED | objects.c.track_id.is_not(None))
+    if not with_unlisted:  # a superseded box counts if it was named later
+        conditions.append(~IS_UNLISTED | objects.c.track_id.is_not(None))
     return query.where(seen_in(bindparam("namespace")), *conditions)
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, func, select, update
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Ints
-from rover_agent.perception.percepts import SUPERSEDED_QUALITY, Percept
+from rover_agent.perception.percepts import SCENE_LABEL, SUPERSEDED_QUALITY, Percept
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import AnyRow, Database, TableGroup
 from rover_agent.store.expressions import Values, among, unindexed
@@ -89,6 +89,11 @@ _COPY = (
     .order_by(IS_GLANCED)
     .limit(1)
 )
+_BOXES = select(*objects.c["id", "frame_id", "quality", "x0", "y0", "x1", "y1"]).where(
+    among(objects.c.frame_id, bindparam("frame_ids", type_=Values)),
+    objects.c.quality >= bindparam("least_quality"),
+    objects.c.label != SCENE_LABEL,
+)
 _REVISE = update(objects).where(objects.c.id == bindparam("object"))
 _IDS_IN_FRAME = (
     select(objects.c.id).where(objects.c.frame_id == bindparam("frame_id")).order_by(objects.c.id)
@@ -109,7 +114,7 @@ class Objects(TableGroup):
         return np.fromiter((row[0] for row in rows), np.int64, len(rows))
 
     def all_ids_in(self, frame_id: int) -> list[int]:
-        """In order, and superseded objects too."""
+        """In order, with superseded objects and lines."""
         return self._column(_IDS_IN_FRAME, frame_id=frame_id)
 
     def labels(self, namespaces: Sequence[str], filters: Filters) -> set[str]:
@@ -134,6 +139,10 @@ class Objects(TableGroup):
         query = select(objects.c.frame_id, func.min(objects.c.id)).group_by(objects.c.frame_id)
         rows = self._rows(query.where(among(objects.c.frame_id, frame_ids)))
         return {row[0]: row[1] for row in rows}
+
+    def boxes_in(self, frame_ids: Iterable[int], least_quality: float) -> Sequence[AnyRow]:
+        """The `id`, `frame_id`, `quality` and corners of these frames' objects, but for scenes."""
+        return self._rows(_BOXES, frame_ids=list(frame_ids), least_quality=least_quality)
 
     def guessed_ids(self, namespace: str, filters: Filters, guess: str, limit: int) -> list[int]:
         """The objects that the detector most surely took for the class `guess`."""
@@ -219,11 +228,7 @@ class Objects(TableGroup):
     ) -> list[int]:
         """Add objects to a frame, and return their ids."""
         with self._database.writing():
-            # Asking the insert for its ids in order would make SQLite take the rows one by one.
-            self._insert_all(objects, [_row(frame_id, one) for one in new])
-            # Writers take turns and ids rise, so the frame's last ids are the new ones.
-            in_frame = self.all_ids_in(frame_id)
-            ids = in_frame[len(in_frame) - len(new) :]
+            ids = self.insert(frame_id, [_row(frame_id, one) for one in new])
             embeddings = [
                 Embedding(object_id, one.percept.background, one.percept.vector)
                 for object_id, one in zip(ids, new, strict=True)
@@ -231,6 +236,15 @@ class Objects(TableGroup):
             self._vectors.add_new(space, embeddings)
             self._log.note(namespace, ids, removed=False)
         return ids
+
+    def insert(self, frame_id: int, rows: Sequence[Mapping[str, object]]) -> list[int]:
+        """Add bare rows to a frame, and return their ids."""
+        with self._database.writing():
+            # Asking the insert for its ids in order would make SQLite take the rows one by one.
+            self._insert_all(objects, rows)
+            # Writers take turns and ids rise, so the frame's last ids are the new ones.
+            in_frame = self.all_ids_in(frame_id)
+        return in_frame[len(in_frame) - len(rows) :]
 
     def revise(self, space: Space, percepts: Mapping[int, Percept]) -> None:
         """Replace the guesses and vectors of objects, which are given by id.

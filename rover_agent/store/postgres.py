@@ -54,7 +54,7 @@ SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'rover.objects':
 """
 # It names every table that a migration alters.
 _LOCK_FOR_MIGRATION = """
-SAVEPOINT migration; SET LOCAL lock_timeout = '1s'; LOCK TABLE entries, objects
+SAVEPOINT migration; SET LOCAL lock_timeout = '1s'; LOCK TABLE entries, frames, objects
 """
 _FORMAT_TABLE = """
 CREATE TABLE rover.format (version BIGINT NOT NULL);

@@ -9,6 +9,7 @@ from rover_agent.evidence import ENTITY_PREFIX, Box, Evidence
 from rover_agent.geometry import Floats
 from rover_agent.media.capture import Capture
 from rover_agent.media.metadata import Place
+from rover_agent.perception.lines import Line
 from rover_agent.perception.percepts import SCENE_LABEL, SUPERSEDED_QUALITY, Percept
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -152,6 +153,8 @@ class StoredObject:
     name: str | None
     # Whether its photo has only been glanced at, so that nothing about it is sure.
     is_glanced: bool = False
+    # What it says, if it is a line of text or a barcode. Then its vector is zeros.
+    text: str | None = None
 
     @property
     def is_glimpse(self) -> bool:
@@ -178,6 +181,7 @@ class StoredObject:
             name=self.name,
             seen_at=as_datetime(self.captured_at, self.time or 0),
             gps=self.place,
+            text=self.text,
         )
 
 
@@ -258,6 +262,30 @@ class Grounding:
 def sureness(hit: Evidence, *, searched: bool) -> bool | None:
     """A hit's `sure` as a grounding holds it. Only a search can find a hit unsure."""
     return hit.sure if searched or hit.sure else None
+
+
+# Text
+
+
+class StoredLine(NamedTuple):
+    id: int
+    frame_id: int
+    # The id of its video. None in a photo.
+    video: int | None
+    key: str
+    line: Line
+
+
+class UnreadFrame(NamedTuple):
+    """A stored picture whose text has not been read."""
+
+    id: int
+    source: str
+    # Both are None for a photo.
+    position: int | None
+    time: float | None
+    # Whether it has been searched for barcodes.
+    is_scanned: bool
 
 
 # Video

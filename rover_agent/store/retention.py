@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, delete, exists, func, select, tuple_, upda
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.expressions import among
+from rover_agent.store.filtering import IS_LINE
 from rover_agent.store.lessons import Lessons
 from rover_agent.store.tables import (
     entities,
@@ -86,7 +87,9 @@ class Retention(TableGroup):
 
     def _drop_empty_frames(self, chosen: ColumnElement[bool]) -> None:
         is_chosen = frames.c.source_id.in_(select(sources.c.id).where(chosen))
-        has_objects = exists().where(objects.c.frame_id == frames.c.id)
+        # A frame's text goes with its last view, unless it was cited.
+        is_needed = ~IS_LINE | objects.c.id.in_(select(entries.c.object_id))
+        has_objects = exists().where(objects.c.frame_id == frames.c.id, is_needed)
         self._write(delete(frames).where(is_chosen, ~has_objects))
 
     def _drop_unused_samples(self, chosen: ColumnElement[bool], before: float) -> None:

@@ -11,7 +11,7 @@ from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.filtering import IS_GLANCED, IS_SUPERSEDED, seen_in
+from rover_agent.store.filtering import IS_GLANCED, IS_UNLISTED, seen_in
 from rover_agent.store.records import KnownFile, SourceRecord
 from rover_agent.store.tables import (
     detectors,
@@ -101,7 +101,7 @@ class Sources(TableGroup):
     def counts(self) -> dict[str, dict[str, int]]:
         """The numbers of sources and objects, by namespace."""
         query = select(sources.c.namespace, func.count(distinct(sources.c.id)), func.count())
-        query = query.select_from(placed_objects).where(~IS_SUPERSEDED)
+        query = query.select_from(placed_objects).where(~IS_UNLISTED)
         rows = self._rows(query.group_by(sources.c.namespace))
         return {name: {"sources": held, "objects": found} for name, held, found in rows}
 
@@ -194,8 +194,8 @@ class Sources(TableGroup):
         is_unused = ~exists().where(tracks.c.entity_id == entities.c.id)
         is_own = (entities.c.namespace == namespace) & entities.c.merged_into.is_(None)
         with self._database.writing():
-            # The log already has a superseded object as removed.
-            indexed = select(objects.c.id).select_from(placed_objects).where(~IS_SUPERSEDED)
+            # The log already has a superseded object as removed, and never had a line.
+            indexed = select(objects.c.id).select_from(placed_objects).where(~IS_UNLISTED)
             ids = self._column(indexed.where(*chosen))
             self._log.note(namespace, ids, removed=True)
             self._write(delete(sources).where(*chosen), delete(entities).where(is_own, is_unused))

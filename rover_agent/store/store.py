@@ -13,6 +13,7 @@ from rover_agent.store.database import Database, read_only
 from rover_agent.store.entities import Entities
 from rover_agent.store.exemplars import Exemplars
 from rover_agent.store.lessons import Lessons
+from rover_agent.store.lines import Lines
 from rover_agent.store.listing import Listing
 from rover_agent.store.marks import MarkTable
 from rover_agent.store.objects import Objects
@@ -38,6 +39,7 @@ class Store:
         self.listing = Listing(database)
         self.vectors = Vectors(database)
         self.objects = Objects(database, self.log, self.vectors)
+        self.lines = Lines(database, self.objects)
         self.signals = SignalValues(database)
         self.threads = Threads(database)
         self.recordings = Recordings(database)

@@ -61,6 +61,7 @@ frames = Table(
     Column("time", Double),
     Column("width", Number),
     Column("height", Number),
+    Column("reading", Number),
 )
 previews = Table("previews", schema, _reference("frame_id", "frames"), Column("data", LargeBinary))
 objects = Table(
@@ -95,6 +96,23 @@ changes = Table(
     Column("removed", Boolean),
     Column("first_object", Number),
     Column("last_object", Number),
+)
+
+# Text
+
+lines = Table(
+    "lines",
+    schema,
+    _reference("object_id", "objects"),
+    Column("text", Text),
+    Column("key", Text),
+    Column("confidence", Double),
+)
+suffixes = Table(
+    "suffixes",
+    schema,
+    Column("object_id", Number, ForeignKey("lines.object_id")),
+    Column("suffix", Text),
 )
 
 # Working spaces

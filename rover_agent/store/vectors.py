@@ -10,7 +10,7 @@ from rover_agent.store import pgvector
 from rover_agent.store.columns import unpack
 from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import Values, among
-from rover_agent.store.filtering import IS_SUPERSEDED
+from rover_agent.store.filtering import IS_LINE, IS_UNLISTED
 from rover_agent.store.index_rows import index_rows
 from rover_agent.store.records import Embedding, Space
 from rover_agent.store.tables import frames, objects, placed_objects, sources, vectors
@@ -21,7 +21,7 @@ _INDEXED = (
     .where(
         vectors.c.space_id == bindparam("space_id"),
         among(objects.c.id, bindparam("ids", type_=Values)),
-        ~IS_SUPERSEDED,
+        ~IS_UNLISTED,
     )
 )
 
@@ -102,7 +102,8 @@ class Vectors(TableGroup):
     def frames_outside(self, space: Space) -> list[tuple[int, str]]:
         """Each frame whose objects have no vectors in `space`, with its namespace."""
         query = select(frames.c.id, sources.c.namespace).distinct().select_from(placed_objects)
-        return [(row.id, row.namespace) for row in self._rows(query.where(~_is_in(space)))]
+        rows = self._rows(query.where(~_is_in(space), ~IS_LINE))
+        return [(row.id, row.namespace) for row in rows]
 
 
 def _is_in(space: Space) -> Exists:

@@ -18,6 +18,9 @@ _YIELDING_ACTIONS = frozenset(
     {
         "sources",
         "describe",
+        "read",
+        "search",
+        "lookup",
         "inventory",
         "compare",
         "outline",
@@ -29,7 +32,11 @@ _YIELDING_ACTIONS = frozenset(
         "undo",
     }
 )
-_YIELDING_ARGUMENTS = frozenset({"where", "attributes", "relation", "other", "pick", "closely"})
+_YIELDING_ARGUMENTS = frozenset(
+    {"where", "attributes", "relation", "other", "pick", "closely", "text", "glance"}
+)
+# In the catalog's tool, `query` is new too.
+_YIELDING_IN_ACTION = {"search": frozenset({"query"})}
 # The schema leaves a "none" in these, as a user's action may mean it. Unused, it is a filler.
 _MAY_BE_CALLED_NONE = ("attributes", "relation", "other", "pick")
 
@@ -73,7 +80,8 @@ def _giving_way(built_in: Sequence[Action], listed: Sequence[Action]) -> list[Ac
     for action in built_in:
         if action.name in taken:
             continue
-        shared = _YIELDING_ARGUMENTS.intersection(action.parameters)
+        yielding = _YIELDING_ARGUMENTS | _YIELDING_IN_ACTION.get(action.name, frozenset())
+        shared = yielding.intersection(action.parameters)
         clashing = {name for name in shared if any(_clash(action, one, name) for one in own)}
         if any(action.parameters[name].is_required for name in clashing):
             continue

@@ -51,6 +51,27 @@ def describe(
     return "\n".join(lines + _left_out(things, shown)), artifact
 
 
+@action(grounds=True)
+def read(call: ToolCall, source: SourceText, k: HitLimit = DEFAULT_HITS) -> Result:
+    """List the printed text and the barcodes in the one image or video `source`."""
+    name = source_name(call.session, source)
+    findings = call.session.read(name)
+    shown = findings.hits[: max(k, wording.MOST_LINES)]
+    path = call.path(name)
+    _, artifact = call.record(f"text in {path}", shown, searched=True)
+    artifact["left_out"] = len(findings.hits) - len(shown)
+    lines = []
+    if shown:
+        lines.append(f"{counted(len(findings.hits), 'line')} in {quoted(path)}, in reading order.")
+        lines += [*map(call.wording(shown).line, shown), *_left_out(findings.hits, shown)]
+    elif findings.unexamined:
+        lines.append(f"Unsure: what {quoted(path)} says is unknown.")
+    else:
+        lines.append(f"No text was made out in {quoted(path)}.")
+    reply = with_pictures_left("\n".join(lines), findings.unexamined)
+    return reply, artifact | pictures_left(findings.unexamined)
+
+
 @action(read_only=True, grounds=True)
 def inventory(
     call: ToolCall,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rover_agent.answering.wording import further_doubts
+from rover_agent.answering.wording import absence, further_doubts
 from rover_agent.evidence import (
     Answer,
     Appearance,
@@ -14,6 +14,7 @@ from rover_agent.evidence import (
     WorkingEntry,
 )
 from rover_agent.memory import Findings, Grounding
+from rover_agent.perception.lines import CODE_LABEL, TEXT_LABEL
 from rover_agent.quoting import as_data, on_one_line, quoted
 from rover_agent.tools.wording import clock, counted, listed, rounded
 
@@ -112,9 +113,25 @@ class EvidenceWording:
             f"#{hit.id}{_doubts(hit, searched)} in {self._picture(hit)}",
             *self._traits(hit),
             f"box {rounded(hit.box)} score {hit.score:.2f}",
-            f"looks like {quoted(hit.label)}{self._identity(hit)}",
+            self._content(hit),
         ]
         return ", ".join(parts)
+
+    def line(self, hit: Evidence) -> str:
+        """A line of text or a barcode, for a list whose heading names the source."""
+        subject = f"#{hit.id}{_doubts(hit, True)} {self._content(hit)}{_moment(hit)}"
+        return ", ".join([subject, *self._traits(hit), f"box {rounded(hit.box)}"])
+
+    def _content(self, hit: Evidence) -> str:
+        """What a picture says is quoted, so that it stays data."""
+        looks = f"looks like {quoted(hit.label)}{self._identity(hit)}"
+        if hit.text is None:
+            return looks
+        if hit.label not in (TEXT_LABEL, CODE_LABEL):
+            return f"{looks}, says {quoted(hit.text)}"
+        if hit.on is None:
+            return f"{hit.label} {quoted(hit.text)}"
+        return f"{hit.label} {quoted(hit.text)} on #{hit.on.id}, which {self._content(hit.on)}"
 
     def appearance(self, seen: Appearance, route: str = "", *, searched: bool) -> str:
         """A track's `route` takes the place of the traits of its one view."""
@@ -125,6 +142,8 @@ class EvidenceWording:
         subject += f"{self._identity(hit)}{link}"
         parts = [clock(seen.first_seen), f"in {quoted(self.path(seen.source))}{span}"]
         parts += [route] if route else self._traits(hit)
+        if hit.text is not None:
+            parts.append(f"says {quoted(hit.text)}")
         return f"{subject}: {', '.join(parts)}"
 
     def found(self, entries: Sequence[WorkingEntry], k: int | None, *, searched: bool) -> str:
@@ -137,7 +156,7 @@ class EvidenceWording:
     def not_seen(self, question: str, scope: str, findings: Findings) -> str:
         """What was not seen, what was seen in its place, and which words played no part."""
         within = f" in {scope}" if scope else ""
-        sentences = [f"Not seen: nothing{within} matches {quoted(question)}."]
+        sentences = [f"{absence(findings.unexamined)}: nothing{within} matches {quoted(question)}."]
         for hit, seen in findings.misses[:_WORDED_MISSES]:
             sentences.append(f"There is {on_one_line(seen)}, in {self._picture(hit)} (#{hit.id}).")
         return " ".join(sentences) + _not_checked(findings.unchecked)

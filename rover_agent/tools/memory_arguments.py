@@ -42,3 +42,4 @@ Closely = Annotated[
     bool, "Examine the likeliest images again, which takes seconds for each, the first time."
 ]
 Glance = Annotated[bool, "For remember: only a quick pass, for a large folder."]
+PrintedText = Annotated[str, "Printed words, a number or a barcode to find, exactly as written."]

@@ -14,17 +14,23 @@ class Parts:
     relation: str
     other: str
     pick: str
+    text: str = ""
 
     @property
     def are_given(self) -> bool:
         texts = [*(self.attributes or ()), self.relation, self.other, self.pick]
-        return any(map(_meant, texts))
+        return any(map(_meant, texts)) or bool(self.text.strip())
 
     def added_to(self, words: str, session: Session) -> Description:
         attributes = [one for one in self.attributes or () if _meant(one)]
         relation = _meant(self.relation)
         return session.description(
-            words, attributes, relation, _meant(self.other), _meant(self.pick)
+            words,
+            attributes,
+            relation,
+            _meant(self.other),
+            _meant(self.pick),
+            says=self.text.strip() or None,
         )
 
     def question(self, query: str, description: Description) -> str:

@@ -18,6 +18,7 @@ from rover_agent.tools.memory_arguments import (
     NearText,
     OtherText,
     PickText,
+    PrintedText,
     QueryText,
     RelationText,
     SinceText,
@@ -48,19 +49,23 @@ def find(
     other: OtherText = "",
     pick: PickText = "",
     closely: Closely = False,
+    text: PrintedText = "",
 ) -> Result:
     """Search everything remembered for `query`, optionally `near` another object or only within
     `source`. With `source` and no `query`, finds other things that look like that image or
-    evidence.
+    evidence. `text` finds printed words and barcodes, or with `query` the thing that says it.
     """
     session = call.session
-    parts = Parts(attributes, relation, other, pick)
+    parts = Parts(attributes, relation, other, pick, text)
     look: Look | None = "close" if closely else None
     near = near.strip()
-    if query:
+    if query or text.strip():
         if box:
-            raise RoverError("`box` is for finding by example. Leave out `query` or `box`.")
-        description = parts.added_to(query, session)
+            given = "query" if query else "text"
+            raise RoverError(f"`box` is for finding by example. Leave out `{given}` or `box`.")
+        description = parts.added_to(query or "something", session)
+        if not query:
+            description = replace(description, thing="")
         question = parts.question(query, description)
         options = SearchOptions(k, filters=call.window(source, since, until, where))
         findings = session.search(_beside(session, description, near), options, look)
@@ -74,16 +79,16 @@ def find(
         unexamined = session.unexamined(description, options.filters)
         findings = Findings(hits, unchecked=unchecked_words(description), unexamined=unexamined)
     else:
-        raise RoverError("The action find needs `query`. Give it.")
+        raise RoverError("The action find needs `query`. Give it, or `text`.")
     if near:
         question += f" near {near}"
     if not findings.hits and not session.sources():
-        text = "Not seen: the memory is empty. Images must be remembered first."
-        return text, shortfalls(findings)
-    text, artifact = _reply(call, question, findings, k, "the remembered images")
+        reply = "Not seen: the memory is empty. Images must be remembered first."
+        return reply, shortfalls(findings)
+    reply, artifact = _reply(call, question, findings, k, "the remembered images")
     if not findings.hits:
-        text += wording.only_where(where)
-    return with_pictures_left(text, findings.unexamined), artifact
+        reply += wording.only_where(where)
+    return with_pictures_left(reply, findings.unexamined), artifact
 
 
 @action(grounds=True)
@@ -97,16 +102,17 @@ def ground(
     other: OtherText = "",
     pick: PickText = "",
     closely: Closely = False,
+    text: PrintedText = "",
 ) -> Result:
     """Locate `query` in the one image `source`."""
     session = call.session
-    parts = Parts(attributes, relation, other, pick)
+    parts = Parts(attributes, relation, other, pick, text)
     description = parts.added_to(query, session)
     look: Look = "close" if closely else "quick"
     findings = session.ground(description, source_name(session, source), k, look=look)
     question = parts.question(query, description)
-    text, artifact = _reply(call, question, findings, k, wording.quoted(call.path(source)))
-    return with_pictures_left(text, findings.unexamined), artifact
+    reply, artifact = _reply(call, question, findings, k, wording.quoted(call.path(source)))
+    return with_pictures_left(reply, findings.unexamined), artifact
 
 
 def _beside(session: Session, description: Description, near: str) -> Description:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from rover_agent.answering.wording import not_examined
-from rover_agent.memory import GLANCED, Findings
+from rover_agent.memory import GLANCED, UNREAD, Findings
 
 
 def shortfalls(findings: Findings) -> dict[str, object]:
@@ -16,13 +16,14 @@ def shortfalls(findings: Findings) -> dict[str, object]:
 
 
 def pictures_left(unexamined: Mapping[str, int]) -> dict[str, object]:
-    """The pictures yet to be examined by taught name, and the number only glanced at.
+    """The pictures yet to be examined by taught name, and the numbers only glanced at and unread.
 
-    Either key is absent without any.
+    Each key is absent without any.
     """
     by_name = dict(unexamined)
     glanced = by_name.pop(GLANCED, 0)
-    counts = {"unexamined": by_name, "glanced": glanced}
+    unread = by_name.pop(UNREAD, 0)
+    counts = {"unexamined": by_name, "glanced": glanced, "unread": unread}
     return {key: count for key, count in counts.items() if count}
 
 

@@ -161,7 +161,9 @@ class Corrections:
     def _object(self, object_id: int) -> StoredObject:
         held = self._store.objects.get([self._namespace], self._backend.space(), [object_id])
         if not held:
-            raise RoverError(f"There is no evidence #{object_id} of your own. Search again.")
+            raise RoverError(
+                f"There is no evidence #{object_id} of your own that is an object. Search again."
+            )
         return held[0]
 
     def _entity_of(self, thing: int | str) -> int:

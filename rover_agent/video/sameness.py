@@ -175,7 +175,9 @@ def _views_of(finder: Finder, thing: int | str) -> list[StoredObject]:
     if isinstance(thing, int):
         if found := finder.objects([thing]):
             return [found[thing]]
-        raise RoverError(f"There is no evidence #{thing} in this memory. Search again.")
+        raise RoverError(
+            f"There is no evidence #{thing} of an object in this memory. Search again."
+        )
     with finder.backend.store.reading():
         # The caller's own namespace comes first, so its names go before shared ones.
         called = [

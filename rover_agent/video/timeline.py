@@ -194,7 +194,7 @@ class Timeline:
 
 def _is_lasting(description: Description) -> bool:
     """Whether an entity that fits it once fits it whenever it is seen."""
-    if description.relations or description.pick:
+    if description.relations or description.pick or description.text:
         return False
     return all(attribute.kind in _LASTING_KINDS for attribute in description.attributes)
 

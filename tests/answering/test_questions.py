@@ -95,7 +95,6 @@ def test_what_an_image_must_not_show(question, things, without):
         "Which images show a cup and a fork or a knife?",
         "Which photo has more cups than bowls?",
         "Where is the dog looking?",
-        "What is the number of the bus?",
         "List the ingredients.",
         "¿Hay una taza?",
     ],

@@ -157,7 +157,7 @@ UNCHECKED = {
     "girl without a straw hat": thing("girl", "without a straw hat"),
     "girl covered in mud": thing("girl", "covered in mud"),
     "white girl": thing("girl", "white"),
-    'sign that says "red"': thing("sign", 'says "red"'),
+    'sign that says "red"': Description("sign", text="red"),
 }
 NARROWER = {
     "crimson kettle": thing("kettle", RED, "crimson"),

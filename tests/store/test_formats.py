@@ -66,6 +66,16 @@ def test_sources_working_space_and_pixels_are_there(old):
         assert memory.show([entry.evidence for entry in entries]).width > 900
 
 
+@pytest.mark.weights
+def test_an_old_store_keeps_its_text_or_is_read_from_its_reduced_copy(old, reader_folder):
+    expected = expected_of(old)
+    with VisualMemory(old, reader=reader_folder) as memory:
+        found = [[hit.id, hit.text] for hit in memory.find(text="stop")]
+        assert found == expected.get("lines", [])
+        (sign,) = (name for name in expected["sources"] if name.endswith("sign.png"))
+        assert [hit.text for hit in memory.read(sign)] == ["STOP"]
+
+
 def test_entries_are_as_sure_as_they_were_recorded(old):
     with VisualMemory(old) as memory:
         hits = [entry.evidence for entry in memory.working_space("judged")]

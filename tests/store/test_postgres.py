@@ -16,6 +16,7 @@ from tests.clips import walk, write_video
 from tests.fakes import LEFT, RIGHT, ColourSurface, open_memory, picture
 from tests.helpers import start_python
 from tests.postgres import PASSWORD
+from tests.printing import with_code
 from tests.store.test_formats import rows_of
 
 CLIENT = """
@@ -66,8 +67,9 @@ def test_eight_clients_lose_no_acknowledged_write_across_restarts(postgres, tmp_
 
 
 def test_a_copy_there_and_back_is_whole(postgres, memory, photos, shop, tmp_path):
+    coded = with_code(picture(cactus=LEFT), "Crate 7", "QRCode")
     memory.remember(
-        [photos, picture(cactus=LEFT), write_video(tmp_path / "clip.mp4", walk())],
+        [photos, coded, write_video(tmp_path / "clip.mp4", walk())],
         metadata={"a": ["é"]},
     )
     memory.name(memory.merge(memory.find("apple")[1], memory.find("apple")[0]), "my apple")

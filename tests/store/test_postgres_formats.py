@@ -21,6 +21,7 @@ from tests.clips import walk
 from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, BoxWidth, ColourSurface, open_memory, picture
 from tests.helpers import ROOT, store_of
 from tests.postgres import PASSWORD, Pooler, run_sql
+from tests.printing import with_code
 
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("postgres_*"))
 
@@ -198,6 +199,12 @@ def test_a_role_that_may_not_migrate_uses_it_as_it_is(url, expected, rights, tmp
             assert len(memory.working_space("new")) == 1
             assert memory.remember(picture(cup=MIDDLE, serial=10)).added
     assert run_sql(url, "SELECT version FROM rover.format") == stored_format
+    open_memory(url).close()  # the owner migrates it, and the role keeps its rights
+    with open_memory(guest) as memory:
+        assert memory.find("kettle") == memory.find(text="kettle") == []
+        if rights == "ALL":
+            memory.remember(with_code(picture(), "Bay 12", "QRCode"))
+            assert memory.find(text="bay 12")
 
     open_memory(url).close()
     with open_memory(guest) as memory:

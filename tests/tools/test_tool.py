@@ -33,6 +33,7 @@ def test_the_schema_is_flat_and_shows_only_permitted_actions():
         "query",
         "source",
         "near",
+        "text",
         "box",
         "glance",
         "since",

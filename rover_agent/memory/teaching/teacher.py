@@ -159,6 +159,8 @@ class Teacher:
         name = _checked_name(self._finder.rejected_as(description))
         self._store.check_writable()
         gallery = Gallery(self._finder, self._scope.access)
+        if gallery.held(hit).text is not None:
+            raise RoverError(f"#{hit.id} is a line of text. Only an object can be rejected.")
         passed_over = self._ranked_above(description, gallery.held(hit))
         lessons = self._store.lessons
         with self._store.writing():
