@@ -18,6 +18,7 @@ from rover_agent import Catalog, VisualMemory
 from rover_agent.evidence import Box
 from rover_agent.perception.detectors import open_detector
 from rover_agent.perception.hub import DEFAULT_DETECTOR, DEFAULT_ENCODER
+from rover_agent.perception.readers import ReaderChoice
 from rover_agent.perception.siglip import SiglipEncoder
 
 CONFIRMED_EACH = 2
@@ -75,23 +76,34 @@ def grocery(memory: VisualMemory, folder: Path, scratch: Path) -> dict[str, Any]
     results["after_two_confirmed"] = answers(catalog, others)
     for confirmation in confirmations:
         catalog.undo(confirmation)
+    results["a_quarter_left_out"] = left_out(catalog, folder, scratch, 0)
+    results["the_other_quarters"] = {
+        str(quarter): left_out(catalog, folder, scratch, quarter) for quarter in (1, 2, 3)
+    }
+    return results
 
-    kept = [row for at, row in enumerate(rows_of(folder / "catalog.csv")) if at % 4]
+
+def left_out(catalog: Catalog, folder: Path, scratch: Path, quarter: int) -> dict[str, float]:
+    """With every fourth product retired. What is called unknown is doubtful too."""
+    photos = labelled(folder / "queries.csv", "sku")
+    kept = [row for at, row in enumerate(rows_of(folder / "catalog.csv")) if at % 4 != quarter]
     with (scratch / "fewer.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(kept[0]))
         writer.writeheader()
         writer.writerows(row | {"file_name": folder / row["file_name"]} for row in kept)
     catalog.load(scratch / "fewer.csv", retire=True)
-    scores: dict[bool, list[float]] = {True: [], False: []}
+    listed = []
+    unlisted = []
     for path, sku in photos:
         is_listed = any(row["sku"] == sku for row in kept)
-        scores[is_listed].append(catalog.match(path, 1, min_score=0)[0].score)
-    results["a_quarter_left_out"] = {
-        "left_out_called_unknown": fmean(score < 0.5 for score in scores[False]),
-        "listed_called_unknown": fmean(score < 0.5 for score in scores[True]),
-        "auroc": auroc(scores[False], scores[True]),
+        (listed if is_listed else unlisted).append(catalog.match(path, 1, min_score=0)[0])
+    return {
+        "left_out_called_unknown": fmean(match.score < 0.5 for match in unlisted),
+        "left_out_unknown_or_doubtful": fmean(match.doubtful for match in unlisted),
+        "listed_called_unknown": fmean(match.score < 0.5 for match in listed),
+        "listed_unknown_or_doubtful": fmean(match.doubtful for match in listed),
+        "auroc": auroc([match.score for match in unlisted], [match.score for match in listed]),
     }
-    return results
 
 
 def logos(memory: VisualMemory, folder: Path) -> dict[str, float]:
@@ -128,13 +140,17 @@ def main() -> None:
     parser.add_argument(
         "--sets", nargs="+", choices=["grocery", "logos"], default=["grocery", "logos"]
     )
+    parser.add_argument("--reader", default=command.packaged_reader(), help='or "off"')
     options = parser.parse_args()
     results = {}
     encoder = Reusing(SiglipEncoder(DEFAULT_ENCODER), "encode", 1200)
     detector = Reusing(open_detector(DEFAULT_DETECTOR), "propose", 1200)
+    reader = ReaderChoice(options.reader).opened()
+    reader = reader and Reusing(reader, "read", 1200)
+    models = {"encoder": encoder, "detector": detector, "reader": reader}
     with (
         command.workspace(options.keep) as scratch,
-        VisualMemory(scratch / "catalogs", encoder=encoder, detector=detector) as memory,
+        VisualMemory(scratch / "catalogs", **models) as memory,
     ):
         for name in options.sets:
             folder = options.data / name

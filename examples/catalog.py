@@ -72,6 +72,8 @@ def main() -> None:
         state = converse(agent, f"match {photos}")
         found = matches_by_photo(state["messages"])
         print("The report is in", catalog.report(found, "rover-reports/matches.html"))
+        if photo := next((photo for photo, matches in found.items() if matches), None):
+            converse(agent, f"How much is {photo}?")
 
 
 if __name__ == "__main__":

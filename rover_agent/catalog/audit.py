@@ -13,6 +13,7 @@ from rover_agent.catalog.candidates import Candidates
 from rover_agent.catalog.crops import batch_size
 from rover_agent.catalog.feedback import Feedback
 from rover_agent.catalog.matching import match_photo, readers_of
+from rover_agent.catalog.packs import PackWords
 from rover_agent.catalog.results import Audit, Match
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Progress, scaled_box
@@ -47,6 +48,7 @@ class _Frame(NamedTuple):
 def audit_sources(
     session: Session,
     feedback: Feedback,
+    packs: PackWords | None,
     sources: Sequence[str],
     *,
     required: Sequence[str],
@@ -62,7 +64,7 @@ def audit_sources(
         raise RoverError("No images are remembered. Remember the library first, then audit it.")
     result = Audit(checked=list(sources), found={}, missing={}, forbidden={})
     frames = _frames_to_match(session, feedback.candidates, sources, thorough, progress)
-    best = _best_matches(session, feedback, frames)
+    best = _best_matches(session, feedback, packs, frames)
     for source in sources:
         matches = best.get(source, {})
         for sku, match in matches.items():
@@ -92,7 +94,7 @@ def _frames_to_match(
 
 
 def _best_matches(
-    session: Session, feedback: Feedback, frames: Iterable[StoredObject]
+    session: Session, feedback: Feedback, packs: PackWords | None, frames: Iterable[StoredObject]
 ) -> dict[str, dict[str, Match]]:
     """By source and by SKU: each product's best match over all the frames of a source."""
     by_source: dict[str, dict[str, Match]] = defaultdict(dict)
@@ -101,7 +103,7 @@ def _best_matches(
         readers = readers_of(session.perceiver, feedback, [frame.image for frame in batch])
         for (stored, image, full_size), reader in zip(batch, readers, strict=True):
             best = by_source[stored.source]
-            for match in match_photo(reader, stored.source, AUDIT.matches_per_image):
+            for match in match_photo(reader, packs, stored.source, AUDIT.matches_per_image):
                 if match.sku not in best or match.score > best[match.sku].score:
                     box = scaled_box(match.box, image.size, full_size)
                     best[match.sku] = match.model_copy(update={"box": box, "time": stored.time})

@@ -12,13 +12,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rover_agent.catalog.product_words import ProductWords
 from rover_agent.catalog.products import StoredProduct, is_photo, stored_products
 from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats, Ints
+from rover_agent.language.codes import gtins_of
 from rover_agent.memory import Collection, Exemplar
 from rover_agent.tabular.cells import loose
 
 _MOST_SKUS_IN_ERROR = 5
+_FEWEST_FOR_DIFFERENCES = 40
+_MOST_DIFFERENCES = 60
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,19 @@ class Candidates:
         return np.asarray(self.name_vectors.any(axis=1))
 
     @cached_property
+    def differences(self) -> Floats | None:
+        """(directions, width): the main ones in which the photos differ. None if they are few."""
+        if len(self.photos) < _FEWEST_FOR_DIFFERENCES:
+            return None
+        centred = self.photo_vectors - self.photo_vectors.mean(axis=0)
+        _, directions = np.linalg.eigh(centred.T @ centred)
+        return np.asarray(directions.T[-min(len(centred) - 1, _MOST_DIFFERENCES) :])
+
+    @cached_property
+    def words(self) -> ProductWords:
+        return ProductWords(self.products)
+
+    @cached_property
     def _aliases(self) -> _Aliases:
         aliases = _Aliases(exact=defaultdict(set), loose=defaultdict(set))
         for row, product in enumerate(self.products):
@@ -159,10 +176,23 @@ class Candidates:
                 aliases.loose[loose(alias)].add(row)
         return aliases
 
+    @cached_property
+    def _rows_by_gtin(self) -> dict[str, set[int]]:
+        rows = defaultdict(set)
+        for row, product in enumerate(self.products):
+            for gtin in product.gtins():
+                rows[gtin].add(row)
+        return rows
+
+    def rows_with_code(self, code: str) -> set[int]:
+        """Return the rows of the products that have this id, or this barcode in any spelling."""
+        by_gtin = {row for gtin in gtins_of(code) for row in self._rows_by_gtin.get(gtin, ())}
+        return self._aliases.exact.get(code) or by_gtin
+
     def row_of(self, sku: object) -> int:
-        """Return the row of the one product with this id, or else with this name or a like id."""
+        """Return the row of the one product with this id or barcode, or else name or like id."""
         text = str(sku)
-        rows = self._aliases.exact.get(text) or self._aliases.loose.get(loose(text))
+        rows = self.rows_with_code(text) or self._aliases.loose.get(loose(text))
         if not rows:
             raise RoverError(f"The catalog has no product {text:.200}. Check the SKU.")
         if len(rows) > 1:

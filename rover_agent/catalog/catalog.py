@@ -5,23 +5,36 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from PIL import Image
 
 from rover_agent.catalog.audit import audit_sources
 from rover_agent.catalog.candidates import Candidates
+from rover_agent.catalog.conditions import PRICE, kept_rows, without_price_words
 from rover_agent.catalog.crops import CropReader, batch_size, feedback_window
 from rover_agent.catalog.embedding import kept_copy
 from rover_agent.catalog.feedback import NOT_LISTED, Feedback
 from rover_agent.catalog.likeness import compare_products, find_duplicates
 from rover_agent.catalog.loading import Loader
 from rover_agent.catalog.matching import match_photo, readers_of
+from rover_agent.catalog.packs import PackWords
 from rover_agent.catalog.products import CATALOG, FEEDBACK
 from rover_agent.catalog.reading.columns import checked_mapping
 from rover_agent.catalog.reading.listings import read_listings
 from rover_agent.catalog.reporting import Reporter, Result
-from rover_agent.catalog.results import Audit, Comparison, Likeness, LoadReport, Match, Product
+from rover_agent.catalog.results import (
+    Audit,
+    Comparison,
+    Likeness,
+    LoadReport,
+    Match,
+    Matches,
+    Product,
+    ProductHit,
+    Unlisted,
+)
+from rover_agent.catalog.searching import search_products
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Box, Failure, Progress, checked_box, scaled_box
 from rover_agent.media.discovery import as_items
@@ -35,9 +48,12 @@ from rover_agent.memory import (
     checked_text,
     session_of,
 )
+from rover_agent.memory import checked_mapping as checked_where
 from rover_agent.perception.feeding import in_batches
 
 _MOST_COMPARED = 12
+
+_Boxed = TypeVar("_Boxed", Match, Unlisted)
 
 
 class _Opened(NamedTuple):
@@ -106,23 +122,45 @@ class Catalog:
         return [product.product() for product in self._candidates().products]
 
     def product(self, sku: str) -> Product:
-        """Return the product with this SKU. A variant's SKU, a handle or a name finds it too."""
+        """Return the product with this SKU. A barcode, variant's SKU, handle or name will do."""
         return self._candidates().find(sku).product()
 
-    def match(self, photo: ImageLike, k: int = 5, *, min_score: float | None = None) -> list[Match]:
+    def search(
+        self, query: str = "", k: int = 10, *, where: Mapping[str, Any] | None = None
+    ) -> list[ProductHit]:
+        """Return up to `k` products for some words, a SKU or a barcode, best first.
+
+        `where` maps columns to a value, a list of values, or bounds, as in
+        `{"brand": "Oatly", "price": {"max": 3}}`. Words such as "under 3 euros" bound the price.
+        """
+        check_limits(k, None)
+        typed = "" if isinstance(query, str) and not query.strip() else checked_text(query, "query")
+        words, price = without_price_words(" ".join(typed.split()))
+        conditions = list(checked_where({} if where is None else where, "where").items())
+        if price:
+            conditions.append((PRICE, price))
+        candidates = self._candidates()
+        rows = kept_rows(candidates.products, conditions)
+        if with_code := candidates.rows_with_code(words):
+            rows = [row for row in rows if row in with_code]
+            words = ""
+        return search_products(candidates, self._session.perceiver, words, rows, int(k))
+
+    def match(self, photo: ImageLike, k: int = 5, *, min_score: float | None = None) -> Matches:
         """Return up to `k` products in a photo, best first, or `[]` if it shows nothing listed.
 
         With `min_score`, runners-up for the same box are given too; 0 gives the best `k`.
+        The list's `unlisted` has the things in the photo that match nothing.
         """
         check_limits(k, min_score)
         feedback = self._feedback()
         opened = _Opened(*self._session.opened(photo))
         reader = CropReader(self._session.perceiver, feedback, opened.image)
-        return _matches(reader, opened, int(k), min_score)
+        return self._matches(reader, opened, int(k), min_score)
 
     def match_each(
         self, photos: Iterable[ImageLike], k: int = 5, *, min_score: float | None = None
-    ) -> Iterator[list[Match] | Failure]:
+    ) -> Iterator[Matches | Failure]:
         """Yield what `match` returns for each photo in turn, or a `Failure` for an unreadable one.
 
         On a GPU, the photos go through the models in batches.
@@ -140,14 +178,14 @@ class Catalog:
 
     def _matched(
         self, batch: list[_Opened | Failure], k: int, min_score: float | None
-    ) -> Iterator[list[Match] | Failure]:
+    ) -> Iterator[Matches | Failure]:
         images = [opened.image for opened in batch if isinstance(opened, _Opened)]
         readers = iter(readers_of(self._session.perceiver, self._feedback(), images))
         for opened in batch:
             if isinstance(opened, Failure):
                 yield opened
             else:
-                yield _matches(next(readers), opened, k, min_score)
+                yield self._matches(next(readers), opened, k, min_score)
 
     def confirm(
         self, photo: ImageLike, sku: str | None, *, box: Iterable[float] | None = None
@@ -233,6 +271,7 @@ class Catalog:
         return audit_sources(
             self._session,
             feedback,
+            self._packs(feedback.candidates),
             sources,
             required=required_skus,
             forbidden=forbidden_skus,
@@ -249,10 +288,20 @@ class Catalog:
         reporter = Reporter(self._session, catalog, Candidates.of(catalog))
         return reporter.report(result).save(path)
 
+    def _packs(self, candidates: Candidates) -> PackWords | None:
+        """None if there is no reader, or nothing but logos."""
+        reader = None if candidates.is_logo.all() else self._session.reader.opened()
+        return None if reader is None else PackWords(self._catalog(), candidates, reader)
 
-def _matches(reader: CropReader, opened: _Opened, k: int, min_score: float | None) -> list[Match]:
-    """With boxes in pixels of the photo at its full size."""
-    return [
-        match.model_copy(update={"box": scaled_box(match.box, opened.image.size, opened.full_size)})
-        for match in match_photo(reader, opened.source.name, k, min_score)
-    ]
+    def _matches(
+        self, reader: CropReader, opened: _Opened, k: int, min_score: float | None
+    ) -> Matches:
+        """With boxes in pixels of the photo at its full size."""
+        packs = self._packs(reader.feedback.candidates)
+        found = match_photo(reader, packs, opened.source.name, k, min_score)
+
+        def at_full_size(boxed: _Boxed) -> _Boxed:
+            box = scaled_box(boxed.box, opened.image.size, opened.full_size)
+            return boxed.model_copy(update={"box": box})
+
+        return Matches(map(at_full_size, found), map(at_full_size, found.unlisted))

@@ -134,6 +134,11 @@ class Feedback:
             presence[:] = REJECTED
         return ranking, presence
 
+    def vouches_for(self, row: int, vector: Floats) -> bool:
+        """Return whether a confirmed photo of this product is close to `vector`."""
+        cosines = self.vectors[self.rows == row] @ vector
+        return bool(cosines.max(initial=0) >= FEEDBACK_SETTINGS.same_product_cosine)
+
     def _rejection_cosine(self, vector: Floats) -> float:
         """The cosine with a rejected photo above which this picture is rejected too."""
         settings = FEEDBACK_SETTINGS

@@ -32,12 +32,13 @@ class MatchScoringSettings:
 
 @dataclass(frozen=True)
 class MatchDoubtSettings:
-    """Below either of these, a match is doubtful. Tuned with benchmarks/catalog.py."""
+    """Below any of these, a match is doubtful. Tuned with benchmarks/catalog.py."""
 
     # Its product's share among all the products.
     sure_share: float = 0.75
-    # Its finding's margin.
+    # Its finding's margin, by the fit alone and after the checks.
     sure_margin: float = 0.02
+    sure_checked_margin: float = 0.028
 
 
 MATCH_SCORING = MatchScoringSettings()
@@ -56,6 +57,10 @@ class Finding:
     # Less than 1 for a product beside the photo's main one, which then scores lower.
     prominence: float = 1.0
     max_score: float = 1.0
+    # (width,): what the fits are of. None for a logo.
+    vector: Floats | None = None
+    # The margin after the checks for an unlisted sibling, if they were made.
+    checked_margin: float | None = None
 
     @property
     def best(self) -> int:
@@ -64,6 +69,17 @@ class Finding:
 
     @property
     def margin(self) -> float:
+        """From 0 on, it shows a listed product."""
+        return self._fit_margin if self.checked_margin is None else self.checked_margin
+
+    @property
+    def is_marginal(self) -> bool:
+        if self.checked_margin is not None and self.checked_margin < DOUBT.sure_checked_margin:
+            return True
+        return self._fit_margin < DOUBT.sure_margin
+
+    @property
+    def _fit_margin(self) -> float:
         """The best product's presence, less a penalty if the next one is close behind."""
         full_lead = MATCH_SCORING.full_lead
         lead = full_lead
@@ -96,7 +112,8 @@ class Finding:
         if rise < 0:
             return (1 + rise) / 2 * self.prominence
         weight = scoring.base_weight + scoring.share_weight * float(self.shares.max())
-        confidence = rise * weight * self.prominence
+        # The checks have weighed the product against its siblings already.
+        confidence = rise * (weight if self.checked_margin is None else 1) * self.prominence
         return min(LISTED_SCORE + confidence / 2, self.max_score)
 
     def is_new(self, others: Iterable["Finding"]) -> bool:

@@ -4,7 +4,9 @@ A box read from the patch grid tells a carton from a melon, but not one yoghurt 
 here crops are worth their cost.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,33 +49,57 @@ class ProductSearchSettings:
     max_misses: int = 3
     # The prominence of every product but the main one.
     background_prominence: float = 0.4
+    # A spot that matches nothing is reported if the detector believes in it this much.
+    thing_objectness: float = 0.5
 
 
 MAIN_PRODUCT = MainProductSettings()
 PRODUCT_SEARCH = ProductSearchSettings()
 
 
-def find_products(
-    reader: CropReader, whole: EncodedCrop, scene: Finding, limit: int
-) -> list[Finding]:
+class Searched(NamedTuple):
+    findings: list[Finding]
+    # The things that were seen, whether or not they had a close-up.
+    spots: list[Spot]
+
+
+def find_products(reader: CropReader, whole: EncodedCrop, scene: Finding, limit: int) -> Searched:
     """Return the findings of a search for `limit` products. Some may show nothing listed.
 
     `whole` is the encoded photo, and `scene` is what it shows as a whole.
     """
     spots = _spots_in(reader, whole)
     if not spots:
-        return [scene]
+        return Searched([scene], [])
     main_spot = max(spots, key=lambda spot: spot.fits[scene.best] + _weight_bonus(spot))
     main = _main_product(reader, scene, main_spot, spots)
     best_background_score = LISTED_SCORE + PRODUCT_SEARCH.background_prominence / 2
     if limit == 1 and main.score > best_background_score:
-        return [main]
+        return Searched([main], [])
     for tile in reader.encode_tiles(detect=True):
         spots += _spots_in(reader, tile)
     min_area = PRODUCT_SEARCH.min_area_beside_main * box_area(main_spot.box)
     others = [spot for spot in spots if spot is not main_spot and box_area(spot.box) >= min_area]
     findings = [main, *_background_products(reader, main, others, limit)]
-    return findings + _products_in_gaps(reader, listed(findings), limit)
+    findings += _products_in_gaps(reader, listed(findings), limit)
+    return Searched(findings, [main_spot, *others])
+
+
+def unmatched(searched: Searched, taken: Sequence[Box]) -> list[tuple[Box, bool]]:
+    """Return the things outside the `taken` boxes, each with whether it may yet be a product."""
+    examined = {finding.box: finding for finding in searched.findings}
+    boxes = list(taken)
+    found = []
+    for spot in searched.spots:
+        is_thing = spot.objectness >= PRODUCT_SEARCH.thing_objectness or spot is searched.spots[0]
+        if not is_thing or any(_either_covers(spot.group, box) for box in boxes):
+            continue
+        boxes.append(spot.group)
+        if (finding := examined.get(spot.group)) is None:
+            found.append((spot.group, _is_promising(spot)))
+        elif not finding.is_listed:
+            found.append((spot.group, finding.margin > -DOUBT.sure_margin))
+    return found
 
 
 def _main_product(
@@ -100,6 +126,7 @@ def _main_product(
         box=main_spot.group,
         ranking=(scene.ranking + close.ranking) / 2,
         presence=np.maximum(scene.presence, close.presence),
+        vector=max(scene, close, key=lambda finding: finding.presence.max()).vector,
     )
 
 

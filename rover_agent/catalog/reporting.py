@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rover_agent.catalog.candidates import Candidates
-from rover_agent.catalog.results import Audit, Comparison, Likeness, Match
+from rover_agent.catalog.results import Audit, Comparison, Likeness, Match, Matches, Unlisted
 from rover_agent.errors import RoverError
 from rover_agent.media.decode import reduced
 from rover_agent.media.drawing import with_boxes
@@ -36,6 +36,8 @@ class Reporter:
             return self._matches([(describe(photo), found) for photo, found in result.items()])
         if pairs := [item for item in result if isinstance(item, Likeness)]:
             return self._duplicates(pairs)
+        if isinstance(result, Matches) and result:
+            return self._matches([(result[0].source, result)])
         return self._matches([(item.source, [item]) for item in result if isinstance(item, Match)])
 
     def _matches(self, photos: Sequence[tuple[str, Sequence[Match]]]) -> Report:
@@ -47,7 +49,10 @@ class Reporter:
             if not matches:
                 unknown += 1
                 rows.append({"photo": self._photo(source), "source": source, "verdict": "unknown"})
-        summary = [f"Products found: {len(rows) - unknown}. Photos of nothing listed: {unknown}."]
+            elif isinstance(matches, Matches):
+                rows += map(self._unlisted_row, matches.unlisted)
+        found = sum(len(matches) for _, matches in photos)
+        summary = [f"Products found: {found}. Photos of nothing listed: {unknown}."]
         return Report(f"Matches in {self.catalog.name}", summary, {"": rows})
 
     def _duplicates(self, pairs: Sequence[Likeness]) -> Report:
@@ -95,6 +100,14 @@ class Reporter:
             attributes[heading] = value
         return cells | attributes
 
+    def _unlisted_row(self, thing: Unlisted) -> Row:
+        return {
+            "photo": self._photo(thing.source, [thing]),
+            "source": thing.source,
+            "verdict": "perhaps unknown" if thing.doubtful else "unknown",
+            "box": thing.box,
+        }
+
     def _pair_row(self, pair: Likeness) -> Row:
         first_photo, second_photo = pair.photos or (None, None)
         return {
@@ -117,7 +130,7 @@ class Reporter:
                 return Picture.of(self.catalog.picture(photo), _CATALOG_PHOTO_SIDE)
         return Picture.of(None)
 
-    def _photo(self, source: str, matches: Sequence[Match] = ()) -> Picture:
+    def _photo(self, source: str, matches: Sequence[Match | Unlisted] = ()) -> Picture:
         """A photo that was matched, with the boxes of `matches` drawn on it."""
         try:
             image, full_size = self.session.pixels_of(source)

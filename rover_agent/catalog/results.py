@@ -1,5 +1,6 @@
 """What a catalog returns."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import Field
@@ -16,6 +17,16 @@ class Product(Value):
     attributes: dict[str, Any] = Field(default_factory=dict)
 
 
+class ProductHit(Product):
+    """A product that a search has found."""
+
+    score: float = Field(ge=0, le=1)
+    # Whether its name or a short field has every word. The filters hold of every hit.
+    sure: bool
+    # The words that it may only mean, or that only its description has.
+    unchecked: tuple[str, ...] = ()
+
+
 class Match(Product):
     """A product in a photo. `alternatives` are the SKUs that came next for the same box."""
 
@@ -28,6 +39,27 @@ class Match(Product):
     alternatives: list[str] = Field(default_factory=list)
     # In an audit, the seconds into a video.
     time: float | None = None
+    # The barcode that settled it, if one did.
+    code: str | None = None
+
+
+class Unlisted(Value):
+    """A thing in a photo that matches nothing in the catalog."""
+
+    source: str
+    box: Box
+    # Whether it may be a listed product after all: it came close, or had no close-up.
+    doubtful: bool
+    # What is printed on it, barcodes included.
+    text: list[str] = Field(default_factory=list)
+
+
+class Matches(list[Match]):
+    """A photo's matches. `unlisted` has the things beside them that match nothing."""
+
+    def __init__(self, matches: Iterable[Match] = (), unlisted: Iterable[Unlisted] = ()) -> None:
+        super().__init__(matches)
+        self.unlisted = list(unlisted)
 
 
 class LoadReport(Value):

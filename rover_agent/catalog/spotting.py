@@ -85,6 +85,7 @@ class Spot:
     fits: Floats
     # How much of the picture it takes up, together with its like, weighted by objectness.
     weight: float
+    objectness: float
 
 
 def find_spots(crop: EncodedCrop, detector: Detector, candidates: Candidates) -> list[Spot]:
@@ -115,6 +116,7 @@ def find_spots(crop: EncodedCrop, detector: Detector, candidates: Candidates) ->
             group=crop.in_photo(group),
             fits=fits[index],
             weight=float(weights[is_alike].sum()),
+            objectness=float(objectness[index]),
         )
         spots.append(spot)
     return spots

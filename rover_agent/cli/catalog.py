@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rover_agent.catalog.results import Likeness
 
 app = typer.Typer(help="Match photos to a catalog of products or logos.", no_args_is_help=True)
+_SHOWN_CHARACTERS = 40
 Name = Annotated[str, typer.Option("--catalog", "-c", help="The catalog's name.")]
 
 
@@ -95,6 +96,41 @@ def products(
 
 
 @app.command()
+def search(
+    words: Annotated[list[str] | None, typer.Argument(help="Words, a SKU or a barcode.")] = None,
+    name: Name = "shop",
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CONDITION", help='Such as "price<3" or brand=Oatly.'),
+    ] = None,
+    k: Annotated[int, typer.Option("-k", help="The most products to print.")] = 10,
+    memory: options.Memory = options.DEFAULT_MEMORY,
+    namespace: options.Namespace = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Find products by words, by their columns, or by a SKU or barcode."""
+    from rover_agent.catalog.conditions import is_price, where_of
+
+    conditions = where_of(where or ())
+    with _opened(memory, namespace, name) as catalog:
+        hits = catalog.search(" ".join(words or ()), k, where=conditions)
+    if as_json:
+        output.print_json({"products": [hit.model_dump(mode="json") for hit in hits]})
+        return
+    if not hits:
+        output.say("No product fits.")
+        return
+    headings = dict.fromkeys(heading for hit in hits for heading in hit.attributes)
+    shown = [heading for heading in headings if is_price(heading) or heading in conditions]
+    rows = []
+    for hit in hits:
+        cells = [hit.attributes.get(heading, "") for heading in shown]
+        note = "" if hit.sure else f"not checked: {', '.join(hit.unchecked)}"
+        rows.append([hit.sku, hit.name, *cells, f"{hit.score:.2f}", note])
+    output.print_table(("SKU", "Name", *shown, "Score", "Note"), rows)
+
+
+@app.command()
 def match(
     photos: Annotated[list[str], typer.Argument(help="Photos, folders or patterns.")],
     name: Name = "shop",
@@ -128,7 +164,8 @@ def match(
         output.note(f"Failed: {reason}", "yellow")
     if as_json:
         matches = {photo: [m.model_dump(mode="json") for m in own] for photo, own in found.items()}
-        output.print_json({"matches": matches, "failed": failed})
+        unlisted = [one.model_dump(mode="json") for own in found.values() for one in own.unlisted]
+        output.print_json({"matches": matches, "unlisted": unlisted, "failed": failed})
         return
     rows: list[tuple[object, ...]] = []
     for photo, own in found.items():
@@ -141,7 +178,13 @@ def match(
                 output.corners(m.box),
             )
             for m in own
-        ] or [(output.short_path(photo), "unknown")]
+        ]
+        for thing in own.unlisted:
+            verdict = "unknown?" if thing.doubtful else "unknown"
+            says = " ".join(thing.text)[:_SHOWN_CHARACTERS]
+            rows.append((output.short_path(photo), verdict, says, "", output.corners(thing.box)))
+        if not own and not own.unlisted:
+            rows.append((output.short_path(photo), "unknown"))
     output.print_table(("Photo", "SKU", "Name", "Score", "Box"), rows)
 
 

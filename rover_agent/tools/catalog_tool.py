@@ -6,8 +6,9 @@ from itertools import islice
 from typing import Annotated, ClassVar, TypeVar
 
 from rover_agent.catalog.catalog import Catalog
+from rover_agent.catalog.conditions import is_price, where_of
 from rover_agent.catalog.reporting import audit_in_words
-from rover_agent.catalog.results import Likeness, Match
+from rover_agent.catalog.results import Likeness, Match, Product, Unlisted
 from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Failure, Progress
 from rover_agent.media.discovery import image_names
@@ -17,19 +18,25 @@ from rover_agent.tools.base import MemoryTool, ToolDefinition
 from rover_agent.tools.call import Result, ToolCall
 from rover_agent.tools.conversation import Conversation
 from rover_agent.tools.paths import ShortPaths, scope_name, source_name
-from rover_agent.tools.wording import bounded, quoted, rounded
+from rover_agent.tools.wording import bounded, counted, quoted, rounded
 
 UNKNOWN = "unknown"
 _LISTED = 20
 _LISTED_FAILURES = 5
 _MOST_PHOTOS = 200
 _ATTRIBUTE_CHARACTERS = 120
+_VARIANTS = 8
+_VARIANT_CELLS = 4
 
 Value = TypeVar("Value")
 SourceText = Annotated[str, "A path, folder or image handle (image:...)."]
-Skus = Annotated[list[str], "For confirm and compare."]
+Skus = Annotated[list[str], "For lookup, confirm and compare."]
 ProductBox = Annotated[list[float], "For confirm: x0, y0, x1, y1, as match gave it, or []."]
 Brands = Annotated[list[str], "For audit."]
+Words = Annotated[str, "For search: what is wanted, such as 'oat milk'."]
+Conditions = Annotated[
+    list[str], "For search: conditions on columns, such as ['price<3', 'brand=Oatly']. Or []."
+]
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ def match(call: CatalogCall, source: SourceText) -> Result:
     lines = []
     evidence = []
     unknown = []
+    unlisted = []
     outcomes = zip(photos, call.catalog.match_each(photos, _LISTED), strict=True)
     for done, (photo, matches) in enumerate(outcomes, start=1):
         if isinstance(matches, Failure):
@@ -77,8 +85,46 @@ def match(call: CatalogCall, source: SourceText) -> Result:
             if not matches:
                 lines.append(f"{quoted(call.path(photo))}: unknown, not in the catalog.")
                 unknown.append(photo)
+            # Of a photo of one unknown thing, all has been said.
+            if matches or len(matches.unlisted) > 1:
+                lines += [_unlisted_line(thing, call.path) for thing in matches.unlisted]
+            unlisted += [thing.model_dump(mode="json") for thing in matches.unlisted]
         call.progress(done, len(photos), photo)
-    return bounded(lines), {"evidence": evidence, "unknown": unknown}
+    return bounded(lines), {"evidence": evidence, "unknown": unknown, "unlisted": unlisted}
+
+
+@action(read_only=True)
+def search(call: CatalogCall, query: Words = "", where: Conditions | None = None) -> Result:
+    """The products that fit `query` and `where`, with their prices and other columns."""
+    hits = call.catalog.search(query, _LISTED + 1, where=where_of(where or ()))
+    shown = hits[:_LISTED]
+    artifact = {"products": [hit.model_dump(mode="json") for hit in shown]}
+    if not hits:
+        return "No product in the catalog fits.", artifact
+    more = " There are more: narrow the search." if len(hits) > _LISTED else ""
+    lines = [f"{counted(len(shown), 'product')}, the best first.{more}"]
+    for hit in shown:
+        doubt = "" if hit.sure else f" (unsure; not checked: {_brief(hit.unchecked)})"
+        lines.append(f"{_named(hit)}{doubt} {_facts(hit)}")
+    return "\n".join(lines), artifact
+
+
+@action(read_only=True)
+def lookup(call: CatalogCall, skus: Skus) -> Result:
+    """The product for each SKU or barcode in `skus`."""
+    lines = []
+    products = []
+    for sku in skus[:_MOST_PHOTOS]:
+        try:
+            product = call.catalog.product(sku)
+        except RoverError as fault:
+            if len(skus) == 1:
+                raise
+            lines.append(f"{quoted(sku)}: {quoted(str(fault))}")
+        else:
+            lines.append(f"{_named(product)} {_facts(product)}")
+            products.append(product.model_dump(mode="json"))
+    return bounded(lines), {"products": products}
 
 
 @action
@@ -162,8 +208,8 @@ class CatalogTool(MemoryTool):
 
     definition: ClassVar[ToolDefinition] = ToolDefinition(
         title="Product catalog",
-        summary="A catalog of products or logos, matched to photos.",
-        actions=(load, match, confirm, undo, compare, duplicates, audit),
+        summary="A catalog of products or logos, to search and to match to photos.",
+        actions=(load, match, search, lookup, confirm, undo, compare, duplicates, audit),
     )
 
     catalog: str = "shop"
@@ -187,11 +233,38 @@ def _pair_line(pair: Likeness) -> str:
     return f"{quoted(pair.first)} and {quoted(pair.second)}: likeness of {alike or 'nothing'}"
 
 
+def _named(product: Product) -> str:
+    return f"{quoted(product.sku)} {quoted(product.name)}"
+
+
+def _facts(product: Product) -> str:
+    """Its first columns and variants. The price is among them, wherever the file has it."""
+    facts: dict[str, object] = {**_first_cells(product.attributes)}
+    if isinstance(variants := product.attributes.get("variants"), list):
+        facts["variants"] = [_first_cells(one, _VARIANT_CELLS) for one in variants[:_VARIANTS]]
+        if len(variants) > _VARIANTS:
+            facts["more variants"] = len(variants) - _VARIANTS
+    return as_data(facts)
+
+
+def _first_cells(cells: Mapping[str, object], count: int = _LISTED) -> dict[str, str]:
+    first = {*islice(cells, count), *filter(is_price, cells)}
+    return {
+        name: str(cell)[:_ATTRIBUTE_CHARACTERS] for name, cell in cells.items() if name in first
+    }
+
+
 def _match_line(found: Match, path: ShortPaths) -> str:
-    attributes = _first(found.attributes, _LISTED)
-    facts = {name: str(value)[:_ATTRIBUTE_CHARACTERS] for name, value in attributes.items()}
     doubt = f", doubtful: it may be {_brief(found.alternatives)}" if found.doubtful else ""
+    if found.code is not None:
+        doubt += f", by its barcode {quoted(found.code)}"
     return (
-        f"{quoted(path(found.source))}: {quoted(found.sku)} {quoted(found.name)} "
-        f"box {rounded(found.box)} score {found.score:.2f}{doubt} {as_data(facts)}"
+        f"{quoted(path(found.source))}: {_named(found)} "
+        f"box {rounded(found.box)} score {found.score:.2f}{doubt} {_facts(found)}"
     )
+
+
+def _unlisted_line(thing: Unlisted, path: ShortPaths) -> str:
+    verdict = "perhaps not in the catalog" if thing.doubtful else "not in the catalog"
+    text = f", says {_brief(thing.text[:_LISTED_FAILURES])}" if thing.text else ""
+    return f"{quoted(path(thing.source))}: a thing in box {rounded(thing.box)}, {verdict}{text}"

@@ -22,6 +22,7 @@ VALUES = {
     "pick": "largest",
     "closely": True,
     "glance": True,
+    "text": "EXIT",
     "skus": ["C-1"],
     "required_brands": ["C-1"],
     "forbidden_brands": ["B"],
@@ -34,8 +35,8 @@ PARTS = "attributes relation other pick closely"
 TAKEN = {
     "rover": {
         "remember": "source glance",
-        "find": f"query source near box since until where {PARTS}",
-        "ground": f"query source {PARTS}",
+        "find": f"query source near box since until where {PARTS} text",
+        "ground": f"query source {PARTS} text",
         "ask": "query source where closely",
         "history": "query",
         "timeline": f"query source since until where {PARTS}",
@@ -45,6 +46,7 @@ TAKEN = {
         "split": "source",
         "sources": "source since until where",
         "describe": "source closely",
+        "read": "source",
         "inventory": "source since until where closely",
         "compare": "source other",
         "outline": "source",
@@ -60,6 +62,8 @@ TAKEN = {
     "catalog": {
         "load": "source",
         "match": "source",
+        "search": "query where",
+        "lookup": "skus",
         "confirm": "source skus box",
         "undo": "",
         "compare": "skus",
@@ -81,8 +85,8 @@ TAKEN = {
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (RoverTool, f"action query source near box since until k where {PARTS} glance"),
-        (CatalogTool, "action source skus box required_brands forbidden_brands"),
+        (RoverTool, f"action query source near box since until k where {PARTS} text glance"),
+        (CatalogTool, "action source skus box required_brands forbidden_brands query where"),
         (InspectionTool, "action source template unit defect label"),
         (GeoTool, "task edit"),
     ],
@@ -148,7 +152,7 @@ def test_a_limit_lengthens_a_history_and_never_shortens_it(filled, monkeypatch, 
 
 def test_a_subset_shrinks_the_schema_the_description_and_the_dispatch(filled):
     tool = RoverTool(memory=filled, actions=["history", "ground"])
-    assert list(tool.args) == ["action", "query", "source", "k", *PARTS.split()]
+    assert list(tool.args) == ["action", "query", "source", "k", *PARTS.split(), "text"]
     assert tool.args["action"]["enum"] == ["ground", "history"]
     listed = [line.split(":")[0] for line in tool.description.splitlines() if line[0] == "-"]
     assert listed == ["- ground", "- history"]

@@ -142,7 +142,7 @@ async def test_nothing_can_be_deleted_without_the_flag(memory, shop, tmp_path):
         undo = await client.call_tool("catalog", {"action": "undo"})
     assert not any(tool.annotations.destructive_hint for tool in tools)
     offered = tools[1].input_schema["properties"]["action"]["enum"]
-    assert offered == ["match", "confirm", "compare", "duplicates", "audit"]
+    assert offered == ["match", "search", "lookup", "confirm", "compare", "duplicates", "audit"]
     assert '"C-1"' in match.content[0].text
     assert load.is_error
     assert undo.is_error
