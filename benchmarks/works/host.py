@@ -99,6 +99,7 @@ def measure(data: Path, folder: Path, earlier: Code) -> dict[str, Any]:
         VisualMemory(place, **models) as memory,
         patch.object(FirstLook, "read", read_clocked),
         patch.object(photo_reading, "decode_reduced", decode),
+        patch.object(photo_reading, "scan", clock.clocked("barcodes", photo_reading.scan)),
     ):
         memory.remember(paths[:2])
         clock.spent.clear()
@@ -113,5 +114,6 @@ def measure(data: Path, folder: Path, earlier: Code) -> dict[str, Any]:
         "host_with_resizing_for_the_models": host + resizing,
         "tensor_operations_on_one_core": clock.spent["tensors"],
         "decoding": clock.spent["decoding"],
+        "decoding_barcodes": clock.spent["barcodes"],
     }
     return {"milliseconds": {kind: 1000 * own / (_PHOTOS - 2) for kind, own in seconds.items()}}

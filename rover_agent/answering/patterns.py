@@ -74,12 +74,12 @@ EVERY = re.compile(r"(?:all|both|each|every) (?:of )?", re.IGNORECASE)
 NUMBERED = re.compile(r"\bimage (\d{1,9})\b", re.IGNORECASE)
 IN_NUMBERED = re.compile(r" (?:in|on) image \d+\b", re.IGNORECASE)
 
-_PRINTED = r"(?:written|printed|stamped|displayed)"
+_PRINTED = r"(?:written|printed|stamped)"
 _ON = r"(?: (?:on|in) (?P<thing>.+))?"
 _WRITING = r"(?:text|writing|words?|lettering|inscription)"
 _FIELD = (
-    r"(?P<field>(?:serial|part|lot|phone) number|number(?= on | of (?:the|this|that) )|(?:number|licen[cs]e) plate(?: number)?"
-    r"|(?:bar ?|qr )code|title|headline)"
+    r"(?P<field>(?:serial|part|lot|phone) number|number(?= on | of (?:the|this|that) )"
+    r"|(?:number|licen[cs]e) plate(?: number)?|(?:bar ?|qr )code|title|headline)"
 )
 # Questions about what is printed. They come before all others, since they may hold "say".
 READINGS = [
@@ -94,7 +94,8 @@ READINGS = [
 ]
 WHOLE_PICTURE = re.compile(rf"{_PHOTO}|it|this|that|everything", re.IGNORECASE)
 # In a question, these words stand for the text that is asked about.
-STAND_IN = 'saying "X"'
+STAND_IN_TEXT = "X0X"
+STAND_IN = f'saying "{STAND_IN_TEXT}"'
 
 # The first wording that fits decides.
 WORDINGS: list[tuple[Form, str]] = [
@@ -188,6 +189,7 @@ NEEDS_COMPUTING = re.compile(
     rf"|^(?!why|describe|explain).*\b(?:all|both|each|every) (?:of )?(?:the |these |my )?{IMAGES}\b"
     r"|^(?:is|are|was|were) there (?:no|not|nobody|nothing|as many|more|fewer|the same)\b"
     r"|^(?:is|are|was|were) (?:none|there .*\bimage \d)"
+    r"|(?:\bnot|n't|\bnever) (?:say|labell?ed|marked)\b|\bwithout .* (?:written|printed) on\b"
     r"|^(?!why|who)(?:.* )?(?:changed|disappeared|appeared|moved)\b",
     re.IGNORECASE,
 )

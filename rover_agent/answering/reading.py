@@ -20,7 +20,7 @@ def what_it_says(plan: Plan, lookup: Lookup) -> Answer:
     """Answer "What does the label say?". The value lists the lines, in reading order."""
     (thing,) = plan.things or (Description(""),)
     everything = lookup.session.lines(lookup.filters, _MOST_LINES)
-    if is_text(thing.thing) and thing.is_plain:
+    if (is_text(thing.thing) or is_code(thing.thing)) and thing.is_plain:
         lines = everything.hits
         if is_code(thing.thing):
             lines = [line for line in lines if line.label == CODE_LABEL]
@@ -35,7 +35,7 @@ def what_it_says(plan: Plan, lookup: Lookup) -> Answer:
     inscribed = [(hit, lines) for hit, lines in on_each if lines]
     if inscribed:
         lines = list({line.id: line for _, own in inscribed for line in own}.values())
-        is_sure = all(hit.sure for hit, _ in inscribed)
+        is_sure = all(hit.sure for hit, _ in inscribed) and not everything.unexamined
         return _quoting(draft, f"The text on the {named(thing)}", lines, sure=is_sure)
     if is_sign(thing.thing) and everything.hits:
         draft.say(f"No {named(thing)} was made out around any text.")

@@ -63,8 +63,9 @@ def plan_for(question: str, describe: Describe = parse) -> Plan | None:
     plan = _plan_of_words(masked, describe)
     if plan is None or plan.form == "open":
         return plan
+    typed = {patterns.STAND_IN_TEXT: inscription.text}
     things, without = (
-        tuple(with_texts(thing, lambda _: inscription.text) for thing in listed)
+        tuple(with_texts(thing, lambda text: typed.get(text, text)) for thing in listed)
         for listed in (plan.things, plan.without)
     )
     return replace(plan, things=things, without=without)

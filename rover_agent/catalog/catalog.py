@@ -1,6 +1,7 @@
 """The public face of a product catalog."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -31,7 +32,7 @@ from rover_agent.catalog.results import (
     Match,
     Matches,
     Product,
-    ProductHit,
+    ProductHits,
     Unlisted,
 )
 from rover_agent.catalog.searching import search_products
@@ -54,6 +55,7 @@ from rover_agent.perception.feeding import in_batches
 _MOST_COMPARED = 12
 
 _Boxed = TypeVar("_Boxed", Match, Unlisted)
+_log = logging.getLogger("rover_agent")
 
 
 class _Opened(NamedTuple):
@@ -127,7 +129,7 @@ class Catalog:
 
     def search(
         self, query: str = "", k: int = 10, *, where: Mapping[str, Any] | None = None
-    ) -> list[ProductHit]:
+    ) -> ProductHits:
         """Return up to `k` products for some words, a SKU or a barcode, best first.
 
         `where` maps columns to a value, a list of values, or bounds, as in
@@ -140,11 +142,14 @@ class Catalog:
         if price:
             conditions.append((PRICE, price))
         candidates = self._candidates()
-        rows = kept_rows(candidates.products, conditions)
+        rows, warnings = kept_rows(candidates.products, conditions)
+        for warning in warnings:
+            _log.warning("%s", warning)
         if with_code := candidates.rows_with_code(words):
             rows = [row for row in rows if row in with_code]
             words = ""
-        return search_products(candidates, self._session.perceiver, words, rows, int(k))
+        hits = search_products(candidates, self._session.perceiver, words, rows, int(k))
+        return ProductHits(hits, warnings)
 
     def match(self, photo: ImageLike, k: int = 5, *, min_score: float | None = None) -> Matches:
         """Return up to `k` products in a photo, best first, or `[]` if it shows nothing listed.

@@ -1,9 +1,9 @@
 """Filters on a catalog's columns."""
 
-import logging
 import math
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,11 +12,13 @@ from numbers import Real
 from rover_agent.catalog.products import StoredProduct
 from rover_agent.errors import RoverError
 from rover_agent.quoting import quoted
-from rover_agent.tabular.amounts import CURRENCIES, Amount, Unit, amount_of, decimal_mark
+from rover_agent.tabular.amounts import CURRENCIES, Amount, Unit, amount_of, decimal_mark, unit_in
 from rover_agent.tabular.cells import is_blank, loose, plain
 
 PRICE = "price"
 _LISTED_COLUMNS = 30
+_NAMED_CELLS = 3
+_CENTS = re.compile(r"\b(\d\d) ?cents\W*$", re.IGNORECASE)
 _BOUNDS: dict[str, Callable[[Decimal, Decimal], bool]] = {
     "min": operator.ge,
     "max": operator.le,
@@ -24,7 +26,8 @@ _BOUNDS: dict[str, Callable[[Decimal, Decimal], bool]] = {
     "below": operator.lt,
 }
 _SIGNS = {">=": "min", "<=": "max", ">": "above", "<": "below"}
-_CONDITION = re.compile(r"(?P<column>[^<>=]+?)\s*(?P<sign>[<>]=?|==?)\s*(?P<value>.+)")
+_CONDITION = re.compile(r"(?P<column>[^<>=!]+?) ?(?P<sign>[<>]=?|==?|!=) ?(?P<value>[^<>= ].*)")
+_OTHER_THAN = "not"
 # What "price" stands for, in a catalog that has no such column. The first that is there counts.
 _PRICE_COLUMNS = (
     *("variantprice", "regularprice", "retailprice", "unitprice", "sellingprice"),
@@ -37,9 +40,9 @@ _MONEY = "|".join(re.escape(name) for names in CURRENCIES.values() for name in n
 _SUM = rf"(?:(?:{_MONEY}) ?)?\d+(?:[.,]\d+)*(?: ?(?:{_MONEY})(?!\w))?"
 _WORDS_FOR = {
     "below": "under|below|less than|cheaper than",
-    "max": "up to|at most|no more than",
+    "max": "up to|at most|not? (?:more than|over|above)",
     "above": "over|above|more than",
-    "min": "at least",
+    "min": "at least|not? (?:less than|under|below)",
 }
 # A bare number is a price only at the end, where no unit can follow it.
 _PRICE_WORDS = re.compile(
@@ -48,8 +51,11 @@ _PRICE_WORDS = re.compile(
     rf"(?P<sum>{_SUM})(?![\w.,]\w)",
     re.IGNORECASE,
 )
+_BEFORE_AN_AGE = re.compile(
+    r"\b(?:kids?|child(?:ren)?|bab(?:y|ies)|toddlers?|boys?|girls?|adults?|age[sd]?)$",
+    re.IGNORECASE,
+)
 
-_log = logging.getLogger("rover_agent")
 
 # A product's cells by column, or those of one of its variants.
 Cells = Mapping[str, str]
@@ -58,10 +64,12 @@ Cells = Mapping[str, str]
 def without_price_words(query: str) -> tuple[str, dict[str, str]]:
     """Return "oat milk" and the bounds `{"below": "3 euros"}`, for "oat milk under 3 euros"."""
     bounds: dict[str, str] = {}
+    query = _CENTS.sub(r"0.\1", query)
 
     def take(found: re.Match[str]) -> str:
         is_last = not query[found.end() :].strip("?.! ")
-        if not is_last and not re.search(_MONEY, found["sum"], re.IGNORECASE):
+        is_age = _BEFORE_AN_AGE.search(query[: found.start()])
+        if (is_age or not is_last) and not re.search(_MONEY, found["sum"], re.IGNORECASE):
             return found[0]
         if found["low"]:
             bounds.update(min=found["low"], max=found["sum"])
@@ -77,19 +85,23 @@ def where_of(conditions: Iterable[str]) -> dict[str, object]:
     """Return the `where` that conditions such as `price<3` and `brand=Oatly` spell."""
     bounds: dict[str, dict[str, str]] = {}
     values: dict[str, list[str]] = {}
+    excluded: dict[str, list[str]] = {}
     for condition in conditions:
-        if (found := _CONDITION.fullmatch(condition.strip())) is None:
+        if (found := _CONDITION.fullmatch(" ".join(condition.split()))) is None:
             raise RoverError(
-                f"{quoted(condition)} is no condition. Give a column, one of = < <= > >=, and a "
+                f"{quoted(condition)} is no condition. Give a column, one of = != < <= > >=, and a "
                 "value, as in price<3 or brand=Oatly."
             )
         if found["sign"] in _SIGNS:
             bounds.setdefault(found["column"], {})[_SIGNS[found["sign"]]] = found["value"]
         else:
-            values.setdefault(found["column"], []).append(found["value"])
-    if both := bounds.keys() & values.keys():
-        raise RoverError(f"{quoted(both.pop())} has both a value and a bound. Give one of them.")
-    return {**bounds, **values}
+            listed = excluded if found["sign"] == "!=" else values
+            listed.setdefault(found["column"], []).append(found["value"])
+    columns = [*bounds, *values, *excluded]
+    if twice := [column for column in columns if columns.count(column) > 1]:
+        raise RoverError(f"{quoted(twice[0])} has conditions of two kinds. Give one kind.")
+    others = {column: {_OTHER_THAN: listed} for column, listed in excluded.items()}
+    return {**bounds, **values, **others}
 
 
 def is_price(heading: str) -> bool:
@@ -110,17 +122,18 @@ def offers_of(product: StoredProduct) -> list[Cells]:
 
 def kept_rows(
     products: Sequence[StoredProduct], conditions: Iterable[tuple[str, object]]
-) -> list[int]:
-    """Return the rows of the products that meet all the conditions, by one and the same variant."""
+) -> tuple[list[int], list[str]]:
+    """Return the rows that meet all the conditions by one variant, and what could not be told."""
+    warnings: list[str] = []
     offers = [(row, cells) for row, product in enumerate(products) for cells in offers_of(product)]
     all_cells = [cells for _, cells in offers]
     headings = list(dict.fromkeys(heading for cells in all_cells for heading in cells))
     for name, wanted in conditions:
         heading = _heading(name, headings)
-        column = _Column(heading, {cells.get(heading, "") for cells in all_cells})
+        column = _Column(heading, {cells.get(heading, "") for cells in all_cells}, warnings)
         meeting = column.meeting(wanted, {cells.get(heading, "") for _, cells in offers})
         offers = [(row, cells) for row, cells in offers if cells.get(heading, "") in meeting]
-    return list(dict.fromkeys(row for row, _ in offers))
+    return list(dict.fromkeys(row for row, _ in offers)), warnings
 
 
 def _heading(name: str, headings: Sequence[str]) -> str:
@@ -148,9 +161,12 @@ class _Column:
     heading: str
     # All its different cells, which tell how each is to be read.
     cells: set[str]
+    warnings: list[str]
 
     def meeting(self, wanted: object, cells: set[str]) -> set[str]:
         """Those of `cells` that have the wanted value, or lie within the wanted bounds."""
+        if isinstance(wanted, Mapping) and list(wanted) == [_OTHER_THAN]:
+            return cells - self.meeting(wanted[_OTHER_THAN], cells)
         if isinstance(wanted, Mapping):
             return self._within(wanted, cells)
         values = wanted if isinstance(wanted, list) else [wanted]
@@ -163,42 +179,59 @@ class _Column:
             )
         amounts = self._amounts()
         mark = decimal_mark(amounts.values())
-        if others := sorted(cell for cell in cells - amounts.keys() if not is_blank(cell)):
-            _log.warning(
-                "Products whose %s is no number, such as %s, are left out.",
-                quoted(self.heading),
-                quoted(others[0]),
-            )
-        kept = cells & amounts.keys()
+        kept = set(cells)
         for name, given in bounds.items():
             limit = _given_amount(given)
             if limit is None:
                 raise RoverError(
                     f"The {name} of {quoted(self.heading)} must be a number; got {given!r}."
                 )
-            self._check_units(amounts, limit, given)
-            kept = {cell for cell in kept if self._passes(cell, amounts[cell], name, limit, mark)}
+            comparable = self._comparable(amounts, limit, given)
+            self._note_left_out(kept - comparable)
+            kept = {
+                cell
+                for cell in kept & comparable
+                if self._passes(cell, amounts[cell], name, limit, mark)
+            }
         return kept
+
+    def _note_left_out(self, cells: set[str]) -> None:
+        if stated := sorted(cell for cell in cells if not is_blank(cell)):
+            self.warnings.append(
+                f"Products are left out whose {quoted(self.heading)} cannot be compared, such as "
+                f"{', '.join(map(quoted, stated[:_NAMED_CELLS]))}."
+            )
 
     def _amounts(self) -> dict[str, Amount]:
         amounts = {cell: amount for cell in sorted(self.cells) if (amount := amount_of(cell))}
         if not amounts:
             raise RoverError(f"The column {quoted(self.heading)} holds no numbers. Give a value.")
-        return amounts
+        usual = unit_in(self.heading)
+        return {
+            cell: amount._replace(unit=amount.unit or usual) for cell, amount in amounts.items()
+        }
 
-    def _check_units(self, amounts: Mapping[str, Amount], limit: Amount, given: object) -> None:
-        """Nothing is known of exchange rates, nor what 2 means beside both grams and kilograms."""
-        examples = {amount.unit: cell for cell, amount in amounts.items() if amount.unit}
-        if limit.unit is None:
-            clashing = list(examples.values())
-        else:
-            others = [cell for unit, cell in examples.items() if unit.kind != limit.unit.kind]
-            clashing = [str(given), *others]
-        if len(clashing) > 1:
+    def _comparable(self, amounts: Mapping[str, Amount], limit: Amount, given: object) -> set[str]:
+        """The cells with the bound's kind of unit, or else with the column's commonest."""
+        units = Counter(amount.unit for amount in amounts.values())
+        stated = [unit for unit, _ in units.most_common() if unit is not None]
+        unit = limit.unit or units.most_common(1)[0][0]
+        kind = (
+            unit.kind if unit else next((one.kind for one in stated if one.kind in CURRENCIES), "")
+        )
+        of_kind = [one for one in stated if one.kind == kind]
+        heading = quoted(self.heading)
+        if limit.unit is None and len(of_kind) > 1:
+            raise RoverError(f"{heading} has several units. Give the bound with a unit.")
+        if limit.unit is not None and not stated and kind not in CURRENCIES:
+            raise RoverError(f"{heading} does not say its unit. Give the bound without one.")
+        is_mostly_bare = units.most_common(1)[0][0] is None
+        if limit.unit is not None and not of_kind and not is_mostly_bare:
             raise RoverError(
-                f"In {quoted(self.heading)}, {quoted(clashing[0])} cannot be compared with "
-                f"{quoted(clashing[1])}. Give the bound with a unit that suits all its cells."
+                f"{heading} is in {quoted(stated[0].kind)}, which cannot be compared with "
+                f"{quoted(str(given))}. Give the bound in that unit."
             )
+        return {cell for cell, one in amounts.items() if one.unit is None or one.unit.kind == kind}
 
     def _passes(
         self, cell: str, amount: Amount, bound: str, limit: Amount, mark: str | None
@@ -237,10 +270,9 @@ def _has(cell: str, value: object) -> bool:
         raise RoverError(f"A column's values are texts or numbers; got {value!r:.80}.")
     held = amount_of(cell)
     wanted = _given_amount(value)
-    if held and wanted and (wanted.unit is None or wanted.unit == held.unit):
-        # The 12 of "A12" is no amount.
-        is_amount = held.unit is None or wanted.unit or not cell[0].isalpha() or " " in cell
-        return bool(is_amount and held.values(None) & wanted.values(None))
+    if held and wanted and held.is_bare and wanted.is_bare:
+        has_the_unit = None in (held.unit, wanted.unit) or held.unit == wanted.unit
+        return has_the_unit and bool(held.values(None) & wanted.values(None))
     parts = [cell, *_LIST_SEPARATOR.split(cell)]
     text = str(value)
     return any(

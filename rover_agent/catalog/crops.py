@@ -133,4 +133,4 @@ class CropReader:
         """Return what `crop` shows as a whole, as a finding at `box`."""
         vector = crop.regions.read_scene()[0]
         ranking, presence = self.feedback.ranking_and_presence(vector)
-        return Finding(box, ranking, presence, vector=vector)
+        return Finding(box, ranking, presence, vector=vector, window=Box(*crop.window))

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.special import softmax
 
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats
+from rover_agent.geometry import Floats, areas
 
 # The presence of every product in a picture that looks like a rejected photo.
 REJECTED = -1.0
 # From this score upwards, a match is a product of the catalog.
 LISTED_SCORE = 0.5
+_LEAST_PACK_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Finding:
     max_score: float = 1.0
     # (width,): what the fits are of. None for a logo.
     vector: Floats | None = None
+    # The part of the photo that the vector was read from.
+    window: Box | None = None
     # The margin after the checks for an unlisted sibling, if they were made.
     checked_margin: float | None = None
 
@@ -71,6 +74,13 @@ class Finding:
     def margin(self) -> float:
         """From 0 on, it shows a listed product."""
         return self._fit_margin if self.checked_margin is None else self.checked_margin
+
+    @property
+    def pack_box(self) -> Box:
+        """Its box, or the window that it was named from if the box is a small part of that."""
+        window = self.window or self.box
+        own, whole = areas(np.array([self.box, window], np.float32))
+        return window if own < _LEAST_PACK_SHARE * whole else self.box
 
     @property
     def is_marginal(self) -> bool:

@@ -51,6 +51,8 @@ class ProductSearchSettings:
     background_prominence: float = 0.4
     # A spot that matches nothing is reported if the detector believes in it this much.
     thing_objectness: float = 0.5
+    # So is any close-up that fits some product this well, since it knows few kinds of packaging.
+    goods_fit: float = -0.12
 
 
 MAIN_PRODUCT = MainProductSettings()
@@ -88,18 +90,23 @@ def find_products(reader: CropReader, whole: EncodedCrop, scene: Finding, limit:
 def unmatched(searched: Searched, taken: Sequence[Box]) -> list[tuple[Box, bool]]:
     """Return the things outside the `taken` boxes, each with whether it may yet be a product."""
     examined = {finding.box: finding for finding in searched.findings}
-    boxes = list(taken)
-    found = []
+    # Without a spot, a finding is the whole photo, and points at nothing in it.
+    findings = searched.findings if searched.spots else []
+    things = [finding.box for finding in findings if _is_like_the_goods(finding)]
     for spot in searched.spots:
-        is_thing = spot.objectness >= PRODUCT_SEARCH.thing_objectness or spot is searched.spots[0]
-        if not is_thing or any(_either_covers(spot.group, box) for box in boxes):
-            continue
-        boxes.append(spot.group)
-        if (finding := examined.get(spot.group)) is None:
-            found.append((spot.group, _is_promising(spot)))
-        elif not finding.is_listed:
-            found.append((spot.group, finding.margin > -DOUBT.sure_margin))
-    return found
+        is_clear = spot.objectness >= PRODUCT_SEARCH.thing_objectness or spot is searched.spots[0]
+        if is_clear and not spot.is_bystander:
+            things.append(spot.group)
+    promising = {spot.group for spot in searched.spots if _is_promising(spot)}
+    found: dict[Box, bool] = {}
+    for box in things:
+        finding = examined.get(box)
+        is_covered = any(_either_covers(box, other) for other in (*taken, *found))
+        if not is_covered and finding is None:
+            found[box] = box in promising
+        elif not is_covered and finding is not None and not finding.is_listed:
+            found[box] = finding.margin > -DOUBT.sure_margin
+    return list(found.items())
 
 
 def _main_product(
@@ -159,14 +166,15 @@ def _products_in_gaps(reader: CropReader, known: list[Finding], limit: int) -> l
             break
         left, top, right, bottom = map(round, gap)
         close = reader.classify(reader.encode((left, top, right, bottom)), gap)
-        if not close.is_new(findings):
+        is_unlisted_product = not close.is_listed and _is_like_the_goods(close)
+        if not close.is_new(listed(findings)) and not is_unlisted_product:
             break
         findings.append(_in_background(close))
     return findings[len(known) :]
 
 
 def _spots_in(reader: CropReader, crop: EncodedCrop) -> list[Spot]:
-    return find_spots(crop, reader.perceiver.detector, reader.feedback.candidates)
+    return find_spots(crop, reader.perceiver, reader.feedback.candidates)
 
 
 def _look_closely(reader: CropReader, box: Box) -> Finding:
@@ -183,6 +191,10 @@ def _weight_bonus(spot: Spot) -> np.float64:
 
 def _is_promising(spot: Spot) -> bool:
     return bool(spot.fits.max() > PRODUCT_SEARCH.min_fit)
+
+
+def _is_like_the_goods(finding: Finding) -> bool:
+    return bool(finding.presence.max() >= PRODUCT_SEARCH.goods_fit)
 
 
 def _is_alone(main_spot: Spot, spots: list[Spot]) -> bool:

@@ -10,8 +10,9 @@ from rover_agent.catalog.conditions import offers_of
 from rover_agent.catalog.products import StoredProduct
 from rover_agent.geometry import Floats
 from rover_agent.language.inflection import plural, singular
-from rover_agent.language.spelling import Closeness, Wanted, key_of
+from rover_agent.language.spelling import Closeness, Wanted, key_of, words_of
 
+NEGATIONS = frozenset({"no", "not", "non", "without"})
 # A cell with more words than this is prose, which also mentions what the product is not.
 _MOST_WORDS_IN_A_FIELD = 8
 
@@ -60,11 +61,20 @@ def _fields_of(product: StoredProduct) -> list[_Field]:
     return fields
 
 
+def _denies(text: str, word: str) -> bool:
+    """Whether the word is there only as in "gluten-free" or "not organic"."""
+    words = ["", *words_of(text), ""]
+    places = [at for at, one in enumerate(words) if [one] == words_of(word)]
+    return bool(places) and all(
+        words[at - 1] in NEGATIONS or words[at + 1] == "free" for at in places
+    )
+
+
 def _weight(forms: Sequence[Wanted], fields: Sequence[_Field]) -> float:
     best = 0.0
     for text, key, weight in fields:
         for form in forms if weight > best else ():
             if closeness := form.closeness(text, key):
-                is_exact = closeness >= Closeness.WHOLE_WORDS
+                is_exact = closeness >= Closeness.WHOLE_WORDS and not _denies(text, form.text)
                 best = max(best, weight * (1 if is_exact else WORD_WEIGHTS.inexact_weight))
     return best

@@ -27,6 +27,14 @@ class ProductHit(Product):
     unchecked: tuple[str, ...] = ()
 
 
+class ProductHits(list[ProductHit]):
+    """A search's products. `warnings` names the cells that a filter could not judge."""
+
+    def __init__(self, hits: Iterable[ProductHit] = (), warnings: Iterable[str] = ()) -> None:
+        super().__init__(hits)
+        self.warnings = list(warnings)
+
+
 class Match(Product):
     """A product in a photo. `alternatives` are the SKUs that came next for the same box."""
 

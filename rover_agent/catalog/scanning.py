@@ -34,23 +34,26 @@ def settled(
         under = [
             finding
             for finding in left
-            if holds(finding.box, code.box) and not candidates.is_logo[finding.best]
+            if holds(finding.pack_box, code.box) and not candidates.is_logo[finding.best]
         ]
-        pack = min(under, key=lambda finding: box_area(finding.box), default=None)
+        pack = min(under, key=lambda finding: box_area(finding.pack_box), default=None)
         # The search may have found parts of the same pack too.
-        same = [finding for finding in left if pack and _is_part(finding, pack, candidates)]
+        same = [finding for finding in left if pack and _is_part(finding, pack)]
         if rows:
             if pack is not None:
                 rows.sort(key=(-pack.ranking).__getitem__)
             left = [finding for finding in left if finding not in same]
-            scanned.append(Scanned(rows[0], code.text, pack.box if pack else code.box, rows[1:]))
+            scanned.append(
+                Scanned(rows[0], code.text, pack.pack_box if pack else code.box, rows[1:])
+            )
         elif pack is not None and _rules_out(code, pack, candidates):
             left = [_unlisted(finding) if finding in same else finding for finding in left]
     return scanned, left
 
 
-def _is_part(finding: Finding, pack: Finding, candidates: Candidates) -> bool:
-    return holds(pack.box, finding.box) and not candidates.is_logo[finding.best]
+def _is_part(finding: Finding, pack: Finding) -> bool:
+    is_alike = finding.best == pack.best or not finding.is_listed
+    return is_alike and holds(pack.pack_box, finding.box)
 
 
 def _unlisted(finding: Finding) -> Finding:

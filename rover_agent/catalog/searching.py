@@ -1,5 +1,6 @@
 """Finding a catalog's products by words, and by what the words mean."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,9 +8,10 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from rover_agent.catalog.candidates import Candidates
-from rover_agent.catalog.product_words import WORD_WEIGHTS
+from rover_agent.catalog.product_words import NEGATIONS, WORD_WEIGHTS
 from rover_agent.catalog.products import StoredProduct
 from rover_agent.catalog.results import ProductHit
+from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
 from rover_agent.language.spelling import key_of
 from rover_agent.perception.perceiver import Perceiver
@@ -19,7 +21,6 @@ _FILLERS = frozenset(
     {"a", "an", "the", "some", "any", "of", "for", "with", "and", "in", "something", "anything"}
     | {"product", "products", "item", "items"}
 )
-_NEGATIONS = frozenset({"no", "not", "without"})
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,11 @@ def search_products(
 ) -> list[ProductHit]:
     """Return the best `k` of the products in `rows`. With no words to go by, the first `k`."""
     settings = CATALOG_SEARCH
-    asked = [word.strip("?.!,;:") for word in query.lower().split()]
+    if query and not key_of(query):
+        raise RoverError("The query has no letter or digit. Give words, or leave it empty.")
+    # "Gluten free" is one claim, and is denied by no "free" after it.
+    joined = re.sub(r" free\b", "-free", query.lower())
+    asked = [word.strip("?.!,;:") for word in joined.split()]
     asked = list(dict.fromkeys(word for word in asked if key_of(word) and word not in _FILLERS))
     if not asked or not rows:
         return [_hit(candidates.products[row], 1.0, ()) for row in rows[:k]]
@@ -66,7 +71,7 @@ def search_products(
         unchecked = [
             word
             for word, has in zip(asked, is_stated[:, at], strict=True)
-            if not has or word in _NEGATIONS
+            if not has or word in NEGATIONS
         ]
         hits.append(_hit(candidates.products[rows[at]], float(scores[at]), unchecked))
     return hits

@@ -13,7 +13,9 @@ from rover_agent.catalog.crops import EncodedCrop
 from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, areas, inside, suppress
 from rover_agent.media.alignment import grey
+from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Detector
+from rover_agent.perception.vocabulary import BODY_PARTS, PEOPLE, backdrop_names
 
 # A gap's contrast is measured on a thumbnail with this many pixels along each cell.
 _CELL_PIXELS = 8
@@ -86,15 +88,19 @@ class Spot:
     # How much of the picture it takes up, together with its like, weighted by objectness.
     weight: float
     objectness: float
+    # Whether it is most like a person, a hand or a backdrop, which no shop sells.
+    is_bystander: bool
 
 
-def find_spots(crop: EncodedCrop, detector: Detector, candidates: Candidates) -> list[Spot]:
+def find_spots(crop: EncodedCrop, perceiver: Perceiver, candidates: Candidates) -> list[Spot]:
     """Return one spot for each kind of thing in `crop`, so that a pile is looked at only once."""
-    boxes, objectness, weights = _proposals(crop, detector)
+    boxes, objectness, weights = _proposals(crop, perceiver.detector)
     if not len(boxes):
         return []
     vectors = crop.regions.read(boxes)  # (boxes, width)
     fits = candidates.fits(vectors)  # (boxes, products)
+    names = [perceiver.names[at] for at in (vectors @ perceiver.name_vectors.T).argmax(axis=1)]
+    bystanders = {*PEOPLE, *BODY_PARTS, *backdrop_names()}
     is_free = np.ones(len(boxes), bool)
     spots = []
     for index in np.argsort(-weights):
@@ -117,6 +123,7 @@ def find_spots(crop: EncodedCrop, detector: Detector, candidates: Candidates) ->
             fits=fits[index],
             weight=float(weights[is_alike].sum()),
             objectness=float(objectness[index]),
+            is_bystander=names[index] in bystanders,
         )
         spots.append(spot)
     return spots

@@ -8,6 +8,7 @@ import numpy as np
 from rover_agent.catalog.crops import CropReader
 from rover_agent.catalog.findings import Finding
 from rover_agent.catalog.packs import Disagreement, PackWords
+from rover_agent.geometry import unit
 from rover_agent.perception.lines import Line
 
 
@@ -60,7 +61,8 @@ def verified(
     if packs is not None:
         rivals = np.argsort(-finding.ranking)[: settings.reranked].tolist()
         size = reader.photo.size
-        disagreements = {row: packs.disagreement(row, lines, finding.box, size) for row in rivals}
+        box = finding.pack_box
+        disagreements = {row: packs.disagreement(row, lines, box, size) for row in rivals}
         costs = settings.reranking_weight * np.array([sum(one) for one in disagreements.values()])
         ranking = finding.ranking.copy()
         ranking[rivals] += costs.max() - costs
@@ -96,6 +98,6 @@ def _doubt_from_looks(finding: Finding, reader: CropReader) -> float | None:
     # Light and clutter move a vector in other directions than a change of product does.
     if (directions := candidates.differences) is not None:
         difference = vector - photo
-        share = np.linalg.norm(directions @ difference) / max(np.linalg.norm(difference), 1e-6)
+        share = np.linalg.norm(directions @ unit(difference))
         doubt += settings.difference_weight * (share - settings.usual_difference)
     return float(doubt)

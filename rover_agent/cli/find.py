@@ -87,7 +87,7 @@ def find(
             evidence = [hit.model_dump(mode="json") for hit in hits]
             output.print_json({"evidence": evidence, **shortfalls(findings)})
         elif hits or opened.sources():
-            _print(findings)
+            _print(findings, is_text=asked.mentions_text)
             if UNREAD in unexamined:
                 output.note(session.reader.remedy())
         else:
@@ -96,13 +96,15 @@ def find(
             output.save_judged(opened, hits, picture or options.SHEET)
 
 
-def _print(findings: "Findings") -> None:
+def _print(findings: "Findings", *, is_text: bool) -> None:
     from rover_agent.memory import UNREAD
 
     if findings.hits:
         output.print_judged(findings.hits)
     elif UNREAD in findings.unexamined:
         output.say("Unsure: nothing that has been read matches.")
+    elif is_text:
+        output.say("Not seen. Small or slanted print may have been missed.")
     else:
         output.say("Not seen. To see the closest things anyway, add --min-score 0.")
     output.print_shortfalls(findings)

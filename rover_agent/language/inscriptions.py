@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from rover_agent.language.inflection import head_word, singular
+from rover_agent.language.inflection import head_word, is_person, singular
 from rover_agent.language.structure import Description
 
 # These name the text itself...
 _TEXT_NAMES = frozenset(
-    {"text", "word", "writing", "lettering", "number", "code", "barcode", "inscription", "line"}
+    {"text", "word", "writing", "lettering", "number", "code", "inscription", "line"}
+    | {"serial number", "part number", "lot number", "phone number"}
 )
 # ...and these little more, so that the text may stand for one whose own box was missed.
 _SIGN_NAMES = frozenset(
@@ -29,15 +30,15 @@ _THAT = r"(?:(?:that|which) (?:is |are )?)?"
 _SAYS = re.compile(
     rf"(?:^|,? ){_THAT}(?:says?|said|saying|titled|entitled)\b:? "
     r"|,? (?:that|which) reads?\b:? "
-    r"|(?:^|,? (?:with|showing|containing) )(?:the (?:text|words?|title|inscription)|text(?= \W))"
-    r":? ",
+    r"|(?:^|,? (?:with|showing|containing) )the word:? ",
     re.IGNORECASE,
 )
 # After these, it must stand out by quotes, capitals or digits: a man may be reading a book.
 _MAY_SAY = re.compile(
     rf"(?:^|,? ){_THAT}(?:reads?|reading|marked|labell?ed|stamped|numbered)(?: as)?:? "
     r"|,? with (?:the |a )?(?:(?:serial|part|lot) number|(?:(?:number|licen[cs]e) )?plate"
-    r"|number|label|(?:bar ?|qr )?code|word|text):? ",
+    r"|number|label|(?:bar ?|qr )?code):? "
+    r"|(?:^|,? (?:with|showing|containing) )(?:the )?(?:text|words?|title|inscription):? ",
     re.IGNORECASE,
 )
 # A code follows its own name directly.
@@ -56,6 +57,11 @@ _AFTER_TEXT = re.compile(
     r"(?: (?:(?:written|printed) )?on (?:it|them)| (?:is|are) there"
     r"| in (?:image \d+|(?:the|any|this|my) (?:image|photo|picture|video)s?))*[?.!]*$",
     re.IGNORECASE,
+)
+# Any other word after a text in capitals or digits belongs to it, as in "50% off".
+_GOES_ON = re.compile(
+    r"[?.!,]|$| (?:on|in|at|near|next|left|right|to the|above|below|under|behind|beside|between|by"
+    r"|and|or|but|with|without|that|which|is|are|was|were|holding|wearing|written|printed)\b"
 )
 _NEGATION = re.compile(r"(?:\bnot|n't|\bnever)$", re.IGNORECASE)
 
@@ -92,8 +98,11 @@ def _written_on_it(query: str) -> Inscription | None:
 def _after_a_verb(query: str) -> Inscription | None:
     for verb, may_be_plain in ((_SAYS, True), (_MAY_SAY, False)):
         for found in verb.finditer(query):
-            if parts := _leading_text(query[found.end() :], may_be_plain=may_be_plain):
-                return Inscription(query[: found.start()], *parts)
+            before = query[: found.start()]
+            # A woman who is saying goodbye is speaking.
+            is_printed = may_be_plain and not (before and is_person(before.split()[-1].lower()))
+            if parts := _leading_text(query[found.end() :], may_be_plain=is_printed):
+                return Inscription(before, *parts)
     return None
 
 
@@ -120,9 +129,9 @@ def _leading_text(words: str, *, may_be_plain: bool) -> tuple[str, str] | None:
     if quoted := _QUOTED.match(words):
         return _inside(quoted), _ON_IT.sub("", words[quoted.end() :])
     text = " ".join(takewhile(_stands_out, words.split()))
-    # "A" alone may be an article, as in "A good day".
-    if len(text) > 1 or text.isdigit() or (text and text == words.rstrip("?.!")):
-        text = text.rstrip("?.!,")
+    text = text.rstrip("?.!,")
+    is_more_than_an_article = text not in ("A", "I") or text == words.rstrip("?.!")
+    if text and is_more_than_an_article and _GOES_ON.match(words[len(text) :]):
         return text, _ON_IT.sub("", words[len(text) :])
     if not may_be_plain:
         return None
@@ -141,12 +150,12 @@ def _inside(quoted: re.Match[str]) -> str:
 
 def is_text(thing: str) -> bool:
     """Return whether a name says no more than that something is printed."""
-    return not thing or head_word(thing) in _TEXT_NAMES
+    return not thing or singular(thing) in _TEXT_NAMES
 
 
 def is_sign(thing: str) -> bool:
     """Return whether a thing is little more than its text."""
-    return is_text(thing) or head_word(thing) in _SIGN_NAMES
+    return is_text(thing) or is_code(thing) or head_word(thing) in _SIGN_NAMES
 
 
 def is_code(thing: str) -> bool:

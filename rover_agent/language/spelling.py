@@ -21,7 +21,14 @@ _PLAIN_LETTERS = str.maketrans(
 _LOOK_ALIKES = str.maketrans("01l58", "oiisb")
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_DECIMAL = r"(?<!\d[.,])\d+[.,]\d{1,2}(?![.,]?\d)"
+_THOUSANDS = r"[1-9]\d{0,2}(?:[.,]\d{3})+"
+_DECIMAL = rf"(?<!\d[.,])(?:{_THOUSANDS}(?:[.,]\d\d?)?|\d+[.,]\d\d?)(?![.,]?\d)"
+_THOUSANDS_MARK = re.compile(r"[.,](?=\d{3})")
+# These make other syllables of Japanese ones, and are no accents.
+_VOICING_MARKS = "\u3099\u309a"
+_CURRENCY = re.compile(r"[$€£¥₹]")
+# A hyphen after a letter or digit is no minus.
+_SIGNED = re.compile(r"((?<!\w)-)?(\d+)")
 _WORD = re.compile(rf"{_DECIMAL}|\d+|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+")
 
 
@@ -29,7 +36,7 @@ class Closeness(IntEnum):
     """How a line matches."""
 
     ONE_WRONG = 1
-    # Such as O for 0, or a decimal point in another place.
+    # Such as O for 0, a decimal point in another place, or another currency.
     LOOK_ALIKE = 2
     PART_OF_WORD = 3
     WHOLE_WORDS = 4
@@ -39,8 +46,9 @@ class Closeness(IntEnum):
 def words_of(text: str) -> list[str]:
     """Return the words and numbers, without case or accents. A decimal comma becomes a point."""
     letters = unicodedata.normalize("NFKD", unicodedata.normalize("NFKC", text).casefold())
-    bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    return [word.replace(",", ".") for word in _WORD.findall(bare.translate(_PLAIN_LETTERS))]
+    kept = (one for one in letters if not unicodedata.combining(one) or one in _VOICING_MARKS)
+    bare = unicodedata.normalize("NFC", "".join(kept)).translate(_PLAIN_LETTERS)
+    return [_THOUSANDS_MARK.sub("", word).replace(",", ".") for word in _WORD.findall(bare)]
 
 
 def _key_of_word(word: str) -> str:
@@ -96,11 +104,20 @@ class Wanted:
             words = words_of(text)
             found = [self._at(start, words) for start in _occurrences(self.key, key)]
             if closest := max(filter(None, found), default=None):
-                return closest
+                return min(closest, Closeness.LOOK_ALIKE) if self._differs(text) else closest
         # A barcode is read right or not at all.
         if self._is_forgiving and not is_code and self._has_one_wrong(text, key):
             return Closeness.ONE_WRONG
         return None
+
+    def _differs(self, text: str) -> bool:
+        """Whether the line gives the same digits another currency, or another sign."""
+        currencies = [set(_CURRENCY.findall(one)) for one in (self.text, text)]
+        if all(currencies) and not currencies[0] & currencies[1]:
+            return True
+        wanted, printed = (set(_SIGNED.findall(one)) for one in (self.text, text))
+        numbers = {digits for _, digits in printed}
+        return any(digits in numbers for _, digits in wanted - printed)
 
     def _at(self, start: int, words: list[str]) -> Closeness | None:
         """How the line matches where its key has the wanted one, from `start` on."""

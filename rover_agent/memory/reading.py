@@ -18,6 +18,7 @@ from rover_agent.perception.barcodes import scan
 from rover_agent.perception.lines import Line
 from rover_agent.perception.protocols import Reader
 from rover_agent.search.backend import Backend
+from rover_agent.search.text import holds
 from rover_agent.store.records import Filters, SourceRecord, UnreadFrame
 from rover_agent.video.footage import unchanged_footage
 
@@ -38,6 +39,10 @@ def warn_of_unread(count: int, remedy: str) -> None:
     """For an answer that is a plain list, and so has no other way to say what it may lack."""
     if count:
         logging.getLogger("rover_agent.unread").warning("%s %s", not_read(count), remedy)
+
+
+def _is_pattern(line: Line, code: Line) -> bool:
+    return len(line.text) <= 2 and holds(code.box, line.box)
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,13 @@ class Reading:
             image, size = best_pixels(self.backend.store, frame.id, record, self.access)
         else:
             image, size = self._video_frame(frame, footage)
-        found = [*scan(image), *(reader.read(image) if reader else ())]
+        codes = scan(image)
+        words = reader.read(image) if reader else ()
+        # A code's pattern may pass for a character or two.
+        found = [
+            *codes,
+            *(one for one in words if not any(_is_pattern(one, code) for code in codes)),
+        ]
         return [line.scaled(image.size, size) for line in found]
 
     def _video_frame(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from rover_agent.language.inscriptions import is_sign
+from rover_agent.language.inscriptions import is_code, is_sign
 from rover_agent.language.phrasing import phrase, singular, text_phrase, with_article
 from rover_agent.language.structure import Description
 from rover_agent.search.matches import Check, Match
@@ -44,6 +44,12 @@ class InscribedSearch:
         text = description.text
         assert text is not None
         hits = self.texts.find(text, options.filters, all_hits=True)
+        if is_code(description.thing):
+            codes = self._as_matches([hit for hit in hits if hit.stored.line.is_code])
+            # A code has no vector to check any other part by.
+            is_just_named = description == Description(description.thing, text=text)
+            if is_just_named and options.filters == of_pictures(options.filters):
+                return [], codes if options.all_hits else _once_in_a_video(codes)
         candidates = self._in_frames({hit.stored.frame_id for hit in hits}, options)
         said: dict[int, LineHit] = {}
         stray = []

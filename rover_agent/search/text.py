@@ -41,7 +41,7 @@ class Carrying:
 
     # The share of the line that lies within the object's box.
     held_share: float = 0.75
-    least_quality: float = 0.1
+    least_quality: float = 0.2
     # The smallest such object is taken, of those with this share of the best one's quality.
     share_of_best: float = 0.5
 

@@ -36,9 +36,7 @@ class Unit(NamedTuple):
 
 _UNITS = {
     **{name: Unit(sign) for sign, names in CURRENCIES.items() for name in names},
-    **{
-        name: Unit("g", Decimal(scale)) for name, scale in (("mg", "0.001"), ("g", 1), ("kg", 1000))
-    },
+    **{name: Unit("g", Decimal(scale)) for name, scale in (("g", 1), ("grams", 1), ("kg", 1000))},
     **{name: Unit("ml", Decimal(10**at)) for at, name in enumerate(("ml", "cl", "dl", "l"))},
     **{name: Unit("mm", Decimal(scale)) for name, scale in (("mm", 1), ("cm", 10), ("m", 1000))},
 }
@@ -48,6 +46,8 @@ class Amount(NamedTuple):
     # By decimal mark. `1.299` has two readings, and `3` the same under both.
     readings: dict[str, Decimal]
     unit: Unit | None
+    # Whether the cell has no other words than a known unit.
+    is_bare: bool = True
 
     def values(self, mark: str | None) -> set[Decimal]:
         """What it may mean, given the decimal mark that its neighbours use, if that is known."""
@@ -63,7 +63,7 @@ def amount_of(cell: str) -> Amount | None:
     text = re.sub(r"(?<=[^\W\d])\.", " ", text)  # as in "Fr. 5" and "Rs.5"
     if (found := _AMOUNT.fullmatch(text)) is None:
         return None
-    sign = -1 if "-" in found["before"] else 1
+    sign = -1 if re.search(r"-\S*$", found["before"]) else 1
     readings = {
         mark: sign * value
         for mark in _MARKS
@@ -71,7 +71,14 @@ def amount_of(cell: str) -> Amount | None:
     }
     names = [name for part in (found["before"], found["after"]) if (name := part.strip(" -+*'"))]
     unit = _UNITS.get(names[-1], Unit(names[-1])) if names else None
-    return Amount(readings, unit) if readings else None
+    is_bare = all(name in _UNITS for name in names)
+    return Amount(readings, unit, is_bare) if readings else None
+
+
+def unit_in(heading: str) -> Unit | None:
+    """Return the unit that a heading ends in, as "Weight (g)" and "price_eur" do."""
+    *first, last = re.findall(r"[^\W_]+|[€$£¥₹]", heading.casefold()) or [""]
+    return _UNITS.get(last) if first else None
 
 
 def _with_decimal_comma(found: re.Match[str]) -> str:

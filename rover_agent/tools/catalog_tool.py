@@ -98,15 +98,18 @@ def search(call: CatalogCall, query: Words = "", where: Conditions | None = None
     """The products that fit `query` and `where`, with their prices and other columns."""
     hits = call.catalog.search(query, _LISTED + 1, where=where_of(where or ()))
     shown = hits[:_LISTED]
-    artifact = {"products": [hit.model_dump(mode="json") for hit in shown]}
+    artifact = {
+        "products": [hit.model_dump(mode="json") for hit in shown],
+        "warnings": hits.warnings,
+    }
     if not hits:
-        return "No product in the catalog fits.", artifact
+        return "\n".join(["No product in the catalog fits.", *hits.warnings]), artifact
     more = " There are more: narrow the search." if len(hits) > _LISTED else ""
     lines = [f"{counted(len(shown), 'product')}, the best first.{more}"]
     for hit in shown:
         doubt = "" if hit.sure else f" (unsure; not checked: {_brief(hit.unchecked)})"
         lines.append(f"{_named(hit)}{doubt} {_facts(hit)}")
-    return "\n".join(lines), artifact
+    return "\n".join([*lines, *hits.warnings]), artifact
 
 
 @action(read_only=True)

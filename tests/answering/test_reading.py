@@ -3,7 +3,8 @@ import pytest
 from rover_agent import ask
 from rover_agent.answering.rules import plan_for
 from rover_agent.language.phrasing import phrase
-from tests.fakes import ScriptedModel
+from tests.fakes import LEFT, ScriptedModel, picture
+from tests.printing import with_code
 
 
 @pytest.fixture
@@ -97,3 +98,27 @@ def test_a_chat_model_is_asked_for_what_was_not_read(literate, labelled):
     literate.remember(labelled, read=False)
     model = ScriptedModel(replies=["It says FRAGILE."], received=[])
     assert ask(literate, "What does the cup say?", model=model).kind == "generated"
+
+
+def test_each_of_two_texts_is_checked(memory):
+    answer = ask(memory, "Is there a cup that says FRAGILE and a cup that says POISON?")
+    assert answer.value is False and "POISON" in answer.text
+
+
+def test_a_reading_is_not_sure_while_another_picture_is_unread(memory):
+    memory.remember(picture(cup=LEFT, serial=9), read=False)
+    answer = ask(memory, "What does the cup say?")
+    assert not answer.sure and "1 picture has not been read" in answer.text
+
+
+def test_printed_words_are_no_barcode(memory):
+    assert ask(memory, "Is there a barcode that says FRAGILE?").value is False
+    memory.remember(with_code(picture(serial=9), "FRAGILE", "QRCode"))
+    answer = ask(memory, "Is there a QR code that says FRAGILE?")
+    assert answer.sure and [hit.label for hit in answer.evidence] == ["barcode"]
+
+
+@pytest.mark.parametrize("words", ["that does not say EXIT", "without EXIT written on it"])
+def test_what_a_thing_does_not_say_is_not_left_to_a_small_model(memory, words):
+    answer = ask(memory, f"Is there a cup {words}?")
+    assert (answer.kind, answer.sure) == ("computed", False)

@@ -54,6 +54,8 @@ def skus(hits):
         ("0,125", "0.125"),
         ("15.00 USD", "15"),
         ("-3", "-3"),
+        ("-$3", "-3"),
+        ("$ - 3.00", "3"),
         ("$.99", "0.99"),
     ],
 )
@@ -79,6 +81,9 @@ def test_words_and_a_bound(grocer):
         ("milk under €3", "milk", {"below": "€3"}),
         ("milk for less than 2,50 € from Arla", "milk from Arla", {"below": "2,50 €"}),
         ("wine between 5 and 10 dollars", "wine", {"min": "5", "max": "10 dollars"}),
+        ("milk not more than 3 euros", "milk", {"max": "3 euros"}),
+        ("milk no less than 3 euros", "milk", {"min": "3 euros"}),
+        ("puzzle for kids under 5", "puzzle for kids under 5", {}),
         ("shoes over 50", "shoes", {"above": "50"}),
         ("rice over 2 kg", "rice over 2 kg", {}),
         ("under armour shirt", "under armour shirt", {}),
@@ -110,6 +115,8 @@ def test_a_word_in_a_description_or_misspelt_is_not_sure(grocer):
         ({"size": {"min": "1 l"}}, ["M-1", "O-1"]),
         ({"sku": "o-2"}, ["O-2"]),
         ({"sku": 1}, []),
+        ({"sku": "O-1"}, ["O-1"]),
+        (where_of(["brand!=Oatly", "brand != Acme"]), ["M-1", "Y-1"]),
         ({"tags": None}, ["K-1", "N-1", "Y-1"]),
     ],
 )
@@ -179,3 +186,37 @@ def test_the_tool_searches_and_looks_up(memory):
     assert "No product" in call(tool, action="search", query="hammer").content
     looked_up = call(tool, action="lookup", skus=["7394376616037", "nothing"])
     assert '"Oat milk"' in looked_up.content and "no product nothing" in looked_up.content
+
+
+def test_a_name_with_a_number_in_it_is_no_amount(load):
+    catalog = load("sku,name\nA1X,Oat milk 1 l\nB1X,Whole milk 1 l\n")
+    assert skus(catalog.search(where={"name": "Oat milk 1 l"})) == ["A1X"]
+    assert skus(catalog.search(where={"sku": "A1X"})) == ["A1X"]
+
+
+def test_a_heading_gives_its_cells_their_unit(load):
+    catalog = load("sku,name,Weight (g),Price (USD),Depth\nA,rice,500,2,3\nB,flour,2000,4,5\n")
+    assert skus(catalog.search(where={"weight": {"max": "1 kg"}})) == ["A"]
+    assert skus(catalog.search("under $3")) == ["A"]
+    with pytest.raises(RoverError, match="cannot be compared"):
+        catalog.search("under 300 yen")
+    with pytest.raises(RoverError, match="does not say its unit"):
+        catalog.search(where={"depth": {"max": "1 m"}})
+
+
+def test_a_denied_word_is_not_sure(load):
+    catalog = load("sku,name,tags\nA,bread,gluten-free\nB,milk,not organic\n")
+    assert not any(
+        hit.sure for query in ("gluten", "organic milk") for hit in catalog.search(query)
+    )
+    assert [(hit.sku, hit.sure) for hit in catalog.search("gluten free bread")] == [("A", True)]
+    with pytest.raises(RoverError, match="no letter"):
+        catalog.search("???")
+
+
+def test_an_odd_price_leaves_out_only_its_product_and_the_agent_is_told(load, memory):
+    catalog = load("sku;name;price\nA;milk;0,55 €\nB;banana;1,99 €/kg\nC;lime;$1\nD;tea;4 €\n")
+    for hits in (catalog.search("under 60 cents"), catalog.search("under 3 euros")):
+        assert skus(hits) == ["A"] and '"$1", "1,99 €/kg"' in hits.warnings[0]
+    reply = call(CatalogTool(memory=memory), action="search", query="lime", where=["price<2"])
+    assert '"$1"' in reply.content

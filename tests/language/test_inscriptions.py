@@ -20,6 +20,9 @@ from rover_agent.language.phrasing import phrase, unchecked_words
         ('the "EXIT" sign', 'sign saying "EXIT"'),
         ("car with the number plate AB 123 CD", 'car saying "AB 123 CD"'),
         ("serial number X-2291", 'text saying "X-2291"'),
+        ("sign that says 10 Downing Street", 'sign saying "10 Downing Street"'),
+        ("tag that says 50% off", 'tag saying "50% off"'),
+        ("fishing line that says PRO", 'fishing line saying "PRO"'),
         ("the word hello", 'text saying "hello"'),
         ("something that says OPEN", 'text saying "OPEN"'),
     ],
@@ -39,6 +42,11 @@ def test_what_a_thing_says(query, meaning):
         "a box that does not say FRAGILE",
         "a wall with something written on it",
         "a marked box",
+        "man reading 2 books",
+        "woman reading TV guide",
+        "woman saying goodbye",
+        "screen showing the text editor",
+        "page with the words highlighted",
     ],
 )
 def test_other_words_ask_for_no_text(query):
