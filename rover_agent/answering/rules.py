@@ -64,11 +64,11 @@ def plan_for(question: str, describe: Describe = parse) -> Plan | None:
     if plan is None or plan.form == "open":
         return plan
     typed = {patterns.STAND_IN_TEXT: inscription.text}
-    things, without = (
-        tuple(with_texts(thing, lambda text: typed.get(text, text)) for thing in listed)
-        for listed in (plan.things, plan.without)
-    )
-    return replace(plan, things=things, without=without)
+
+    def as_typed(things: tuple[Description, ...]) -> tuple[Description, ...]:
+        return tuple(with_texts(thing, lambda text: typed.get(text, text)) for thing in things)
+
+    return replace(plan, things=as_typed(plan.things), without=as_typed(plan.without))
 
 
 def _reading_plan(question: str, describe: Describe) -> Plan | None:

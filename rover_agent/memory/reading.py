@@ -101,9 +101,10 @@ class Reading:
         reader: Reader | None,
     ) -> list[Line]:
         if frame.position is None:
-            copied = self.backend.store.lines.of_copy(self.namespace, record.digest)
-            if copied is not None and reader is not None:
-                return copied
+            if reader is not None:
+                copied = self.backend.store.lines.of_copy(self.namespace, record.digest)
+                if copied is not None:
+                    return copied
             image, size = best_pixels(self.backend.store, frame.id, record, self.access)
         else:
             image, size = self._video_frame(frame, footage)
