@@ -1,4 +1,4 @@
-"""Arithmetic on arrays of boxes, each row x0, y0, x1, y1."""
+"""Arithmetic on boxes, and on arrays of them with each row x0, y0, x1, y1."""
 
 from typing import TypeAlias
 
@@ -10,6 +10,12 @@ Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _TINY = np.float32(1e-9)
+
+
+def box_area(box: tuple[float, float, float, float]) -> float:
+    """Return the area of `box` in square pixels."""
+    x0, y0, x1, y1 = box
+    return (x1 - x0) * (y1 - y0)
 
 
 def areas(boxes: Floats) -> Floats:

@@ -9,7 +9,7 @@ from PIL import Image
 from rover_agent.catalog.feedback import Feedback
 from rover_agent.catalog.findings import Finding
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats
+from rover_agent.geometry import Floats, box_area
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.regions import Regions
@@ -31,11 +31,6 @@ class CloseUpSettings:
 
 
 CLOSE_UP = CloseUpSettings()
-
-
-def box_area(box: Box) -> float:
-    """Return the area of `box` in square pixels."""
-    return (box.x1 - box.x0) * (box.y1 - box.y0)
 
 
 def close_up(box: Box, size: tuple[int, int], padding: float) -> Window:

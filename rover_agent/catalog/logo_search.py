@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rover_agent.catalog.crops import CropReader, EncodedCrop, box_area
+from rover_agent.catalog.crops import CropReader, EncodedCrop
 from rover_agent.catalog.findings import LISTED_SCORE, Finding, listed
 from rover_agent.catalog.logo_maps import LogoMap
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats
+from rover_agent.geometry import Floats, box_area
 
 # A further logo scores at least this much less than the main one, so that it is listed after it.
 _SCORE_GAP = 1e-3

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rover_agent.catalog.crops import CLOSE_UP, CropReader, EncodedCrop, box_area
+from rover_agent.catalog.crops import CLOSE_UP, CropReader, EncodedCrop
 from rover_agent.catalog.findings import DOUBT, LISTED_SCORE, Finding, listed
 from rover_agent.catalog.spotting import Spot, find_spots, largest_gap
 from rover_agent.evidence import Box
-from rover_agent.geometry import inside
+from rover_agent.geometry import box_area, inside
 
 
 @dataclass(frozen=True)

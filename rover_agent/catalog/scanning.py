@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rover_agent.catalog.candidates import Candidates
-from rover_agent.catalog.crops import box_area
 from rover_agent.catalog.findings import DOUBT, Finding
 from rover_agent.evidence import Box
+from rover_agent.geometry import box_area
 from rover_agent.language.codes import gtins_of
 from rover_agent.memory import holds
 from rover_agent.perception.lines import Line

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from rover_agent.geometry import box_area
 from rover_agent.language.inscriptions import is_code, is_sign
 from rover_agent.language.phrasing import phrase, singular, text_phrase, with_article
 from rover_agent.language.structure import Description
@@ -93,8 +94,7 @@ def _carrier(hit: LineHit, candidates: Sequence[Match]) -> Match | None:
 
 
 def _area(match: Match) -> float:
-    box = match.found.percept.box
-    return (box.x1 - box.x0) * (box.y1 - box.y0)
+    return box_area(match.found.percept.box)
 
 
 def _checked(match: Match, hit: LineHit | None, text: str) -> Match:

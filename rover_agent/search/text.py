@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rover_agent.evidence import Box, Evidence
-from rover_agent.geometry import areas, gaps
+from rover_agent.geometry import areas, box_area, gaps
 from rover_agent.language.spelling import Closeness, Piece, Wanted, key_of
 from rover_agent.perception.lines import in_reading_order
 from rover_agent.store.records import Filters, StoredLine, StoredObject
@@ -229,7 +229,7 @@ def holds(box: Box, line: Box) -> bool:
     """Return whether a line lies on the object in `box`."""
     width = min(box.x1, line.x1) - max(box.x0, line.x0)
     height = min(box.y1, line.y1) - max(box.y0, line.y0)
-    area = (line.x1 - line.x0) * (line.y1 - line.y0)
+    area = box_area(line)
     return width > 0 and height > 0 and width * height >= CARRYING.held_share * area
 
 

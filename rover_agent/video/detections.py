@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats, suppress
+from rover_agent.geometry import Floats, box_area, suppress
 from rover_agent.perception.labelling import likely_classes
 from rover_agent.perception.percepts import Percept
 from rover_agent.perception.proposing import PROPOSING
@@ -93,7 +93,7 @@ def _detection(
     classes: dict[str, float],
     vector: Floats | None,
 ) -> Detection | None:
-    share = (box.x1 - box.x0) * (box.y1 - box.y0) / (image.width * image.height)
+    share = box_area(box) / (image.width * image.height)
     if confidence < TRACK_LIFE.min_confidence or share > TRACKABLE.max_share:
         return None
     margin = min(box.x0, box.y0, image.width - box.x1, image.height - box.y1)

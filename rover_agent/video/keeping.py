@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats, inside
+from rover_agent.geometry import Floats, box_area, inside
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import LOGIT_SCALE, Percept
 from rover_agent.store.records import Point, Sample
@@ -134,12 +134,12 @@ class Trail:
         return self._largest_candidate() >= TRACK_VIEWS.fuller_by * self._view_area
 
     def _largest_candidate(self) -> float:
-        return max((_area(one.detection.box) for one in self.candidates.values()), default=0.0)
+        return max((box_area(one.detection.box) for one in self.candidates.values()), default=0.0)
 
     def _in_view(self, assigned: Assignment) -> float:
         """From 0 to 2: 1 if nothing of its class covers it, and the share of it in the frame."""
         seen = assigned.detection
-        share = _area(seen.box) / self._largest_candidate() if seen.is_cut else 1.0
+        share = box_area(seen.box) / self._largest_candidate() if seen.is_cut else 1.0
         return assigned.is_clear + share
 
     def clearest_looks(self) -> list[FrameLook]:
@@ -169,16 +169,12 @@ class Trail:
         return None
 
     def _is_sliver(self, seen: Detection) -> bool:
-        return seen.is_cut and TRACK_VIEWS.fuller_by * _area(seen.box) <= self._view_area
+        return seen.is_cut and TRACK_VIEWS.fuller_by * box_area(seen.box) <= self._view_area
 
     def _note_extent(self, seen: Detection) -> None:
-        if _area(seen.box) > self._view_area:
-            self._view_area = _area(seen.box)
+        if box_area(seen.box) > self._view_area:
+            self._view_area = box_area(seen.box)
             self._is_view_cut = seen.is_cut
-
-
-def _area(box: Box) -> float:
-    return (box.x1 - box.x0) * (box.y1 - box.y0)
 
 
 class TrackClass(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats, Mask, unit
+from rover_agent.geometry import Floats, Mask, box_area, unit
 
 _THUMBNAIL = (240, 160)
 # A trembling camera brings new pixels in along the edges.
@@ -81,7 +81,7 @@ def has_changed(before: Thumbnail, after: Thumbnail) -> bool:
 
 def cells_of(box: Box, size: tuple[int, int], margin: float = 0.0) -> tuple[slice, slice]:
     """The rows and columns of a thumbnail under a box, widened by a share of its mean side."""
-    extra = margin * math.sqrt((box.x1 - box.x0) * (box.y1 - box.y0))
+    extra = margin * math.sqrt(box_area(box))
     across = _THUMBNAIL[0] / size[0]
     down = _THUMBNAIL[1] / size[1]
     rows = slice(max(int((box.y0 - extra) * down), 0), math.ceil((box.y1 + extra) * down))
