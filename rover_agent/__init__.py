@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rover_agent.answering.answerer import ask
     from rover_agent.catalog.catalog import Catalog
     from rover_agent.catalog.results import Match
+    from rover_agent.events import Event, Watch, Zone
     from rover_agent.evidence import (
         Answer,
         Appearance,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from rover_agent.graphs.frames import frames_graph
     from rover_agent.graphs.inspection import inspection_graph
     from rover_agent.graphs.teaching import teaching_graph
+    from rover_agent.graphs.waking import wake
     from rover_agent.inspection.inspector import Inspector
     from rover_agent.inspection.results import Inspection
     from rover_agent.media.sources import load_image
@@ -57,6 +59,7 @@ __all__ = [
     "Detector",
     "DistinctCount",
     "Encoder",
+    "Event",
     "Evidence",
     "GeoTool",
     "HeldOut",
@@ -79,6 +82,8 @@ __all__ = [
     "Track",
     "Verdict",
     "VisualMemory",
+    "Watch",
+    "Zone",
     "action",
     "ask",
     "ask_graph",
@@ -92,6 +97,7 @@ __all__ = [
     "serve_mcp",
     "teaching_graph",
     "verify_edit",
+    "wake",
     "write_task_pack",
 ]
 
@@ -105,6 +111,7 @@ _HOMES = {
     "Detector": "perception.protocols",
     "DistinctCount": "evidence",
     "Encoder": "perception.protocols",
+    "Event": "events",
     "Evidence": "evidence",
     "GeoTool": "tools.geo_tool",
     "HeldOut": "evidence",
@@ -126,6 +133,8 @@ _HOMES = {
     "Track": "evidence",
     "Verdict": "geo.results",
     "VisualMemory": "memory",
+    "Watch": "events",
+    "Zone": "events",
     "action": "tools.actions",
     "ask": "answering.answerer",
     "ask_graph": "graphs.answering",
@@ -139,6 +148,7 @@ _HOMES = {
     "serve_mcp": "tools.serving",
     "teaching_graph": "graphs.teaching",
     "verify_edit": "geo.verifier",
+    "wake": "graphs.waking",
     "write_task_pack": "geo.pack.writing",
 }
 

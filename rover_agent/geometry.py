@@ -1,11 +1,13 @@
 """Arithmetic on boxes, and on arrays of them with each row x0, y0, x1, y1."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -16,6 +18,11 @@ def box_area(box: tuple[float, float, float, float]) -> float:
     """Return the area of `box` in square pixels."""
     x0, y0, x1, y1 = box
     return (x1 - x0) * (y1 - y0)
+
+
+def box_iou(first: Sequence[float], second: Sequence[float]) -> float:
+    """Return the intersection of two boxes over their union."""
+    return float(iou(np.array([first], np.float32), np.array([second], np.float32))[0, 0])
 
 
 def areas(boxes: Floats) -> Floats:

@@ -90,3 +90,19 @@ def copy_packets(source, target, *, skipped=0, shift=0):
             packet.stream = stream
             new.mux(packet)
     return target
+
+
+def moving(**places):
+    """Each thing's left edge, or its left and top, in each frame. None hides it."""
+    frames = []
+    for at in range(max(map(len, places.values()))):
+        now = {thing: path[at] for thing, path in places.items() if at < len(path)}
+        shown = {thing: np.ravel(place) for thing, place in now.items() if place is not None}
+        frames.append(picture(**{thing: box_at(*place) for thing, place in shown.items()}))
+    return frames
+
+
+def pushed(stream, frames, first=0, rate=8):
+    """The events that pushing these frames returns."""
+    pushes = (stream.push(frame, at / rate) for at, frame in enumerate(frames, start=first))
+    return [event for events in pushes for event in events]

@@ -116,6 +116,15 @@ class NamingDetector(BlobDetector):
         return Proposals(found.boxes, found.objectness, self._belief * is_named.reshape(-1, 2))
 
 
+class ChoosyDetector(NamingDetector):
+    """It doubts that anything but an apple or a cup is an object, so nothing else is tracked."""
+
+    def propose(self, image):
+        found = super().propose(image)
+        found.objectness[~found.probabilities.any(axis=1)] = 0.1
+        return found
+
+
 class BlobSegmenter:
     """A mask is the patch of one colour at a point, or at a box's middle."""
 

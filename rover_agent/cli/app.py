@@ -8,6 +8,7 @@ import typer
 
 from rover_agent.cli import (
     ask,
+    cameras,
     catalog,
     contents,
     demo,
@@ -52,6 +53,11 @@ for command in (
     video.merge,
     video.split,
     video.summarise,
+    cameras.zone,
+    cameras.events,
+    cameras.watch,
+    cameras.alerts,
+    cameras.unwatch,
     teaching.teach,
     teaching.reject,
     teaching.doubts,

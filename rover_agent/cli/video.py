@@ -176,14 +176,18 @@ def merge(
 
 def split(
     evidence: Annotated[int, typer.Argument(help="The id of the evidence that does not belong.")],
+    at: Annotated[
+        str | None, typer.Option(help="Cut its track in two at this second or time.")
+    ] = None,
     memory: options.Memory = options.DEFAULT_MEMORY,
     namespace: options.Namespace = "default",
     as_json: options.Json = False,
 ) -> None:
-    """Make a wrongly linked track an entity of its own."""
+    """Make a wrongly linked track, or its part from a moment on, an entity of its own."""
     with options.open_existing(memory, namespace) as opened:
-        entity = opened.split(evidence)
-    _report("entity", entity, f"That track is now {entity}.", as_json)
+        entity = opened.split(evidence, at=at)
+    part = "That track" if at is None else "From then on, that track"
+    _report("entity", entity, f"{part} is now {entity}.", as_json)
 
 
 def summarise(

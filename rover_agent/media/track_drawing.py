@@ -1,16 +1,22 @@
-"""Tracks on a frame, and on a timeline."""
+"""Tracks and zones on a frame, and tracks on a timeline."""
 
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageOps
 
-from rover_agent.evidence import ENTITY_PREFIX, Appearance, Evidence
+from rover_agent.events import Corner
+from rover_agent.evidence import ENTITY_PREFIX, Appearance, Box, Evidence
 from rover_agent.media.drawing import INK, PAPER, TagWriter, colour_of, drawable, font
 
 _MAX_NAME_CHARACTERS = 24
 _MAX_ROWS = 200
 _TICKS = 8
 _GRID_COLOUR = (215, 215, 212)
+
+_AREA_TINT = (255, 255, 255, 40)
+_LEGEND_SHADE = (0, 0, 0, 170)
+_LEGEND_LINE_HEIGHT = 20
+_LEGEND_PADDING = 6
 
 _MARGIN = 16
 _ROW_HEIGHT = 56
@@ -45,6 +51,36 @@ def annotate(picture: Image.Image, sightings: Sequence[Evidence]) -> Image.Image
     for hit in sightings:
         tags.write(hit.box, _name(hit), _colour(hit))
     return picture
+
+
+def draw_zones(picture: Image.Image, zones: Sequence[tuple[str, Sequence[Corner]]]) -> None:
+    """Draw each line or area on the picture itself, with its name at its highest point."""
+    draw = ImageDraw.Draw(picture, "RGBA")
+    for _, points in zones:
+        outline = list(points)
+        if len(points) > 2:
+            draw.polygon(outline, fill=_AREA_TINT)
+            outline.append(points[0])
+        draw.line(outline, INK, width=5, joint="curve")
+        draw.line(outline, PAPER, width=3, joint="curve")
+    tags = TagWriter(draw, picture.size)
+    for name, points in zones:
+        x, y = min(points, key=lambda point: point[1])
+        top = min(max(y, 0), picture.height)
+        left = min(max(x, 0), picture.width)
+        if name:
+            tags.write(Box(left, top, left, top), drawable(name)[:_MAX_NAME_CHARACTERS], "white")
+
+
+def draw_legend(picture: Image.Image, lines: Sequence[str]) -> None:
+    """Write the lines in the picture's bottom left corner."""
+    draw = ImageDraw.Draw(picture, "RGBA")
+    top = picture.height - _LEGEND_LINE_HEIGHT * len(lines)
+    for row, line in enumerate(map(drawable, lines)):
+        y = top + row * _LEGEND_LINE_HEIGHT
+        width = draw.textlength(line, font()) + 2 * _LEGEND_PADDING
+        draw.rectangle((0, y, width, y + _LEGEND_LINE_HEIGHT - 1), _LEGEND_SHADE)
+        draw.text((_LEGEND_PADDING, y + 1), line, PAPER, font())
 
 
 def timeline_picture(

@@ -112,7 +112,7 @@ class VideoFile:
     def frames(self) -> Iterator[Frame]:
         with self._opened() as (container, stream):
             clock = Clock(container, stream)
-            for position, frame in enumerate(_decoded(container, stream)):
+            for position, frame in enumerate(decoded_frames(container, stream)):
                 load = partial(self._picture, Display.of(stream, self.name), frame)
                 yield Frame(position, clock.time_of(frame), load)
             stated = clock.stated_end()
@@ -138,7 +138,7 @@ class VideoFile:
         raise BadImage(f"{self.name} has no frame {position}.")
 
 
-def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
+def decoded_frames(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
     """From the first keyframe on. Damage is raised only at the end: what follows may be sound.
 
     A clip that was cut from a stream starts with packets that refer to a picture it lacks. Some
@@ -171,7 +171,7 @@ def _frame_at(container: InputContainer, stream: VideoStream, time: float) -> Vi
     # A GIF's frames are drawn over one another.
     if clock.is_bare or container.format.name == "gif" or not stream.time_base:
         return None
-    first = next(_decoded(container, stream), None)
+    first = next(decoded_frames(container, stream), None)
     if first is None or clock.stamp_of(first) is None:
         return None
     if abs(clock.time_of(first) - time) < _SAME_TIME_SECONDS:

@@ -39,8 +39,10 @@ from rover_agent.store.records import (
     ProductRecord,
     Space,
     StoredObject,
+    Time,
     sureness,
 )
+from rover_agent.video.event_search import FoundEvents
 
 __all__ = [
     "GLANCED",
@@ -52,6 +54,7 @@ __all__ = [
     "Exemplar",
     "Filters",
     "Findings",
+    "FoundEvents",
     "Grounding",
     "ListedSource",
     "Look",
@@ -66,6 +69,7 @@ __all__ = [
     "Sifts",
     "Space",
     "StoredObject",
+    "Time",
     "VisualMemory",
     "WorkingSpace",
     "check_limits",

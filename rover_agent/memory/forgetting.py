@@ -17,6 +17,8 @@ def forget_sources(
         *store.sources.names(namespace),
         *store.exemplars.sources(namespace),
         *pictures_by_origin(store, namespace),
+        *(zone.source for zone in store.zones.listed([namespace])),
+        *(watch.source for watch in store.watches.listed(namespace) if watch.source),
     }
     names = {name for item in items for name in naming.matching(item, own, access)}
     forgotten = remove(backend, namespace, names)
@@ -37,12 +39,16 @@ def remove(backend: Backend, namespace: str, names: Iterable[str]) -> list[str]:
             removed.update(pictures[origin])
         store.sources.remove(namespace, removed)
         store.exemplars.remove_sources(namespace, removed)
+        store.zones.remove_sources(namespace, removed)
+        store.watches.remove_sources(namespace, removed)
         store.lessons.tidy(namespace)
     return sorted(removed)
 
 
 def forget_thread(backend: Backend, namespace: str, thread: str) -> None:
-    backend.store.threads.remove(namespace, thread)
+    with backend.store.writing():
+        backend.store.threads.remove(namespace, thread)
+        backend.store.watches.forget_thread(namespace, thread)
     backend.erase_log()
 
 

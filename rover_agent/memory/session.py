@@ -33,6 +33,7 @@ from rover_agent.media.discovery import as_items
 from rover_agent.media.sources import Source
 from rover_agent.memory import signals
 from rover_agent.memory.arguments import Moment, check_limits, check_parts, checked_text, timestamp
+from rover_agent.memory.cameras import Cameras
 from rover_agent.memory.collection import Collection
 from rover_agent.memory.comparing import compared, photo_to_compare
 from rover_agent.memory.glances import Glances, warn_of_glanced
@@ -58,6 +59,7 @@ from rover_agent.store.records import Call, Filters, Grounding, StoredObject
 from rover_agent.video import sameness
 from rover_agent.video.census import Census
 from rover_agent.video.corrections import Corrections
+from rover_agent.video.cutting import Cutter
 from rover_agent.video.timeline import JudgedTimeline, Timeline
 
 
@@ -80,6 +82,7 @@ class Session(Scope):
         report = super().remember(sources, progress, **options)
         self._applier.follow(report.added, progress)
         self._read_after(report, progress, options)
+        self.cameras.check_files([*report.added, *report.unchanged])
         return report
 
     def sync(self, sources: object, progress: Progress | None = None, **options: Any) -> SyncReport:
@@ -89,6 +92,7 @@ class Session(Scope):
         # No folder holds these, so nothing else would ever read them.
         fileless = [name for name in self._own_sources() if not os.path.isabs(name)]
         self._read_after(report, progress, options, fileless)
+        self.cameras.check_files([*report.added, *report.unchanged])
         return report
 
     def _own_sources(self) -> list[str]:
@@ -391,9 +395,12 @@ class Session(Scope):
         """Make two entities one. Returns the first one's id."""
         return f"{ENTITY_PREFIX}{self._corrections.merge(first, second)}"
 
-    def split(self, evidence_id: int | str) -> str:
-        """Make the track of this evidence an entity of its own. Returns the new id."""
-        return f"{ENTITY_PREFIX}{self._corrections.split(evidence_id)}"
+    def split(self, evidence_id: int | str, at: Moment | None = None) -> str:
+        """Make this evidence's track, or its part from `at` on, a new entity. Returns its id."""
+        if (moment := timestamp(at, "at", time.min)) is None:
+            return f"{ENTITY_PREFIX}{self._corrections.split(evidence_id)}"
+        cutter = Cutter(self._finder_in(self.namespace), self.access)
+        return f"{ENTITY_PREFIX}{cutter.cut(evidence_id, moment)}"
 
     def same(self, first: int | str, second: int | str) -> Sameness:
         """Whether two things are one object. Each is an evidence id, or an entity's id or name."""
@@ -406,6 +413,11 @@ class Session(Scope):
     def count_distinct(self, hits: Sequence[Evidence]) -> DistinctCount:
         """How many different objects these hits of one kind show. The backbone compares them."""
         return Census(self._finder).count(hits)
+
+    @property
+    def cameras(self) -> Cameras:
+        """What keeps the caller's zones and watches, and finds events."""
+        return Cameras(self._backend, self)
 
     @property
     def _corrections(self) -> Corrections:

@@ -4,35 +4,32 @@ import logging
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any, TypeAlias
 
 from rover_agent.errors import RoverError
+from rover_agent.events import Event
 from rover_agent.evidence import Appearance, Changes, Evidence, Sameness, Track, count_distinct
 from rover_agent.language.phrasing import unchecked_words
 from rover_agent.media.access import real_path
 from rover_agent.media.discovery import as_items
 from rover_agent.memory.arguments import Moment, checked_amount, checked_mapping, checked_text
 from rover_agent.memory.looks import Look
-from rover_agent.memory.pictures import Gallery
 from rover_agent.memory.session import Session
 from rover_agent.search.backend import Backend
-from rover_agent.search.finder import Finder
 from rover_agent.video import retention
-from rover_agent.video.export import Exporter, check_ending
-from rover_agent.video.footage import DEFAULT_FPS, unchanged_footage
+from rover_agent.video.footage import DEFAULT_FPS
 from rover_agent.video.stream import Stream
 
 _log = logging.getLogger(__name__)
 
 Location: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = Location | Iterable[Location]
-# Evidence or a track, an evidence id, or an entity's id or name.
-Thing: TypeAlias = Evidence | Appearance | int | str
+# Evidence, a track or an event, an evidence id, or an entity's id or name.
+Thing: TypeAlias = Evidence | Appearance | Event | int | str
 
 
 def _key(thing: Thing) -> int | str:
-    thing = thing.evidence if isinstance(thing, Appearance) else thing
+    thing = thing.evidence if isinstance(thing, Appearance | Event) else thing
     if isinstance(thing, Evidence):
         return thing.id
     return thing if isinstance(thing, int) and 0 < thing < 2**63 else checked_text(thing, "entity")
@@ -51,9 +48,7 @@ class VideoMethods:
         keep_days: float | None = None,
     ) -> Stream:
         """Open or continue a live source. With `keep_days`, older detail is summarised."""
-        return Stream(
-            self._backend,
-            self._session.namespace,
+        return self._session.cameras.stream(
             checked_text(name, "name"),
             checked_amount(fps, "fps") or DEFAULT_FPS,
             checked_mapping(metadata or {}, "metadata"),
@@ -156,9 +151,12 @@ class VideoMethods:
         """Declare two entities one object. The first one's id and name win."""
         return self._session.merge(_key(first), _key(second))
 
-    def split(self, thing: Evidence | Appearance | int) -> str:
-        """Make a wrongly linked track an entity of its own. Returns the new id."""
-        return self._session.split(_key(thing))
+    def split(self, thing: Thing, *, at: Moment | None = None) -> str:
+        """Make a wrongly linked track an entity of its own. Returns the new id.
+
+        With `at`, the track is cut in two there, and only its later part gets the new id.
+        """
+        return self._session.split(_key(thing), at)
 
     def summarise(self, keep_days: float, *, source: Sources | None = None) -> int:
         """Drop the detail of older tracks, except named ones. Returns how many were summarised."""
@@ -170,21 +168,9 @@ class VideoMethods:
         before = time.time() - retention.DAY_SECONDS * days
         return retention.summarise(self._backend, session.namespace, before, names)
 
-    def export(self, source: Location, path: Location) -> None:
-        """Write a recording's tracks: .mp4 annotated, .png timeline, .txt MOT or .json COCO."""
-        session = self._session
-        store = self._backend.store
-        target = real_path(path)
-        check_ending(target)
-        known = session.remembered(source)
-        recording = store.recordings.get(known.namespace, known.record.name) if known else None
-        if known is None or recording is None:
-            raise RoverError(f"{source} is not a remembered video. Remember it first.")
-        if session.remembered(target):
-            raise RoverError(
-                f"{target} is itself remembered, and would be overwritten. Give another name."
-            )
-        name = known.record.name
-        footage = partial(unchanged_footage, store, known.namespace, name, session.access)
-        gallery = Gallery(Finder(self._backend, session.readable), session.access)
-        Exporter(recording, session.tracks((name,)), footage, gallery.crop).write(target)
+    def export(self, source: Location | Event, path: Location) -> None:
+        """Write a recording's tracks: .mp4 annotated, .png timeline, .txt MOT or .json COCO.
+
+        Given an event, it writes an .mp4 of the seconds around it.
+        """
+        self._session.cameras.export(source, real_path(path))

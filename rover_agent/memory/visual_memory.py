@@ -30,6 +30,7 @@ from rover_agent.memory.arguments import (
     checked_namespace,
     checked_text,
 )
+from rover_agent.memory.camera_methods import CameraMethods
 from rover_agent.memory.examples import Example
 from rover_agent.memory.forgetting import forget_namespace, forget_thread
 from rover_agent.memory.glances import warn_of_glanced
@@ -48,7 +49,7 @@ from rover_agent.store.records import Filters
 from rover_agent.store.store import Store
 
 
-class VisualMemory(VideoMethods, TeachingMethods):
+class VisualMemory(VideoMethods, CameraMethods, TeachingMethods):
     """A lasting memory of the objects in images, kept in a folder or at a postgresql:// URL.
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the

@@ -17,12 +17,11 @@ from sqlalchemy.sql.expression import TableClause
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Progress
-from rover_agent.store import lines, tables
+from rover_agent.store import tables
+from rover_agent.store.database import has_table
 from rover_agent.store.opening import Location
 from rover_agent.store.store import Store
 
-# A server that could not be migrated lacks them.
-_TEXT_TABLES = (tables.lines, tables.suffixes)
 _BATCH = 200
 _BATCH_OF_ORIGINALS = 8
 _BATCH_OF_VECTORS = 2_000
@@ -46,7 +45,7 @@ def copy_memory(
                 f"{new.database.location} already holds a memory. Copy into a new one."
             )
         for done, one in enumerate(ordered, start=1):
-            if one in _TEXT_TABLES and old.database.format_version < lines.FIRST_FORMAT:
+            if not has_table(old.database, one):
                 continue
             with old.reading():  # so that a fault in reading names the source
                 counts[one.name] = _copy_rows(one, reading, new)
@@ -81,7 +80,7 @@ def _copy_rows(original: Table, reading: Connection, target: Store) -> int:
     query = select(stored)
     if original is tables.entities:  # a merged entity refers to another
         query = query.order_by(stored.c.merged_into.is_not(None))
-    size = _BATCH_OF_ORIGINALS if original is tables.originals else _BATCH
+    size = _BATCH_OF_ORIGINALS if original in (tables.originals, tables.alerts) else _BATCH
     count = 0
     with reading.execute(query.execution_options(yield_per=size)) as rows:
         for batch in rows.mappings().partitions():

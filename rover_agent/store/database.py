@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Executable, Row, Table, insert
 
 from rover_agent.errors import NoMemory, RoverError
 from rover_agent.store.migrations import FORMAT_VERSION
+from rover_agent.store.tables import FIRST_FORMATS
 
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 Activity: TypeAlias = Literal["idle", "reading", "writing"]
@@ -111,6 +112,19 @@ _insert = cache(insert)
 @cache
 def _insert_with_id(table: Table) -> Executable:
     return insert(table).returning(table.c.id)
+
+
+def has_table(database: Database, table: Table) -> bool:
+    return database.format_version >= FIRST_FORMATS.get(table, 1)
+
+
+def require_table(database: Database, table: Table) -> None:
+    """Raise a RoverError if a server lacks the table, because it has not been migrated."""
+    if not has_table(database, table):
+        raise RoverError(
+            f"The memory in {database.location} has the older format {database.format_version}, "
+            f"which keeps no {table.name}. Open it once as the owner of its tables."
+        )
 
 
 def refuse_newer(version: int, location: str) -> None:

@@ -20,7 +20,7 @@ from rover_agent.language.spelling import Piece, key_of
 from rover_agent.media.filenames import printable
 from rover_agent.perception.lines import CODE_LABEL, TEXT_LABEL, Line
 from rover_agent.perception.percepts import LINE_QUALITY, Percept
-from rover_agent.store.database import AnyRow, Database, TableGroup
+from rover_agent.store.database import AnyRow, Database, TableGroup, has_table
 from rover_agent.store.expressions import among, unindexed
 from rover_agent.store.filtering import AnySelect, filtered, seen_in
 from rover_agent.store.objects import Objects
@@ -35,7 +35,6 @@ from rover_agent.store.tables import (
     vectors,
 )
 
-FIRST_FORMAT = 6
 # The values of `frames.reading`.
 _SCANNED = 1
 _READ = 2
@@ -73,7 +72,7 @@ class Lines(TableGroup):
     @property
     def _exist(self) -> bool:
         """Not on a server that awaits its migration."""
-        return self._database.format_version >= FIRST_FORMAT
+        return has_table(self._database, lines)
 
     @property
     def can_be_kept(self) -> bool:

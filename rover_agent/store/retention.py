@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, delete, exists, func, select, tuple_, update
 
 from rover_agent.store.changes import ChangeLog
-from rover_agent.store.database import Database, TableGroup
+from rover_agent.store.database import Database, TableGroup, has_table
 from rover_agent.store.expressions import among
 from rover_agent.store.filtering import IS_LINE
 from rover_agent.store.lessons import Lessons
 from rover_agent.store.tables import (
+    alerts,
     entities,
     entries,
     frames,
@@ -44,6 +45,7 @@ class Retention(TableGroup):
             self._write(delete(objects).where(among(objects.c.id, view_ids)))
             self._drop_empty_frames(chosen)
             self._drop_unused_samples(chosen, before)
+            self._drop_clips(chosen, before)
         return len(track_ids)
 
     def _ended_tracks(self, chosen: ColumnElement[bool], before: float) -> list[int]:
@@ -106,3 +108,13 @@ class Retention(TableGroup):
         )
         key = tuple_(samples.c.source_id, samples.c.position)
         self._write(delete(samples).where(key.in_(unused)))
+
+    def _drop_clips(self, chosen: ColumnElement[bool], before: float) -> None:
+        if has_table(self._database, alerts):
+            is_old = exists().where(
+                sources.c.id == alerts.c.source_id,
+                chosen,
+                sources.c.captured_at + alerts.c.time < before,
+            )
+            statement = update(alerts).where(alerts.c.clip.is_not(None), is_old)
+            self._write(statement.values(clip=None, clip_start=None))

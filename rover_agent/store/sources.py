@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, delete, distinct, exists, func, select, update
 from rover_agent.evidence import Box
 from rover_agent.media.sources import HANDLE_PREFIX
 from rover_agent.store.changes import ChangeLog
-from rover_agent.store.database import Database, TableGroup
+from rover_agent.store.database import Database, TableGroup, has_table
 from rover_agent.store.expressions import among
 from rover_agent.store.filtering import IS_GLANCED, IS_UNLISTED, seen_in
 from rover_agent.store.records import KnownFile, SourceRecord
@@ -21,6 +21,8 @@ from rover_agent.store.tables import (
     placed_objects,
     sources,
     tracks,
+    watches,
+    zones,
 )
 
 _BY_NAME = select(sources).where(
@@ -184,9 +186,15 @@ class Sources(TableGroup):
     def _set_names(self, namespace: str, new_names: Mapping[str, str]) -> None:
         statement = update(sources).where(seen_in(namespace), sources.c.name == bindparam("old"))
         rows = [{"old": old, "new": new} for old, new in new_names.items()]
-        if rows:
-            with self._database.writing() as connection:
-                connection.execute(statement.values(name=bindparam("new")), rows)
+        if not rows:
+            return
+        with self._database.writing() as connection:
+            connection.execute(statement.values(name=bindparam("new")), rows)
+            for table in (zones, watches):
+                if has_table(self._database, table):
+                    is_its = (table.c.namespace == namespace) & (table.c.source == bindparam("old"))
+                    renaming = update(table).where(is_its).values(source=bindparam("new"))
+                    connection.execute(renaming, rows)
 
     def remove(self, namespace: str, names: Iterable[str]) -> None:
         """Delete these sources with all that hangs on them, and entities that are left empty."""

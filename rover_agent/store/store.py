@@ -7,9 +7,10 @@ from typing import Self
 from sqlalchemy import delete
 
 from rover_agent.store import opening, tables
+from rover_agent.store.alerts import Alerts
 from rover_agent.store.changes import ChangeLog
 from rover_agent.store.collections import Collections
-from rover_agent.store.database import Database, read_only
+from rover_agent.store.database import Database, has_table, read_only
 from rover_agent.store.entities import Entities
 from rover_agent.store.exemplars import Exemplars
 from rover_agent.store.lessons import Lessons
@@ -17,6 +18,7 @@ from rover_agent.store.lines import Lines
 from rover_agent.store.listing import Listing
 from rover_agent.store.marks import MarkTable
 from rover_agent.store.objects import Objects
+from rover_agent.store.paths import Paths
 from rover_agent.store.recordings import Recordings
 from rover_agent.store.records import Filters, NewFrame, NewObject, Perceived, SourceRecord, Space
 from rover_agent.store.retention import Retention
@@ -26,6 +28,8 @@ from rover_agent.store.spaces import Spaces
 from rover_agent.store.threads import Threads
 from rover_agent.store.tracks import Tracks
 from rover_agent.store.vectors import Vectors
+from rover_agent.store.watches import Watches
+from rover_agent.store.zones import Zones
 
 
 class Store:
@@ -45,6 +49,10 @@ class Store:
         self.recordings = Recordings(database)
         self.tracks = Tracks(database)
         self.entities = Entities(database)
+        self.paths = Paths(database)
+        self.zones = Zones(database)
+        self.watches = Watches(database)
+        self.alerts = Alerts(database)
         self.collections = Collections(database)
         self.exemplars = Exemplars(database, self.collections)
         self.marks = MarkTable(database)
@@ -130,8 +138,9 @@ class Store:
     def remove_namespace(self, namespace: str) -> None:
         """Every other table's rows hang on one of these, and go with them."""
         roots = (tables.sources, tables.entities, tables.turns, tables.changes, tables.collections)
+        later = [one for one in (tables.zones, tables.watches) if has_table(self.database, one)]
         with self.database.writing() as connection:
-            for table in roots:
+            for table in (*roots, *later):
                 connection.execute(delete(table).where(table.c.namespace == namespace))
 
     def close(self) -> None:

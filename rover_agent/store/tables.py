@@ -198,6 +198,49 @@ points = Table(
     Column("score", Double),
 )
 
+# Cameras
+
+zones = Table(
+    "zones",
+    schema,
+    _id(),
+    Column("namespace", Text),
+    Column("source", Text),
+    Column("name", Text),
+    Column("points", Json),
+)
+watches = Table(
+    "watches",
+    schema,
+    _id(),
+    Column("namespace", Text),
+    Column("source", Text),
+    Column("thread", Text),
+    Column("question", Json),
+)
+watch_progress = Table(
+    "watch_progress",
+    schema,
+    _reference("watch_id", "watches"),
+    _reference("source_id", "sources"),
+    Column("began", Double),
+    Column("checked", Double),
+)
+alerts = Table(
+    "alerts",
+    schema,
+    _id(),
+    _reference("watch_id", "watches"),
+    _reference("source_id", "sources"),
+    _reference("track_id", "tracks"),
+    _reference("object_id", "objects"),
+    Column("time", Double),
+    Column("details", Json),
+    Column("is_delivered", Boolean),
+    Column("clip_start", Double),
+    Column("clip", LargeBinary),
+)
+
 # Jobs
 
 collections = Table(
@@ -247,6 +290,9 @@ marks = Table(
     Column("details", Json),
     Column("signature", Vector),
 )
+
+# The formats in which the later tables came. A server that could not be migrated lacks them.
+FIRST_FORMATS = {lines: 6, suffixes: 6, zones: 7, watches: 7, watch_progress: 7, alerts: 7}
 
 # Objects with their frames and sources, which nearly every query needs.
 placed_objects = objects.join(frames).join(sources)

@@ -30,15 +30,22 @@ _YIELDING_ACTIONS = frozenset(
         "doubts",
         "lessons",
         "undo",
+        "zone",
+        "events",
+        "watch",
+        "alerts",
+        "unwatch",
+        "export",
     }
 )
 _YIELDING_ARGUMENTS = frozenset(
     {"where", "attributes", "relation", "other", "pick", "closely", "text", "glance"}
+    | {"zone", "longer_than"}
 )
-# In the catalog's tool, `query` is new too.
-_YIELDING_IN_ACTION = {"search": frozenset({"query"})}
+# These are new only in one action, which a tool may offer without those that always had them.
+_YIELDING_IN_ACTION = {"search": frozenset({"query"}), "split": frozenset({"since"})}
 # The schema leaves a "none" in these, as a user's action may mean it. Unused, it is a filler.
-_MAY_BE_CALLED_NONE = ("attributes", "relation", "other", "pick")
+_MAY_BE_CALLED_NONE = ("attributes", "relation", "other", "pick", "zone")
 
 
 def chosen_actions(

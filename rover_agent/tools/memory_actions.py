@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated
 
 from rover_agent.answering.answerer import Answerer
@@ -32,6 +33,9 @@ from rover_agent.tools.shortfalls import pictures_left
 class RoverCall(ToolCall):
     answerer: Answerer
     fps: float | None
+    # The folder for the videos that are written, and whether the tool may erase.
+    exports: str | Path
+    may_erase: bool
 
 
 @action(read_only=True, grounds=True)

@@ -1,7 +1,9 @@
 """The flat arguments that say more of a thing than its name, as a model sends them."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from rover_agent.errors import RoverError
 from rover_agent.language.phrasing import phrase, unchecked_words
 from rover_agent.language.structure import Description
 from rover_agent.memory import Session, checked_text
@@ -22,16 +24,27 @@ class Parts:
         return any(map(_meant, texts)) or bool(self.text.strip())
 
     def added_to(self, words: str, session: Session) -> Description:
-        attributes = [one for one in self.attributes or () if _meant(one)]
-        relation = _meant(self.relation)
-        return session.description(
-            words,
-            attributes,
-            relation,
-            _meant(self.other),
-            _meant(self.pick),
-            says=self.text.strip() or None,
-        )
+        return session.description(words, **self.as_fields(), says=self.text.strip() or None)
+
+    def optional_description(self, words: str, session: Session) -> Description | None:
+        """None with no words, which stands for everything that is tracked."""
+        if words:
+            return self.added_to(words, session)
+        if self.are_given:
+            raise RoverError(
+                "`attributes`, `relation`, `other` and `pick` are about the thing in `query`. "
+                "Give `query` too."
+            )
+        return None
+
+    def as_fields(self) -> dict[str, Any]:
+        """The four parts by name, without a model's fillers."""
+        return {
+            "attributes": [one for one in self.attributes or () if _meant(one)],
+            "relation": _meant(self.relation),
+            "other": _meant(self.other),
+            "pick": _meant(self.pick),
+        }
 
     def question(self, query: str, description: Description) -> str:
         """The model's own words, unless these arguments have added to them."""

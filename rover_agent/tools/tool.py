@@ -9,6 +9,7 @@ from pydantic import PositiveFloat
 from rover_agent.answering.answerer import Answerer
 from rover_agent.evidence import Progress
 from rover_agent.tools import (
+    camera_actions,
     contents_actions,
     memory_actions,
     search_actions,
@@ -54,6 +55,12 @@ class RoverTool(MemoryTool):
             teaching_actions.reject,
             teaching_actions.doubts,
             teaching_actions.lessons,
+            camera_actions.zone,
+            camera_actions.events,
+            camera_actions.watch,
+            camera_actions.alerts,
+            camera_actions.unwatch,
+            camera_actions.export,
             source_actions.forget,
             source_actions.sync,
             teaching_actions.undo,
@@ -81,6 +88,8 @@ class RoverTool(MemoryTool):
     """For the ask action: a folder written by `rover-agent train`."""
     segmenter: Any = None
     """For `closely` and outlines: a SAM 2 model's hub name or folder, or a `Segmenter`."""
+    exports: str | Path = "rover-exports"
+    """The folder in which the export action writes its videos."""
 
     name: str = "rover"
 
@@ -92,4 +101,6 @@ class RoverTool(MemoryTool):
 
     def _call(self, conversation: Conversation, progress: Progress) -> RoverCall:
         answerer = Answerer(conversation.session, self.answer_model, self.plugin)
-        return RoverCall(conversation, progress, answerer, self.fps)
+        return RoverCall(
+            conversation, progress, answerer, self.fps, self.exports, self.allow_forget
+        )

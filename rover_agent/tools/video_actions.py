@@ -1,6 +1,6 @@
 """RoverTool's actions on time and entities."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Appearance, count_distinct
@@ -26,6 +26,8 @@ from rover_agent.tools.memory_arguments import (
 from rover_agent.tools.parts import Parts
 from rover_agent.tools.paths import evidence_id
 from rover_agent.tools.shortfalls import shortfalls, with_pictures_left
+
+Listed = TypeVar("Listed")
 
 _VERDICTS = {
     "yes": "Yes: they are one object, or look exactly alike",
@@ -82,7 +84,7 @@ def timeline(
 def _appearances(
     call: ToolCall, question: str, found: list[Appearance], k: int, *, searched: bool
 ) -> Result:
-    shown = _first_and_latest(found, k)
+    shown = first_and_latest(found, k)
     count = count_distinct(found)
     unsure = count - count_distinct(seen for seen in found if seen.evidence.sure)
     doubt = f" ({unsure:,} unsure)" if searched and unsure else ""
@@ -158,10 +160,13 @@ def merge(call: ToolCall, source: SourceText, query: QueryText) -> Result:
 
 
 @action
-def split(call: ToolCall, source: SourceText) -> Result:
-    """The evidence in `source` is not the entity that it was linked to."""
-    entity = call.session.split(_thing(source, "source"))
-    return f"That track is now {entity}, on its own.", {"entity": entity}
+def split(call: ToolCall, source: SourceText, since: SinceText = "") -> Result:
+    """The evidence in `source` is not the entity that it was linked to. With `since`, its track
+    jumps to another object then, and is cut in two.
+    """
+    entity = call.session.split(_thing(source, "source"), since.strip() or None)
+    part = "From then on, that track" if since.strip() else "That track"
+    return f"{part} is now {entity}, on its own.", {"entity": entity}
 
 
 def _thing(value: str, argument: str) -> int | str:
@@ -170,7 +175,7 @@ def _thing(value: str, argument: str) -> int | str:
     return evidence_id(text) or text
 
 
-def _first_and_latest(found: list[Appearance], k: int) -> list[Appearance]:
+def first_and_latest(found: list[Listed], k: int) -> list[Listed]:
     """The two ends are what "when?" usually means."""
     if len(found) <= k:
         return found

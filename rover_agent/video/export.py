@@ -1,23 +1,35 @@
-"""A recording's tracks as an annotated video, a timeline, MOTChallenge text or COCO JSON."""
+"""Writing a recording's tracks, or the clip of an event, to a file."""
 
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 
 import av
 from PIL import Image
 
-from rover_agent.errors import RoverError
-from rover_agent.evidence import ENTITY_PREFIX, Evidence, Track
+from rover_agent.errors import BadImage, RoverError
+from rover_agent.events import Event, Zone
+from rover_agent.evidence import Evidence
 from rover_agent.files import draft_of
-from rover_agent.media.track_drawing import annotate, timeline_picture
+from rover_agent.media.access import Access
+from rover_agent.media.track_drawing import timeline_picture
 from rover_agent.media.video import Footage
-from rover_agent.media.video_colour import Matrix
-from rover_agent.store.records import Recording
+from rover_agent.media.video_writing import write_mp4
+from rover_agent.search.finder import Finder
+from rover_agent.store.records import Filters, Recording, StoredObject
+from rover_agent.video import annotating
+from rover_agent.video.clips import CLIP, kept_frames
+from rover_agent.video.event_search import find_events
+from rover_agent.video.footage import unchanged_footage
+from rover_agent.video.happenings import Place
+from rover_agent.video.presence import Presence
+from rover_agent.video.timeline import Timeline
+from rover_agent.video.track_files import coco_document, mot_text
 
 _KINDS = {
     ".mp4": "an annotated video",
@@ -25,7 +37,6 @@ _KINDS = {
     ".txt": "MOTChallenge",
     ".json": "COCO",
 }
-_MILLISECOND = Fraction(1, 1000)
 
 
 def check_ending(path: Path) -> None:
@@ -36,114 +47,88 @@ def check_ending(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Exporter:
+    """For the recording `source`, which belongs to `namespace`."""
+
+    finder: Finder
+    access: Access
+    namespace: str
+    source: str
     recording: Recording
-    tracks: Sequence[Track]
-    # Opens the original, which only an annotated video needs.
-    footage: Callable[[], Footage]
-    crop: Callable[[Evidence], Image.Image]
 
-    def write(self, path: Path) -> None:
+    def write_tracks(self, path: Path, crop: Callable[[Evidence], Image.Image]) -> None:
         """The path's ending says what is written."""
-        try:
-            with draft_of(path) as draft:
-                self._write_as(path.suffix.lower(), draft)
-                os.replace(draft, path)
-        except (OSError, av.FFmpegError) as fault:
-            reason = fault.strerror
-            raise RoverError(f"{path} cannot be written ({reason}). Give another.") from fault
-
-    def _write_as(self, ending: str, path: Path) -> None:
+        ending = path.suffix.lower()
+        tracks = Timeline(self.finder).tracks((self.source,))
         frames: dict[int, list[Evidence]] = defaultdict(list)
-        for track in self.tracks:
-            for hit in track.sightings:
-                frames[hit.frame or 0].append(hit)
-        if ending == ".mp4":
-            _write_video(self.footage(), self.recording, frames, path)
-        elif ending == ".png":
-            rows = [(track, self.crop(track.evidence)) for track in self.tracks]
-            timeline_picture(rows, self.recording.reached.time).save(path, "PNG")
-        elif ending == ".txt":
-            path.write_text(_mot(frames))
-        else:
-            path.write_text(json.dumps(_coco(self.tracks, frames, self.recording)))
+        for hit in chain.from_iterable(track.sightings for track in tracks):
+            frames[hit.frame or 0].append(hit)
+        with _replacing(path) as draft:
+            if ending == ".mp4":
+                _write_video(draft, self._annotated(frames))
+            elif ending == ".png":
+                rows = [(track, crop(track.evidence)) for track in tracks]
+                timeline_picture(rows, self.recording.reached.time).save(draft, "PNG")
+            elif ending == ".txt":
+                draft.write_text(mot_text(frames))
+            else:
+                draft.write_text(json.dumps(coco_document(tracks, frames, self.recording)))
 
+    def _annotated(self, frames: dict[int, list[Evidence]]) -> Iterator[tuple[float, Image.Image]]:
+        zones = self._zones()
+        events: list[Event] = []
+        for zone in zones:
+            places = {self.source: Place(zone.name, zone.points)}
+            events += find_events(self.finder, None, places, Filters()).events
+        return annotating.whole_recording(self._footage(), self.recording, frames, zones, events)
 
-def _number(hit: Evidence) -> int:
-    return int((hit.entity or "0").removeprefix(ENTITY_PREFIX))
-
-
-def _corner_and_size(hit: Evidence, origin: int = 0) -> list[float]:
-    x0, y0, x1, y1 = hit.box
-    return [round(value, 1) for value in (x0 + origin, y0 + origin, x1 - x0, y1 - y0)]
-
-
-def _mot(frames: dict[int, list[Evidence]]) -> str:
-    """MOTChallenge counts frames and pixels from 1."""
-    rows = (
-        [frame + 1, _number(hit), *_corner_and_size(hit, 1), round(hit.score, 3), -1, -1, -1]
-        for frame in sorted(frames)
-        for hit in frames[frame]
-    )
-    return "".join(",".join(map(str, row)) + "\n" for row in rows)
-
-
-def _coco(
-    found: Sequence[Track], frames: dict[int, list[Evidence]], recording: Recording
-) -> dict[str, object]:
-    labels = sorted({track.label for track in found})
-    classes = {label: number for number, label in enumerate(labels, start=1)}
-    width, height = recording.size
-    images = []
-    annotations: list[dict[str, object]] = []
-    for frame in sorted(frames):
-        images.append(
-            {
-                "id": frame + 1,
-                "file_name": f"{frame + 1:06}.jpg",
-                "width": width,
-                "height": height,
-                "frame_index": frame,
-                "time": frames[frame][0].time,
-            }
-        )
-        for hit in frames[frame]:
-            box = _corner_and_size(hit)
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": frame + 1,
-                    "category_id": classes[hit.label],
-                    "bbox": box,
-                    "area": round(box[2] * box[3], 1),
-                    "iscrowd": 0,
-                    "score": hit.score,
-                    "track_id": _number(hit),
-                }
+    def write_clip(self, path: Path, event: Event, view: StoredObject) -> None:
+        """`view` is the stored object behind the event's evidence."""
+        if path.suffix.lower() != ".mp4":
+            raise RoverError(f"An event's clip is a video. End its name in .mp4, not {path.name}.")
+        backend = self.finder.backend
+        with backend.store.reading():
+            outlines = backend.store.paths.outlines(
+                self.recording.source_id, event.time - CLIP.seconds
             )
-    categories = [{"id": number, "name": label} for label, number in classes.items()]
-    return {"categories": categories, "images": images, "annotations": annotations}
+            own = [track for track in outlines if track.entity_id == view.entity]
+            ways = Presence(backend, self.namespace, self.recording).trajectories(own)
+        zone = next((zone for zone in self._zones() if zone.name == event.zone), None)
+        frames = self._frames_around(event.time)
+        with _replacing(path) as draft:
+            _write_video(draft, annotating.event_clip(event, frames, self.recording, ways, zone))
+
+    def _frames_around(self, time: float) -> Iterable[tuple[float, Image.Image]]:
+        try:
+            return annotating.frames_around(self._footage(), time)
+        except BadImage as fault:
+            if kept := kept_frames(self.finder.backend.store, self.recording.source_id, time):
+                return kept
+            raise RoverError(
+                f"{fault} No frame is kept of that moment. A live source keeps a clip only where "
+                "a watch fires."
+            ) from fault
+
+    def _zones(self) -> list[Zone]:
+        return self.finder.backend.store.zones.listed(self.finder.namespaces, [self.source])
+
+    def _footage(self) -> Footage:
+        store = self.finder.backend.store
+        return unchanged_footage(store, self.namespace, self.source, self.access)
 
 
-def _write_video(
-    footage: Footage, recording: Recording, frames: dict[int, list[Evidence]], path: Path
-) -> None:
-    """Every frame up to the last one remembered, with the boxes of the latest sampled frame."""
-    size = tuple(side + side % 2 for side in recording.size)  # H.264 needs even sides
-    with path.open("wb") as file, av.open(file, "w", format="mp4") as video:
-        stream = video.add_stream("h264", width=size[0], height=size[1], time_base=_MILLISECOND)
-        # FFmpeg converts with this matrix. Unless told, players assume another for large frames.
-        stream.codec_context.colorspace = Matrix.BT601
-        shown: list[Evidence] = []
-        stamp = -1
-        for frame in footage.frames():
-            current = [hit for hit in shown if frame.time - (hit.time or 0) < 1 / recording.fps]
-            shown = frames.get(frame.position, current)
-            picture = annotate(frame.load().resize((size[0], size[1])), shown)
-            encoded = av.VideoFrame.from_image(picture)
-            stamp = max(stamp + 1, round(frame.time * 1000))
-            encoded.pts = stamp
-            encoded.time_base = _MILLISECOND
-            video.mux(stream.encode(encoded))
-            if frame.position >= recording.reached.position:
-                break
-        video.mux(stream.encode())
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which then takes the place of `path`."""
+    try:
+        with draft_of(path) as draft:
+            yield draft
+            os.replace(draft, path)
+    except (OSError, av.FFmpegError) as fault:
+        raise RoverError(f"{path} cannot be written ({fault.strerror}). Give another.") from fault
+
+
+def _write_video(path: Path, pictures: Iterator[tuple[float, Image.Image]]) -> None:
+    if (first := next(pictures, None)) is None:
+        raise RoverError("The video has no frame at that time.")
+    with path.open("wb") as file:
+        write_mp4(file, chain([first], pictures), first[1].size)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from rover_agent.errors import RoverError
-from rover_agent.evidence import Appearance, Box, Changes, Evidence, Track
+from rover_agent.evidence import ENTITY_PREFIX, Appearance, Box, Changes, Evidence, Track
 from rover_agent.language.phrasing import singular
 from rover_agent.language.structure import Description
 from rover_agent.search.finder import Finder
@@ -15,6 +15,7 @@ from rover_agent.search.names import is_weak
 from rover_agent.search.ranking import SearchOptions
 from rover_agent.search.sightings import sightings
 from rover_agent.store.records import TIME_TOLERANCE, Filters, StoredObject, Time
+from rover_agent.video.presence import presence_in
 from rover_agent.video.profiles import path_ends
 
 # An entity keeps these from one appearance to the next, as it does not its state or its clothes.
@@ -153,9 +154,9 @@ class Timeline:
             or before.seconds > after.seconds
         ):
             raise RoverError("Give two times, or two numbers of seconds, the earlier one first.")
-        first = self._present(before, filters)
-        second = self._present(after, filters)
         between = {seen.entity: seen for seen in self.appearances(None, filters)}
+        first = self._present(before, filters, between)
+        second = self._present(after, filters, between)
         at_either = first | second
         return Changes(
             appeared=[seen for entity, seen in second.items() if entity not in first],
@@ -163,8 +164,13 @@ class Timeline:
             passed=[seen for entity, seen in between.items() if entity not in at_either],
         )
 
-    def _present(self, moment: Time, filters: Filters) -> dict[str | None, Appearance]:
-        """What the latest frame up to that moment shows, in each recording, by entity."""
+    def _present(
+        self, moment: Time, filters: Filters, candidates: dict[str | None, Appearance]
+    ) -> dict[str | None, Appearance]:
+        """What the latest frame up to that moment shows, in each recording, by entity.
+
+        Any of the `candidates` may be there without a track, hidden or overlooked.
+        """
         frames = self._frames_at(moment, filters)
         if not frames:
             raise RoverError(
@@ -174,7 +180,19 @@ class Timeline:
         for source, time in frames.items():
             window = replace(filters, sources=(source,), since=time, until=time)
             present |= {seen.entity: seen for seen in self.appearances(None, window)}
+            others = [entity for entity in candidates if entity and entity not in present]
+            for entity in self._there_untracked(source, others, time.seconds):
+                present[entity] = candidates[entity]
         return present
+
+    def _there_untracked(self, source: str, entities: Sequence[str], time: float) -> list[str]:
+        numbers = {int(entity.removeprefix(ENTITY_PREFIX)): entity for entity in entities}
+        with self._store.reading():
+            if not numbers or (presence := presence_in(self._finder, source)) is None:
+                return []
+            outlines = self._store.paths.outlines(presence.recording.source_id)
+            ways = presence.trajectories([one for one in outlines if one.entity_id in numbers])
+            return [numbers[way.entity] for way in ways if presence.holds_at(way, time)]
 
     def _frames_at(self, moment: Time, filters: Filters) -> dict[str, Time]:
         """For each recording that covers the moment, the time of its latest frame by then."""

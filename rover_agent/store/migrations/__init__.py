@@ -4,7 +4,7 @@ from importlib.resources import files
 from typing import Literal
 
 APPLICATION_ID = 0x524F5652  # "ROVR"
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 
 def scripts_after(version: int, database: Literal["sqlite", "postgresql"]) -> list[str]:
