@@ -74,14 +74,14 @@ class Observer:
         """Coming into view within the area enters it. That is clear only at the frame's edge."""
         if span.entered is None:
             start, _, has_entered = self._presence.arrival(way)
-            is_entry_clear = is_at_edge(way.first.box, self._size)
+            is_entry_clear = self._moves_at_edge(way, way.first)
         else:
             start = span.entered
             has_entered = True
             is_entry_clear = way.is_clear_at(start)
         if span.left is None:
             end, _, has_left = self._presence.departure(way)
-            is_exit_clear = is_at_edge(way.last.box, self._size)
+            is_exit_clear = self._moves_at_edge(way, way.last)
         else:
             end = span.left
             has_left = True
@@ -96,6 +96,9 @@ class Observer:
         if has_left:
             visit.append(Happening("leave", end, end, end, is_exit_clear, dwell=dwell))
         return visit
+
+    def _moves_at_edge(self, way: Trajectory, end: Waypoint) -> bool:
+        return is_at_edge(end.box, self._size) and not way.is_still_at(end)
 
 
 def at_waypoint(view: Evidence, waypoint: Waypoint) -> Evidence:

@@ -13,21 +13,19 @@ import numpy as np
 from PIL import Image
 
 from rover_agent.evidence import Box, scaled_box
-from rover_agent.geometry import Floats
+from rover_agent.geometry import Floats, Mask
 from rover_agent.media.decode import decode
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
 from rover_agent.store.paths import StoredFrame, TrackOutline, Waypoint
 from rover_agent.store.records import TIME_TOLERANCE, Recording, Sample
-from rover_agent.video.trajectories import Trajectory, is_same_spot, trajectories_of
+from rover_agent.video.trajectories import Trajectory, is_at_edge, is_same_spot, trajectories_of
 
 
 @dataclass(frozen=True)
 class Parking:
     """How a still object is looked for in other frames."""
 
-    # It stands still if it is in one spot for this long.
-    still_seconds: float = 1.0
     # So many of its own frames are compared with up to so many others, until so many in a row fail.
     references: int = 3
     frames: int = 40
@@ -39,6 +37,8 @@ class Parking:
     contrast_share: float = 0.5
     least_levels: float = 6.0
     most_levels: float = 20.0
+    # Cells under other tracked things are left out, if at least this share remains.
+    visible_share: float = 0.4
     # Overlooked for this long while plainly there, it may be there for any time.
     overlooked_seconds: float = 3.0
     # A track may begin or end this much inside the object's time in view.
@@ -107,7 +107,10 @@ class Presence:
                 is_overlooked = abs(furthest.time - end.sample.time) >= PARKING.overlooked_seconds
                 if is_overlooked and latest == beyond[-1]:
                     return Boundary(furthest.time, limit, is_witnessed=False)
-        return Boundary(furthest.time, furthest.time, self._was_filming(furthest, backwards))
+        if self._was_filming(furthest, backwards):
+            return Boundary(furthest.time, furthest.time, is_witnessed=True)
+        lag = 0.0 if is_at_edge(end.box, self.recording.size) else PARKING.lag_seconds
+        return Boundary(furthest.time, furthest.time + (-lag if backwards else lag), False)
 
     def _stayed(self, earlier: Trajectory, later: Trajectory) -> bool:
         """Whether the camera was off between the two, or the frames between show the object."""
@@ -154,8 +157,7 @@ class Presence:
     def _references(self, way: Trajectory, *, backwards: bool) -> list[tuple[Box, Floats]]:
         """Its box and pixels in some frames at one end. None unless it stands still there."""
         end = way.first if backwards else way.last
-        inwards = PARKING.still_seconds if backwards else -PARKING.still_seconds
-        if not is_same_spot(way.nearest(end.sample.time + inwards).box, end.box):
+        if not way.is_still_at(end):
             return []
         frames = self._paths.frames_from(
             self.recording.source_id, end.sample.time, PARKING.references, backwards=not backwards
@@ -185,7 +187,11 @@ class Presence:
         return furthest
 
     def _shows(self, references: Sequence[tuple[Box, Floats]], frame: StoredFrame) -> bool:
-        return any(_are_alike(patch, self._patch(frame, box)) for box, patch in references)
+        others = list(self._backend.store.tracks.passing(frame.id).values())
+        return any(
+            _are_alike(patch, self._patch(frame, box), _visible_cells(box, others))
+            for box, patch in references
+        )
 
     def _patch(self, frame: StoredFrame, box: Box) -> Floats:
         """It is kept, since a watch asks again every few seconds."""
@@ -214,9 +220,20 @@ def presence_in(finder: Finder, source: str) -> Presence | None:
     return None
 
 
-def _are_alike(patch: Floats, other: Floats) -> bool:
-    gain = np.median((other + 1) / (patch + 1)).clip(0.85, 1.18)  # the exposure drifts
-    differences = np.abs(other - gain * patch).max(axis=2)
+def _visible_cells(box: Box, others: Sequence[Box]) -> Mask:
+    """Those of a patch that no other box covers. All of them, if too few would be left."""
+    centres = (np.arange(PARKING.cells) + 0.5) / PARKING.cells
+    across = box.x0 + centres * (box.x1 - box.x0)
+    down = box.y0 + centres * (box.y1 - box.y0)
+    is_visible = np.ones((PARKING.cells, PARKING.cells), bool)
+    for x0, y0, x1, y1 in others:
+        is_visible &= ~np.outer((y0 < down) & (down < y1), (x0 < across) & (across < x1))
+    return is_visible if is_visible.mean() >= PARKING.visible_share else np.ones_like(is_visible)
+
+
+def _are_alike(patch: Floats, other: Floats, cells: Mask) -> bool:
+    gain = np.median((other[cells] + 1) / (patch[cells] + 1)).clip(0.85, 1.18)  # exposure drifts
+    differences = np.abs(other - gain * patch).max(axis=2)[cells]
     contrast = PARKING.contrast_share * patch.std(axis=(0, 1)).max()
     tolerance = np.clip(contrast, PARKING.least_levels, PARKING.most_levels)
     return bool((differences < tolerance).mean() >= PARKING.alike_share)

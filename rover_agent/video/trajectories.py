@@ -27,6 +27,8 @@ class Bridging:
     edge_share: float = 0.04
     # Two boxes that overlap this much are in one spot.
     same_spot_iou: float = 0.6
+    # An object stands still if it is in one spot for this long.
+    still_seconds: float = 1.0
     # What happens in a gap that is longer than both of these was not clearly seen.
     clear_seconds: float = 3.0
     clear_frames: float = 2.5
@@ -78,6 +80,11 @@ class Trajectory:
     def track_at(self, time: float) -> TrackOutline:
         begun = [track for track in self.tracks if track.start <= time]
         return begun[-1] if begun else self.tracks[0]
+
+    def is_still_at(self, end: Waypoint) -> bool:
+        """Whether it stands still at its first waypoint, or at its last."""
+        inwards = BRIDGING.still_seconds * (1 if end is self.first else -1)
+        return is_same_spot(self.at(end.sample.time + inwards).box, end.box)
 
     def is_clear_at(self, time: float) -> bool:
         """Whether it was seen shortly before and after a moment at which it moved."""
