@@ -22,6 +22,8 @@ VALUES = {
     "pick": "largest",
     "closely": True,
     "glance": True,
+    "zone": "gate",
+    "longer_than": 5,
     "text": "EXIT",
     "skus": ["C-1"],
     "required_brands": ["C-1"],
@@ -43,7 +45,7 @@ TAKEN = {
         "changes": "source since until",
         "name": "query source",
         "merge": "query source",
-        "split": "source",
+        "split": "source since",
         "sources": "source since until where",
         "describe": "source closely",
         "read": "source",
@@ -55,6 +57,12 @@ TAKEN = {
         "reject": "query source",
         "doubts": "query",
         "lessons": "query",
+        "zone": "zone source box",
+        "events": "query source since until zone box longer_than attributes relation other pick",
+        "watch": "query source zone longer_than attributes relation other pick",
+        "alerts": "",
+        "unwatch": "query",
+        "export": "source zone since",
         "forget": "source",
         "sync": "source",
         "undo": "source",
@@ -85,7 +93,11 @@ TAKEN = {
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (RoverTool, f"action query source near box since until k where {PARTS} text glance"),
+        (
+            RoverTool,
+            f"action query source near box since until k where {PARTS} text "
+            "zone longer_than glance",
+        ),
         (CatalogTool, "action source skus box required_brands forbidden_brands query where"),
         (InspectionTool, "action source template unit defect label"),
         (GeoTool, "task edit"),
@@ -126,8 +138,8 @@ def test_every_unused_argument_is_refused_with_the_actions_that_take_it(filled):
 def test_a_refusal_names_each_argument_and_what_a_strict_model_should_send(filled):
     result = call(RoverTool(memory=filled), action="ask", query="Cup?", box=[1, 2, 3, 4], until="9")
     assert result.text == (
-        "`box` works with find and teach, not with ask. Leave it out, or send []. "
-        "`until` works with find, timeline, changes, sources and inventory, not with ask. "
+        "`box` works with find, teach, zone and events, not with ask. Leave it out, or send []. "
+        "`until` works with find, timeline, changes, sources, inventory and events, not with ask. "
         'Leave it out, or send "".'
     )
 

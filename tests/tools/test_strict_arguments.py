@@ -9,9 +9,9 @@ from tests.fakes import RIGHT, ColourSurface, picture
 from tests.tools.calls import call, parameters_of
 
 FILLERS = [
-    {"string": "", "array": [], "integer": 0, "boolean": False},
-    {"string": " ", "array": [""], "integer": 0, "boolean": False},
-    {"string": "", "array": [None], "integer": None, "boolean": None},
+    {"string": "", "array": [], "number": 0, "integer": 0, "boolean": False},
+    {"string": " ", "array": [""], "number": 0.0, "integer": 0, "boolean": False},
+    {"string": "", "array": [None], "number": None, "integer": None, "boolean": None},
 ]
 
 

@@ -45,6 +45,8 @@ def test_the_schema_is_flat_and_shows_only_permitted_actions():
         "other",
         "pick",
         "closely",
+        "zone",
+        "longer_than",
     }
     assert "forget" not in json.dumps(schema)
     assert not any(word in json.dumps(schema) for word in ("anyOf", "$ref", "prefixItems"))
