@@ -107,7 +107,7 @@ def test_the_released_arguments_keep_their_order_and_defaults(kind, names):
     parameters = parameters_of(kind())
     assert list(parameters["properties"]) == names.split()
     assert parameters["required"] == (["task", "edit"] if kind is GeoTool else ["action"])
-    defaults = {"string": "", "array": [], "integer": 5, "boolean": False}
+    defaults = {"number": 0, "string": "", "array": [], "integer": 5, "boolean": False}
     for name, about in parameters["properties"].items():
         assert about["description"]
         if name not in parameters["required"]:
