@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw
+from pydantic_core import to_jsonable_python
 from sqlalchemy import Update
 
 from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
@@ -84,6 +85,11 @@ def add_judged_thread(memory: VisualMemory) -> list[list[Any]]:
     return [[hit.sure, list(hit.unchecked)] for hit in hits]
 
 
+def cameras(memory: VisualMemory) -> dict[str, Any]:
+    kept = {"zones": memory.zones(), "watches": memory.watches(), "alerts": memory.alerts()}
+    return to_jsonable_python(kept)
+
+
 def main() -> None:
     TARGET.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as folder, VisualMemory(TARGET, reader=READER) as memory:
@@ -91,6 +97,8 @@ def main() -> None:
         memory.remember(path, metadata={"site": "north", "tags": ["road"]})
         rewrite(sources.update().values(name=f"/photos/{path.name}"))
         memory.remember(drawing(with_sign=False), boxes=[(220, 70, 360, 210)])
+        memory.zone("road", [(0, 100), (400, 100), (400, 300), (0, 300)], source="gate")
+        memory.watch("traffic light", zone="road")
         with memory.stream("gate") as stream:
             for at in range(4):
                 stream.push(traffic_light(60 + 12 * at), at / 4)
@@ -110,6 +118,7 @@ def main() -> None:
         expected["judged"] = add_judged_thread(memory)
         expected["sources"] = memory.sources()
         expected["lines"] = [[hit.id, hit.text] for hit in memory.find(text="stop")]
+        expected["cameras"] = cameras(memory)
         expected["tracks"] = {"stream:gate": paths}
     with VisualMemory(TARGET, "other") as memory:
         expected["other_sources"] = memory.remember(drawing(with_sign=False)).added

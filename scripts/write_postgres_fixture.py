@@ -19,7 +19,7 @@ from PIL import ExifTags, Image
 from pydantic_core import to_jsonable_python
 
 from rover_agent import Catalog, Inspector, RoverTool, VisualMemory
-from scripts.write_format_fixture import add_judged_thread
+from scripts.write_format_fixture import add_judged_thread, cameras
 from tests.clips import walk, write_video
 from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, BoxWidth, ColourSurface, open_memory, picture
 from tests.printing import with_code
@@ -54,6 +54,8 @@ def merge_apples(memory: VisualMemory) -> str:
 def add_recordings(memory: VisualMemory, folder: Path) -> None:
     memory.remember(write_video(folder / "clip.mp4", walk("banana", frames=16)))
     memory.name(memory.tracks(folder / "clip.mp4")[0], "lunch")
+    memory.zone("door", [(55, 0), (55, 240)], source="gate")
+    memory.watch("cactus", zone="door")
     with memory.stream("gate") as stream:
         for position, frame in enumerate(walk("cactus", frames=6)):
             stream.push(frame, position / 4)
@@ -116,6 +118,7 @@ def answers(url: str, defect: int) -> dict[str, Any]:
             "matched_by_feedback": catalog.match(picture(banana=WHOLE)),
             "defect": inspector.history(defect),
             "inspection": inspection.defects,
+            **cameras(memory),
             "other_sources": other.sources(),
             "other_found": other.find("cup"),
         }

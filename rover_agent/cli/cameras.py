@@ -146,10 +146,11 @@ def watch(
     device: options.Device = None,
 ) -> None:
     """Remember a live camera, and print each event that a watch fires as a line of JSON."""
-    from rover_agent.media.camera_address import check_camera, is_url
+    from rover_agent.media.camera_address import check_camera, check_no_login, is_url
     from rover_agent.memory import VisualMemory
 
     check_camera(url)
+    check_no_login(name or "")
     name = name or (url if is_url(url) else Path(url).name)
     with VisualMemory(
         memory, namespace, encoder=encoder, detector=detector, device=device

@@ -1,42 +1,94 @@
-"""The tool call that a language model would make, for some plain kinds of message about footage."""
+"""The tool call that a language model would make, for some plain kinds of message on footage.
+
+A message about a zone must fit a pattern whole. A dropped word could make it another question.
+"""
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rover_agent.answering.english import names_in
+from rover_agent.quoting import quoted
 
 _LISTED = 20
 # For "tell me when a van stays", which gives no time.
 _STAY_SECONDS = 30.0
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
-_MOVING = re.compile(
+_COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "five": 5, "ten": 10, "thirty": 30}
+
+_NUMBER = r"\d+(?:\.\d+)?"
+_STAYS = "stays|waits|stands|parks"
+_PRESENT = f"{_STAYS}|is|enters|comes|arrives|appears|crosses|goes|passes|walks|drives"
+_PAST = (
+    "was|were|been|stay(?:ed)?|wait(?:ed)?|stood|stand|park(?:ed)?|enter(?:ed)?|came|come|left|leave"
+    "|cross(?:ed)?|went|go|gone|pass(?:ed)?|walk(?:ed)?|drove|drive|happened"
+)
+_PLACE = r"(?: (?:through|across|over|into|in|inside|at|to|on))?(?: the)? (?P<zone>[^,]+?)"
+_DURATION = (
+    rf"(?: (?:for|(?:for )?(?:over|at least|(?:more|longer) than)) (?P<count>{_NUMBER}|"
+    rf"{'|'.join(_COUNTS)}) ?(?P<unit>s|secs?|seconds?|min|minutes?|h|hours?))?"
+)
+_WINDOW = (
+    rf"(?: (?:after|between|from) (?P<since>{_NUMBER})(?: s)?)?"
+    rf"(?: (?:before|and|to|until) (?P<until>{_NUMBER})(?: s)?)?"
+)
+_ASKING = r"(?:how many(?: times (?:did|has|have))?|(?:when|how long) did|which|what|did|has|have)"
+_ALERTING = r"(?:tell|alert|warn) me (?:when|if)"
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_EVENTS = _pattern(
+    rf"(?:{_ASKING} )?(?:(?P<thing>.+?) )??(?:has |have )?(?:{_PAST}){_PLACE}{_DURATION}{_WINDOW}"
+)
+_WATCH = _pattern(rf"{_ALERTING} (?P<thing>.+?) (?P<verb>{_PRESENT})(?:{_PLACE})??{_DURATION}")
+_WATCH_FOR_LEAVING = _pattern(rf"{_ALERTING} .+ (?:leaves|disappears|goes away|is gone)\b.*")
+_ZONE = _pattern(r"zone (.+?):? ((?:-?[\d.]+[, ]+){3,}-?[\d.]+)(?: in (.+))?")
+_CLIP = _pattern(rf"(?:clip of|export) (\S+)(?: at (\D.*?))?(?: at ({_NUMBER})(?: s)?)?")
+_CROSSING = _pattern(r"\b(?:through|across|cross(?:ed)?) (the \w+)")
+_SOMEONE = _pattern(r"^(?:who|(?:some|any)(?:one|body))\b")
+_MOVING = _pattern(
     r"\b(come|came|go|went|gone|arrived?|leave|pass(ed)?|enter(ed)?|return(ed)?|before|ever"
-    r"|happened)\b",
-    re.IGNORECASE,
+    r"|happened)\b"
 )
-_AT_A_ZONE = re.compile(
-    r"\b(cross(es|ed)?|enters|comes|goes|leaves|left(?! of)|passes|arrives|stay(s|ed)?|stands?"
-    r"|stood|waits?|waited|walk(s|ed)?|drives?|drove|parks|through|into|across|over|long|anything"
-    r"|things|objects|events?)\b",
-    re.IGNORECASE,
+_NOT_UNDERSTOOD = (
+    'That wording was not understood. Ask as in "How many people went through the gate after '
+    '10 s?", or give the agent a chat model.'
 )
-_SOMEONE = re.compile(r"\b(who|(some|any)(one|body))\b", re.IGNORECASE)
-_WATCH = re.compile(r"(?:(?:tell|alert|warn) me (?:when|if)|watch for) (.+)", re.IGNORECASE)
-_ZONE = re.compile(r"zone (\D+?):? ((?:[-\d.]+[, ]*){4,})(?:in (.+))?", re.IGNORECASE)
-_CLIP = re.compile(r"(?:clip of|export) (\S+)(?: at \D+?)?(?: at ([\d.]+)(?: s)?)?", re.IGNORECASE)
-_DURATION = re.compile(
-    r"\b(?:for|(?:for )?(?:over|at least|(?:more|longer) than)) (\d+(?:\.\d+)?|an?) ?"
-    r"(s|secs?|seconds?|min|minutes?|h|hours?)\b",
-    re.IGNORECASE,
-)
-_STAYING = re.compile(r"\b(stays|waits|stands|parks)\b", re.IGNORECASE)
-_PLACE = re.compile(r"\b(?:through|cross(?:es|ed)?|enters|into|in) the (\w+)", re.IGNORECASE)
-_CROSSING = re.compile(r"\b(through|cross(es|ed)?)\b", re.IGNORECASE)
 
 
-def request_for(text: str, zones: Sequence[str]) -> dict[str, Any]:
+class Request(NamedTuple):
+    # None if no call can answer the message.
+    arguments: dict[str, Any] | None
+    # What must be said beside the result, or in its place.
+    note: str = ""
+
+
+def request_for(text: str, zones: Sequence[str]) -> Request:
     """`zones` are the names of those that are kept."""
+    if (arguments := _command(text)) is not None:
+        return Request(arguments)
+    sentence = text.rstrip("?.! ")
+    if _WATCH_FOR_LEAVING.fullmatch(sentence):
+        return Request(None, "A watch cannot fire on leaving. Watch a line on the way out.")
+    if asked := _WATCH.fullmatch(sentence):
+        arguments = _at_zone(asked)
+        if re.fullmatch(_STAYS, asked["verb"].lower()) and not arguments["longer_than"]:
+            arguments["longer_than"] = _STAY_SECONDS
+        return Request({"action": "watch", **arguments})
+    known = {name.casefold() for name in zones}
+    asked = _EVENTS.fullmatch(sentence)
+    if asked and asked["zone"].casefold() in known:
+        window = {"since": asked["since"] or "", "until": asked["until"] or ""}
+        return Request({"action": "events", **_at_zone(asked), **window, "k": _LISTED})
+    if any(re.search(rf"\bthe {re.escape(name)}(?!\w)", sentence.casefold()) for name in known):
+        return Request(None, _NOT_UNDERSTOOD)
+    return _timeline(text)
+
+
+def _command(text: str) -> dict[str, Any] | None:
     if given := re.fullmatch(r"remember (.+)", text, re.IGNORECASE):
         return {"action": "remember", "source": given[1]}
     if span := re.search(r"changed? between (\S+)(?: s)? and ([^\s?]+)", text, re.IGNORECASE):
@@ -44,50 +96,34 @@ def request_for(text: str, zones: Sequence[str]) -> dict[str, Any]:
     if given := _ZONE.fullmatch(text):
         points = re.findall(r"[-\d.]+", given[2])
         return {"action": "zone", "zone": given[1], "box": points, "source": given[3] or ""}
+    if given := _CLIP.fullmatch(text):
+        source, zone, since = given.groups("")
+        return {"action": "export", "source": source, "zone": zone, "since": since}
     if re.fullmatch(r"(any )?(alerts|watches)\??", text, re.IGNORECASE):
         return {"action": "alerts", "k": _LISTED}
     if given := re.fullmatch(r"stop watch (\d+)\.?", text, re.IGNORECASE):
         return {"action": "unwatch", "query": given[1]}
-    zone = _zone_in(text, zones)
-    if given := _CLIP.fullmatch(text):
-        named = "" if zone is None or zone in given[1] else zone
-        return {"action": "export", "source": given[1], "zone": named, "since": given[2] or ""}
-    if given := _WATCH.fullmatch(text):
-        request = _at_zone(given[1], zone or _unknown_place(text))
-        if _STAYING.search(text) and not request["longer_than"]:
-            request["longer_than"] = _STAY_SECONDS
-        return {"action": "watch", **request}
-    # A timeline would count everyone, wherever they went. The tool says that the zone is missing.
-    if zone is None and _CROSSING.search(text):
-        zone = _unknown_place(text)
-    if zone is not None:
-        return {"action": "events", **_at_zone(text, zone), "k": _LISTED}
-    return {"action": "timeline", "query": _thing_in(text), "k": _LISTED}
+    return None
 
 
-def _whole_words(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
-
-
-def _zone_in(text: str, zones: Sequence[str]) -> str | None:
-    return max((name for name in zones if _whole_words(name).search(text)), key=len, default=None)
-
-
-def _unknown_place(text: str) -> str | None:
-    found = _PLACE.search(text)
-    return found[1] if found else None
-
-
-def _at_zone(text: str, zone: str | None) -> dict[str, Any]:
+def _at_zone(asked: re.Match[str]) -> dict[str, Any]:
+    """The whole of the thing's description is passed on, so that the tool checks each part."""
     seconds = 0.0
-    if duration := _DURATION.search(text):
-        count = 1.0 if duration[1].isalpha() else float(duration[1])
-        seconds = count * _SECONDS_IN[duration[2][0].lower()]
-    rest = _DURATION.sub(",", text if zone is None else _whole_words(zone).sub(",", text))
-    thing = _thing_in(_AT_A_ZONE.sub(",", _SOMEONE.sub(", person,", rest)))
-    return {"query": thing, "zone": zone or "", "longer_than": seconds}
+    if count := asked["count"]:
+        seconds = float(_COUNTS.get(count.lower(), count)) * _SECONDS_IN[asked["unit"][0].lower()]
+    thing = _SOMEONE.sub("person", asked["thing"] or "")
+    is_anything = thing.lower() in ("anything", "something", "things", "objects")
+    return {
+        "query": "" if is_anything else thing,
+        "zone": asked["zone"] or "",
+        "longer_than": seconds,
+    }
 
 
-def _thing_in(text: str) -> str:
+def _timeline(text: str) -> Request:
+    note = ""
+    if place := _CROSSING.search(text):
+        note = f"Not checked: {quoted(place[0])}. This is all that was in view. Set a zone for it."
+        text = text.replace(place[0], ",")
     things = re.findall(r'"([^"]+)"', text) or names_in(_MOVING.sub(",", text))
-    return things[0] if things else ""
+    return Request({"action": "timeline", "query": things[0] if things else "", "k": _LISTED}, note)

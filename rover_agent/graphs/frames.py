@@ -6,14 +6,14 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.runtime import Runtime
 from langgraph.types import Checkpointer
 
 from rover_agent.errors import RoverError
-from rover_agent.graphs.frame_requests import request_for
+from rover_agent.graphs.frame_requests import Request, request_for
 from rover_agent.graphs.waking import EVENT_KEY
 from rover_agent.tools.middleware import RoverMiddleware
 from rover_agent.tools.tool import RoverTool
@@ -49,17 +49,17 @@ def frames_graph(
     def plan(state: MessagesState, runtime: Runtime[Any]) -> dict[str, Any]:
         message = state["messages"][-1]
         if (event := message.response_metadata.get(EVENT_KEY)) is not None:
-            request = {"action": "timeline", "query": event["entity"] or event["evidence"]["label"]}
+            thing = event["entity"] or event["evidence"]["label"]
+            request = Request({"action": "timeline", "query": thing}, str(message.text))
         else:
             request = request_for(message.text.strip(), _zone_names(tool, runtime))
-        call = {"name": tool.name, "args": request, "id": uuid.uuid4().hex}
-        return {"messages": [AIMessage("", tool_calls=[call])]}
+        call = {"name": tool.name, "args": request.arguments, "id": uuid.uuid4().hex}
+        calls = [] if request.arguments is None else [call]
+        return {"messages": [AIMessage(request.note, tool_calls=calls)]}
 
     def report(state: MessagesState) -> dict[str, Any]:
-        result = state["messages"][-1]
-        asked = state["messages"][-3]
-        lines = [str(asked.text)] if EVENT_KEY in asked.response_metadata else []
-        lines.append(str(result.text))
+        planned, result = state["messages"][-2:]
+        lines = [str(message.text) for message in (planned, result) if message.text]
         artifact = result.artifact if isinstance(result, ToolMessage) else None
         if listed := (artifact or {}).get("appearances"):
             entities = [seen["entity"] for seen in listed if seen["entity"]]
@@ -69,6 +69,7 @@ def frames_graph(
             )
         return {"messages": [AIMessage("\n".join(lines))]}
 
-    steps: list[tuple[str, Any]] = [("plan", plan), ("tools", ToolNode([tool])), ("report", report)]
-    graph = StateGraph(MessagesState).add_sequence(steps)
+    steps: list[tuple[str, Any]] = [("tools", ToolNode([tool])), ("report", report)]
+    graph = StateGraph(MessagesState).add_node("plan", plan).add_sequence(steps)
+    graph.add_conditional_edges("plan", tools_condition, ["tools", END])
     return graph.add_edge(START, "plan").compile(checkpointer)

@@ -44,6 +44,8 @@ class Reception:
     silence: float = 3.0
     # A stated length above this marks a finished recording, and not a snapshot.
     shortest_recording: float = 1.0
+    # One that breaks off at the same frame so many times is damaged.
+    recording_tries: int = 3
 
 
 RECEPTION = Reception()
@@ -108,7 +110,10 @@ class Camera:
         pause = RECEPTION.first_pause
         has_worked = False
         is_lost = False
+        # Where each connection to a finished recording broke off.
+        breaks: list[float] = []
         while not self._stopped.is_set():
+            shot = None
             try:
                 with self._connect() as container:
                     for shot in self._played(container):
@@ -125,6 +130,12 @@ class Camera:
                 reason = fault.strerror
             else:
                 problem = reason = None
+            if shot is not None and not shot.is_live:
+                breaks.append(shot.time)
+                if breaks.count(shot.time) >= RECEPTION.recording_tries:
+                    problem = RoverError(
+                        f"{self._name} sends a video that is cut off at {shot.time:.1f} s."
+                    )
             if problem is not None:
                 raise problem  # out here, so that the fault is not chained to it
             if reason is not None and not is_lost:

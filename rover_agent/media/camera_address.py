@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import urlsplit
@@ -10,11 +11,26 @@ from rover_agent.errors import RoverError
 from rover_agent.media.access import real_path
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
-_DIGEST_CHARACTERS = 4
+_DIGEST_CHARACTERS = 6
+# A login within a path or a query, which may change while the camera stays the same.
+_LOGIN_FIELD = re.compile(
+    r"(user(name)?|usr|pass(word|wd)?|pwd|token|auth)=[^&_/;]*", re.IGNORECASE
+)
+_BARE_LOGIN = re.compile(r":.*@")
 
 
 def is_url(text: object) -> bool:
     return isinstance(text, str) and "://" in text
+
+
+def is_camera_url(text: object) -> bool:
+    return is_url(text) and str(text).strip().partition("://")[0].lower() in _SCHEMES
+
+
+def check_no_login(text: str) -> None:
+    """For a name that is about to be stored or shown, and may be a mistyped URL."""
+    if _BARE_LOGIN.search(text):
+        raise _malformed()
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,7 @@ class CameraAddress:
         url = f"{scheme.lower()}://{rest}"
         try:
             parts = urlsplit(url)
-            place = f"{parts.port} {parts.path} {parts.query}"
+            place = _LOGIN_FIELD.sub("", f"{parts.port} {parts.path} {parts.query}")
         except ValueError:
             raise _malformed() from None
         # Otherwise a piece of the password would be taken for the host.

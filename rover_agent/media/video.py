@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
@@ -28,6 +28,7 @@ from rover_agent.memory_files import open_user_file
 VideoPacket: TypeAlias = "Packet[VideoStream]"
 
 _SAME_TIME_SECONDS = 1e-5
+_SEEKABLE_FORMATS = ("mov", "matroska")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Footage(Protocol):
         """In order of time. Raises BadImage at the point where the rest cannot be read."""
 
     def picture_at(self, position: int, time: float) -> Image.Image: ...
+
+    def pictures_between(self, start: float, end: float) -> Iterator[tuple[float, Image.Image]]: ...
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,24 @@ class VideoFile:
                     raise BadImage(f"{self.name} is cut off. Copy or export it again.")
             if not clock.end:
                 raise BadImage(f"{self.name} has no frame that can be decoded. Export it again.")
+
+    def pictures_between(self, start: float, end: float) -> Iterator[tuple[float, Image.Image]]:
+        """With their times. It skips ahead where the timestamps allow."""
+        with self._opened() as (container, stream):
+            clock = Clock(container, stream)
+            if container.format.name.split(",")[0] in _SEEKABLE_FORMATS and stream.time_base:
+                container.seek(
+                    round((clock.origin + max(start, 0)) / stream.time_base), stream=stream
+                )
+                timed = (
+                    (clock.seconds(f.pts or 0) - clock.origin, f)
+                    for f in decoded_frames(container, stream)
+                )
+            else:
+                timed = ((clock.time_of(f), f) for f in decoded_frames(container, stream))
+            for time, frame in takewhile(lambda one: one[0] <= end, timed):
+                if time >= start:
+                    yield time, Display.of(stream, self.name).picture(frame)
 
     def _picture(self, display: Display, frame: VideoFrame) -> Image.Image:
         with self._explaining():
@@ -235,6 +256,9 @@ class FrameFolder:
 
     def picture_at(self, position: int, time: float) -> Image.Image:
         return decode(self.access.read(self.files[position]), str(self.files[position]))
+
+    def pictures_between(self, start: float, end: float) -> Iterator[tuple[float, Image.Image]]:
+        return ((frame.time, frame.load()) for frame in self.frames() if start <= frame.time <= end)
 
 
 def evenly_spaced_frames(path: Path, wanted: int) -> Iterator[Image.Image]:

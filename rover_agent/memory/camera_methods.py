@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from rover_agent.errors import RoverError
 from rover_agent.events import Event, EventKind, Watch, Zone
-from rover_agent.language.structure import Description
 from rover_agent.memory.arguments import Moment
 from rover_agent.memory.session import Session
 from rover_agent.memory.video_methods import Location, Sources
@@ -52,7 +50,9 @@ class CameraMethods:
         visits of at least so many seconds. The other arguments are those of `timeline`.
         """
         session = self._session
-        description = self._described(query, attributes, relation, other, pick)
+        description = session.optional_description(
+            query, attributes=attributes, relation=relation, other=other, pick=pick
+        )
         window = session.window(None, since, until)
         found = session.cameras.events(description, zone, source, window, kind, longer_than)
         for sentence in found.caveats():
@@ -79,9 +79,9 @@ class CameraMethods:
         `stream.push` returns its events, and `alerts` lists them. Asking twice makes one watch.
         """
         cameras = self._session.cameras
-        self._described(query, attributes, relation, other, pick)
         listed = [attributes] if isinstance(attributes, str) else attributes or ()
         parts = {"attributes": listed, "relation": relation, "other": other, "pick": pick}
+        self._session.optional_description(query, **parts)
         watch = cameras.watch(query, zone, source, longer_than, **parts)
         for sentence in cameras.caveats(watch):
             _log.warning("Watch %d: %s", watch.id, sentence)
@@ -98,20 +98,3 @@ class CameraMethods:
     def alerts(self, watch: Watch | int | None = None, *, after: int = 0) -> list[Event]:
         """The events that one watch or all have fired, in that order, with an id above `after`."""
         return self._session.cameras.alerts(watch, after)
-
-    def _described(
-        self,
-        query: str | None,
-        attributes: Sequence[str] | str | None,
-        relation: str | None,
-        other: str | None,
-        pick: str | None,
-    ) -> Description | None:
-        if query is not None:
-            return self._session.description(query, attributes, relation, other, pick)
-        if any([attributes, relation, other, pick]):
-            raise RoverError(
-                "`attributes`, `relation`, `other` and `pick` are about the thing in `query`. "
-                "Give `query` too."
-            )
-        return None

@@ -9,18 +9,27 @@ from rover_agent.errors import RoverError
 from rover_agent.media.access import Access, real_path
 from rover_agent.media.filenames import composed, printable
 from rover_agent.media.sources import one_source, path_text
+from rover_agent.video.stream import stream_source
 
 
 def spellings(item: object, access: Access) -> list[str]:
     """The names under which `item` may be stored. No file is read."""
     if isinstance(item, str) and "://" in item and path_text(item) is None:
-        return [item]
+        return [item, *_stream_of(item)]
     if (text := path_text(item)) is None:
         return [one_source(item, access).name]
     if not text.strip():
         raise RoverError("The source is empty. Give a remembered image, a folder or a pattern.")
     paths = [text, real_path(text), *access.candidates(text)]
     return list(dict.fromkeys(printable(str(path)) for path in paths))
+
+
+def _stream_of(url: str) -> list[str]:
+    """The stream of a camera is not stored under its URL."""
+    try:
+        return [stream_source(url)]
+    except RoverError:
+        return []
 
 
 def matching(item: object, names: Collection[str], access: Access) -> list[str]:

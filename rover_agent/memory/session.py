@@ -172,6 +172,17 @@ class Session(Scope):
             parts = saying(parts, checked_text(says, "text"))
         return parts if near is None else self.beside(parts, near)
 
+    def optional_description(self, text: object, **parts: Any) -> Description | None:
+        """As `description`. No text stands for everything that is tracked, and gives None."""
+        if text is not None:
+            return self.description(text, **parts)
+        if any(parts.values()):
+            raise RoverError(
+                "`attributes`, `relation`, `other` and `pick` are about the thing in `query`. "
+                "Give `query` too."
+            )
+        return None
+
     def beside(self, description: Description, near: object) -> Description:
         """The description, with the condition that what `near` describes is close by."""
         nearness = Relation("near", (self._finder.description(checked_text(near, "near")),))

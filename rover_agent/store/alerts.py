@@ -27,7 +27,7 @@ _ALERTS = (
         alerts.c.details,
     )
     .join_from(alerts, watches)
-    .order_by(alerts.c.id)
+    .order_by(alerts.c.id.desc())
 )
 
 
@@ -84,20 +84,25 @@ class Alerts(TableGroup):
         is_its = (alerts.c.watch_id == watch_id) & (alerts.c.source_id == source_id)
         return self._where(is_its, alerts.c.object_id.is_not(None))
 
-    def listed(self, namespace: str, watch_id: int | None, after: int) -> list[StoredAlert]:
-        """Those of one watch or of all, with an id above `after`, in the order of firing."""
+    def listed(
+        self, namespace: str, watch_id: int | None, after: int, last: int | None
+    ) -> list[StoredAlert]:
+        """Those of one watch or of all with an id above `after`, or the `last` few, in order."""
         conditions = [watches.c.namespace == namespace, alerts.c.id > after]
         if watch_id is not None:
             conditions.append(alerts.c.watch_id == watch_id)
-        return self._where(*conditions)
+        return self._where(*conditions, last=last)
 
     def undelivered(self, source_id: int) -> list[StoredAlert]:
         return self._where(alerts.c.source_id == source_id, alerts.c.is_delivered == false())
 
-    def _where(self, *conditions: ColumnElement[bool]) -> list[StoredAlert]:
+    def _where(
+        self, *conditions: ColumnElement[bool], last: int | None = None
+    ) -> list[StoredAlert]:
         if not has_table(self._database, alerts):
             return []
-        return [StoredAlert(*row) for row in self._rows(_ALERTS.where(*conditions))]
+        latest_first = self._rows(_ALERTS.where(*conditions).limit(last))
+        return [StoredAlert(*row) for row in reversed(latest_first)]
 
     def mark_delivered(self, ids: Iterable[int]) -> None:
         self._write(update(alerts).where(among(alerts.c.id, ids)).values(is_delivered=True))

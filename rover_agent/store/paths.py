@@ -87,9 +87,9 @@ class Paths(TableGroup):
         """The stored frames from this time on, or up to it, the nearest first."""
         query = select(*frames.c["id", "position", "time"]).where(frames.c.source_id == source_id)
         if backwards:
-            query = query.where(frames.c.time <= time).order_by(frames.c.position.desc())
+            query = query.where(frames.c.time <= time).order_by(frames.c.time.desc())
         else:
-            query = query.where(frames.c.time >= time).order_by(frames.c.position)
+            query = query.where(frames.c.time >= time).order_by(frames.c.time)
         rows = self._rows(query.limit(limit))
         return [StoredFrame(row.id, Sample(row.position, row.time)) for row in rows]
 

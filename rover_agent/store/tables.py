@@ -225,6 +225,7 @@ watch_progress = Table(
     _reference("source_id", "sources"),
     Column("began", Double),
     Column("checked", Double),
+    Column("parked", Json),
 )
 alerts = Table(
     "alerts",

@@ -21,6 +21,8 @@ class WatchProgress(NamedTuple):
     began: float = -1.0
     # The tracks that ended before this have been dealt with.
     checked: float = -1.0
+    # But for these, which ended standing in the zone and may have been overlooked since.
+    parked: tuple[int, ...] = ()
 
 
 class Watches(TableGroup):
@@ -52,7 +54,7 @@ class Watches(TableGroup):
             reached = recordings.c.last_time
             known = select(literal(watch_id), sources.c.id, reached, reached.label("checked"))
             known = known.join_from(recordings, sources).where(seen_in(namespace))
-            self._write(insert(watch_progress).from_select(list(watch_progress.c), known))
+            self._write(insert(watch_progress).from_select(list(watch_progress.c)[:4], known))
         return watch.model_copy(update={"id": watch_id})
 
     def exists(self, watch_id: int) -> bool:
@@ -74,11 +76,12 @@ class Watches(TableGroup):
             self._write(update(watches).where(is_its).values(thread=None))
 
     def progress(self, watch_id: int, source_id: int) -> WatchProgress:
-        query = select(*watch_progress.c["began", "checked"]).where(
+        query = select(*watch_progress.c["began", "checked", "parked"]).where(
             watch_progress.c.watch_id == watch_id, watch_progress.c.source_id == source_id
         )
-        rows = self._rows(query)
-        return WatchProgress(*rows[0]) if rows else WatchProgress()
+        for began, checked, parked in self._rows(query):
+            return WatchProgress(began, checked, tuple(parked or ()))
+        return WatchProgress()
 
     def advance(self, watch_id: int, source_id: int, progress: WatchProgress) -> None:
         key = {"watch_id": watch_id, "source_id": source_id}

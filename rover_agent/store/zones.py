@@ -23,12 +23,9 @@ class Zones(TableGroup):
         kept = {(row.source, row.name.casefold()): row for row in own_last}
         return [Zone(name=row.name, source=row.source, points=row.points) for row in kept.values()]
 
-    def put(self, namespace: str, zone: Zone) -> None:
-        """Add a zone, in place of any of that name on its source."""
+    def add(self, namespace: str, zone: Zone) -> None:
         require_table(self._database, zones)
-        with self._database.writing():
-            self.remove(namespace, zone.source, zone.name)
-            self._insert(zones, namespace=namespace, **zone.model_dump())
+        self._insert(zones, namespace=namespace, **zone.model_dump())
 
     def remove(self, namespace: str, source: str, name: str) -> bool:
         """Returns whether there was such a zone. Case does not matter."""

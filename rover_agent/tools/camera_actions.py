@@ -40,6 +40,7 @@ AreaBox = Annotated[list[float], "x0, y0, x1, y1 of an area, in place of `zone`.
 Duration = Annotated[float, Field(ge=0), "Only stays of at least so many seconds. Or 0."]
 
 _NAME_CHARACTERS = 12
+_NOT_YET_REMEMBERED = "Nothing of that source is remembered yet."
 
 
 @action
@@ -64,7 +65,7 @@ def zone(
     lines = [f"Kept {event_wording.zone_in_words(kept, call.path)}."]
     lines += [f"It replaces {event_wording.zone_in_words(one, call.path)}." for one in earlier]
     if call.session.remembered(kept.source) is None:
-        lines.append("Nothing of that source is remembered yet.")
+        lines.append(_NOT_YET_REMEMBERED)
     return "\n".join(lines), {"zones": [kept.model_dump(mode="json")]}
 
 
@@ -172,6 +173,8 @@ def watch(
     others = parts.as_fields() | {"thread": call.conversation.thread}
     kept = session.cameras.watch(query or None, zone.strip() or None, name, longer_than, **others)
     lines = [event_wording.watch_in_words(kept, call.path), *session.cameras.caveats(kept)]
+    if kept.source is not None and session.remembered(kept.source) is None:
+        lines.append(_NOT_YET_REMEMBERED)
     lines.append("It fires only while a camera is being read, or a video is remembered.")
     return "\n".join(lines), {"watch": kept.model_dump(mode="json", exclude={"thread"})}
 

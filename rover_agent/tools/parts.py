@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rover_agent.errors import RoverError
 from rover_agent.language.phrasing import phrase, unchecked_words
 from rover_agent.language.structure import Description
 from rover_agent.memory import Session, checked_text
@@ -28,14 +27,7 @@ class Parts:
 
     def optional_description(self, words: str, session: Session) -> Description | None:
         """None with no words, which stands for everything that is tracked."""
-        if words:
-            return self.added_to(words, session)
-        if self.are_given:
-            raise RoverError(
-                "`attributes`, `relation`, `other` and `pick` are about the thing in `query`. "
-                "Give `query` too."
-            )
-        return None
+        return session.optional_description(words or None, **self.as_fields())
 
     def as_fields(self) -> dict[str, Any]:
         """The four parts by name, without a model's fillers."""

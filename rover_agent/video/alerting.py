@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 
 class Alerter:
-    """`finder` searches the one namespace that holds the source."""
+    """`finder` searches the one namespace that holds the source. Its teachers' zones count."""
 
     def __init__(self, finder: Finder, source: str, prepare: Preparation) -> None:
         self._finder = finder
@@ -43,7 +43,7 @@ class Alerter:
         watches = [watch for watch in watches if watch.source in (None, self._source)]
         if not watches:
             return []
-        zones = self._store.zones.listed([self._namespace], [self._source])
+        zones = self._store.zones.listed(self._finder.teachers, [self._source])
         places = {zone.name.casefold(): Place(zone.name, zone.points) for zone in zones}
         places[""] = Place()
         keyed = ((watch, (watch.zone or "").casefold()) for watch in watches)
@@ -94,7 +94,9 @@ class Alerter:
             for track, alert in alerts:
                 if track is None or not store.alerts.fired_for(watch.id, [track.entity_id]):
                     store.alerts.add(watch.id, source_id, alert)
-            store.watches.advance(watch.id, source_id, progress._replace(checked=checked))
+            store.watches.advance(
+                watch.id, source_id, progress._replace(checked=checked, parked=tuple(due.parked))
+            )
 
     def take(self, limit: int | None = None) -> list[Event]:
         """The alerts that nobody has been given yet. They are given out this once."""

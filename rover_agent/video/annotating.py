@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import dropwhile, takewhile
 
 from PIL import Image
 
@@ -11,7 +10,6 @@ from rover_agent.evidence import Evidence, scaled_box
 from rover_agent.media.track_drawing import annotate, draw_legend, draw_zones
 from rover_agent.media.video import Footage
 from rover_agent.store.records import TIME_TOLERANCE, Recording
-from rover_agent.video.clips import CLIP
 from rover_agent.video.happenings import at_waypoint
 from rover_agent.video.trajectories import Trajectory
 
@@ -76,12 +74,6 @@ def whole_recording(
         yield frame.time, picture
         if frame.position >= recording.reached.position:
             break
-
-
-def frames_around(footage: Footage, time: float) -> Iterator[tuple[float, Image.Image]]:
-    later = dropwhile(lambda frame: frame.time < time - CLIP.seconds, footage.frames())
-    for frame in takewhile(lambda frame: frame.time <= time + CLIP.seconds, later):
-        yield frame.time, frame.load()
 
 
 def event_clip(

@@ -1,9 +1,6 @@
 """What a person says about entities: their names, and which are one object."""
 
 from collections.abc import Mapping
-from typing import cast
-
-from pydantic import JsonValue
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import ENTITY_PREFIX
@@ -15,7 +12,7 @@ from rover_agent.video.entities import Linker
 from rover_agent.video.likeness import may_be_one_place
 from rover_agent.video.recognition import Recogniser
 from rover_agent.video.rereading import TaughtBoxes
-from rover_agent.video.sameness import BY_A_PERSON, SPLIT_FROM, is_given, link_scores
+from rover_agent.video.sameness import BY_A_PERSON, is_given, link_scores, note_split
 
 
 class Corrections:
@@ -87,12 +84,7 @@ class Corrections:
         assert found.track is not None
         entity = self._store.entities.add(self._namespace)
         self._store.tracks.give_to(found.track, entity)
-        views = [view.id for view in self._views(entity)]
-        earlier = self._store.signals.get(SPLIT_FROM, views)
-        noted: dict[int, JsonValue] = {
-            view: [*cast(list[int], earlier.get(view, [])), found.entity] for view in views
-        }
-        self._store.signals.put(self._namespace, SPLIT_FROM, noted)
+        note_split(self._finder, entity, found.entity)
         return entity
 
     def _completed_around(self, object_id: int) -> dict[int, StoredObject]:

@@ -27,6 +27,7 @@ from rover_agent.store.records import (
 )
 from rover_agent.video import pixel_cues
 from rover_agent.video.footage import unchanged_footage
+from rover_agent.video.sameness import note_split
 
 _SOUGHT_FRAMES = 200
 
@@ -84,6 +85,7 @@ class Cutter:
                 (late if all(is_early) else early).insert(0, new.colours)
             store.paths.recolour(earlier, np.array([*early, early[-1]]))
             store.paths.recolour(track.id, np.array(late))
+            note_split(self._finder, entity, track.entity_id)
         return entity
 
     def _view_of(self, thing: int | str, moment: Time) -> StoredObject:

@@ -25,7 +25,7 @@ Preparation: TypeAlias = Callable[[Description, str], None]
 
 # So much of a path before its new part tells on which side of a border it was.
 _HISTORY_SECONDS = 600.0
-# An untracked thing that overlaps an earlier alert's this much is the same.
+# An untracked thing that overlaps a recent alert's this much is the same.
 _SAME_THING_IOU = 0.3
 
 
@@ -58,6 +58,8 @@ class DueEvents:
         self._description = description_of(finder, watch)
         self._presence = Presence(finder.backend, finder.namespaces[0], recording)
         self._observer = Observer(place, self._presence)
+        # After `events`, the ids of the tracks to look at again although they have ended.
+        self.parked: list[int] = []
 
     def events(self, recent: Sequence[TrackOutline]) -> list[tuple[Event, TrackOutline | None]]:
         """Each with its track. The paths come first, since most checks then need no search."""
@@ -65,23 +67,39 @@ class DueEvents:
         filters = Filters(sources=(self._source,))
         found: list[tuple[Event, TrackOutline | None]] = []
         if ways:
-            subjects = self._subjects(replace(filters, entities=tuple(w.entity for w in ways)))
+            subjects = self._subjects(self._narrowed(filters, ways))
             with self._store.reading():
                 for way in filter(subjects.includes, ways):
                     if (happening := self._first_happening(way)) is not None:
                         event = subjects.event(happening, way, self._place.name)
                         found.append((event, way.track_at(happening.time)))
+                    elif self._may_stay_unseen(way):
+                        self.parked.append(way.tracks[-1].id)
         if self._may_be_untracked():
             since = Time(max(self._progress.checked, 0.0), is_absolute=False)
             hits = self._subjects(replace(filters, since=since)).untracked
             found += [(event, None) for event in self._first_sights(hits)]
         return found
 
+    def _narrowed(self, filters: Filters, ways: Sequence[Trajectory]) -> Filters:
+        """A pick is made among all that is in view, also what has fired."""
+        if self._description is not None and self._description.pick:
+            return replace(filters, since=Time(min(way.times[-1] for way in ways), False))
+        return replace(filters, entities=tuple(way.entity for way in ways))
+
+    def _may_stay_unseen(self, way: Trajectory) -> bool:
+        """Whether frames that are yet to come may show that it has stayed for long enough."""
+        waited = self._recording.reached.time - way.last.sample.time
+        is_awaited = self._watch.longer_than and waited < self._watch.longer_than + _HISTORY_SECONDS
+        has_stopped = not way.goes_on and way.is_still_at(way.last)
+        return bool(is_awaited) and has_stopped and self._is_inside(way.last.box)
+
     def _candidates(self, recent: Sequence[TrackOutline]) -> list[Trajectory]:
         """A track waits until it is settled, since it may yet turn out to be a known entity."""
         entities = {track.entity_id for track in recent if track.is_settled}
         since = self._progress.checked - self._watch.longer_than - _HISTORY_SECONDS
         with self._store.reading():
+            entities |= {track.entity_id for track in self._store.tracks.get(self._progress.parked)}
             entities -= self._store.alerts.fired_for(self._watch.id, entities)
             if not entities:
                 return []
@@ -113,7 +131,8 @@ class DueEvents:
 
     def _first_sights(self, hits: Sequence[Evidence]) -> list[Event]:
         earlier = self._store.alerts.untracked(self._watch.id, self._recording.source_id)
-        known = [Box(*alert.details["box"]) for alert in earlier]
+        lately = self._progress.checked - _HISTORY_SECONDS
+        known = [Box(*alert.details["box"]) for alert in earlier if alert.time > lately]
         events = []
         for hit in hits:
             time = hit.time or 0.0

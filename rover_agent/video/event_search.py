@@ -15,6 +15,7 @@ from rover_agent.video.timeline import Timeline
 from rover_agent.video.trajectories import Trajectory
 
 _KINDS_IN_ORDER = ("cross", "enter", "stay", "leave")
+_OVERLOOKED_SECONDS = 3600.0
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def find_events(
 ) -> FoundEvents:
     """`places` has the place in each recording that is asked about, by the recording's name."""
     filters = replace(filters, sources=tuple(places))
-    subjects = subjects_of(finder, description, filters)
+    subjects = subjects_of(finder, description, _widened(filters))
     store = finder.backend.store
     events = []
     summarised = 0
@@ -117,8 +118,24 @@ def find_events(
                 for happening in _within(happenings, filters, views[0].captured_at):
                     events.append(subjects.event(happening, way, place.name))
     events.sort(key=lambda event: (event.seen_at, _KINDS_IN_ORDER.index(event.kind)))
-    untracked = len(subjects.untracked) + pathless
+    untracked = pathless + sum(_is_within(hit, filters) for hit in subjects.untracked)
     return FoundEvents(events, subjects.findings, filters, untracked, summarised)
+
+
+def _widened(filters: Filters) -> Filters:
+    """A thing may be there in the window, hidden or overlooked, though its tracks are not."""
+    since = filters.since
+    until = filters.until
+    return replace(
+        filters,
+        since=since and since._replace(seconds=since.seconds - _OVERLOOKED_SECONDS),
+        until=until and until._replace(seconds=until.seconds + _OVERLOOKED_SECONDS),
+    )
+
+
+def _is_within(hit: Evidence, filters: Filters) -> bool:
+    assert hit.seen_at is not None
+    return filters.covers(hit.time or 0, hit.seen_at.timestamp() - (hit.time or 0))
 
 
 def _within(happenings: Sequence[Happening], filters: Filters, began: float) -> list[Happening]:

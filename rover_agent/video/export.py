@@ -99,7 +99,7 @@ class Exporter:
 
     def _frames_around(self, time: float) -> Iterable[tuple[float, Image.Image]]:
         try:
-            return annotating.frames_around(self._footage(), time)
+            return self._footage().pictures_between(time - CLIP.seconds, time + CLIP.seconds)
         except BadImage as fault:
             if kept := kept_frames(self.finder.backend.store, self.recording.source_id, time):
                 return kept

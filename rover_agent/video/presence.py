@@ -13,22 +13,30 @@ import numpy as np
 from PIL import Image
 
 from rover_agent.evidence import Box, scaled_box
-from rover_agent.geometry import Floats, Mask
+from rover_agent.geometry import Doubles, Floats, Mask, iou
 from rover_agent.media.decode import decode
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
 from rover_agent.store.paths import StoredFrame, TrackOutline, Waypoint
 from rover_agent.store.records import TIME_TOLERANCE, Recording, Sample
-from rover_agent.video.trajectories import Trajectory, is_at_edge, is_same_spot, trajectories_of
+from rover_agent.video.trajectories import (
+    BRIDGING,
+    Trajectory,
+    is_at_edge,
+    is_same_spot,
+    trajectories_of,
+)
 
 
 @dataclass(frozen=True)
 class Parking:
     """How a still object is looked for in other frames."""
 
-    # So many of its own frames are compared with up to so many others, until so many in a row fail.
+    # So many of its own frames are compared with others, until so many in a row fail. Those are
+    # ever further apart: so many among the nearest so many, and the furthest of them.
     references: int = 3
-    frames: int = 40
+    frames: int = 50
+    nearest_frames: int = 2000
     misses: int = 6
     # Two patches are alike if this share of their cells differs by less than this share of their
     # contrast. That tolerance stays within these levels.
@@ -63,6 +71,18 @@ class Boundary(NamedTuple):
     is_witnessed: bool
 
 
+class _Ends:
+    """The first waypoints of some trajectories, or their last ones."""
+
+    def __init__(self, ends: Sequence[Waypoint]) -> None:
+        self._times = np.array([end.sample.time for end in ends])
+        self._boxes = np.array([end.box for end in ends], np.float32).reshape(-1, 4)
+
+    def times_at(self, spot: Box) -> Doubles:
+        (overlaps,) = iou(np.array([spot], np.float32), self._boxes)
+        return np.compress(overlaps > BRIDGING.same_spot_iou, self._times)
+
+
 class Presence:
     """Reads the trajectories of one recording, and finds their true ends."""
 
@@ -72,13 +92,16 @@ class Presence:
         self._namespace = namespace
         self.recording = recording
         self._preview = lru_cache(_DECODED_PREVIEWS)(self._decoded)
-        self._neighbours: list[Trajectory] = []
+        self._firsts = _Ends([])
+        self._lasts = _Ends([])
 
     def trajectories(self, tracks: Sequence[TrackOutline], since: float = -1.0) -> list[Trajectory]:
         """Those of these tracks, from the time `since` on. Only their ends can be asked about."""
         store = self._backend.store
-        self._neighbours = trajectories_of(store, self.recording, tracks, self._stayed, since)
-        return self._neighbours
+        ways = trajectories_of(store, self.recording, tracks, self._stayed, since)
+        self._firsts = _Ends([way.first for way in ways])
+        self._lasts = _Ends([way.last for way in ways])
+        return ways
 
     def arrival(self, way: Trajectory) -> Boundary:
         if not way.is_whole:
@@ -139,20 +162,21 @@ class Presence:
 
     def _limit(self, end: Waypoint, *, backwards: bool) -> float:
         """Where another track holds this spot, the pixels may be that one's."""
-        time = end.sample.time
-        theirs = [way.last if backwards else way.first for way in self._neighbours]
-        beyond = [one for one in theirs if (one.sample.time < time) == backwards and one != end]
-        beyond.sort(key=lambda one: abs(one.sample.time - time))
-        nearest = (one.sample.time for one in beyond if is_same_spot(one.box, end.box))
-        return next(nearest, -math.inf if backwards else math.inf)
+        if backwards:
+            times = self._lasts.times_at(end.box)
+            return float(times[times < end.sample.time].max(initial=-math.inf))
+        times = self._firsts.times_at(end.box)
+        return float(times[times > end.sample.time].min(initial=math.inf))
 
     def _frames_beyond(self, time: float, limit: float) -> list[StoredFrame]:
         """The stored frames between the two, the nearest to `time` first."""
         frames = self._paths.frames_from(
-            self.recording.source_id, time, PARKING.frames, backwards=limit < time
+            self.recording.source_id, time, PARKING.nearest_frames, backwards=limit < time
         )
         low, high = sorted([time, limit])
-        return [f for f in frames if low + TIME_TOLERANCE < f.sample.time < high - TIME_TOLERANCE]
+        within = [f for f in frames if low + TIME_TOLERANCE < f.sample.time < high - TIME_TOLERANCE]
+        ranks = {*np.geomspace(1, PARKING.nearest_frames, PARKING.frames).astype(int), len(within)}
+        return [frame for rank, frame in enumerate(within, start=1) if rank in ranks]
 
     def _references(self, way: Trajectory, *, backwards: bool) -> list[tuple[Box, Floats]]:
         """Its box and pixels in some frames at one end. None unless it stands still there."""

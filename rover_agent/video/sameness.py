@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import cast
 
+from pydantic import JsonValue
 from scipy.special import expit
 
 from rover_agent.errors import RoverError
@@ -192,3 +193,15 @@ def _views_of(finder: Finder, thing: int | str) -> list[StoredObject]:
     views.sort(key=lambda view: (-scores[view.id], -view.percept.quality))
     firm = [view for view in views if not is_weak(scores[view.id])]
     return (firm or views)[:_VIEWS_OF_AN_ENTITY]
+
+
+def note_split(finder: Finder, entity: int, other: int | None) -> None:
+    """Keep a person's word that an entity of the finder's one namespace is not the other."""
+    store = finder.backend.store
+    (namespace,) = finder.namespaces
+    views = [view.id for view in finder.objects_where(Filters(entities=(entity,)))]
+    earlier = store.signals.get(SPLIT_FROM, views)
+    noted: dict[int, JsonValue] = {
+        view: [*cast(list[int], earlier.get(view, [])), other] for view in views
+    }
+    store.signals.put(namespace, SPLIT_FROM, noted)

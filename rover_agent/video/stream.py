@@ -16,7 +16,7 @@ from rover_agent.errors import RoverError
 from rover_agent.events import Event
 from rover_agent.media.access import real_path
 from rover_agent.media.camera import Camera, Shot
-from rover_agent.media.camera_address import CameraAddress, check_camera, is_url
+from rover_agent.media.camera_address import CameraAddress, check_camera, is_camera_url, is_url
 from rover_agent.media.sources import ImageLike, load_image
 from rover_agent.media.video import VideoFile
 from rover_agent.search.backend import Backend
@@ -29,6 +29,7 @@ from rover_agent.video.retention import DAY_SECONDS, summarise
 PREFIX = "stream:"
 _COMMIT_SECONDS = 2.0
 _RETENTION_SECONDS = 600.0
+_NOTICEABLE_LEAD_SECONDS = 10.0
 
 _log = logging.getLogger("rover_agent.camera")
 
@@ -36,7 +37,7 @@ _log = logging.getLogger("rover_agent.camera")
 def stream_source(name: str) -> str:
     """The source of the stream with this name. A camera's URL is never stored."""
     name = name.removeprefix(PREFIX)
-    return PREFIX + (CameraAddress.of(name).name if is_url(name) else name)
+    return PREFIX + (CameraAddress.of(name).name if is_camera_url(name) else name)
 
 
 class Stream:
@@ -74,6 +75,7 @@ class Stream:
         self._is_watched = False
         # Whether alerts may have been stored that nobody has been given.
         self._has_news = False
+        self._lead = 0.0
         self._position = -1
         self._committed = -math.inf
         self._summarised = -math.inf
@@ -107,6 +109,8 @@ class Stream:
         It reconnects for ever, and drops frames when it is behind. A finished video, in a file
         or at a URL, loses no frame, goes on from where the stream has reached, and ends.
         """
+        self._check_watches()
+        yield from self._one_by_one()
         with closing(_shots_of(camera, self._fps)) as shots:
             for shot in shots:
                 if shot is None:
@@ -114,17 +118,30 @@ class Stream:
                 else:
                     self._add_shot(shot)
                 yield from self._one_by_one()
-        self._finish()
+        self._finish_for_watches()
         yield from self._one_by_one()
 
     def _add_shot(self, shot: Shot) -> None:
         with self._lock:
             if shot.is_live:
-                self._add(max(shot.time - self._record.captured_at, 0.0), shot.load)
+                self._add(self._live_time(shot.time), shot.load)
             elif (reached := self.reached) is None or shot.time > reached:
                 self._add(shot.time, shot.load)
             elif shot.time == 0:
                 _log.warning("%s has reached %.1f s, and goes on from there.", self.source, reached)
+
+    def _live_time(self, now: float) -> float:
+        """A stream may be ahead of the clock: after a file, or if the clock was put back."""
+        seconds = now - self._record.captured_at + self._lead
+        shortfall = (self.reached or 0.0) - seconds
+        if shortfall > _NOTICEABLE_LEAD_SECONDS:
+            _log.warning(
+                "%s is %.0f s ahead of the clock, so its clock times are late by that much.",
+                self.source,
+                shortfall,
+            )
+        self._lead += max(shortfall, 0.0)
+        return seconds + max(shortfall, 0.0)
 
     def _one_by_one(self) -> Iterator[Event]:
         """So that a process which dies over one event does not take the next with it."""
@@ -181,9 +198,19 @@ class Stream:
             if self._recorder is not None:
                 self._commit(self._recorder, final=True)
 
+    def _finish_for_watches(self) -> None:
+        """A process that died at its last frame has left tracks and alerts unfinished."""
+        with self._lock:
+            if self._recorder is None:
+                self._check_watches()
+                stored = self._backend.store.recordings.get(self._namespace, self.source)
+                if self._is_watched and stored is not None and not stored.complete:
+                    self._recorder = self._resumed()
+            self._finish()
+
     def close(self) -> list[Event]:
         """Store the last frames, and return the events that watches fire on them."""
-        self._finish()
+        self._finish_for_watches()
         return self._take()
 
     def __enter__(self) -> Self:

@@ -10,8 +10,10 @@ import pytest
 
 from rover_agent import Catalog, Inspector, VisualMemory
 from rover_agent.store.migrations import FORMAT_VERSION
+from scripts.write_format_fixture import cameras
 from tests.fakes import BoxWidth, picture
 from tests.helpers import ROOT, store_of
+from tests.store.test_postgres_formats import assert_holds
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -74,6 +76,15 @@ def test_an_old_store_keeps_its_text_or_is_read_from_its_reduced_copy(old, reade
         assert found == expected.get("lines", [])
         (sign,) = (name for name in expected["sources"] if name.endswith("sign.png"))
         assert [hit.text for hit in memory.read(sign)] == ["STOP"]
+
+
+def test_zones_watches_and_alerts_are_kept_and_old_footage_gets_new_ones(old):
+    expected = expected_of(old)
+    with VisualMemory(old) as memory:
+        assert_holds(cameras(memory), expected.get("cameras", {}))
+        for source in expected.get("tracks", {}):
+            memory.zone("all", [(0, 0), (400, 0), (400, 300), (0, 300)], source=source)
+            assert [event.kind for event in memory.events(zone="all")] == ["stay"]
 
 
 def test_entries_are_as_sure_as_they_were_recorded(old):

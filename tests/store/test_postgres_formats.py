@@ -205,6 +205,8 @@ def test_a_role_that_may_not_migrate_uses_it_as_it_is(url, expected, rights, tmp
         if rights == "ALL":
             memory.remember(with_code(picture(), "Bay 12", "QRCode"))
             assert memory.find(text="bay 12")
+            memory.zone("bay", [(0, 0), (9, 9)], source="dock")
+            assert memory.watch(zone="bay") in memory.watches()
 
     open_memory(url).close()
     with open_memory(guest) as memory:

@@ -91,10 +91,12 @@ def test_the_agent_without_a_model_counts_watches_and_is_woken(tool, memory):
     def reply_to(text):
         return graph.invoke({"messages": [text]})["messages"][-1].text
 
-    assert 'no zone "gate"' in reply_to("How many cups went through the gate?")
+    assert 'Not checked: "through the gate"' in reply_to("How many cups went through the gate?")
     assert "Kept" in reply_to("zone gate 160,0 160,240")
     assert reply_to("How many cups went through the gate?").startswith("1 crossing (1 going right)")
-    assert 'Watch 1: "apple" in view' in reply_to("Tell me when an apple comes")
+    assert "cannot fire on leaving" in reply_to("Tell me when a cup leaves the gate")
+    assert "not understood" in reply_to("How many cups went through the gate twice?")
+    assert 'Watch 1: "an apple" in view' in reply_to("Tell me when an apple comes")
     with memory.stream("cam") as stream:
         (event,) = pushed(stream, moving(apple=[130] * 48))
     assert wake(graph, event)["messages"][-1].text.startswith("Watch 1 fired: ")
@@ -104,13 +106,26 @@ def test_the_agent_without_a_model_counts_watches_and_is_woken(tool, memory):
     ("text", "wanted"),
     [
         ("how many went through the gate?", ("events", "", "gate", 0)),
-        ("How many people crossed the back gate?", ("events", "person", "back gate", 0)),
+        ("How many people crossed the back gate?", ("events", "people", "back gate", 0)),
         ("Who was in the yard for more than 2 minutes?", ("events", "person", "yard", 120)),
-        ("tell me when a van stays in the yard", ("watch", "van", "yard", 30)),
-        ("Alert me if a white van is in the yard for 90 s.", ("watch", "white van", "yard", 90)),
+        ("tell me when a van stays in the yard", ("watch", "a van", "yard", 30)),
+        ("Alert me if a white van is in the yard for 90 s.", ("watch", "a white van", "yard", 90)),
         ("tell me when someone enters the shed", ("watch", "person", "shed", 0)),
+        (
+            "tell me if a man without a hat is at the door",
+            ("watch", "a man without a hat", "door", 0),
+        ),
+        ("tell me when a van stays for two minutes", ("watch", "a van", "", 120)),
+        ("When did a red car cross the gate after 10 s?", ("events", "a red car", "gate", 0)),
     ],
 )
 def test_plain_requests(text, wanted):
-    request = request_for(text, ["gate", "back gate", "yard"])
+    request = request_for(text, ["gate", "back gate", "yard"]).arguments
     assert tuple(request[key] for key in ("action", "query", "zone", "longer_than")) == wanted
+
+
+@pytest.mark.parametrize(
+    "text", ["Tell me when the van came", "When did the van go through a door?"]
+)
+def test_a_question_about_the_past_stays_a_timeline(text):
+    assert request_for(text, ["gate"]).arguments["action"] == "timeline"

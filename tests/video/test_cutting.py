@@ -23,6 +23,7 @@ def test_each_part_keeps_its_frames_and_can_be_found(memory, tmp_path, at):
     assert (earlier.entity, earlier.name) == (whole.entity, "Bob")
     assert (later.entity, later.name) == (entity, None)
     assert {hit.entity for hit in memory.find("cup")} == {whole.entity, entity}
+    assert memory.same(earlier, later).verdict == "no"
     crosser = later if at < 1.5 else earlier
     assert [event.entity for event in memory.events(zone=GATE)] == [crosser.entity]
     memory.merge(earlier, later)

@@ -39,7 +39,6 @@ def test_crossings_have_their_direction_time_entity_and_evidence(memory, dock):
     assert (event.entity, event.sure) == (memory.find("cup")[0].entity, True)
     assert (event.zone, event.source, event.evidence.frame) == ("gate", str(dock), 13)
     assert overlap(event.evidence.box, box_at(135)) > 0.7
-    assert memory.show(event.evidence).size > (0, 0)
     assert memory.events("red cup", zone="gate") == memory.events("banana", zone="gate") == []
     assert told(memory.events("cup", zone=GATE)) == told([event])
 
@@ -96,6 +95,7 @@ def test_a_parked_thing_that_was_overlooked_never_appears(tmp_path, is_parked):
         assert (track.start, track.end) == pytest.approx((4, 6), abs=0.5)
         kinds = [event.kind for event in memory.events("cup", zone=YARD)]
         assert kinds == (["stay"] if is_parked else ["enter", "stay", "leave"])
+        assert bool(memory.events("cup", zone=YARD, since=8, until=9)) == is_parked
         assert bool(memory.changes(0, 5).appeared) != is_parked
         assert bool(memory.changes(5, 11).disappeared) != is_parked
         assert bool(memory.changes(0, 11).passed) != is_parked

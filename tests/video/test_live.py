@@ -36,6 +36,7 @@ def test_a_camera_that_hangs_up_is_followed_and_its_password_is_kept_nowhere(
     assert (event.kind, event.direction) == ("cross", "right")
     assert event.source == stream.source == memory.sources()[0]
     assert len(memory.events(zone="gate", source=url)) == 1
+    assert memory.timeline(source=url)
     memory.close()
     stored = b"".join(file.read_bytes() for file in (tmp_path / "memory").glob("memory.*"))
     assert PASSWORD.encode() not in stored
@@ -74,13 +75,26 @@ def test_a_wrong_login_or_path_is_not_tried_again(memory, scheme, wrong, complai
 def test_a_malformed_address_is_refused_without_being_shown(memory, url):
     with pytest.raises(RoverError) as raised:
         next(memory.stream("cam").follow(url))
-    assert PASSWORD not in "".join(traceback.format_exception(raised.value))
+    with pytest.raises(RoverError) as refused:
+        memory.zone("gate", GATE, source=url)
+    assert PASSWORD not in "".join(traceback.format_exception(raised.value)) + str(refused.value)
+
+
+def test_a_camera_goes_on_where_a_stream_is_ahead_and_is_forgotten_by_its_url(memory, caplog):
+    with camera("http", moving(cup=[100])) as server, memory.stream(server.url) as stream:
+        stream.push(picture(), time=600)
+        memory.watch("cup")
+        with closing(stream.follow(server.url)) as events:
+            assert next(events).time >= 600
+    assert "ahead of the clock" in caplog.text
+    assert memory.forget(server.url) == [stream.source]
 
 
 def test_two_cameras_of_one_host_have_two_names_whatever_the_login():
     urls = ["rtsp://a:b@nvr/1", "RTSP://c:d%40@nvr/1", "rtsp://nvr/2", "rtsp://nvr/1?channel=2"]
     first, same, *others = (CameraAddress.of(url).name for url in urls)
     assert first == same
+    assert CameraAddress.of("http://nvr/?pwd=a").name == CameraAddress.of("http://nvr/?pwd=b").name
     assert len({first, *others}) == 3
 
 
@@ -145,6 +159,13 @@ def test_a_finished_video_at_a_url_loses_no_frame_when_it_breaks_off(memory, tmp
         assert list(memory.stream("cam").follow(f"http://{host}/a.mp4")) == []
     (track,) = memory.tracks("stream:cam")
     assert [hit.time for hit in track.sightings] == [at / 8 for at in range(len(frames))]
+
+
+def test_a_video_at_a_url_that_is_cut_off_ends_with_an_error(memory, tmp_path):
+    clip = write_video(tmp_path / "a.mp4", moving(cup=THERE), options={"movflags": "faststart"})
+    half = clip.read_bytes()[: clip.stat().st_size * 2 // 3]
+    with serving(lambda *_: (200, {}, half)) as host, pytest.raises(RoverError, match="cut off"):
+        list(memory.stream("cam").follow(f"http://{host}/a.mp4"))
 
 
 def test_a_playlist_cannot_name_a_file(memory, tmp_path):

@@ -9,7 +9,7 @@ from rover_agent.perception.proposing import PROPOSING
 from tests.clips import moving, pushed, write_video
 from tests.fakes import ChoosyDetector, open_memory, picture
 from tests.helpers import run_on_store, vary
-from tests.video.test_events import GATE, THERE, YARD, frames_of
+from tests.video.test_events import GATE, THERE, YARD, Inattentive, frames_of
 from tests.video.test_same_taught import BlindDetector
 
 pytestmark = pytest.mark.contract
@@ -160,6 +160,33 @@ def test_a_watch_that_cannot_fire_is_refused_and_its_zone_is_kept(zoned):
     assert zoned.watches() == []
 
 
+def test_a_parked_thing_that_the_detector_loses_still_stays(tmp_path):
+    cactus = [None] * 150 + [(20, 160)] * 24
+    frames = moving(cup=[130] * 174, banana=[(260, 160)] * 32, cactus=cactus)
+    with open_memory(tmp_path / "memory", detector=Inattentive()) as memory:
+        memory.watch("cup", longer_than=15)
+        with memory.stream("cam") as stream:
+            (event,) = pushed(stream, frames)
+        assert memory.timeline("cup")[0].end < 5
+    assert (event.kind, event.time) == ("stay", 15)
+
+
+def test_a_zone_that_comes_later_fires_nothing_for_the_past(zoned):
+    zoned.watch(zone="gate")
+    frames = moving(cup=THERE + EMPTY, apple=[*EMPTY, *EMPTY, *THERE, *EMPTY])
+    with zoned.stream("other") as stream:
+        pushed(stream, frames[:70])
+        zoned.zone("gate", GATE, source="other")
+        assert [one.evidence.label for one in pushed(stream, frames[70:], first=70)] == ["apple"]
+
+
+def test_a_pick_is_made_among_all_that_is_in_view(memory):
+    memory.watch("cup", pick="largest")
+    with memory.stream("cam") as stream:
+        (event,) = pushed(stream, [picture(cup=[(20, 20, 120, 200), (200, 60, 240, 110)])] * 80)
+    assert event.evidence.box.x0 < 50
+
+
 def three_visitors():
     low = [(x, 150) for x in THERE]
     return moving(cup=PARKS, apple=[None] * 12 + low[::-1], banana=[None] * 44 + low + EMPTY)
@@ -175,8 +202,7 @@ def test_a_process_that_dies_at_each_check_repeats_and_misses_nothing(zoned, tmp
     events = []
     while (began := zoned.stream("cam").reached or 0) < (len(frames) - 1) / 8:
         events += _until_death(zoned, frames, began, moment)
-    with zoned.stream("cam") as stream:
-        events += stream.push(frames[-1], len(frames) / 8)
+    events += zoned.stream("cam").close()
     told = sorted((event.evidence.label, event.kind) for event in events)
     assert told == [("apple", "cross"), ("banana", "cross"), ("cup", "stay")]
 

@@ -16,11 +16,13 @@ CREATE TABLE watches (
     question TEXT COLLATE "C" NOT NULL
 );
 -- In seconds into a recording: where it stood when the watch was set, and where checking goes on.
+-- Parked is a JSON list of the tracks that ended standing in the zone, and so may still be there.
 CREATE TABLE watch_progress (
     watch_id BIGINT NOT NULL REFERENCES watches ON DELETE CASCADE,
     source_id BIGINT NOT NULL REFERENCES sources ON DELETE CASCADE,
     began DOUBLE PRECISION NOT NULL,
     checked DOUBLE PRECISION NOT NULL,
+    parked TEXT COLLATE "C",
     PRIMARY KEY (watch_id, source_id)
 );
 CREATE INDEX watch_progress_by_source ON watch_progress (source_id);
@@ -42,6 +44,7 @@ CREATE INDEX alerts_by_watch ON alerts (watch_id);
 CREATE INDEX alerts_by_source ON alerts (source_id, is_delivered);
 CREATE INDEX alerts_by_track ON alerts (track_id);
 CREATE INDEX alerts_by_object ON alerts (object_id);
+CREATE INDEX frames_in_time ON frames (source_id, time) WHERE time IS NOT NULL;
 -- Other roles keep working: they get the rights that they have on objects, and on their ids.
 DO $$
 DECLARE held record;
