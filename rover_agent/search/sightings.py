@@ -2,31 +2,16 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rover_agent.evidence import Box, Evidence
-from rover_agent.geometry import Floats
+from rover_agent.search.steadying import steadied
 from rover_agent.store.records import Filters, Point, Sample, StoredObject
 from rover_agent.store.store import Store
 
 _OCCLUDED_SCORE = 0.25
-
-
-@dataclass(frozen=True)
-class Steadying:
-    """Tuned with benchmarks/frames.py."""
-
-    # Boxes are averaged over this long before and after.
-    seconds: float = 0.3
-    # A corner that lies further from the average, as a share of the box's size, has really moved.
-    jitter_share: float = 0.35
-
-
-STEADYING = Steadying()
 
 
 def sightings(store: Store, track_id: int, view: Evidence) -> Iterator[Evidence]:
@@ -41,8 +26,9 @@ def sightings(store: Store, track_id: int, view: Evidence) -> Iterator[Evidence]
     samples = samples or [Sample(point.position, point.time) for point in points]
     boxes, scores = zip(*_filled(points, samples), strict=True)
     times = np.array([sample.time for sample in samples])
-    steadied = _steadied(np.array(boxes, np.float32), times)
-    for sample, corners, score in zip(samples, steadied.tolist(), scores, strict=True):
+    is_seen = np.array(scores) != _OCCLUDED_SCORE
+    steady = steadied(np.array(boxes, np.float32), times, is_seen)
+    for sample, corners, score in zip(samples, steady.tolist(), scores, strict=True):
         since_view = timedelta(seconds=sample.time - (view.time or 0))
         yield view.model_copy(
             update={
@@ -77,16 +63,3 @@ def _filled(points: Sequence[Point], samples: Sequence[Sample]) -> Iterator[tupl
             share = (time - last_in_view) / (after.time - last_in_view)
             corners = zip(before.box, after.box, strict=True)
             yield Box(*(old + share * (new - old) for old, new in corners)), _OCCLUDED_SCORE
-
-
-def _steadied(boxes: Floats, times: NDArray[np.float64]) -> Floats:
-    """A detector's boxes jitter. Averaging is left out where it would blur a real jolt."""
-    rows = np.arange(len(times))
-    earlier = rows - np.searchsorted(times, times - STEADYING.seconds)
-    later = np.searchsorted(times, times + STEADYING.seconds, "right") - 1 - rows
-    reach = np.minimum(earlier, later)
-    sums = np.vstack([np.zeros(4), boxes.cumsum(axis=0, dtype=np.float64)])
-    means = (sums[rows + reach + 1] - sums[rows - reach]) / (2 * reach + 1)[:, None]
-    sizes = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
-    is_jitter = (np.abs(means - boxes) <= STEADYING.jitter_share * sizes).all(axis=1, keepdims=True)
-    return np.where(is_jitter, means, boxes).astype(np.float32)
