@@ -13,7 +13,8 @@ from rover_agent.perception.proposing import PROPOSING
 from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.tiling import to_pixels, whole_window
 from rover_agent.video import pixel_cues
-from rover_agent.video.tracker import TRACK_LIFE, Detection
+from rover_agent.video.association import Detection
+from rover_agent.video.tracker import TRACK_LIFE
 
 
 @dataclass(frozen=True)

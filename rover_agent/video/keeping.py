@@ -13,9 +13,10 @@ from rover_agent.geometry import Floats, box_area, inside
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import LOGIT_SCALE, Percept
 from rover_agent.store.records import Point, Sample
+from rover_agent.video.association import Detection
 from rover_agent.video.carrying import TemplateMatch
 from rover_agent.video.looks import FrameLook, Looker
-from rover_agent.video.tracker import Assignment, Detection, LiveTrack
+from rover_agent.video.tracker import Assignment, LiveTrack
 
 
 @dataclass(frozen=True)

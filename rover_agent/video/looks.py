@@ -17,10 +17,10 @@ from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import whole_window
 from rover_agent.store.records import Sample
 from rover_agent.video import detections, pixel_cues
+from rover_agent.video.association import Detection
 from rover_agent.video.detections import Proposal
 from rover_agent.video.pixel_cues import Thumbnail
 from rover_agent.video.taught_things import TaughtThings
-from rover_agent.video.tracker import Detection
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,7 @@ class Carrier:
 
 def _is_promising(assigned: Assignment) -> bool:
     is_sure = assigned.detection.confidence >= DETECTOR_PACE.promising_confidence
-    return is_sure and not assigned.track.confirmed
+    return is_sure and not (assigned.track.confirmed or assigned.track.is_plausible)
 
 
 def _is_at_edge(track: LiveTrack, size: tuple[int, int]) -> bool:

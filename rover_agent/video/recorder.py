@@ -26,7 +26,14 @@ from rover_agent.video.looks import FrameLook, Looker
 from rover_agent.video.pixel_cues import COLOUR_WIDTH
 from rover_agent.video.profiles import path_ends
 from rover_agent.video.taught_things import TaughtThings
-from rover_agent.video.tracker import TRACK_LIFE, LiveTrack, Tracker, centre_and_size
+from rover_agent.video.tracker import (
+    MOTION,
+    TRACK_LIFE,
+    LiveTrack,
+    Tracker,
+    centre_and_size,
+    covariance_with,
+)
 from rover_agent.video.watching import Watcher
 
 # A chunk is full once this many of its frames have changed, or this many were sampled.
@@ -99,6 +106,8 @@ class Recorder:
                     # So that it lapses if a live source was away for long.
                     missed=TRACK_LIFE.occlusion_frames,
                     velocity=last.velocity,
+                    covariance=covariance_with(MOTION.stored_speed),
+                    is_interrupted=last.at_edge,
                 )
                 trails[track] = Trail(
                     stored.id,

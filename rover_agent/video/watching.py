@@ -83,6 +83,7 @@ class Watcher:
             self._queue(shot)
         self._catch_up()
         if final:
+            self._tracker.conclude()
             self._want_due(math.inf)
 
     def _queue(self, shot: SampledFrame) -> None:
