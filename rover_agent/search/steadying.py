@@ -22,6 +22,8 @@ class Steadying:
     rounds: int = 3
     # The weight of an interpolated box, which keeps the spline from swinging out in a long gap.
     unseen_weight: float = 0.03
+    # The spline may lag this far behind a box that has moved as a whole, as at a sharp turn.
+    lag_share: float = 0.15
     # An edge that lies this far outside the spline has really moved.
     jolt_share: float = 0.35
 
@@ -47,13 +49,22 @@ def steadied(boxes: Floats, times: Doubles, is_seen: Mask) -> Floats:
     for _ in range(STEADYING.rounds):
         weights = full_weights / (1 + (depths.clip(min=0) / STEADYING.hidden_share) ** 2)
         smooth = _splines(boxes, weights, stiffness)
-        sizes = (smooth[:, 2:] - smooth[:, :2]).clip(min=1)
-        depths = _INWARDS * (boxes - smooth) / np.tile(sizes, 2)
+        sizes = np.tile(smooth[:, 2:] - smooth[:, :2], 2).clip(min=1)
+        lags = _shared(boxes - smooth)
+        depths = _INWARDS * (boxes - smooth - lags) / sizes
+    allowed = STEADYING.lag_share * sizes
+    smooth += is_seen[:, None] * (lags - lags.clip(-allowed, allowed))
     # The frame's size is not known here, but no box of the path lies outside the frame.
     smooth = smooth.clip(np.tile(boxes[:, :2].min(axis=0), 2), np.tile(boxes[:, 2:].max(axis=0), 2))
     is_jolt = is_seen & (depths < -STEADYING.jolt_share).any(axis=1)
     is_empty = (smooth[:, 2:] - smooth[:, :2] < 1).any(axis=1)
     return np.where((is_jolt | is_empty)[:, None], boxes, smooth).astype(np.float32)
+
+
+def _shared(offsets: Doubles) -> Doubles:
+    """(n, 4): the part of each edge's offset that the opposite edge has too."""
+    near, far = np.hsplit(offsets, 2)
+    return np.tile(np.median([near, far, np.zeros(near.shape)], axis=0), 2)
 
 
 def _bending(steps: Doubles) -> Doubles:

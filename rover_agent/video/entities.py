@@ -1,5 +1,6 @@
 """Entities: linking tracks, and objects in photos, to earlier ones."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -52,7 +53,10 @@ class Linker:
         """Link a source's new tracks, once they have ended or lasted `seconds`."""
         with self._store.writing():
             unsettled = self._store.tracks.unsettled_in(source_id)
-            while due := _next_to_settle(unsettled, seconds):
+            # While a lost track may yet return, no later one can be taken for its return.
+            going_on = self._store.tracks.open_in(source_id) if seconds else []
+            horizon = min((track.state.end for track in going_on), default=math.inf)
+            while due := _next_to_settle(unsettled, seconds, horizon):
                 self._settle(due, unsettled)
                 unsettled = [track for track in unsettled if track.id not in due]
 
@@ -159,9 +163,9 @@ class Linker:
         return entity, self._store.tracks.add_still(found.id, entity, label, colours, backdrop)
 
 
-def _next_to_settle(tracks: Sequence[TrackRecord], seconds: float) -> set[int]:
+def _next_to_settle(tracks: Sequence[TrackRecord], seconds: float, horizon: float) -> set[int]:
     """The ids of the ripe tracks, less any that may be the return of another of them."""
-    ripe = [track for track in tracks if _is_ripe(track, seconds)]
+    ripe = [track for track in tracks if _is_ripe(track, seconds) and track.start <= horizon]
     first_end = min((track.state.end for track in ripe), default=0.0)
     return {track.id for track in ripe if track.start <= first_end}
 

@@ -33,6 +33,12 @@ class LinkOdds:
     # For a path that runs on into another clip, to within this share of the object's size.
     continuity_bonus: float = 5.5
     continuity_reach: float = 0.6
+    # For a path that runs on after a gap in one recording, of up to this long.
+    rejoining_bonus: float = 10.0
+    rejoining_seconds: float = 5.0
+    # Standard deviations over such a gap: of its log height, and of its speed in sizes a second.
+    rejoining_growth: float = 0.3
+    rejoining_turn: float = 1.0
     # File times say little about when footage was shot, but clips far apart do not run on.
     clock_doubt_seconds: float = 900
     # How much worse the best assignment must be without the link.
@@ -105,6 +111,25 @@ def _continuity(new: Profile, old: Profile) -> Floats:
     return fits * (ODDS.continuity_bonus if fits.any() and _same_camera(new, old) else 0)
 
 
+def _rejoining(new: Profile, old: Profile) -> float:
+    """How well a path runs on from one that was lost shortly before, in the same recording."""
+    gap = new.start - old.end
+    is_soon_after = new.source == old.source and 0 < gap <= ODDS.rejoining_seconds
+    if not is_soon_after or not _same_camera(new, old):
+        return 0.0
+    lost_at, lost_size = centre_and_size(old.last.box)
+    found_at, found_size = centre_and_size(new.first.box)
+    side = np.sqrt(np.maximum(lost_size, found_size).prod())
+    expected = lost_at + gap * (old.last.velocity + new.first.velocity) / 2
+    misses = [
+        np.linalg.norm(found_at - expected) / side / ODDS.continuity_reach,
+        np.log(found_size[1] / lost_size[1]) / ODDS.rejoining_growth,
+        # The paths of one who leaves and one who enters meet too, outside the frame.
+        np.linalg.norm(new.first.velocity - old.last.velocity) / side / ODDS.rejoining_turn,
+    ]
+    return float(ODDS.rejoining_bonus * np.exp(-0.5 * np.square(misses).sum()))
+
+
 def _total(odds: Floats) -> float:
     from scipy.optimize import linear_sum_assignment  # slow to import
 
@@ -120,7 +145,7 @@ def _pair_odds(
     for row, new in enumerate(tracks):
         for column, old in enumerate(known):
             if new.label == old.label and (new.track, old.entity) not in barred:
-                odds[row, column] = _appearance(new, old)
+                odds[row, column] = _appearance(new, old) + _rejoining(new, old)
     for source in {old.source for old in known}:
         columns = [column for column, old in enumerate(known) if old.source == source]
         bonuses = np.array([[_continuity(new, known[at]) for at in columns] for new in tracks])

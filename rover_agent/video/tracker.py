@@ -108,6 +108,7 @@ class LiveTrack:
     covariance: Floats = field(default_factory=lambda: covariance_with(MOTION.first_speed))
     # Whether its recording was interrupted while it was in view, and it has not been seen since.
     is_interrupted: bool = False
+    _was_doubted: bool = False
     _first_centre: Floats = field(init=False)
 
     def __post_init__(self) -> None:
@@ -165,21 +166,22 @@ class LiveTrack:
 
     @property
     def is_plausible(self) -> bool:
-        """Whether it needs only to move, or to end, to be confirmed."""
+        """Whether it has what a moving thing needs to be confirmed."""
         has_lasted = self.last_seen - self.first_seen >= TRACK_LIFE.confirming_seconds
         return has_lasted and self.credit >= TRACK_LIFE.confirming_credit
 
     def earn_credit(self, seen: Detection, interval: float) -> None:
         """`interval` is the time since the frame before."""
         self.credit += _log_odds(seen.confidence) - _log_odds(TRACK_LIFE.neutral_confidence)
+        self._was_doubted |= seen.confidence < TRACK_LIFE.starting_confidence
         travel = np.linalg.norm(self.centre - self._first_centre) / math.sqrt(self.size.prod())
         is_proven = travel > TRACK_LIFE.still_share or self.credit >= TRACK_LIFE.still_credit
         if (self.is_plausible and is_proven) or interval >= TRACK_LIFE.sparse_seconds:
             self.confirmed = True
 
     def conclude(self) -> None:
-        """It will not be seen again, so the credit that it has must do."""
-        self.confirmed = self.confirmed or self.is_plausible
+        """It will not be seen again, so it is enough that it was never in doubt."""
+        self.confirmed = self.confirmed or (self.is_plausible and not self._was_doubted)
 
     def may_return(self, time: float) -> bool:
         was_just_seen = self.missed < TRACK_LIFE.occlusion_frames
