@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 from unittest import mock
 
@@ -17,6 +18,7 @@ from trackers import ByteTrackTracker
 from common import command
 from common.footage import (
     Boxes,
+    Variant,
     boxes_of,
     identity_scores,
     mot_boxes,
@@ -40,6 +42,16 @@ PETS = "pets09-s3mf1"
 PETS_FPS = 7
 STREET = "adl-rundle-6"
 STREET_SIZE = (960, 540)
+STREET_FPS = 30
+# One run of a crowded clip says little, since a single swap moves its IDF1 by several hundredths.
+VARIANTS = (
+    Variant(first=2),
+    Variant(is_mirrored=True),
+    Variant(is_backwards=True),
+    Variant(fps=4, first=1, is_mirrored=True, is_backwards=True),
+    Variant(fps=5, scale=0.75),
+    Variant(fps=15, first=5, is_mirrored=True, scale=0.75),
+)
 DAVIS_FPS = 24
 # In the car video: a stretch of empty road, and one in which cars pass.
 EMPTY_ROAD = range(0, 45)
@@ -64,14 +76,15 @@ def remember(folder: Path, source: Path, fps: float | None = None) -> dict[str, 
     return {"peak_gb": command.peak_gigabytes(), "vectors": counts["objects"], "tracks": tracks}
 
 
-def sampled_frames(path: Path) -> Iterator[Frame]:
-    return sampled(VideoFile(path.name, path).frames(), DEFAULT_FPS)
+def sampled_frames(path: Path, fps: float) -> Iterator[Frame]:
+    return sampled(VideoFile(path.name, path).frames(), fps)
 
 
-def detr_with_bytetrack(detector: DetrDetector, path: Path) -> Boxes:
-    tracker = ByteTrackTracker()
+def detr_with_bytetrack(detector: DetrDetector, path: Path, fps: float = DEFAULT_FPS) -> Boxes:
+    # On sampled frames the peer keeps its own defaults.
+    tracker = ByteTrackTracker() if fps == DEFAULT_FPS else ByteTrackTracker(frame_rate=fps)
     found = defaultdict(dict)
-    for frame in sampled_frames(path):
+    for frame in sampled_frames(path, fps):
         image = frame.load()
         proposals = detector.propose(image)
         scores = proposals.probabilities[:, detector.classes.index("person")]
@@ -83,17 +96,29 @@ def detr_with_bytetrack(detector: DetrDetector, path: Path) -> Boxes:
     return found
 
 
-def people(clip: Path, truth: Boxes, folder: Path) -> dict[str, Any]:
+def scores_on(found: Boxes, truth: Boxes, clip: Path, fps: float) -> dict[str, float]:
     """Only the sampled frames are scored."""
-    truth = {frame.position: truth[frame.position] for frame in sampled_frames(clip)}
+    positions = [frame.position for frame in sampled_frames(clip, fps)]
+    return identity_scores(found, {position: truth[position] for position in positions})
+
+
+def remembered_people(clip: Path, folder: Path, fps: float) -> Boxes:
     with VisualMemory(folder) as memory:
-        memory.remember(clip)
-        tracks = [track for track in memory.tracks(clip) if track.label == "person"]
-    peer = detr_with_bytetrack(DetrDetector(DEFAULT_DETECTOR), clip)
+        memory.remember(clip, fps=fps)
+        return boxes_of(track for track in memory.tracks(clip) if track.label == "person")
+
+
+def people(clip: Path, truth: Boxes, folder: Path, fps: float = DEFAULT_FPS) -> dict[str, Any]:
+    own = remembered_people(clip, folder, fps)
+    peer = detr_with_bytetrack(DetrDetector(DEFAULT_DETECTOR), clip, fps)
     return {
-        "rover": identity_scores(boxes_of(tracks), truth),
-        "detr_with_bytetrack": identity_scores(peer, truth),
+        "rover": scores_on(own, truth, clip, fps),
+        "detr_with_bytetrack": scores_on(peer, truth, clip, fps),
     }
+
+
+def street_truth(data: Path) -> Boxes:
+    return mot_boxes(data / "frames" / f"{STREET}.txt", STREET_SIZE)
 
 
 def pets(data: Path, folder: Path) -> dict[str, Any]:
@@ -101,8 +126,24 @@ def pets(data: Path, folder: Path) -> dict[str, Any]:
 
 
 def street(data: Path, folder: Path) -> dict[str, Any]:
-    truth = mot_boxes(data / "frames" / f"{STREET}.txt", STREET_SIZE)
-    return people(video(data, STREET), truth, folder / "street")
+    return people(video(data, STREET), street_truth(data), folder / "street")
+
+
+def full_rate(data: Path, folder: Path) -> dict[str, Any]:
+    return people(video(data, STREET), street_truth(data), folder / "full-rate", STREET_FPS)
+
+
+def variants(data: Path, folder: Path) -> dict[str, Any]:
+    results = {}
+    for name, truth in ((STREET, street_truth(data)), (PETS, true_boxes(data, PETS))):
+        scores = []
+        for number, variant in enumerate(VARIANTS):
+            clip = folder / f"{name}-{number}.mp4"
+            its_truth = variant.write(video(data, name), truth, clip)
+            found = remembered_people(clip, clip.with_suffix(""), variant.fps)
+            scores.append(scores_on(found, its_truth, clip, variant.fps)["idf1"])
+        results[name] = {"mean_idf1": fmean(scores), "worst_idf1": min(scores)}
+    return results
 
 
 def davis(data: Path, folder: Path) -> dict[str, Any]:
@@ -212,7 +253,8 @@ def length(data: Path, folder: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (pets, street, davis, linking, idle, length)}
+    every = pets, street, full_rate, variants, davis, linking, idle, length
+    parts = {part.__name__: part for part in every}
     parser = command.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     options = parser.parse_args()

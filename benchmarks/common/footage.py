@@ -2,16 +2,19 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import motmetrics
 import numpy as np
+from PIL import Image, ImageOps
 
 from common.metrics import MATCH_IOU, overlaps
-from rover_agent.evidence import Box, Track
+from rover_agent.evidence import Box, Track, scaled_box
+from rover_agent.video.footage import DEFAULT_FPS
 
 # Each frame's boxes, by identity.
 Boxes = dict[int, dict[object, Box]]
@@ -84,11 +87,19 @@ def who_is(track: Track, truth: Boxes, first_frame: int = 0, min_iou: float = MA
     return max(set(votes), key=votes.count) if 2 * len(votes) >= len(track.sightings) else None
 
 
-def write_clip(source: Path, positions: Sequence[int], target: Path, quality: int = 0) -> Path:
+def write_clip(
+    source: Path,
+    positions: Sequence[int],
+    target: Path,
+    quality: int = 0,
+    edit: Callable[[Image.Image], Image.Image] | None = None,
+) -> Path:
     """These frames of a video, in this order. The default quality is lossless."""
     with av.open(str(source)) as video:
         rate = video.streams.video[0].average_rate
         frames = {at: f for at, f in enumerate(video.decode(video=0)) if at in set(positions)}
+    if edit is not None:
+        frames = {at: av.VideoFrame.from_image(edit(f.to_image())) for at, f in frames.items()}
     first = frames[positions[0]]
     with av.open(str(target), "w") as clip:
         options = {"qp": str(quality), "preset": "ultrafast"}
@@ -101,3 +112,40 @@ def write_clip(source: Path, positions: Sequence[int], target: Path, quality: in
             clip.mux(stream.encode(frame))
         clip.mux(stream.encode())
     return target
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Another way to play a labelled clip."""
+
+    fps: float = DEFAULT_FPS
+    # The frames that are left out at the start.
+    first: int = 0
+    is_mirrored: bool = False
+    is_backwards: bool = False
+    scale: float = 1.0
+
+    def write(self, source: Path, truth: Boxes, target: Path) -> Boxes:
+        """Write the clip, and return its true boxes."""
+        with av.open(str(source)) as video:
+            stream = video.streams.video[0]
+            size = stream.width, stream.height
+            positions = sorted(range(stream.frames), reverse=self.is_backwards)[self.first :]
+        write_clip(source, positions, target, edit=self._picture)
+        return {
+            number: {who: self._box(box, size) for who, box in truth[position].items()}
+            for number, position in enumerate(positions)
+        }
+
+    def _size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """H.264 takes only even sides."""
+        width, height = (2 * round(self.scale * side / 2) for side in size)
+        return width, height
+
+    def _picture(self, image: Image.Image) -> Image.Image:
+        turned = ImageOps.mirror(image) if self.is_mirrored else image
+        return turned.resize(self._size(image.size))
+
+    def _box(self, box: Box, size: tuple[int, int]) -> Box:
+        mirrored = box._replace(x0=size[0] - box.x1, x1=size[0] - box.x0)
+        return scaled_box(mirrored if self.is_mirrored else box, size, self._size(size))

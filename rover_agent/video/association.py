@@ -14,7 +14,7 @@ from rover_agent.geometry import Floats, inside, iou
 class Association:
     """What it costs to give a detection to a track. Tuned with benchmarks/frames.py."""
 
-    colour_weight: float = 28.0
+    colour_weight: float = 30.0
     vector_weight: float = 4.0
     class_weight: float = 4.0
     doubt_weight: float = 8.0
