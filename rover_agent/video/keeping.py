@@ -257,7 +257,9 @@ class Keeper:
         self.trails = {track: trail for track, trail in self.trails.items() if track in tracks}
         for trail in self.trails.values():
             if trail.candidates:
-                best = trail.clearest_looks()[0]
+                clearest = trail.clearest_looks()
+                # One that was read already costs no further pass.
+                best = next((look for look in clearest if look.percepts), clearest[0])
                 trail.candidates = {best: trail.candidates[best]}
 
     def _needed_views(self, tracks: Sequence[LiveTrack]) -> list[FrameLook]:
