@@ -13,9 +13,10 @@ from rover_agent.geometry import Floats, box_area, inside
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import LOGIT_SCALE, Percept
 from rover_agent.store.records import Point, Sample
+from rover_agent.video.association import Detection
 from rover_agent.video.carrying import TemplateMatch
 from rover_agent.video.looks import FrameLook, Looker
-from rover_agent.video.tracker import Assignment, Detection, LiveTrack
+from rover_agent.video.tracker import Assignment, LiveTrack
 
 
 @dataclass(frozen=True)
@@ -256,7 +257,9 @@ class Keeper:
         self.trails = {track: trail for track, trail in self.trails.items() if track in tracks}
         for trail in self.trails.values():
             if trail.candidates:
-                best = trail.clearest_looks()[0]
+                clearest = trail.clearest_looks()
+                # One that was read already costs no further pass.
+                best = next((look for look in clearest if look.percepts), clearest[0])
                 trail.candidates = {best: trail.candidates[best]}
 
     def _needed_views(self, tracks: Sequence[LiveTrack]) -> list[FrameLook]:
