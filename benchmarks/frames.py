@@ -16,6 +16,7 @@ import supervision
 from trackers import ByteTrackTracker
 
 from common import command
+from common.crossings import crossing_scores
 from common.footage import (
     Boxes,
     Variant,
@@ -114,6 +115,7 @@ def people(clip: Path, truth: Boxes, folder: Path, fps: float = DEFAULT_FPS) -> 
     return {
         "rover": scores_on(own, truth, clip, fps),
         "detr_with_bytetrack": scores_on(peer, truth, clip, fps),
+        "crossings": crossing_scores(folder, truth),
     }
 
 
@@ -137,12 +139,19 @@ def variants(data: Path, folder: Path) -> dict[str, Any]:
     results = {}
     for name, truth in ((STREET, street_truth(data)), (PETS, true_boxes(data, PETS))):
         scores = []
+        shares = []
         for number, variant in enumerate(VARIANTS):
             clip = folder / f"{name}-{number}.mp4"
             its_truth = variant.write(video(data, name), truth, clip)
             found = remembered_people(clip, clip.with_suffix(""), variant.fps)
             scores.append(scores_on(found, its_truth, clip, variant.fps)["idf1"])
-        results[name] = {"mean_idf1": fmean(scores), "worst_idf1": min(scores)}
+            crossings = crossing_scores(clip.with_suffix(""), its_truth)
+            shares.append(crossings["random_lines_within_one"])
+        results[name] = {
+            "mean_idf1": fmean(scores),
+            "worst_idf1": min(scores),
+            "random_lines_within_one": fmean(shares),
+        }
     return results
 
 

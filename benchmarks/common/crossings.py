@@ -2,7 +2,10 @@
 
 from collections import Counter, defaultdict
 from itertools import pairwise
+from pathlib import Path
+from statistics import fmean
 
+import av
 import numpy as np
 
 from common.footage import Boxes
@@ -56,3 +59,17 @@ def compared(memory: VisualMemory, truth: Boxes, line: np.ndarray) -> dict[str, 
     errors = [abs(found[direction] - true[direction]) for direction in {*true, *found}]
     error = max([abs(found.total() - true.total()), *errors])
     return {"true": dict(true), "found": dict(found), "error": error}
+
+
+def crossing_scores(folder: Path, truth: Boxes) -> dict[str, object]:
+    """For the one video that the memory in `folder` holds."""
+    with VisualMemory(folder) as memory:
+        with av.open(memory.sources()[0]) as video:
+            size = video.streams.video[0].width, video.streams.video[0].height
+        five = [compared(memory, truth, in_pixels(line, size)) for line in FIVE_LINES]
+        others = [compared(memory, truth, in_pixels(line, size)) for line in random_lines(60)]
+    return {
+        "five_lines": five,
+        "worst_of_five": max(one["error"] for one in five),
+        "random_lines_within_one": fmean(one["error"] <= 1 for one in others),
+    }

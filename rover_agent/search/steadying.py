@@ -1,14 +1,10 @@
 """Smoothing a path, whose boxes jitter, and shrink where the thing is partly hidden."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rover_agent.geometry import Floats, Mask
-
-Doubles: TypeAlias = NDArray[np.float64]
+from rover_agent.geometry import Doubles, Floats, Mask
 
 
 @dataclass(frozen=True)

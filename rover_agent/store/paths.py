@@ -13,6 +13,7 @@ from rover_agent.store.expressions import among
 from rover_agent.store.records import Sample
 from rover_agent.store.tables import alerts, frames, objects, points, samples, tracks
 
+_NEVER = 1e18
 _UNTIL_TIME = (
     select(samples.c.time)
     .where(samples.c.source_id == tracks.c.source_id, samples.c.position == points.c.until)
@@ -43,18 +44,23 @@ class StoredFrame(NamedTuple):
 
 
 class Paths(TableGroup):
-    def outlines(self, source_id: int, since: float = -1.0) -> list[TrackOutline]:
-        """A recording's tracks that reach this time, in order of their start."""
+    def outlines(
+        self, source_id: int, since: float = -1.0, until: float = _NEVER
+    ) -> list[TrackOutline]:
+        """A recording's tracks that reach into these times, in order of their start."""
         columns = tracks.c["id", "entity_id", "start", "end", "is_open", "is_settled", "is_summary"]
         query = select(*columns).where(tracks.c.source_id == source_id, tracks.c.end >= since)
+        query = query.where(tracks.c.start <= until)
         return [TrackOutline(*row) for row in self._rows(query.order_by("start", "id"))]
 
-    def waypoints(self, track_ids: Iterable[int], since: float = -1.0) -> dict[int, list[Waypoint]]:
+    def waypoints(
+        self, track_ids: Iterable[int], since: float = -1.0, until: float = _NEVER
+    ) -> dict[int, list[Waypoint]]:
         """By track. A box that stands still gives the first and the last frame of that."""
         query = (
             select(points, _UNTIL_TIME.label("until_time"))
             .join_from(points, tracks)
-            .where(among(points.c.track_id, track_ids), points.c.time >= since)
+            .where(among(points.c.track_id, track_ids), points.c.time.between(since, until))
             .order_by(points.c.track_id, points.c.position)
         )
         found = defaultdict(list)

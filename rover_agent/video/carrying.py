@@ -2,17 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 from scipy.fft import irfft2, next_fast_len, rfft2
 
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats, Ints
-
-Doubles: TypeAlias = NDArray[np.float64]
+from rover_agent.geometry import Doubles, Floats, Ints
 
 
 @dataclass(frozen=True)

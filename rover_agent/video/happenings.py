@@ -9,6 +9,7 @@ from rover_agent.events import Corner, Direction, Event, EventKind
 from rover_agent.evidence import Evidence
 from rover_agent.store.paths import Waypoint
 from rover_agent.video.borders import Area, Footfall, Line, Span, check_shape
+from rover_agent.video.coasting import hidden_crossings
 from rover_agent.video.presence import Presence
 from rover_agent.video.trajectories import Trajectory, is_at_edge
 
@@ -53,19 +54,29 @@ class Observer:
     def touches(self, way: Trajectory) -> bool:
         """Whether it crosses the line, or is in the area. This reads no pixels."""
         if isinstance(self._shape, Line):
-            return bool(self._shape.crossings(self._footfall(way), goes_on=way.goes_on))
+            return bool(self._crossings(way, self._shape))
         return bool(self._shape.spans(self._footfall(way), goes_on=way.goes_on))
 
     def happenings(self, way: Trajectory, longer_than: float = 0.0) -> list[Happening]:
         """In order. Of an area, only the visits that last at least `longer_than` seconds."""
-        footfall = self._footfall(way)
         if isinstance(self._shape, Line):
-            return [
-                Happening("cross", time, time, time, way.is_clear_at(time), direction)
-                for time, direction in self._shape.crossings(footfall, goes_on=way.goes_on)
-            ]
-        spans = self._shape.spans(footfall, goes_on=way.goes_on)
+            return self._crossings(way, self._shape)
+        spans = self._shape.spans(self._footfall(way), goes_on=way.goes_on)
         return [one for span in spans for one in self._visit(way, span, longer_than)]
+
+    def _crossings(self, way: Trajectory, line: Line) -> list[Happening]:
+        seen = line.crossings(self._footfall(way), goes_on=way.goes_on)
+        clarity = {passage: way.is_clear_at(passage.time) for passage in seen}
+        presence = self._presence
+        for passage in hidden_crossings(presence.paths, presence.recording, way, line):
+            # A path that ends on the line may have been given this crossing already.
+            nearest = min(seen, key=lambda one: abs(one.time - passage.time), default=None)
+            if nearest is None or nearest.direction != passage.direction:
+                clarity[passage] = False
+        return [
+            Happening("cross", time, time, time, is_clear, direction)
+            for (time, direction), is_clear in sorted(clarity.items())
+        ]
 
     def _footfall(self, way: Trajectory) -> Footfall:
         return Footfall(way.times, way.boxes, self._size)

@@ -88,7 +88,7 @@ class Presence:
 
     def __init__(self, backend: Backend, namespace: str, recording: Recording) -> None:
         self._backend = backend
-        self._paths = backend.store.paths
+        self.paths = backend.store.paths
         self._namespace = namespace
         self.recording = recording
         self._preview = lru_cache(_DECODED_PREVIEWS)(self._decoded)
@@ -139,7 +139,7 @@ class Presence:
         """Whether the camera was off between the two, or the frames between show the object."""
         lost = earlier.last.sample
         found = later.first.sample.time
-        resumed = self._paths.sample_after(
+        resumed = self.paths.sample_after(
             self.recording.source_id, lost.position, lost.time + PARKING.lag_seconds
         )
         if resumed is None or resumed.time >= found - PARKING.lag_seconds:
@@ -154,9 +154,9 @@ class Presence:
         source_id = self.recording.source_id
         position, time = sample
         if backwards:
-            other = self._paths.sample_before(source_id, position, time - PARKING.lag_seconds)
+            other = self.paths.sample_before(source_id, position, time - PARKING.lag_seconds)
         else:
-            other = self._paths.sample_after(source_id, position, time + PARKING.lag_seconds)
+            other = self.paths.sample_after(source_id, position, time + PARKING.lag_seconds)
         outage = max(PARKING.outage_seconds, PARKING.outage_frames / self.recording.fps)
         return other is not None and abs(other.time - time) <= outage
 
@@ -170,7 +170,7 @@ class Presence:
 
     def _frames_beyond(self, time: float, limit: float) -> list[StoredFrame]:
         """The stored frames between the two, the nearest to `time` first."""
-        frames = self._paths.frames_from(
+        frames = self.paths.frames_from(
             self.recording.source_id, time, PARKING.nearest_frames, backwards=limit < time
         )
         low, high = sorted([time, limit])
@@ -183,7 +183,7 @@ class Presence:
         end = way.first if backwards else way.last
         if not way.is_still_at(end):
             return []
-        frames = self._paths.frames_from(
+        frames = self.paths.frames_from(
             self.recording.source_id, end.sample.time, PARKING.references, backwards=not backwards
         )
         found = []

@@ -223,3 +223,12 @@ def test_a_copy_keeps_zones_watches_and_alerts(memory, tmp_path):
     with open_memory(tmp_path / "copy") as copy:
         assert (copy.zones(), copy.watches()) == (memory.zones(), memory.watches())
         assert copy.alerts() == memory.alerts() != []
+
+
+@pytest.mark.parametrize("is_behind", [True, False])
+def test_a_thing_that_is_lost_behind_another_is_taken_to_cross_unsure(memory, tmp_path, is_behind):
+    van = {"apple": (120, 20, 300, 200)} if is_behind else {}
+    walking = [picture(cup=box_at(x), **van) for x in range(0, 120, 10)]
+    memory.remember(write_video(tmp_path / "a.mp4", walking + [picture(**van)] * 24))
+    events = memory.events("cup", zone=[(170, 0), (170, 240)])
+    assert [(one.direction, one.sure) for one in events] == [("right", False)] * is_behind

@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import pytest
 
-from rover_agent import RoverError
+from rover_agent import RoverError, VisualMemory
 from rover_agent.evidence import Box
 from rover_agent.perception.lines import Line
 from rover_agent.perception.proposing import PROPOSING
@@ -232,3 +232,20 @@ def _until_death(memory, frames, began, moment):
                 events += stream.push(frame, at / 8)
         events += stream.close()
     return events
+
+
+@pytest.mark.weights
+def test_real_people_fire_once_each_across_a_restart(data, tmp_path):
+    """In these nine seconds of PETS, five people walk left past the line."""
+    frames = sorted((data / "frames" / "pets09-s3mf1").iterdir())[:63]
+    events = []
+    with VisualMemory(tmp_path / "memory") as memory:
+        memory.zone("gate", [(640, 0), (640, 576)], source="cam")
+        memory.watch("person", zone="gate")
+        events += pushed(memory.stream("cam"), frames[:40], rate=7)  # never closed
+        stream = memory.stream("cam")
+        first = round(7 * stream.reached) + 1
+        events += pushed(stream, frames[first:], first, rate=7) + stream.close()
+        seen = memory.events("person", zone="gate")
+    assert sorted(event.entity for event in events) == sorted(event.entity for event in seen)
+    assert [event.direction for event in events] == ["left"] * 5

@@ -1,0 +1,122 @@
+"""Crossings that were not seen, by an object that walks hidden behind others. They are unsure.
+
+In a crowd, people are lost before a line or found after it. Counts that leave them out are low.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rover_agent.geometry import Doubles, inside
+from rover_agent.store.paths import Paths, Waypoint
+from rover_agent.store.records import Recording
+from rover_agent.video.borders import Footfall, Line, Passage
+from rover_agent.video.trajectories import Trajectory
+
+
+@dataclass(frozen=True)
+class Coasting:
+    """How a path is carried on past its end. Tuned with benchmarks/frames.py."""
+
+    # Its speed is fitted to this long at that end, and fades with this time constant.
+    fitted_seconds: float = 0.8
+    fading_seconds: float = 1.2
+    # It is carried on for up to this long, in steps of this long.
+    seconds: float = 2.5
+    step_seconds: float = 0.125
+    # Other boxes must cover this share of it on average, until it has crossed.
+    hidden_share: float = 0.6
+    # A track that begins this share of the box's side from it may be the same object.
+    takeover_share: float = 0.3
+
+
+COASTING = Coasting()
+
+
+class _Coast:
+    """A box that drifts on from one end of a trajectory, or back from it. `times` lead away."""
+
+    def __init__(self, way: Trajectory, end: Waypoint, length: float) -> None:
+        self.is_backwards = end is way.first
+        offsets = np.arange(0, COASTING.seconds, COASTING.step_seconds)
+        sign = -1 if self.is_backwards else 1
+        times = end.sample.time + sign * offsets
+        is_filmed = (times >= 0) & (times <= length)
+        spans = COASTING.fading_seconds * -np.expm1(-offsets[is_filmed] / COASTING.fading_seconds)
+        self.times = times[is_filmed]
+        self.boxes = np.array(end.box) + np.outer(sign * spans, np.tile(_velocity(way, end), 2))
+
+    def crossings(self, line: Line, size: tuple[int, int]) -> list[Passage]:
+        order = np.argsort(self.times)
+        return line.crossings(Footfall(self.times[order], self.boxes[order], size), goes_on=False)
+
+    def up_to(self, time: float) -> tuple[Doubles, Doubles]:
+        is_before = self.times >= time if self.is_backwards else self.times <= time
+        return self.times[is_before], self.boxes[is_before]
+
+
+def _velocity(way: Trajectory, end: Waypoint) -> Doubles:
+    """Of the feet, in pixels a second."""
+    is_near = np.abs(way.times - end.sample.time) <= COASTING.fitted_seconds
+    if is_near.sum() < 3:
+        return np.zeros(2)
+    boxes = way.boxes[is_near]
+    feet = np.stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3]], axis=1)
+    return np.asarray(np.polyfit(way.times[is_near] - end.sample.time, feet, 1)[0])
+
+
+def hidden_crossings(
+    paths: Paths, recording: Recording, way: Trajectory, line: Line
+) -> Iterator[Passage]:
+    """Those just before a trajectory begins within the view, and just after it ends there."""
+    if way.is_summary or way.times[-1] - way.times[0] < COASTING.fitted_seconds:
+        return
+    ends = [way.first] * way.is_whole + [way.last] * (not way.goes_on)
+    for end in ends:
+        if way.is_still_at(end):
+            continue
+        coast = _Coast(way, end, recording.reached.time)
+        for passage in coast.crossings(line, recording.size):
+            others = _others(paths, recording, way, coast)
+            is_hidden = _is_hidden(coast, passage.time, others)
+            if is_hidden and not _is_taken_over(coast, passage.time, others):
+                yield passage
+
+
+def _others(paths: Paths, recording: Recording, way: Trajectory, coast: _Coast) -> list[Trajectory]:
+    """The other entities' tracks around the time of a coast."""
+    since = float(coast.times.min()) - COASTING.seconds
+    until = float(coast.times.max()) + COASTING.seconds
+    outlines = paths.outlines(recording.source_id, since, until)
+    theirs = [track for track in outlines if track.entity_id != way.entity]
+    waypoints = paths.waypoints((track.id for track in theirs), since, until)
+    return [
+        Trajectory([(one, waypoints[one.id])], recording) for one in theirs if one.id in waypoints
+    ]
+
+
+def _is_hidden(coast: _Coast, until: float, others: Sequence[Trajectory]) -> bool:
+    shares = []
+    for time, box in zip(*coast.up_to(until), strict=True):
+        in_view = [way.at(time).box for way in others if way.times[0] <= time <= way.times[-1]]
+        boxes = np.array(in_view, np.float32).reshape(-1, 4)
+        shares.append(min(1.0, inside(np.array([box], np.float32), boxes).sum()))
+    return bool(np.mean(shares) >= COASTING.hidden_share)
+
+
+def _is_taken_over(coast: _Coast, until: float, others: Sequence[Trajectory]) -> bool:
+    """Whether another track may be the same object, and has this crossing itself.
+
+    Of two such halves, only the earlier coasts into the gap between them.
+    """
+    times, boxes = (coast.times, coast.boxes) if coast.is_backwards else coast.up_to(until)
+    for way in others:
+        time = way.tracks[0].end if coast.is_backwards else way.tracks[0].start
+        if times.min() <= time <= times.max():
+            box = boxes[np.abs(times - time).argmin()]
+            side = math.sqrt((box[2:] - box[:2]).prod())
+            if np.abs(box - way.at(time).box).mean() <= COASTING.takeover_share * side:
+                return True
+    return False
