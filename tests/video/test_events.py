@@ -230,5 +230,5 @@ def test_a_thing_that_is_lost_behind_another_is_taken_to_cross_unsure(memory, tm
     van = {"apple": (120, 20, 300, 200)} if is_behind else {}
     walking = [picture(cup=box_at(x), **van) for x in range(0, 120, 10)]
     memory.remember(write_video(tmp_path / "a.mp4", walking + [picture(**van)] * 24))
-    events = memory.events("cup", zone=[(170, 0), (170, 240)])
+    events = memory.events("cup", zone=[(145, 0), (145, 240)])
     assert [(one.direction, one.sure) for one in events] == [("right", False)] * is_behind

@@ -236,8 +236,8 @@ def _until_death(memory, frames, began, moment):
 
 @pytest.mark.weights
 def test_real_people_fire_once_each_across_a_restart(data, tmp_path):
-    """In these nine seconds of PETS, five people walk left past the line."""
-    frames = sorted((data / "frames" / "pets09-s3mf1").iterdir())[:63]
+    """In these ten seconds of PETS, five people walk left past the line."""
+    frames = sorted((data / "frames" / "pets09-s3mf1").iterdir())[:68]
     events = []
     with VisualMemory(tmp_path / "memory") as memory:
         memory.zone("gate", [(640, 0), (640, 576)], source="cam")
