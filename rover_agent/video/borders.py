@@ -25,7 +25,7 @@ class Hysteresis:
     # A side counts at the first depth. It does at the second if the object keeps to it for this
     # long, or if the path begins or ends there.
     firm_depth: float = 0.2
-    slight_depth: float = 0.04
+    slight_depth: float = 0.025
     holding_seconds: float = 2.0
     # Boxes are the median over this long before and after, so that one bad box crosses nothing.
     median_seconds: float = 0.25

@@ -21,15 +21,15 @@ class Coasting:
     """How a path is carried on past its end. Tuned with benchmarks/frames.py."""
 
     # Its speed is fitted to this long at that end, and fades with this time constant.
-    fitted_seconds: float = 0.8
-    fading_seconds: float = 1.2
+    fitted_seconds: float = 1.0
+    fading_seconds: float = 2.0
     # It is carried on for up to this long, in steps of this long.
     seconds: float = 2.5
     step_seconds: float = 0.125
     # Other boxes must cover this share of it on average, until it has crossed.
     hidden_share: float = 0.6
     # A track that begins this share of the box's side from it may be the same object.
-    takeover_share: float = 0.3
+    takeover_share: float = 0.2
 
 
 COASTING = Coasting()

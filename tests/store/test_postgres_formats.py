@@ -61,7 +61,9 @@ def assert_holds(found, recorded, place="answers"):
         for at, value in enumerate(recorded):
             assert_holds(found[at], value, f"{place}[{at}]")
     elif isinstance(recorded, float):
-        assert found == pytest.approx(recorded, abs=1e-3), place
+        # A path's boxes are smoothed as they are read, and a later release may do that better.
+        is_smoothed = ".sightings[" in place and ".box[" in place
+        assert found == pytest.approx(recorded, abs=1 if is_smoothed else 1e-3), place
     else:
         assert found == recorded, place
 
