@@ -85,6 +85,7 @@ class Watch(Value):
     zone: str | None = None
     source: str | None = None
     longer_than: float = 0.0
+    direction: Direction | None = None
     attributes: tuple[str, ...] = ()
     relation: str | None = None
     other: str | None = None

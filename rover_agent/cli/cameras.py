@@ -6,7 +6,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 ZoneName = Annotated[str | None, typer.Option("--zone", help="A line or area, set with `zone`.")]
 LongerThan = Annotated[float | None, typer.Option(help="Only stays of at least so many seconds.")]
+Going = Annotated[str | None, typer.Option(help="Only crossings left, right, up or down.")]
 Clips = Annotated[Path | None, typer.Option(help="Write a clip of each event to this folder.")]
 
 
@@ -56,6 +57,8 @@ def zone(
         # A camera's zones are set before its first frame, so this may begin a memory.
         with (options.open_existing if remove else VisualMemory)(memory, namespace) as opened:
             found = [opened.zone(name, corners, source=source)]
+            if not remove and found[0].source not in opened.sources():
+                output.note(f"Nothing of {found[0].source} is remembered yet.", "yellow")
     lines = [zone_in_words(one, output.short_path) for one in found]
     text = ("Removed " if remove else "") + ("\n".join(lines) or "There is no zone.")
     output.result([one.model_dump(mode="json") for one in found], text, as_json)
@@ -68,6 +71,7 @@ def events(
     since: options.Since = None,
     until: options.Until = None,
     kind: Annotated[str | None, typer.Option(help="cross, enter, stay or leave.")] = None,
+    direction: Going = None,
     longer_than: LongerThan = None,
     attribute: options.Attributes = None,
     relation: options.Relation = None,
@@ -91,7 +95,9 @@ def events(
         if words:
             description = session.description(" ".join(words), attribute, relation, other, pick)
         window = session.window(None, since, until)
-        found = session.cameras.events(description, zone, source or None, window, kind, longer_than)
+        found = session.cameras.events(
+            description, zone, source or None, window, kind, longer_than, direction
+        )
         for event in found.events:
             _write_clip(opened, event, clips)
     if as_json:
@@ -135,6 +141,7 @@ def watch(
         str | None, typer.Option("--for", help="Also keep a watch for this thing.")
     ] = None,
     zone: ZoneName = None,
+    direction: Going = None,
     longer_than: LongerThan = None,
     fps: Annotated[float, typer.Option(help="The most frames to sample a second.")] = 8.0,
     keep_days: Annotated[float | None, typer.Option(help="Summarise older footage.")] = None,
@@ -156,8 +163,9 @@ def watch(
         memory, namespace, encoder=encoder, detector=detector, device=device
     ) as opened:
         stream = opened.stream(name, fps=fps, keep_days=keep_days)
-        if query is not None or zone is not None or longer_than is not None:
-            opened.watch(query, zone=zone, source=stream.source, longer_than=longer_than)
+        asked: dict[str, Any] = {"zone": zone, "direction": direction, "longer_than": longer_than}
+        if any(value is not None for value in (query, *asked.values())):
+            opened.watch(query, source=stream.source, **asked)
         _announce(opened, stream.source)
         with _stopping_on_termination(), closing(stream.follow(url)) as fired:
             for event in fired:

@@ -32,6 +32,8 @@ _WINDOW = (
     rf"(?: (?:after|between|from) (?P<since>{_NUMBER})(?: s)?)?"
     rf"(?: (?:before|and|to|until) (?P<until>{_NUMBER})(?: s)?)?"
 )
+# The answer counts each direction apart.
+_WAY = r"(?: (?:up|down|left|right))?"
 _ASKING = r"(?:how many(?: times (?:did|has|have))?|(?:when|how long) did|which|what|did|has|have)"
 _ALERTING = r"(?:tell|alert|warn) me (?:when|if)"
 
@@ -41,13 +43,15 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _EVENTS = _pattern(
-    rf"(?:{_ASKING} )?(?:(?P<thing>.+?) )??(?:has |have )?(?:{_PAST}){_PLACE}{_DURATION}{_WINDOW}"
+    rf"(?:{_ASKING} )?(?:(?P<thing>.+?) )??(?:has |have )?(?:{_PAST}){_WAY}{_PLACE}"
+    rf"{_DURATION}{_WINDOW}"
 )
 _WATCH = _pattern(rf"{_ALERTING} (?P<thing>.+?) (?P<verb>{_PRESENT})(?:{_PLACE})??{_DURATION}")
 _WATCH_FOR_LEAVING = _pattern(rf"{_ALERTING} .+ (?:leaves|disappears|goes away|is gone)\b.*")
 _ZONE = _pattern(r"zone (.+?):? ((?:-?[\d.]+[, ]+){3,}-?[\d.]+)(?: in (.+))?")
 _CLIP = _pattern(rf"(?:clip of|export) (\S+)(?: at (\D.*?))?(?: at ({_NUMBER})(?: s)?)?")
 _CROSSING = _pattern(r"\b(?:through|across|cross(?:ed)?) (the \w+)")
+_DENIAL = _pattern(r"\b(?:not|never|no)\b|n't\b")
 _SOMEONE = _pattern(r"^(?:who|(?:some|any)(?:one|body))\b")
 _MOVING = _pattern(
     r"\b(come|came|go|went|gone|arrived?|leave|pass(ed)?|enter(ed)?|return(ed)?|before|ever"
@@ -73,17 +77,19 @@ def request_for(text: str, zones: Sequence[str]) -> Request:
     sentence = text.rstrip("?.! ")
     if _WATCH_FOR_LEAVING.fullmatch(sentence):
         return Request(None, "A watch cannot fire on leaving. Watch a line on the way out.")
-    if asked := _WATCH.fullmatch(sentence):
+    known = {name.casefold() for name in zones}
+    names_zone = any(re.search(rf"\bthe {re.escape(one)}\b", sentence.casefold()) for one in known)
+    asked = _WATCH.fullmatch(sentence)
+    if asked and (not names_zone or (asked["zone"] or "").casefold() in known):
         arguments = _at_zone(asked)
         if re.fullmatch(_STAYS, asked["verb"].lower()) and not arguments["longer_than"]:
             arguments["longer_than"] = _STAY_SECONDS
         return Request({"action": "watch", **arguments})
-    known = {name.casefold() for name in zones}
     asked = _EVENTS.fullmatch(sentence)
-    if asked and asked["zone"].casefold() in known:
+    if asked and asked["zone"].casefold() in known and not _DENIAL.search(sentence):
         window = {"since": asked["since"] or "", "until": asked["until"] or ""}
         return Request({"action": "events", **_at_zone(asked), **window, "k": _LISTED})
-    if any(re.search(rf"\bthe {re.escape(name)}(?!\w)", sentence.casefold()) for name in known):
+    if names_zone:
         return Request(None, _NOT_UNDERSTOOD)
     return _timeline(text)
 

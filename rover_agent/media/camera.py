@@ -1,5 +1,6 @@
 """Frames from a camera over RTSP or HTTP. It reconnects, and drops what cannot be kept up with."""
 
+import errno
 import logging
 import math
 import threading
@@ -78,9 +79,9 @@ class Shot:
 class Camera:
     """FFmpeg's errors hold the URL, so only their reasons are passed on."""
 
-    def __init__(self, address: CameraAddress) -> None:
+    def __init__(self, address: CameraAddress, name: str) -> None:
         self._address = address
-        self._name = f"The camera {address.name}"
+        self._name = f"The camera of {name}"
         self._stopped = threading.Event()
 
     def shots(self, fps: float) -> Generator[Shot | None, None, None]:
@@ -156,9 +157,9 @@ class Camera:
         """A wrong password is not tried again, since cameras lock the account."""
         if isinstance(fault, _REFUSALS):
             return RoverError(f"{self._name} refused the user name or the password. Check them.")
-        if not has_worked and isinstance(fault, _WRONG_ADDRESS):
+        if not has_worked and (isinstance(fault, _WRONG_ADDRESS) or fault.errno == errno.EIO):
             return RoverError(
-                f"{self._name} gives no video at this address ({fault.strerror}). Check the path."
+                f"{self._name} gives no video at this address ({fault.strerror}). Check its URL."
             )
         return None
 

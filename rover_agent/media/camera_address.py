@@ -65,7 +65,9 @@ def check_camera(camera: object) -> None:
         CameraAddress.of(str(camera))
     elif not isinstance(camera, str | os.PathLike) or not real_path(camera).is_file():
         # It is not shown: it may be a URL that lacks its beginning, and holds a password.
-        raise RoverError("Give a camera's URL, as in rtsp://HOST/PATH, or an existing video file.")
+        raise RoverError(
+            "There is no such file. Give a video file, or a camera's URL, as in rtsp://HOST/PATH."
+        )
 
 
 def _malformed() -> RoverError:

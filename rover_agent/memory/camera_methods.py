@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from rover_agent.events import Event, EventKind, Watch, Zone
+from rover_agent.events import Direction, Event, EventKind, Watch, Zone
 from rover_agent.memory.arguments import Moment
 from rover_agent.memory.session import Session
 from rover_agent.memory.video_methods import Location, Sources
@@ -38,6 +38,7 @@ class CameraMethods:
         since: Moment | None = None,
         until: Moment | None = None,
         kind: EventKind | None = None,
+        direction: Direction | None = None,
         longer_than: float | None = None,
         attributes: Sequence[str] | str | None = None,
         relation: str | None = None,
@@ -54,7 +55,9 @@ class CameraMethods:
             query, attributes=attributes, relation=relation, other=other, pick=pick
         )
         window = session.window(None, since, until)
-        found = session.cameras.events(description, zone, source, window, kind, longer_than)
+        found = session.cameras.events(
+            description, zone, source, window, kind, longer_than, direction
+        )
         for sentence in found.caveats():
             _log.warning(sentence)
         if description is not None:
@@ -67,6 +70,7 @@ class CameraMethods:
         *,
         zone: str | Zone | None = None,
         source: Location | None = None,
+        direction: Direction | None = None,
         longer_than: float | None = None,
         attributes: Sequence[str] | str | None = None,
         relation: str | None = None,
@@ -82,7 +86,7 @@ class CameraMethods:
         listed = [attributes] if isinstance(attributes, str) else attributes or ()
         parts = {"attributes": listed, "relation": relation, "other": other, "pick": pick}
         self._session.optional_description(query, **parts)
-        watch = cameras.watch(query, zone, source, longer_than, **parts)
+        watch = cameras.watch(query, zone, source, longer_than, direction=direction, **parts)
         for sentence in cameras.caveats(watch):
             _log.warning("Watch %d: %s", watch.id, sentence)
         return watch

@@ -85,7 +85,7 @@ class CameraSources:
         """Write a recording's tracks, or an event's clip."""
         scope = self._scope
         source = what.source if isinstance(what, Event) else what
-        known = scope.remembered(source)
+        known = scope.remembered(source) or scope.remembered(f"{PREFIX}{source}")
         name = known.record.name if known else ""
         recording = self._backend.store.recordings.get(known.namespace, name) if known else None
         check_ending(target)

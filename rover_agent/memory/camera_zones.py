@@ -1,7 +1,7 @@
 """One caller's zones, and the events at them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import get_args
@@ -17,7 +17,7 @@ from rover_agent.memory.camera_sources import CameraSources
 from rover_agent.quoting import quoted
 from rover_agent.store.records import Filters
 from rover_agent.store.watches import WatchProgress
-from rover_agent.video.borders import check_shape
+from rover_agent.video.borders import Line, check_shape
 from rover_agent.video.event_search import FoundEvents, find_events
 from rover_agent.video.happenings import Place
 
@@ -105,6 +105,12 @@ class CameraZones(CameraSources):
         theirs = [zone for zone in every if wanted is None or zone.source in wanted]
         if found := [zone for zone in theirs if zone.name.casefold() == key]:
             return found
+        elsewhere = [zone for zone in every if zone.name.casefold() == key]
+        if elsewhere and self._scope.remembered(elsewhere[0].source) is None and wanted:
+            raise RoverError(
+                f"{quoted(str(name))} is a zone of {elsewhere[0].source}, of which nothing is "
+                f"remembered yet. Set it on {', '.join(sorted(wanted)[:3])} to use it there."
+            )
         on = f" on {next(iter(wanted))}" if wanted and len(wanted) == 1 else ""
         known = [f"{quoted(zone.name)} on {zone.source}" for zone in every[:10]]
         others = f" There is {', '.join(known)}." if known else ""
@@ -118,13 +124,20 @@ class CameraZones(CameraSources):
         window: Filters,
         kind: object = None,
         longer_than: object = None,
+        direction: object = None,
     ) -> FoundEvents:
         """`zone` is a name, some points, or None for the whole view."""
         seconds = checked_duration(longer_than)
         places = self._places(zone, self.recordings(sources))
         check_asked_of([place.is_line for place in places.values()], kind, seconds)
+        check_direction([place.points for place in places.values()], direction)
+        since = window.since
+        until = window.until
+        if since and until and since.is_absolute == until.is_absolute and since > until:
+            raise RoverError("`since` is later than `until`. Swap them.")
         found = find_events(self._finder, description, places, window, seconds)
-        return replace(found, events=[one for one in found.events if kind in (None, one.kind)])
+        kept = [one for one in found.events if kind in (None, one.kind)]
+        return replace(found, events=[one for one in kept if direction in (None, one.direction)])
 
     def _places(self, zone: object, recordings: list[str]) -> dict[str, Place]:
         if isinstance(zone, str):
@@ -157,3 +170,14 @@ def check_asked_of(are_lines: list[bool], kind: object, longer_than: float) -> N
         raise RoverError("A line can only be crossed. To enter, stay or leave, give an area.")
     if kind == "cross" and not all(are_lines):
         raise RoverError("Only a line can be crossed. Give a zone of two points.")
+
+
+def check_direction(shapes: Sequence[Sequence[Corner] | None], direction: object) -> None:
+    """Raise a RoverError unless each of these zones is a line that can be crossed that way."""
+    for points in (shapes or [None]) if direction is not None else ():
+        if points is None or len(points) != 2:
+            raise RoverError("`direction` is that of crossing a line. Give a zone of two points.")
+        if direction not in (ways := Line(points).directions):
+            raise RoverError(
+                f"That line is crossed going {' or '.join(ways)}; got {direction!r:.40}."
+            )

@@ -9,7 +9,12 @@ from rover_agent.language.given_names import things_of
 from rover_agent.language.phrasing import singular, unchecked_words
 from rover_agent.language.structure import Description
 from rover_agent.limits import MAX_WATCHES
-from rover_agent.memory.camera_zones import CameraZones, check_asked_of, checked_duration
+from rover_agent.memory.camera_zones import (
+    CameraZones,
+    check_asked_of,
+    check_direction,
+    checked_duration,
+)
 from rover_agent.memory.reading import Reading
 from rover_agent.memory.teaching.applying import Applier
 from rover_agent.quoting import quoted
@@ -37,6 +42,7 @@ class Cameras(CameraZones):
             raise RoverError(f"{name} is shared. Watches fire only on footage of your own.")
         zones = [] if zone is None else self._zones_called(zone, None if name is None else [name])
         check_asked_of([one.is_line for one in zones], None, seconds)
+        check_direction([one.points for one in zones], others.get("direction"))
         if len(self.watches()) >= MAX_WATCHES:
             raise RoverError(f"A namespace keeps up to {MAX_WATCHES} watches. Remove some.")
         zone_name = zones[0].name if zones else None

@@ -36,6 +36,8 @@ class Waypoint(NamedTuple):
 
     sample: Sample
     box: Box
+    # Whether it was seen with this very box in every frame since the waypoint before.
+    is_held: bool = False
 
 
 class StoredFrame(NamedTuple):
@@ -68,7 +70,7 @@ class Paths(TableGroup):
             box = Box(row.x0, row.y0, row.x1, row.y1)
             found[row.track_id].append(Waypoint(Sample(row.position, row.time), box))
             if row.until != row.position and row.until_time is not None:
-                found[row.track_id].append(Waypoint(Sample(row.until, row.until_time), box))
+                found[row.track_id].append(Waypoint(Sample(row.until, row.until_time), box, True))
         return found
 
     def sample_before(self, source_id: int, position: int, time: float) -> Sample | None:

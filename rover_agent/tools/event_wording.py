@@ -25,6 +25,8 @@ def watch_in_words(watch: Watch, path: Shortener) -> str:
     words = ", ".join(part for part in parts if part)
     text = f"Watch {watch.id}: {quoted(words) if words else 'anything tracked'}"
     text += " in view" if watch.zone is None else f" at {quoted(watch.zone)}"
+    if watch.direction:
+        text += f" going {watch.direction}"
     if watch.longer_than:
         text += f" for {watch.longer_than:g} s"
     if watch.source is not None:

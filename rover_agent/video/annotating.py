@@ -14,6 +14,8 @@ from rover_agent.video.happenings import at_waypoint
 from rover_agent.video.trajectories import Trajectory
 
 _COUNTED_LABELS = 3
+# A clip draws no box while its object is unseen for longer.
+_BRIDGED_SECONDS = 1.5
 
 
 class Tally:
@@ -104,4 +106,7 @@ def _sightings_at(time: float, event: Event, ways: Sequence[Trajectory]) -> list
     if event.entity is None:  # an untracked thing, which is known only where it was first seen
         return [event.evidence] if time >= event.time - TIME_TOLERANCE else []
     in_view = [way for way in ways if way.times[0] <= time <= way.times[-1]]
+    gaps = [gap for way in in_view for gap in way.gaps() if gap[1] - gap[0] > _BRIDGED_SECONDS]
+    if any(lost < time < found for lost, found in gaps):
+        return []
     return [at_waypoint(event.evidence, way.at(time)) for way in in_view]

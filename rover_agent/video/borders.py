@@ -122,6 +122,10 @@ class Line:
         self._along = (end - self._start) / self._length
         self._normal = np.array([-self._along[1], self._along[0]])
 
+    @property
+    def directions(self) -> list[Direction]:
+        return sorted([self._direction(True), self._direction(False)])
+
     def crossings(self, path: Footfall, *, goes_on: bool) -> list[Passage]:
         """Going around an end of the line is none. `goes_on` says that the path is unfinished."""
         offsets = path.feet - self._start

@@ -54,11 +54,15 @@ class RecentFrames:
 
 
 def kept_frames(store: Store, source_id: int, time: float) -> list[tuple[float, Image.Image]]:
-    """What the memory has of the seconds around a moment: an alert's clip, or the stored frames."""
+    """What the memory has around a moment: an alert's clip, and the stored frames beyond that."""
     with store.reading():
         filmed = _around(time, _of_alert(store, source_id, time))
-        shows_it = bool(filmed) and filmed[0][0] <= time <= filmed[-1][0] + 1
-        return filmed if shows_it else _around(time, _stored(store, source_id, time)) or filmed
+        stored = _around(time, _stored(store, source_id, time))
+    if not filmed:
+        return stored
+    earlier = [(at, image) for at, image in stored if at < filmed[0][0]]
+    later = [(at, image) for at, image in stored if at > filmed[-1][0]]
+    return [*earlier, *filmed, *later]
 
 
 def _around(

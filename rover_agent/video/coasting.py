@@ -1,6 +1,6 @@
-"""Crossings that were not seen, by an object that walks hidden behind others. They are unsure.
+"""Crossings that were not seen, behind others or on the way in or out of view. They are unsure.
 
-In a crowd, people are lost before a line or found after it. Counts that leave them out are low.
+There an object is often lost before a line, or found after it. Counts without it would be low.
 """
 
 import math
@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rover_agent.evidence import Box
 from rover_agent.geometry import Doubles, inside
 from rover_agent.store.paths import Paths, Waypoint
 from rover_agent.store.records import Recording
 from rover_agent.video.borders import Footfall, Line, Passage
-from rover_agent.video.trajectories import Trajectory
+from rover_agent.video.trajectories import Trajectory, is_at_edge
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Coasting:
     # Its speed is fitted to this long at that end, and fades with this time constant.
     fitted_seconds: float = 1.0
     fading_seconds: float = 2.0
+    # A shorter path has no speed to go by.
+    least_seconds: float = 0.45
     # It is carried on for up to this long, in steps of this long.
     seconds: float = 2.5
     step_seconds: float = 0.125
@@ -52,9 +55,19 @@ class _Coast:
         order = np.argsort(self.times)
         return line.crossings(Footfall(self.times[order], self.boxes[order], size), goes_on=False)
 
+    def leaves_view(self, size: tuple[int, int]) -> bool:
+        """Whether it starts at the frame's edge, and most of it drifts out over that."""
+        frame = np.array([[0, 0, *size]], np.float32)
+        share_left = inside(self.boxes[-1:].astype(np.float32), frame)[0, 0]
+        return is_at_edge(Box(*self.boxes[0]), size) and share_left < 1 - COASTING.hidden_share
+
     def up_to(self, time: float) -> tuple[Doubles, Doubles]:
         is_before = self.times >= time if self.is_backwards else self.times <= time
         return self.times[is_before], self.boxes[is_before]
+
+
+def _has_speed(way: Trajectory) -> bool:
+    return way.tracks[-1].end - way.tracks[0].start >= COASTING.least_seconds
 
 
 def _velocity(way: Trajectory, end: Waypoint) -> Doubles:
@@ -70,8 +83,8 @@ def _velocity(way: Trajectory, end: Waypoint) -> Doubles:
 def hidden_crossings(
     paths: Paths, recording: Recording, way: Trajectory, line: Line
 ) -> Iterator[Passage]:
-    """Those just before a trajectory begins within the view, and just after it ends there."""
-    if way.is_summary or way.times[-1] - way.times[0] < COASTING.fitted_seconds:
+    """Those just before a trajectory begins, and just after it ends."""
+    if way.is_summary or not _has_speed(way):
         return
     ends = [way.first] * way.is_whole + [way.last] * (not way.goes_on)
     for end in ends:
@@ -80,7 +93,7 @@ def hidden_crossings(
         coast = _Coast(way, end, recording.reached.time)
         for passage in coast.crossings(line, recording.size):
             others = _others(paths, recording, way, coast)
-            is_hidden = _is_hidden(coast, passage.time, others)
+            is_hidden = coast.leaves_view(recording.size) or _is_hidden(coast, passage.time, others)
             if is_hidden and not _is_taken_over(coast, passage.time, others):
                 yield passage
 
@@ -112,7 +125,7 @@ def _is_taken_over(coast: _Coast, until: float, others: Sequence[Trajectory]) ->
     Of two such halves, only the earlier coasts into the gap between them.
     """
     times, boxes = (coast.times, coast.boxes) if coast.is_backwards else coast.up_to(until)
-    for way in others:
+    for way in filter(_has_speed, others):
         time = way.tracks[0].end if coast.is_backwards else way.tracks[0].start
         if times.min() <= time <= times.max():
             box = boxes[np.abs(times - time).argmin()]

@@ -119,7 +119,8 @@ class DueEvents:
         has_duration = self._watch.longer_than > 0
         for happening in self._observer.happenings(way, self._watch.longer_than):
             is_wanted = happening.kind == "stay" if has_duration else happening.kind != "leave"
-            if is_wanted and happening.until > began:
+            is_that_way = self._watch.direction in (None, happening.direction)
+            if is_wanted and is_that_way and happening.until > began:
                 return replace(happening, time=max(happening.time, began))
         return None
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from rover_agent.events import Event
-from rover_agent.evidence import Evidence
+from rover_agent.evidence import Appearance, Evidence
+from rover_agent.language.phrasing import phrase, unchecked_words
 from rover_agent.language.structure import Description
 from rover_agent.search.finder import Finder
 from rover_agent.search.matches import Findings
@@ -67,6 +68,21 @@ class Subjects:
         return event_of(happening, hit, zone, fits=view.sure or not self.is_searched)
 
 
+def _too_faint(finder: Finder, description: Description, filters: Filters) -> list[Appearance]:
+    """Tracks of the right class whose views no search finds, so that nothing else is checked."""
+    thing = Description(description.thing)
+    if description == thing or not description.thing:
+        return []
+    appearances, findings = Timeline(finder).judged(thing, filters)
+    found = {hit.entity for hit in findings.hits}
+    verdict = {"sure": False, "unchecked": (phrase(description), *unchecked_words(description))}
+    return [
+        seen.model_copy(update={"evidence": seen.evidence.model_copy(update=verdict)})
+        for seen in appearances
+        if seen.entity not in found
+    ]
+
+
 def subjects_of(finder: Finder, description: Description | None, filters: Filters) -> Subjects:
     timeline = Timeline(finder)
     if description is None:
@@ -74,6 +90,7 @@ def subjects_of(finder: Finder, description: Description | None, filters: Filter
         findings = Findings([])
     else:
         appearances, findings = timeline.judged(description, filters)
+        appearances = [*_too_faint(finder, description, filters), *appearances]
     subjects = Subjects(findings, is_searched=description is not None)
     stored = finder.objects(seen.evidence.id for seen in appearances)
     for hit in (seen.evidence for seen in appearances):

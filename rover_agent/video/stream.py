@@ -111,7 +111,7 @@ class Stream:
         """
         self._check_watches()
         yield from self._one_by_one()
-        with closing(_shots_of(camera, self._fps)) as shots:
+        with closing(_shots_of(camera, self.source, self._fps)) as shots:
             for shot in shots:
                 if shot is None:
                     self._finish()  # so that nothing waits for a camera that is away
@@ -221,10 +221,12 @@ class Stream:
         self._finish()
 
 
-def _shots_of(camera: str | os.PathLike[str], fps: float) -> Generator[Shot | None, None, None]:
+def _shots_of(
+    camera: str | os.PathLike[str], source: str, fps: float
+) -> Generator[Shot | None, None, None]:
     check_camera(camera)
     if is_url(camera):
-        yield from Camera(CameraAddress.of(str(camera))).shots(fps)
+        yield from Camera(CameraAddress.of(str(camera)), source).shots(fps)
         return
     path = real_path(camera)
     for frame in VideoFile(str(path), path).frames():

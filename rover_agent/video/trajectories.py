@@ -93,10 +93,14 @@ class Trajectory:
         return bool(gap <= self._clear_seconds) and not self.is_summary
 
     def is_clear_between(self, start: float, end: float) -> bool:
-        """Whether no long gap between its tracks falls into this time."""
-        gaps = [(earlier.end, later.start) for earlier, later in pairwise(self.tracks)]
-        within = (min(to, end) - max(since, start) for since, to in gaps)
+        """Whether it was not out of sight for long in this time."""
+        within = (min(to, end) - max(since, start) for since, to in self.gaps())
         return max(within, default=0.0) <= self._clear_seconds and not self.is_summary
+
+    def gaps(self) -> list[tuple[float, float]]:
+        """The times between two waypoints in which it was not seen to stand still."""
+        steps = pairwise(self.waypoints)
+        return [(last.sample.time, now.sample.time) for last, now in steps if not now.is_held]
 
 
 def trajectories_of(

@@ -96,6 +96,8 @@ def test_the_agent_without_a_model_counts_watches_and_is_woken(tool, memory):
     assert reply_to("How many cups went through the gate?").startswith("1 crossing (1 going right)")
     assert "cannot fire on leaving" in reply_to("Tell me when a cup leaves the gate")
     assert "not understood" in reply_to("How many cups went through the gate twice?")
+    assert "not understood" in reply_to("How many cups did not go through the gate?")
+    assert "not understood" in reply_to("Tell me when a cup goes down through the gate")
     assert 'Watch 1: "an apple" in view' in reply_to("Tell me when an apple comes")
     with memory.stream("cam") as stream:
         (event,) = pushed(stream, moving(apple=[130] * 48))

@@ -34,6 +34,7 @@ def dock(memory, tmp_path):
 def test_crossings_have_their_direction_time_entity_and_evidence(memory, dock):
     events = memory.events(zone="gate", source=dock)
     assert told(events) == [("apple", "cross", "left"), ("cup", "cross", "right")]
+    assert memory.events(zone="gate", direction="left") == events[:1]
     (event,) = memory.events("cups", zone="Gate")
     assert event.time == pytest.approx(13 / 8, abs=0.05)
     assert (event.entity, event.sure) == (memory.find("cup")[0].entity, True)
@@ -182,6 +183,8 @@ def test_a_question_that_has_no_answer_is_refused(memory, dock, photos):
     refused = {
         'no zone "door".*"gate"': {"zone": "door"},
         "can only be crossed": {"zone": "gate", "longer_than": 3},
+        "crossed going left or right": {"zone": "gate", "direction": "up"},
+        "later than `until`": {"since": 5, "until": 2},
         "Only a line": {"zone": "yard", "kind": "cross"},
         "`kind` is one of": {"kind": "appear"},
         "number of seconds": {"longer_than": -1},
@@ -232,3 +235,18 @@ def test_a_thing_that_is_lost_behind_another_is_taken_to_cross_unsure(memory, tm
     memory.remember(write_video(tmp_path / "a.mp4", walking + [picture(**van)] * 24))
     events = memory.events("cup", zone=[(145, 0), (145, 240)])
     assert [(one.direction, one.sure) for one in events] == [("right", False)] * is_behind
+
+
+def test_a_thing_that_is_lost_on_its_way_out_of_view_crosses_a_line_there(memory, tmp_path):
+    memory.remember(
+        write_video(tmp_path / "a.mp4", moving(cup=[*range(100, 280, 12), *[None] * 16]))
+    )
+    (event,) = memory.events("cup", zone=[(310, 0), (310, 240)])
+    assert (event.direction, event.sure) == ("right", False)
+
+
+def test_a_stay_with_a_long_gap_in_its_track_is_unsure(memory, tmp_path):
+    memory.remember(
+        write_video(tmp_path / "a.mp4", moving(cup=[130] * 16 + [None] * 27 + [130] * 16))
+    )
+    assert [(event.kind, event.sure) for event in memory.events("cup")] == [("stay", False)]

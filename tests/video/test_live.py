@@ -102,7 +102,7 @@ def test_a_camera_that_is_off_is_waited_for(monkeypatch, caplog):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         url = f"rtsp://admin:{PASSWORD}@127.0.0.1:{unheard.getsockname()[1]}/video"
-        away = Camera(CameraAddress.of(url))
+        away = Camera(CameraAddress.of(url), "cam")
         pauses = []
 
         def pause(seconds):
@@ -135,7 +135,7 @@ def test_a_slow_reader_keeps_up_with_the_camera(monkeypatch):
     vary(monkeypatch, RECEPTION, longest_delay=0.3)
     with (
         camera("http", [picture()]) as server,
-        closing(Camera(CameraAddress.of(server.url)).shots(8)) as shots,
+        closing(Camera(CameraAddress.of(server.url), "cam").shots(8)) as shots,
     ):
         first = next(shots)
         sent = server.next_picture
@@ -178,3 +178,9 @@ def test_a_playlist_cannot_name_a_file(memory, tmp_path):
     ):
         list(memory.stream("cam").follow(f"http://{host}/list.m3u8"))
     assert memory.sources() == []
+
+
+def test_a_web_page_is_no_camera(memory):
+    page = (200, {"Content-Type": "text/html"}, b"<html><body>Please log in</body></html>")
+    with serving(lambda *_: page) as host, pytest.raises(RoverError, match="gives no video"):
+        next(memory.stream("cam").follow(f"http://{host}/login"))

@@ -43,9 +43,10 @@ def test_a_stay_fires_once_when_it_has_lasted(zoned):
 
 def test_an_entity_that_returns_does_not_fire_again(zoned):
     zoned.watch(zone="gate")
+    zoned.watch(zone="gate", direction="left")
     with zoned.stream("cam") as stream:
         events = pushed(stream, moving(cup=[*THERE, *EMPTY, *EMPTY, *THERE[::-1], *EMPTY]))
-    assert [event.direction for event in events] == ["right"]
+    assert [(event.watch, event.direction) for event in events] == [(1, "right"), (2, "left")]
     assert [event.direction for event in zoned.events(zone="gate")] == ["right", "left"]
 
 
@@ -146,7 +147,7 @@ def test_an_alert_of_a_live_source_keeps_a_clip_until_it_is_summarised(zoned, tm
 def test_a_watch_that_cannot_fire_is_refused_and_its_zone_is_kept(zoned):
     for complaint, arguments in {
         'no zone "door"': {"zone": "door"},
-        'no zone "gate" on stream:other': {"zone": "gate", "source": "other"},
+        "Set it on stream:other": {"zone": "gate", "source": "other"},
         "can only be crossed": {"zone": "gate", "longer_than": 5},
         "number of seconds": {"longer_than": "30"},
     }.items():
