@@ -104,7 +104,9 @@ class Answerer:
             reply = self._ask_local_model(context)
             self.local_replies.append(reply)
             text = reply.text
-            routed = reply.routed
+            context = context.with_hits(self.session, reply.supplied)
+            hits = [*reply.routed, *(hit for _, hit in reply.supplied)]
+            routed = list({hit.id: hit for hit in hits}.values())
         if not text.strip():
             raise RoverError("The model gave an empty reply. Ask again, or use another model.")
         return checked_answer(text, context, routed, self.session)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
+from typing import Self
 
 from rover_agent.answering.english import names_in
 from rover_agent.answering.lookup import Lookup
@@ -51,6 +52,20 @@ class RetrievedContext:
             for entry in self.entries
             if self.objects[entry.evidence.id].frame_id == frame.frame_id
         ]
+
+    def with_hits(self, session: Session, named: Sequence[tuple[str, Evidence]]) -> Self:
+        """Return it with further hits of searches, each with the name that it was found under."""
+        step = max((entry.step for entry in self.entries), default=1)
+        new = {hit.id: (name, hit) for name, hit in named if hit.id not in self.objects}
+        entries = [
+            WorkingEntry(evidence=hit, step=step, question=name) for name, hit in new.values()
+        ]
+        return replace(
+            self,
+            entries=[*self.entries, *entries],
+            objects=self.objects | session.objects(new),
+            unsure=self.unsure | {hit.id for _, hit in named if not hit.sure},
+        )
 
 
 def retrieve(

@@ -15,10 +15,12 @@ from rover_agent.memory import Filters, Session, Sifts, StoredObject
 from rover_agent.perception.percepts import SCENE_LABEL
 from rover_agent.perception.runtime import to_numpy
 from rover_agent.routing.attention import draw_attention
-from rover_agent.routing.decoding import Generation, generate
-from rover_agent.routing.patterns import final_answer, without_patterns, write_pattern
+from rover_agent.routing.decoding import generate
+from rover_agent.routing.grounding import MemoryGrounder
+from rover_agent.routing.patterns import completed, final_answer, without_patterns, write_pattern
 from rover_agent.routing.plugin import Plugin
 from rover_agent.routing.policy import Policy
+from rover_agent.routing.replies import Generation
 from rover_agent.routing.trained import Trained
 from rover_agent.routing.transcript import Event, ImageTokens, Recalled, Transcript
 
@@ -37,6 +39,8 @@ class LocalReply:
     text: str
     # The evidence that the model was given.
     routed: list[Evidence]
+    # What the memory found for each thing that the model itself mentioned.
+    supplied: list[tuple[str, Evidence]]
     generation: Generation
     policy: Policy
     pictures: list[Image.Image]
@@ -60,20 +64,23 @@ class LocalAnswering:
         context = self._context
         plugin = self._policy.plugin
         shown = self._shown_frames()
+        frames = [Filters(frame_ids=(frame.frame_id,)) for frame in shown]
+        ground = MemoryGrounder(self._session, frames)
         with _ANSWERING, torch.no_grad():
             images = [self._encoded(frame) for frame in shown]
+            question = completed(context.question, [image.size for image in images], ground)
             if plugin is None:
-                parts = [_records(context, shown), context.question]
-                prompt = self._policy.transcript(images, parts)
+                prompt = self._policy.transcript(images, [_records(context, shown), question])
             else:
-                prompt = self._plugin_prompt(plugin, shown, images)
-            generation = generate(self._policy, prompt, _MAX_TOKENS)
+                prompt = self._plugin_prompt(plugin, question, shown, images)
+            generation = generate(self._policy, prompt, _MAX_TOKENS, None, ground)
         text = final_answer(generation.text) or without_patterns(generation.text)
         # A plug-in also recalls objects of images that are not shown.
         used = context.frames if plugin else shown
         routed = [entry.evidence for frame in used for entry in context.within(frame)]
         pictures = [self._session.preview(frame)[0] for frame in shown]
-        return LocalReply(text, routed, generation, self._policy, pictures)
+        supplied = [(phrase, hit) for (_, phrase), hit in ground.hits.items() if hit is not None]
+        return LocalReply(text, routed, supplied, generation, self._policy, pictures)
 
     def _shown_frames(self) -> list[StoredObject]:
         objects = self._context.objects.values()
@@ -97,7 +104,11 @@ class LocalAnswering:
         return image
 
     def _plugin_prompt(
-        self, plugin: Plugin, shown: Sequence[StoredObject], images: Sequence[ImageTokens]
+        self,
+        plugin: Plugin,
+        question: str,
+        shown: Sequence[StoredObject],
+        images: Sequence[ImageTokens],
     ) -> Transcript:
         """The best evidence opens the reasoning, where training put the model's own patterns.
 
@@ -119,7 +130,7 @@ class LocalAnswering:
             for entry in context.entries
             if entry.evidence.id in recallable
         ]
-        asked = self._policy.transcript(images, [*parts, context.question], None, preloaded)
+        asked = self._policy.transcript(images, [*parts, question], None, preloaded)
         if not patterns:
             return asked
         opening = self._policy.backbone.reply_prefix + ". ".join(patterns.values())

@@ -24,6 +24,7 @@ from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.upkeep import check_memory, describe_memory, require_memory
 from rover_agent.memory.visual_memory import VisualMemory, session_of
 from rover_agent.memory.working_space import WorkingSpace
+from rover_agent.search.contents import is_thing
 from rover_agent.search.matches import GLANCED, UNREAD, Findings, Miss
 from rover_agent.search.queries import Query, phrase_of
 from rover_agent.search.ranking import SearchOptions
@@ -83,6 +84,7 @@ __all__ = [
     "faiss_version",
     "gpu_count",
     "holds",
+    "is_thing",
     "kinds_in_words",
     "matching_names",
     "not_read",

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _SMOLVLM_PIXEL_MEAN = [0.5, 0.5, 0.5]
 _SMOLVLM_PIXEL_STD = [0.5, 0.5, 0.5]
+# SmolVLM was taught no boxes. Hundredths of its square view are short, and finer than its grid.
+_SMOLVLM_BOX_FRAME = (100, 100)
 _QWEN_LONGEST_SIDE = 896
 # Qwen's processor refuses a thin strip.
 _QWEN_MAX_ASPECT = 100
@@ -83,18 +85,33 @@ class Backbone(nn.Module):
         """Return an image's visual tokens, from one pass through the vision encoder."""
         raise NotImplementedError
 
+    def box_frame(self, image: ImageTokens) -> tuple[int, int]:
+        """Return the width and height that the model's own boxes on this image refer to."""
+        return image.size
+
     def positions(self, length: int, images: Sequence[tuple[int, ImageTokens]]) -> Tensor:
         """Return position ids (..., length), for a sequence with images at the given offsets."""
         return torch.arange(length)
 
-    def forward(self, inputs: Tensor, positions: Tensor, cache: Cache | None = None) -> Tensor:
+    def forward(
+        self,
+        inputs: Tensor,
+        positions: Tensor,
+        cache: Cache | None = None,
+        allowed: Tensor | None = None,
+    ) -> Tensor:
         """Return the hidden states of `inputs`. Both are (batch, length, width).
 
         `positions` is (..., batch, length). Padding goes on the right, where the causal mask
-        already hides it.
+        already hides it. `allowed` (batch, length, keys) replaces that mask.
         """
+        mask = None
+        if allowed is not None:
+            lowest = torch.finfo(inputs.dtype).min
+            mask = torch.where(allowed[:, None], 0.0, lowest).to(inputs)
         output = self.language(
             inputs_embeds=inputs,
+            attention_mask=mask,
             position_ids=positions.to(inputs.device),
             cache=cache,
             use_cache=cache is not None,
@@ -127,6 +144,9 @@ class SmolVlm(Backbone):
         across = round(len(features) ** 0.5)
         return ImageTokens(features, (across, across), image.size)
 
+    def box_frame(self, image: ImageTokens) -> tuple[int, int]:
+        return _SMOLVLM_BOX_FRAME
+
 
 class Qwen25Vl(Backbone):
     opening = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n"
@@ -156,6 +176,12 @@ class Qwen25Vl(Backbone):
         output = self.vision(pixels, grid_thw=patch_grid.to(pixels.device))
         rows, columns = (patch_grid[0, 1:] // self.vision.spatial_merge_size).tolist()
         return ImageTokens(output.pooler_output, (rows, columns), image.size)
+
+    def box_frame(self, image: ImageTokens) -> tuple[int, int]:
+        """Its boxes are in pixels of the resized input."""
+        cell = self.vision.patch_size * self.vision.spatial_merge_size
+        rows, columns = image.grid
+        return columns * cell, rows * cell
 
     def positions(self, length: int, images: Sequence[tuple[int, ImageTokens]]) -> Tensor:
         """Return (3, length): time, row and column. The plug-in's tokens count as text."""

@@ -1,21 +1,30 @@
 """The text by which a model, a user or the memory grounds an object and gives an answer.
 
-A pattern looks like `<obj>the cup in image 2</obj><box>[40, 60, 200, 310]</box>`.
+A pattern looks like `<obj>the cup in image 2</obj><box>[40, 60, 200, 310]</box>`. A mention is
+its first half, which the memory completes with a box, or with `<box>not seen</box>`.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
-from rover_agent.evidence import Box
+from rover_agent.evidence import Box, scaled_box
 
 _NUMBER = r"\s*([0-9]{1,7}(?:\.[0-9]+)?)\s*"
 _CORNERS = rf"\[{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}\]"
 PATTERN = re.compile(rf"<obj>([^<>]*)</obj>\s*<box>\s*{_CORNERS}\s*</box>")
+MENTION = re.compile(r"<obj>([^<>]*)</obj>")
+NOT_SEEN = "<box>not seen</box>"
+_BARE_MENTION = re.compile(rf"{MENTION.pattern}(?!\s*<box>)")
+_IMAGE_CLAUSE = re.compile(r"(?:\b(?:in|on|of|from) +)?\bimage ?-?[0-9]+", re.IGNORECASE)
 _IMAGE_NUMBER = re.compile(r"\bimage ?(-?[0-9]+)", re.IGNORECASE)
 _ANSWER = re.compile(r"<answer>([^<>]*)</answer>")
 # `int` refuses thousands of digits, which a model may well write.
 _MAX_IMAGE_DIGITS = 9
+
+Size: TypeAlias = tuple[int, int]
+# From an image's index and a phrase to that thing's box in the image, or None if it is not seen.
+Grounder: TypeAlias = Callable[[int, str], Box | None]
 
 
 class Pattern(NamedTuple):
@@ -29,7 +38,7 @@ class Pattern(NamedTuple):
     end: int
 
 
-def _image_index(phrase: str, image_count: int) -> int | None:
+def image_index(phrase: str, image_count: int) -> int | None:
     """The last image that a phrase names. A phrase about the only image need not name it."""
     numbers = _IMAGE_NUMBER.findall(phrase)
     if not numbers:
@@ -45,7 +54,7 @@ def find_patterns(text: str, sizes: Sequence[tuple[int, int]]) -> Iterator[Patte
     """
     for match in PATTERN.finditer(text):
         phrase, *corners = match.groups()
-        image = _image_index(phrase, len(sizes))
+        image = image_index(phrase, len(sizes))
         if image is None:
             continue
         width, height = sizes[image]
@@ -64,23 +73,56 @@ def _whole_pixel(coordinate: float, lowest: int, highest: int) -> int:
     return min(max(round(coordinate), lowest), highest)
 
 
-def write_pattern(phrase: str, image: int, box: Sequence[float], size: tuple[int, int]) -> str:
-    """Return the pattern for a box in the image of index `image`, which measures `size`.
-
-    It is always valid: the box is rounded to whole pixels within the image, and is never empty.
-    """
+def write_box(box: Sequence[float] | None, size: Size) -> str:
+    """Return a pattern's second half. The box is rounded within the image, and is never empty."""
+    if box is None:
+        return NOT_SEEN
     width, height = size
     x0 = _whole_pixel(box[0], 0, width - 1)
     y0 = _whole_pixel(box[1], 0, height - 1)
     x1 = _whole_pixel(box[2], x0 + 1, width)
     y1 = _whole_pixel(box[3], y0 + 1, height)
+    return f"<box>[{x0}, {y0}, {x1}, {y1}]</box>"
+
+
+def write_pattern(phrase: str, image: int, box: Sequence[float] | None, size: Size) -> str:
+    """Return the pattern for a box in the image of index `image`, which measures `size`."""
     name = re.sub(r"[<>]", "", phrase)
-    return f"<obj>{name} in image {image + 1}</obj><box>[{x0}, {y0}, {x1}, {y1}]</box>"
+    return f"<obj>{name} in image {image + 1}</obj>{write_box(box, size)}"
+
+
+def rescaled(text: str, sizes: Sequence[Size], new_sizes: Sequence[Size]) -> str:
+    """Return the text with its boxes on images of other sizes. One that is invalid stays so."""
+
+    def rewritten(match: re.Match[str]) -> str:
+        phrase, *corners = match.groups()
+        image = image_index(phrase, len(sizes))
+        if image is None or sizes[image] == new_sizes[image]:
+            return match[0]
+        box = scaled_box(Box(*map(float, corners)), sizes[image], new_sizes[image])
+        if last_pattern(match[0], sizes) is None:
+            return f"<obj>{phrase}</obj><box>[0, 0, 0, 0]</box>"
+        return f"<obj>{phrase}</obj>{write_box(box, new_sizes[image])}"
+
+    return PATTERN.sub(rewritten, text)
+
+
+def grounded_box(phrase: str, sizes: Sequence[Size], ground: Grounder) -> str:
+    """Return the second half of the pattern whose mention holds this phrase."""
+    image = image_index(phrase, len(sizes))
+    if image is None:
+        return NOT_SEEN
+    return write_box(ground(image, _IMAGE_CLAUSE.sub("", phrase).strip()), sizes[image])
+
+
+def completed(text: str, sizes: Sequence[Size], ground: Grounder) -> str:
+    """Return the text with a box after each mention that has none."""
+    return _BARE_MENTION.sub(lambda found: found[0] + grounded_box(found[1], sizes, ground), text)
 
 
 def without_patterns(text: str) -> str:
     """Return the text with each pattern replaced by its phrase."""
-    return PATTERN.sub(r"\1", text)
+    return MENTION.sub(r"\1", PATTERN.sub(r"\1", text.replace(NOT_SEEN, " (not seen)")))
 
 
 def write_reply(reasoning: str, answer: str) -> str:

@@ -1,8 +1,9 @@
 """A backbone with the plug-in: text to transcripts, and transcripts to embeddings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,12 +11,14 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from rover_agent.routing.backbones import Backbone
-from rover_agent.routing.patterns import find_patterns
+from rover_agent.routing.packing import packing_of, visible, with_same_images
+from rover_agent.routing.patterns import Size, find_patterns, rescaled
 from rover_agent.routing.plugin import Plugin
-from rover_agent.routing.transcript import Event, ImageTokens, Item, Recalled, Transcript
+from rover_agent.routing.transcript import Event, ImageTokens, Item, Recalled, Supplied, Transcript
 
 # Stands for padding, and wherever a vector takes the place of a token's embedding.
 _PLACEHOLDER_ID = 0
+_SUPPLIED_BOX = re.compile(r"(?<=</obj>)\s*(<box>[^<>]*</box>)")
 
 
 @dataclass
@@ -47,28 +50,57 @@ class Embedded(NamedTuple):
 
 
 class Policy(nn.Module):
-    """A backbone and its plug-in. With no plug-in, a pattern is only text to the model."""
+    """A backbone and its plug-in. With no plug-in, a pattern is only text to the model.
 
-    def __init__(self, backbone: Backbone, plugin: Plugin | None) -> None:
+    With `is_supplied`, the memory writes the boxes of its replies. With `in_pixels`, the model
+    reads boxes in original pixels, and otherwise in its backbone's frame. Outside, all are pixels.
+    """
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        plugin: Plugin | None,
+        *,
+        is_supplied: bool = False,
+        in_pixels: bool = False,
+    ) -> None:
         super().__init__()
         self.backbone = backbone
         self.plugin = plugin
+        self.is_supplied = is_supplied
+        self._in_pixels = in_pixels
 
     @property
     def tokens_per_event(self) -> int:
         """How many tokens are inserted for a routing event."""
         return 0 if self.plugin is None else self.plugin.tokens_per_event
 
+    def frames(self, images: Sequence[ImageTokens]) -> list[Size]:
+        """Return the width and height that the model's boxes on each image refer to."""
+        return [one.size if self._in_pixels else self.backbone.box_frame(one) for one in images]
+
     def items(self, text: str, images: Sequence[ImageTokens]) -> list[Item]:
         """Return the text's token ids, with an event after each pattern that fits `images`."""
+        sizes = [image.size for image in images]
+        frames = self.frames(images)
         items: list[Item] = []
         start = 0
-        for pattern in find_patterns(text, [image.size for image in images]):
-            items += self.backbone.text_ids(text[start : pattern.end])
+        for pattern in find_patterns(text, sizes):
+            items += self._ids(rescaled(text[start : pattern.end], sizes, frames))
             items.append(Event(images[pattern.image], pattern.box, pattern.phrase))
             start = pattern.end
-        items += self.backbone.text_ids(text[start:])
+        items += self._ids(rescaled(text[start:], sizes, frames))
         return items
+
+    def _ids(self, text: str) -> list[int]:
+        """A supplied box is tokenised on its own, as it is when decoding puts it in."""
+        if not self.is_supplied:
+            return self.backbone.text_ids(text)
+        ids: list[int] = []
+        for number, part in enumerate(_SUPPLIED_BOX.split(text)):
+            own = self.backbone.text_ids(part)
+            ids += map(Supplied, own) if number % 2 else own
+        return ids
 
     def transcript(
         self,
@@ -118,7 +150,7 @@ class Policy(nn.Module):
             offset = len(layout.ids)
             if isinstance(item, int):
                 layout.ids.append(item)
-                if index >= len(transcript.prompt):
+                if index >= len(transcript.prompt) and not isinstance(item, Supplied):
                     layout.targets.append(offset)
             elif isinstance(item, ImageTokens):
                 layout.images.append((offset, item))
@@ -172,7 +204,7 @@ class Policy(nn.Module):
     def forward(self, transcripts: Sequence[Transcript]) -> tuple[Tensor, ...]:
         """Return the log-probabilities of each reply's tokens, by teacher forcing."""
         embedded = self.embed(transcripts)
-        hidden = self.backbone(embedded.inputs, embedded.positions)  # (batch, length, width)
+        hidden = self._hidden(transcripts, embedded)
         rows = []
         predicting = []
         target_ids = []
@@ -187,6 +219,17 @@ class Policy(nn.Module):
         log_probabilities = -functional.cross_entropy(logits.float(), targets, reduction="none")
         reply_lengths = [len(layout.targets) for layout in embedded.layouts]
         return tuple(torch.split(log_probabilities, reply_lengths))
+
+    def _hidden(self, transcripts: Sequence[Transcript], embedded: Embedded) -> Tensor:
+        """(batch, length, width). Neighbours with the same images share their pass over those."""
+        if len(with_same_images(transcripts)) == len(transcripts):
+            return cast(Tensor, self.backbone(embedded.inputs, embedded.positions))
+        packing = packing_of(transcripts, [len(layout.ids) for layout in embedded.layouts])
+        inputs = embedded.inputs.flatten(0, 1)[packing.sources]
+        positions = embedded.positions.flatten(-2)[..., packing.sources]
+        allowed = visible(packing.branches, packing.branches.shape[1])
+        hidden: Tensor = self.backbone(inputs, positions, None, allowed)
+        return hidden.flatten(0, 1)[packing.places]
 
 
 def _working_spaces(plugin: Plugin, transcripts: Sequence[Transcript]) -> list[Tensor]:

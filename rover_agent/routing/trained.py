@@ -22,7 +22,7 @@ from rover_agent.routing.plugin import Plugin
 from rover_agent.routing.policy import Policy
 
 FILE_NAME = "plugin.safetensors"
-_FORMAT = 1
+_FORMAT = 2
 # The key in a file's safetensors metadata under which everything but tensors is kept, as JSON.
 _METADATA_KEY = "rover"
 _FINGERPRINT_CHARACTERS = 16
@@ -39,6 +39,14 @@ class Architecture(BaseModel):
     lora_rank: int = Field(16, ge=1)
     # False gives the baseline to compare with.
     plugin: bool = True
+    # Who writes the boxes of a reply.
+    boxes: Literal["memory", "model"] = "memory"
+    # What the boxes that the model reads and writes refer to: its own input, or the original image.
+    coordinates: Literal["backbone", "original"] = "backbone"
+
+
+# What a file of format 1, which does not say, was trained with.
+FIRST_CONVENTIONS = {"boxes": "model", "coordinates": "original"}
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,9 @@ def build_policy(architecture: Architecture, device: torch.device, dtype: torch.
     plugin = None
     if architecture.plugin:
         plugin = _new_plugin(backbone).to(device)
-    return Policy(backbone, plugin).eval()
+    is_supplied = architecture.boxes == "memory"
+    in_pixels = architecture.coordinates == "original"
+    return Policy(backbone, plugin, is_supplied=is_supplied, in_pixels=in_pixels).eval()
 
 
 def _add_lora(backbone: Backbone, rank: int) -> None:
@@ -144,8 +154,8 @@ def load_trained(location: str | os.PathLike[str], device: torch.device) -> Trai
             "Let `rover-agent train` finish, or leave the plug-in out."
         )
     try:
-        architecture = Architecture.model_validate(metadata.get("architecture"))
-    except ValidationError as fault:
+        architecture = Architecture.model_validate(FIRST_CONVENTIONS | metadata["architecture"])
+    except (ValidationError, KeyError, TypeError) as fault:
         raise RoverError(f"{location} names no model that can be built. Train again.") from fault
     policy = build_policy(architecture, device, inference_dtype(device))
     restore(policy, weights)

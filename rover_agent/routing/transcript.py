@@ -54,6 +54,10 @@ class Recalled:
     phrase: str = ""
 
 
+class Supplied(int):
+    """A text token that the memory puts into a reply. The model neither writes nor learns it."""
+
+
 # An int is a text token.
 Item: TypeAlias = int | ImageTokens | Event | Recalled
 
@@ -73,6 +77,11 @@ class Transcript:
         return [item for item in self.prompt if isinstance(item, ImageTokens)]
 
     @property
+    def sizes(self) -> list[tuple[int, int]]:
+        """The width and height of each image, in the pixels that boxes refer to."""
+        return [image.size for image in self.images]
+
+    @property
     def events(self) -> list[Event | Recalled]:
         """The routing events of the prompt and the reply, in order."""
         return [item for item in self.prompt + self.reply if isinstance(item, Event | Recalled)]
@@ -84,5 +93,5 @@ class Transcript:
 
     @property
     def reply_ids(self) -> list[int]:
-        """The reply's text tokens."""
-        return [item for item in self.reply if isinstance(item, int)]
+        """The tokens of the reply that the model writes."""
+        return [item for item in self.reply if type(item) is int]

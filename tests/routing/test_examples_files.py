@@ -61,11 +61,9 @@ def test_coco_labels_give_grounded_questions_on_the_largest_box(tmp_path, photos
     built = {example.question: example for example in examples}
     which = built["Which image shows the apple?"]
     assert names(which.images)[int(which.answer) - 1] == "desk.png"
-    assert (
-        which.reasoning
-        == f"<obj>the apple in image {which.answer}</obj><box>[20, 60, 80, 140]</box>."
-    )
-    assert built["What is nearest to the apple?"].answer == "cup"
+    assert f"image {which.answer}</obj><box>[20, 60, 80, 140]</box>" in which.reasoning
+    assert {example.kind for example in examples} == {"name", "nearest", "absent"}
+    assert {example.labelled_by for example in examples} == {None}
     with pytest.raises(RoverError, match="--images"):
         from_coco(tmp_path / "coco.json", tmp_path, 0)
 

@@ -7,15 +7,18 @@ import torch
 import transformers
 
 from rover_agent import load_image
+from rover_agent.evidence import Box
 from rover_agent.graphs.demo import sample_photos
 from rover_agent.perception.hub import DEFAULT_VLM, model_folder
 from rover_agent.routing import decoding
 from rover_agent.routing.attention import draw_attention
+from rover_agent.routing.patterns import NOT_SEEN, find_patterns, without_patterns, write_pattern
 from rover_agent.routing.policy import Policy
 from rover_agent.routing.trained import Architecture, build_policy
 from rover_agent.routing.training.losses import sft_loss
 from rover_agent.routing.transcript import Recalled
 from tests.fakes import LEFT, picture
+from tests.helpers import overlap
 
 CPU = torch.device("cpu")
 PICTURES = [picture(cup=LEFT), picture((200, 400), apple=LEFT)]
@@ -31,7 +34,12 @@ REPLY = f"{WRITTEN} not {OUTSIDE} but {GIVEN}. <answer>1</answer>"
 def policy(request, tiny_vlms):
     torch.manual_seed(0)
     model = tiny_vlms.get(request.param, DEFAULT_VLM)
-    return build_policy(Architecture(model=model, tune="plugin"), CPU, torch.float32)
+    return build_policy(Architecture(model=model, tune="plugin", boxes="model"), CPU, torch.float32)
+
+
+@pytest.fixture
+def supplied(policy):
+    return Policy(policy.backbone, policy.plugin, is_supplied=True)
 
 
 @pytest.fixture(scope="module")
@@ -66,13 +74,61 @@ def test_cached_decoding_equals_teacher_forcing(policy, transcript, monkeypatch)
     generation = decoding.generate(policy, replace(transcript, reply=[]), 500)
     for hook in hooks:
         hook.remove()
-    assert generation.text == REPLY
+    written = find_patterns(generation.text, transcript.sizes)
+    assert [found.image for found in written] == [1, 0]
+    assert all(overlap(event.box, LEFT) > 0.8 for event in generation.transcript.events[2:])
+    assert without_patterns(generation.text) == without_patterns(REPLY)
     assert fed[1:].count(1 + 3) == 2
     assert sum(fed) + 1 == generation.prompt_tokens + generation.reply_tokens
     assert sum(fed) + 1 == len(policy.layout(transcript).ids)
     with torch.no_grad():
-        (forced,) = policy([transcript])
+        (forced,) = policy([generation.transcript])
     assert generation.log_probabilities == pytest.approx(forced.tolist(), abs=2e-3)
+
+
+def test_the_memory_supplies_boxes_as_training_showed_them(supplied, images, monkeypatch):
+    reply = f"<obj>the cat in image 1</obj>{NOT_SEEN} but {WRITTEN}. <answer>2</answer>"
+    taught = supplied.transcript(images, ["Which?"], reply)
+    script = iter(taught.reply_ids)
+    assert "box" not in supplied.backbone.text_of(taught.reply_ids)
+    monkeypatch.setattr(decoding, "choose_token", lambda *_: next(script))
+    boxes = {(1, "that"): Box(*LEFT), (0, "the cat"): None}
+    prompt = replace(taught, reply=[])
+    generation = decoding.generate(supplied, prompt, 99, ground=lambda *asked: boxes[asked])
+    assert generation.text == reply
+    assert supplied.layout(generation.transcript) == supplied.layout(taught)
+    assert [event.box for event in generation.transcript.events] == [LEFT]
+    with torch.no_grad():
+        (forced,) = supplied([taught])
+    assert generation.log_probabilities == pytest.approx(forced.tolist(), abs=2e-3)
+
+
+def test_a_large_and_a_small_copy_give_the_same_input_and_targets(policy):
+    layouts = []
+    for width in (4032, 1600):
+        size = (width, width * 3 // 4)
+        image = policy.backbone.encode_image(picture().resize(size))
+        box = [0.11 * size[0], 0.26 * size[1], 0.42 * size[0], 0.83 * size[1]]
+        transcript = policy.transcript([image], ["Where?"], write_pattern("it", 0, box, size))
+        assert transcript.events[0].box == pytest.approx(box, abs=0.5)
+        layouts.append(policy.layout(transcript))
+    assert layouts[0].ids == layouts[1].ids
+    assert layouts[0].targets == layouts[1].targets
+
+
+@torch.no_grad()
+def test_questions_on_the_same_images_share_a_pass_and_keep_their_results(
+    policy, images, transcript
+):
+    second = policy.transcript(images, ["What?"], f"{GIVEN}.")
+    batch = [transcript, second, second, policy.transcript(images[1:], ["What?"], "Nothing.")]
+    for together, one in zip(policy(batch), batch, strict=True):
+        torch.testing.assert_close(together, policy([one])[0], atol=2e-3, rtol=1e-3)
+    prompts = [replace(one, reply=[]) for one in batch[:2]]
+    for together, prompt in zip(decoding.generate_all(policy, prompts, 4), prompts, strict=True):
+        alone = decoding.generate(policy, prompt, 4)
+        assert together.transcript.reply_ids == alone.transcript.reply_ids
+        assert together.log_probabilities == pytest.approx(alone.log_probabilities, abs=2e-3)
 
 
 def test_gradients_reach_all_three_tokens_and_nothing_frozen(policy, transcript):

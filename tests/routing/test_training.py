@@ -13,11 +13,13 @@ from rover_agent import RoverError
 from rover_agent.routing.backbones import SmolVlm
 from rover_agent.routing.trained import FILE_NAME, load_trained, read_tensors
 from rover_agent.routing.training.checkpoints import RunFolder
-from rover_agent.routing.training.evaluation import evaluate
+from rover_agent.routing.training.evaluation import attempts_at, measures
 from rover_agent.routing.training.examples import Example, write_examples
 from rover_agent.routing.training.features import Transcriber
 from rover_agent.routing.training.settings import Settings, read_settings
+from rover_agent.routing.training.supplying import Supplier
 from rover_agent.routing.training.trainer import Trainer, train
+from tests.fakes import LEFT, picture
 from tests.helpers import ROOT
 
 CPU = torch.device("cpu")
@@ -25,7 +27,7 @@ BOX = "<obj>it</obj><box>[20, 60, 80, 140]</box>"
 
 
 @pytest.fixture(autouse=True)
-def _fresh_accelerator(monkeypatch):
+def _fresh_accelerator(monkeypatch, fake_models):
     AcceleratorState._reset_state(reset_partial_state=True)
     monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
 
@@ -87,12 +89,33 @@ def test_a_trained_model_grounds_and_answers_by_itself(tiny_vlms, examples, tmp_
         return encode(backbone, image)
 
     monkeypatch.setattr(SmolVlm, "encode_image", counted)
-    settings = settings_for(tiny_vlms["smolvlm"], sft=150, grpo=0, save_every=999, tune="full")
+    settings = settings_for(
+        tiny_vlms["smolvlm"], sft=150, grpo=0, save_every=999, tune="full", boxes="model"
+    )
     train(examples, settings, tmp_path / "run", quiet)
     assert len(encoded) == 2
     policy = load_trained(tmp_path / "run", CPU).policy
-    scores = evaluate(policy, Transcriber(policy, None), examples, 60, quiet)
+    scores = measures(list(attempts_at(policy, Transcriber(policy, None), examples, 60)))
     assert scores["answer_accuracy"] == scores["grounding_accuracy"] == scores["consistency"] == 1
+
+
+@pytest.mark.parametrize("kind", ["smolvlm", "qwen"])
+def test_a_model_learns_to_answer_from_what_the_memory_supplies(tiny_vlms, memory, tmp_path, kind):
+    """The examples hold no box, so the memory supplies them in training too."""
+
+    def example(serial, box):
+        path = tmp_path / f"{serial}.png"
+        picture(serial=serial, **({"cup": box} if box else {})).save(path)
+        answer = "y" if box else "n"
+        return Example(images=[str(path)], question="?", reasoning="<obj>cup</obj>", answer=answer)
+
+    settings = settings_for(tiny_vlms[kind], sft=120, grpo=0, save_every=999, tune="full")
+    train([example(0, LEFT), example(1, None)], settings, tmp_path / "run", quiet, memory)
+    policy = load_trained(tmp_path / "run", CPU).policy
+    transcriber = Transcriber(policy, None, Supplier(memory))
+    seen, unseen = attempts_at(policy, transcriber, [example(2, LEFT), example(3, None)], 40)
+    assert seen.text == "<obj>cup</obj><box>[20, 60, 80, 140]</box> <answer>y</answer>"
+    assert unseen.text == "<obj>cup</obj><box>not seen</box> <answer>n</answer>"
 
 
 def test_grpo_raises_the_reward(tiny_vlms, photos, tmp_path):

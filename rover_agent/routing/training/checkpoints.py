@@ -8,7 +8,13 @@ from pathlib import Path
 from torch import Tensor
 
 from rover_agent.errors import RoverError
-from rover_agent.routing.trained import FILE_NAME, Architecture, read_tensors, write_tensors
+from rover_agent.routing.trained import (
+    FILE_NAME,
+    FIRST_CONVENTIONS,
+    Architecture,
+    read_tensors,
+    write_tensors,
+)
 from rover_agent.routing.training.examples import Example
 from rover_agent.routing.training.settings import Settings
 
@@ -35,21 +41,36 @@ class Checkpoint:
         return {"weights": self.weights, "reference": self.reference, "optimiser": self.optimiser}
 
 
+def _unstated(settings: Settings) -> set[str]:
+    """A run with the conventions of format 1 is recorded as that format did, without them."""
+    has_them = settings.model_dump(include=set(FIRST_CONVENTIONS)) == FIRST_CONVENTIONS
+    return set(FIRST_CONVENTIONS) if has_them else set()
+
+
 def _run_digest(settings: Settings, examples: Sequence[Example]) -> str:
-    recipe = settings.model_dump_json(exclude=_CHANGEABLE_SETTINGS)
+    recipe = settings.model_dump_json(exclude=_CHANGEABLE_SETTINGS | _unstated(settings))
     digest = hashlib.sha256(recipe.encode())
     for example in examples:
-        digest.update(example.model_dump_json().encode())
+        digest.update(example.model_dump_json(exclude_none=True).encode())
     return digest.hexdigest()
 
 
 class RunFolder:
-    """The files of one run. Those of a run with other settings or examples are refused."""
+    """The files of one run. Those of a run with other settings or examples are refused.
+
+    Its `settings` are the given ones, except that a run of format 1 goes on as it began.
+    """
 
     def __init__(self, folder: Path, settings: Settings, examples: Sequence[Example]) -> None:
         self._final_file = folder / FILE_NAME
         self._checkpoint_file = folder / _CHECKPOINT_NAME
-        self._architecture = settings.model_dump(include=set(Architecture.model_fields))
+        if not settings.model_fields_set & FIRST_CONVENTIONS.keys():
+            as_before = settings.model_copy(update=FIRST_CONVENTIONS)
+            if self._stored_digest() == _run_digest(as_before, examples):
+                settings = as_before
+        self.settings = settings
+        stated = set(Architecture.model_fields) - _unstated(settings)
+        self._architecture = settings.model_dump(include=stated)
         self._digest = _run_digest(settings, examples)
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -57,6 +78,10 @@ class RunFolder:
             raise RoverError(
                 f"{folder} cannot be made ({fault.strerror}). Give another."
             ) from fault
+
+    def _stored_digest(self) -> object:
+        files = [file for file in (self._final_file, self._checkpoint_file) if file.exists()]
+        return read_tensors(files[0])[1].get("run") if files else None
 
     def _read(self, path: Path) -> tuple[dict[str, Tensor], TrainingHistory]:
         tensors, metadata = read_tensors(path)

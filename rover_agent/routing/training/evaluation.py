@@ -1,14 +1,15 @@
 """Answer accuracy, grounding accuracy, their consistency, and tokens."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, islice
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from rover_agent.geometry import iou
-from rover_agent.routing.decoding import generate
+from rover_agent.routing.decoding import generate_all
 from rover_agent.routing.patterns import Pattern, last_pattern
 from rover_agent.routing.policy import Policy
 from rover_agent.routing.training.examples import Example, is_right
@@ -16,6 +17,7 @@ from rover_agent.routing.training.features import Transcriber
 
 # The overlap from which a box counts as the wanted one.
 _MATCH_IOU = 0.5
+_MOST_TOGETHER = 8
 
 # Called with the steps done, their total, and a line that says what is happening.
 StepProgress = Callable[[int, int | None, str], None]
@@ -69,30 +71,44 @@ def summarise(scores: Sequence[ReplyScore]) -> dict[str, float | None]:
     }
 
 
-def evaluate(
-    policy: Policy,
-    transcriber: Transcriber,
-    examples: Sequence[Example],
-    max_tokens: int,
-    progress: StepProgress,
-) -> dict[str, float | None]:
-    """Answer each example, and return the accuracies with an answer's mean tokens and seconds."""
-    scores = []
-    prompt_tokens = []
-    reply_tokens = []
-    seconds = []
-    for done, example in enumerate(examples, start=1):
-        prompt = transcriber.prompt(example)
-        start = time.perf_counter()
-        reply = generate(policy, prompt, max_tokens)
-        seconds.append(time.perf_counter() - start)
-        prompt_tokens.append(reply.prompt_tokens)
-        reply_tokens.append(reply.reply_tokens)
-        sizes = [image.size for image in prompt.images]
-        scores.append(score_reply(reply.text, example, sizes))
-        progress(done, len(examples), "Answering")
-    results = summarise(scores)
-    results["prompt_tokens"] = fmean(prompt_tokens)
-    results["reply_tokens"] = fmean(reply_tokens)
-    results["decoding_seconds"] = fmean(seconds)
-    return results
+class Attempt(NamedTuple):
+    """One example's reply, with its score and its share of the time."""
+
+    example: Example
+    text: str
+    score: ReplyScore
+    prompt_tokens: int
+    reply_tokens: int
+    seconds: float
+
+
+def attempts_at(
+    policy: Policy, transcriber: Transcriber, examples: Sequence[Example], max_tokens: int
+) -> Iterator[Attempt]:
+    """Answer each example. Neighbours with the same images are answered together."""
+    for _, run in groupby(examples, lambda example: example.images):
+        while group := list(islice(run, _MOST_TOGETHER)):
+            prompts = [transcriber.prompt(example) for example in group]
+            ground = transcriber.grounder(group[0])
+            start = time.perf_counter()
+            replies = generate_all(policy, prompts, max_tokens, None, ground)
+            seconds = (time.perf_counter() - start) / len(group)
+            for example, reply in zip(group, replies, strict=True):
+                score = score_reply(reply.text, example, reply.transcript.sizes)
+                tokens = (reply.prompt_tokens, reply.reply_tokens)
+                yield Attempt(example, reply.text, score, *tokens, seconds)
+
+
+def measures(attempts: Sequence[Attempt]) -> dict[str, float | None]:
+    """Return the accuracies, with an answer's mean tokens and seconds."""
+    return summarise([attempt.score for attempt in attempts]) | {
+        "prompt_tokens": fmean(attempt.prompt_tokens for attempt in attempts),
+        "reply_tokens": fmean(attempt.reply_tokens for attempt in attempts),
+        "decoding_seconds": fmean(attempt.seconds for attempt in attempts),
+    }
+
+
+def measures_by_kind(attempts: Sequence[Attempt]) -> dict[str, dict[str, float | None]]:
+    """Return the measures of each kind of question that the examples name."""
+    kinds = sorted({attempt.example.kind for attempt in attempts if attempt.example.kind})
+    return {kind: measures([one for one in attempts if one.example.kind == kind]) for kind in kinds}

@@ -42,6 +42,10 @@ class Example(BaseModel):
     question: str = Field(min_length=1)
     reasoning: str = ""
     answer: str = Field(pattern=r"^[^<>]+$")
+    # What sort of question it is, for scoring each sort apart.
+    kind: str | None = None
+    # "model" where the answer rests on what models saw, and no person has checked it.
+    labelled_by: str | None = None
 
 
 def existing_image(path: Path, place: str, remedy: str) -> Path:
@@ -88,7 +92,9 @@ def read_examples(path: Path) -> list[Example]:
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
     """Write the examples to `path`, one JSON object a line."""
-    lines = "".join(json.dumps(example.model_dump()) + "\n" for example in examples)
+    lines = "".join(
+        json.dumps(example.model_dump(exclude_none=True)) + "\n" for example in examples
+    )
     try:
         replace_atomically(path, lines.encode())
     except OSError as fault:

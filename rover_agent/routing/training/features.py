@@ -7,10 +7,11 @@ from pathlib import Path
 from rover_agent.errors import RoverError
 from rover_agent.media.access import Access
 from rover_agent.media.decode import decode
-from rover_agent.routing.patterns import find_patterns, write_reply
+from rover_agent.routing.patterns import NOT_SEEN, Grounder, completed, find_patterns, write_reply
 from rover_agent.routing.policy import Policy
 from rover_agent.routing.trained import read_tensors, write_tensors
 from rover_agent.routing.training.examples import Example
+from rover_agent.routing.training.supplying import Supplier
 from rover_agent.routing.transcript import ImageTokens, Transcript
 
 MAX_CACHE_BYTES = 20 * 10**9
@@ -46,11 +47,17 @@ class _FeatureCache:
 class Transcriber:
     """Turns examples into a policy's transcripts.
 
-    An image that is not in the `cache` folder is encoded each time that it is used.
+    An image that is not in the `cache` folder is encoded each time that it is used. `supplier`
+    completes the mentions that have no box.
     """
 
-    def __init__(self, policy: Policy, cache: Path | None) -> None:
+    def __init__(
+        self, policy: Policy, cache: Path | None, supplier: Supplier | None = None
+    ) -> None:
         self._policy = policy
+        self._supplier = supplier
+        # The last example's images. One that follows with the same ones can share their pass.
+        self._latest: dict[str, ImageTokens] = {}
         self._cache = None if cache is None else _FeatureCache(cache)
 
     def prompt(self, example: Example) -> Transcript:
@@ -60,6 +67,10 @@ class Transcriber:
     def with_reply(self, example: Example) -> Transcript:
         """Return the example with its reasoning and answer, for the model to learn from."""
         return self._transcript(example, write_reply(example.reasoning, example.answer))
+
+    def grounder(self, example: Example) -> Grounder | None:
+        """Return what supplies the boxes in the example's images, if anything does."""
+        return None if self._supplier is None else self._supplier.grounder(example.images)
 
     def _image(self, path: str) -> ImageTokens:
         backbone = self._policy.backbone
@@ -74,14 +85,20 @@ class Transcriber:
         return ImageTokens(image.features.cpu(), image.grid, image.size)
 
     def _transcript(self, example: Example, reply: str | None) -> Transcript:
-        images = [self._image(path) for path in example.images]
+        latest = self._latest
+        self._latest = {path: latest.get(path) or self._image(path) for path in example.images}
+        images = [self._latest[path] for path in example.images]
         sizes = [image.size for image in images]
-        text = f"{example.question} {example.reasoning}"
+        question = example.question
+        if (ground := self.grounder(example)) is not None:
+            question = completed(question, sizes, ground)
+            reply = reply and completed(reply, sizes, ground)
+        text = f"{question} {reply or ''}"
         valid_patterns = list(find_patterns(text, sizes))
-        if len(valid_patterns) < text.count("<obj>"):
+        if len(valid_patterns) + text.count(NOT_SEEN) < text.count("<obj>"):
             raise RoverError(
                 f"The example {example.question[:80]!r} has a pattern that is malformed or lies "
                 f"outside its images, which measure {sizes}. Write it in pixels, as in "
                 "<obj>the cup in image 1</obj><box>[10, 20, 110, 140]</box>."
             )
-        return self._policy.transcript(images, [example.question], reply)
+        return self._policy.transcript(images, [question], reply)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,9 +16,10 @@ from torch import Tensor
 from torch.func import functional_call
 
 from rover_agent.errors import RoverError, missing_extra
+from rover_agent.memory import VisualMemory
 from rover_agent.perception.runtime import pick_device
 from rover_agent.routing.backbones import inference_dtype
-from rover_agent.routing.decoding import generate
+from rover_agent.routing.decoding import generate_all
 from rover_agent.routing.policy import Policy
 from rover_agent.routing.trained import build_policy, restore, trainable
 from rover_agent.routing.training.checkpoints import Checkpoint, RunFolder, TrainingHistory
@@ -32,6 +34,7 @@ from rover_agent.routing.training.optimisation import (
     warm_cosine_decay,
 )
 from rover_agent.routing.training.settings import Grpo, Settings, Sft
+from rover_agent.routing.training.supplying import Supplier
 
 if TYPE_CHECKING:
     from accelerate import Accelerator
@@ -40,20 +43,26 @@ _MAX_GRADIENT_NORM = 1.0
 
 
 def train(
-    examples: Sequence[Example], settings: Settings, folder: Path, progress: StepProgress
+    examples: Sequence[Example],
+    settings: Settings,
+    folder: Path,
+    progress: StepProgress,
+    memory: VisualMemory | None = None,
 ) -> TrainingHistory | None:
     """Train a policy on the examples, or resume its run in `folder`, and save it there.
 
-    The first process returns each step's loss or reward, and any other returns None.
+    The first process returns each step's loss or reward, and any other returns None. `memory`
+    supplies the boxes that the examples do not hold, and by default a temporary one does.
     """
     accelerator = _start_accelerator(settings)
     run = RunFolder(folder, settings, examples)
     history = run.finished()
     if history is None:
-        policy = _initial_policy(settings, accelerator)
-        transcriber = Transcriber(policy, folder / "features")
-        trainer = Trainer(policy, transcriber, settings, accelerator)
-        history = trainer.run(examples, run, progress)
+        policy = _initial_policy(run.settings, accelerator)
+        with Supplier(memory) as supplier:
+            transcriber = Transcriber(policy, folder / "features", supplier)
+            trainer = Trainer(policy, transcriber, run.settings, accelerator)
+            history = trainer.run(examples, run, progress)
     return history if accelerator.is_main_process else None
 
 
@@ -159,8 +168,12 @@ class Trainer:
         if stage == "grpo":
             checkpoint.reference = self._frozen_copy(checkpoint.reference or self._weights)
 
+        # Runs of format 1, which are in original pixels, shuffled each example on its own.
+        is_grouped = stage == "sft" and self._settings.coordinates != "original"
+        groups = _by_images(examples) if is_grouped else [[example] for example in examples]
+        in_order = lru_cache(maxsize=2)(partial(self._shuffled, groups, stage))
         for step in range(len(history), steps):
-            batch = self._batch(examples, stage, step)
+            batch = self._batch(in_order, len(examples), step)
             if stage == "sft":
                 metric_name = "SFT loss"
                 metric = self._sft_gradients(batch)
@@ -186,17 +199,23 @@ class Trainer:
             for name, weight in self._weights.items()
         }
 
-    def _batch(self, examples: Sequence[Example], stage: str, step: int) -> list[_BatchMember]:
+    def _shuffled(self, groups: list[list[Example]], stage: str, epoch: int) -> list[Example]:
+        chance = random.Random(f"{self._settings.seed} {stage} {epoch}")
+        return [example for group in chance.sample(groups, len(groups)) for example in group]
+
+    def _batch(
+        self, in_order: Callable[[int], list[Example]], count: int, step: int
+    ) -> list[_BatchMember]:
         """This process's share of a step's batch.
 
-        It depends on the step alone, so a resumed run is the run that was interrupted.
+        `in_order` gives an epoch's `count` examples. The batch depends on the step alone, so
+        a resumed run is the run that was interrupted.
         """
         size = self._settings.batch_size
         batch = []
         for place in range(self._accelerator.process_index, size, self._accelerator.num_processes):
-            epoch, index = divmod(step * size + place, len(examples))
-            order = _shuffled(len(examples), f"{self._settings.seed} {stage} {epoch}")
-            batch.append(_BatchMember(place, examples[order[index]]))
+            epoch, index = divmod(step * size + place, count)
+            batch.append(_BatchMember(place, in_order(epoch)[index]))
         return batch
 
     def _sft_gradients(self, batch: Sequence[_BatchMember]) -> float:
@@ -231,11 +250,10 @@ class Trainer:
         """Draws a group of replies to the example, and returns their loss and their rewards."""
         plan = self._settings.grpo
         prompt = self._transcriber.prompt(example)
+        ground = self._transcriber.grounder(example)
         with self._accelerator.autocast():
-            replies = [
-                generate(self._policy, prompt, plan.max_tokens, sampler)
-                for _ in range(plan.samples)
-            ]
+            prompts = [prompt] * plan.samples
+            replies = generate_all(self._policy, prompts, plan.max_tokens, sampler, ground)
             group = [reply.transcript for reply in replies]
             with torch.no_grad():
                 under_reference = functional_call(self._policy, reference, (group,))
@@ -267,6 +285,6 @@ class Trainer:
         return float(self._accelerator.reduce(own, "mean"))
 
 
-@lru_cache(maxsize=2)
-def _shuffled(count: int, seed: str) -> list[int]:
-    return random.Random(seed).sample(range(count), count)
+def _by_images(examples: Sequence[Example]) -> list[list[Example]]:
+    """Neighbours with the same images stay together, so that they share a pass over those."""
+    return [list(group) for _, group in groupby(examples, lambda example: example.images)]
