@@ -197,12 +197,12 @@ def pack(scratch: Path, seeds: list[int]) -> Results:
     }
 
 
-def local_judge(scratch: Path, seeds: list[int]) -> Results:
+def local_judge(scratch: Path, seeds: list[int], model: str = "local") -> Results:
     """On as many correct edits as misguided ones, so that chance is 0.5."""
     cases = [
         case for case in _pack(scratch, seeds[:1]) if case[1].parent.name in (CORRECT, "misguided")
     ]
-    judge = Judge("local")
+    judge = Judge(model)
     said = []
     for file, edit, _ in cases:
         given = yaml.safe_load(file.read_text())

@@ -28,7 +28,8 @@ def flat(tree, path=()):
 def test_the_released_surface_is_all_there(release, surface):
     then = dict(flat(json.loads(release.read_bytes())))
     now = dict(flat(surface))
-    assert {path: now.get(path) for path in then} == then
+    relaxed = {path for path in then if (then[path], now.get(path)) == ("required", "optional")}
+    assert {path: "required" if path in relaxed else now.get(path) for path in then} == then
     newly_required = [
         path
         for path, value in now.items()

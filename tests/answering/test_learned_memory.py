@@ -6,6 +6,7 @@ import pytest
 from rover_agent.answering.answerer import Answerer
 from rover_agent.answering.inquiry import Inquiry
 from rover_agent.memory import session_of
+from rover_agent.routing import decoding
 from rover_agent.routing.backbones import SmolVlm
 from rover_agent.routing.local_models import open_model
 from rover_agent.routing.transcript import Event, Recalled
@@ -80,3 +81,15 @@ def test_a_users_box_is_routed(filled, tiny_plugin):
     assert [(event.image, event.box) for event in transcript.events] == [
         (transcript.images[1], RIGHT)
     ]
+
+
+def test_what_the_model_mentions_is_grounded_and_cited(filled, photos, tiny_plugin, monkeypatch):
+    backbone = open_model(None, tiny_plugin, None).policy.backbone
+    reply = "<obj>the apple in image 1</obj> <obj>the cactus in image 1</obj> <answer>it</answer>"
+    script = iter([*backbone.text_ids(reply), *backbone.control_ids(backbone.stop)])
+    monkeypatch.setattr(decoding, "choose_token", lambda *_: next(script))
+    answer, local = reply_to(filled, "What is in the cup?", tiny_plugin, photos / "desk.png")
+    assert "apple in image 1</obj><box>[20, 60, 80, 140]</box>" in local.generation.text
+    assert "cactus in image 1</obj><box>not seen</box>" in local.generation.text
+    assert local.generation.transcript.events[-1].box == LEFT
+    assert filled.ground("apple", photos / "desk.png")[0].id in [hit.id for hit in answer.evidence]

@@ -93,6 +93,14 @@ class TestWithFakeModels:
         scores = cli("evaluate", "a.jsonl", "--plugin", tiny_plugin, "--json").json
         assert (scores["examples"], scores["answer_accuracy"]) == (1, 0)
 
+    def test_a_memory_gives_examples_that_are_evaluated_by_kind(self, cli, tiny_plugin):
+        cli("remember", "photos")
+        assert "model-labelled" in cli("examples", "--format", "memory", "-o", "a.jsonl").out
+        scored = cli("evaluate", "a.jsonl", "--plugin", tiny_plugin, "--json")
+        assert scored.json["by_kind"]["name"]["answer_accuracy"] == 0
+        assert "model-labelled" in scored.err
+        assert "--format memory" in cli("examples", "-o", "b.jsonl").err
+
     def test_video_commands(self, cli, tmp_path):
         write_video(tmp_path / "a.mp4", walk(frames=8) + walk("apple", frames=8))
         assert cli("remember", "a.mp4", "--fps", "4").code == 0

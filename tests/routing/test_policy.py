@@ -190,11 +190,12 @@ def test_without_events_qwen_gives_its_own_logits(tiny_vlms):
 
 
 @pytest.mark.weights
-def test_without_events_smolvlm_reads_and_says_what_it_would_by_itself():
-    folder = model_folder(DEFAULT_VLM)
+@pytest.mark.parametrize("model", [DEFAULT_VLM, "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"])
+def test_without_events_smolvlm_reads_and_says_what_it_would_by_itself(model):
+    folder = model_folder(model)
     cat = load_image(sample_photos()[2])
     question = "What animal is it?"
-    policy = build_policy(Architecture(tune="plugin"), CPU, torch.float32)
+    policy = build_policy(Architecture(model=model, tune="plugin"), CPU, torch.float32)
     prompt = policy.transcript([policy.backbone.encode_image(cat)], [question])
     processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
     content = [
