@@ -61,7 +61,9 @@ def assert_holds(found, recorded, place="answers"):
         for at, value in enumerate(recorded):
             assert_holds(found[at], value, f"{place}[{at}]")
     elif isinstance(recorded, float):
-        assert found == pytest.approx(recorded, abs=1e-3), place
+        # A path's boxes are smoothed as they are read, and a later release may do that better.
+        is_smoothed = ".sightings[" in place and ".box[" in place
+        assert found == pytest.approx(recorded, abs=1 if is_smoothed else 1e-3), place
     else:
         assert found == recorded, place
 
@@ -205,6 +207,8 @@ def test_a_role_that_may_not_migrate_uses_it_as_it_is(url, expected, rights, tmp
         if rights == "ALL":
             memory.remember(with_code(picture(), "Bay 12", "QRCode"))
             assert memory.find(text="bay 12")
+            memory.zone("bay", [(0, 0), (9, 9)], source="dock")
+            assert memory.watch(zone="bay") in memory.watches()
 
     open_memory(url).close()
     with open_memory(guest) as memory:
