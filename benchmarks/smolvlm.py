@@ -138,7 +138,9 @@ def trained(plugin: bool, experiment: Experiment) -> dict[str, Any]:
     """SFT, a test, GRPO and a further test."""
     torch.set_num_threads(1)
     name = "with_plugin" if plugin else "without"
-    folder = experiment.folder / f"{name}-{experiment.seed}-{experiment.steps}"
+    parts = (name, Path(experiment.model).name, experiment.namespace, experiment.seed)
+    folder = experiment.folder / "-".join(map(str, (*parts, experiment.steps)))
+    is_reused = (folder / FILE_NAME).exists()
     folder.mkdir(exist_ok=True)
     if not (folder / "features").exists():
         (folder / "features").symlink_to(experiment.features)
@@ -156,7 +158,7 @@ def trained(plugin: bool, experiment: Experiment) -> dict[str, Any]:
     start = time.perf_counter()
     history = train(experiment.training, settings, folder, partial(log, name))
     results = {
-        "training_minutes": (time.perf_counter() - start) / 60,
+        "training_minutes": None if is_reused else (time.perf_counter() - start) / 60,
         "final_loss": fmean(history["sft"][-20:]),
     }
     policy = build_policy(settings, pick_device(), torch.float32)

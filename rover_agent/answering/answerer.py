@@ -105,8 +105,9 @@ class Answerer:
             self.local_replies.append(reply)
             text = reply.text
             context = context.with_hits(self.session, reply.supplied)
-            hits = [*reply.routed, *(hit for _, hit in reply.supplied)]
-            routed = list({hit.id: hit for hit in hits}.values())
+            given = {hit.id for hit in reply.routed}
+            further = {hit.id: hit for _, hit in reply.supplied if hit.id not in given}
+            routed = [*reply.routed, *further.values()]
         if not text.strip():
             raise RoverError("The model gave an empty reply. Ask again, or use another model.")
         return checked_answer(text, context, routed, self.session)

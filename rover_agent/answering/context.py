@@ -64,7 +64,7 @@ class RetrievedContext:
             self,
             entries=[*self.entries, *entries],
             objects=self.objects | session.objects(new),
-            unsure=self.unsure | {hit.id for _, hit in named if not hit.sure},
+            unsure=self.unsure | {hit.id for _, hit in new.values() if not hit.sure},
         )
 
 

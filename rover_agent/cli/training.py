@@ -1,5 +1,6 @@
 """`rover-agent examples`, `train` and `evaluate`."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum
 from pathlib import Path
@@ -53,6 +54,11 @@ def examples(
     """Build examples for `train` and `evaluate`."""
     from rover_agent.routing.training.examples import write_examples
 
+    names_memory = memory != os.environ.get("ROVER_MEMORY", options.DEFAULT_MEMORY)
+    if labels is not None and names_memory:
+        raise RoverError("Give either a file or --memory, which is for --format memory.")
+    if layout is not LabelFormat.MEMORY and namespace != "default":
+        raise RoverError("--namespace is for --format memory.")
     if layout is LabelFormat.MEMORY:
         if images is not None:
             raise RoverError("--images is for a file of labels. A memory knows its own photos.")

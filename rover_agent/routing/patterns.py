@@ -108,15 +108,15 @@ def rescaled(text: str, sizes: Sequence[Size], new_sizes: Sequence[Size]) -> str
 
 
 def grounded_box(phrase: str, sizes: Sequence[Size], ground: Grounder) -> str:
-    """Return the second half of the pattern whose mention holds this phrase."""
+    """Return the second half of this mention's pattern. It is empty if no image is meant."""
     image = image_index(phrase, len(sizes))
     if image is None:
-        return NOT_SEEN
+        return ""
     return write_box(ground(image, _IMAGE_CLAUSE.sub("", phrase).strip()), sizes[image])
 
 
 def completed(text: str, sizes: Sequence[Size], ground: Grounder) -> str:
-    """Return the text with a box after each mention that has none."""
+    """Return the text with a box after each mention that has none, and names its image."""
     return _BARE_MENTION.sub(lambda found: found[0] + grounded_box(found[1], sizes, ground), text)
 
 

@@ -9,6 +9,8 @@ from rover_agent.routing.transcript import Event, Item, Supplied, Transcript
 
 # A token may run past the end of a mention. If it opens a tag, the model is writing its own box.
 _OPEN_MENTION = re.compile(rf"{MENTION.pattern}([^<]*)$")
+# One that the model writes after it has been given the memory's.
+_SECOND_BOX = re.compile(r"^\s*<box>[^<>]*</box>")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Reply:
         return self._overhang + self._policy.backbone.text_of(self._ids)
 
     def _in_pixels(self, text: str) -> str:
+        if self._ground is not None and self._settled:
+            text = _SECOND_BOX.sub("", text)
         return rescaled(text, self._frames, self._prompt.sizes)
 
     def _own_events(self, text: str) -> list[Item]:
@@ -73,6 +77,8 @@ class Reply:
         phrase, overhang = mention.groups()
         opening = f"<obj>{phrase}</obj>"
         pattern = opening + grounded_box(phrase, self._prompt.sizes, self._ground)
+        if pattern == opening:
+            return []
         self._settle(self._in_pixels(text[: mention.start()]) + pattern, overhang)
         box = rescaled(pattern, self._prompt.sizes, self._frames).removeprefix(opening)
         return [*map(Supplied, self._policy.backbone.text_ids(box)), *self._events_in(pattern)]

@@ -33,6 +33,8 @@ class Coasting:
     hidden_share: float = 0.6
     # A track that begins this share of the box's side from it may be the same object.
     takeover_share: float = 0.2
+    # An entity that is found again within this long has been hidden meanwhile.
+    return_seconds: float = 30.0
 
 
 COASTING = Coasting()
@@ -91,11 +93,36 @@ def hidden_crossings(
         if way.is_still_at(end):
             continue
         coast = _Coast(way, end, recording.reached.time)
+        leaves_view = coast.leaves_view(recording.size)
         for passage in coast.crossings(line, recording.size):
+            if not leaves_view and _is_ruled_out(paths, recording, way, end, line):
+                continue
             others = _others(paths, recording, way, coast)
-            is_hidden = coast.leaves_view(recording.size) or _is_hidden(coast, passage.time, others)
+            is_hidden = leaves_view or _is_hidden(coast, passage.time, others)
             if is_hidden and not _is_taken_over(coast, passage.time, others):
                 yield passage
+
+
+def _is_ruled_out(
+    paths: Paths, recording: Recording, way: Trajectory, end: Waypoint, line: Line
+) -> bool:
+    """Whether the entity's own track beyond this end says otherwise.
+
+    Only the earlier of two coasts into the gap between them, and only to the later one's side.
+    """
+    time = end.sample.time
+    reach = COASTING.return_seconds
+    nearby = paths.outlines(recording.source_id, time - reach, time + reach)
+    own = [track for track in nearby if track.entity_id == way.entity]
+    if end is way.first:
+        return any(track.end < time for track in own)
+    later = next((track for track in own if track.start > time), None)
+    if later is None:
+        return False
+    found = paths.waypoints([later.id], until=later.start).get(later.id, [end])[0]
+    times = np.array([time, later.start])
+    straight = Footfall(times, np.array([end.box, found.box]), recording.size)
+    return not line.crossings(straight, goes_on=False)
 
 
 def _others(paths: Paths, recording: Recording, way: Trajectory, coast: _Coast) -> list[Trajectory]:

@@ -103,6 +103,32 @@ def test_the_memory_supplies_boxes_as_training_showed_them(supplied, images, mon
     assert generation.log_probabilities == pytest.approx(forced.tolist(), abs=2e-3)
 
 
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("<obj>it</obj>.", "<obj>it</obj>."),
+        ("<obj>that in image 2</obj> <box>[1, 1, 9, 9]</box>.", f"{WRITTEN}."),
+    ],
+)
+def test_no_box_is_supplied_for_no_image_and_none_is_kept_twice(
+    supplied, images, monkeypatch, written, text
+):
+    backbone = supplied.backbone
+    script = iter([*backbone.text_ids(written), *backbone.control_ids(backbone.stop)])
+    monkeypatch.setattr(decoding, "choose_token", lambda *_: next(script))
+    prompt = supplied.transcript(images, ["Which?"])
+    assert decoding.generate(supplied, prompt, 99, ground=lambda *_: Box(*LEFT)).text == text
+
+
+def test_a_box_that_the_model_writes_at_once_stays_its_own(supplied, images, monkeypatch):
+    own = Policy(supplied.backbone, supplied.plugin).transcript(images, ["Which?"], WRITTEN)
+    script = iter(own.reply_ids)
+    monkeypatch.setattr(decoding, "choose_token", lambda *_: next(script))
+    generation = decoding.generate(supplied, replace(own, reply=[]), 99, ground=lambda *_: None)
+    (event,) = generation.transcript.events
+    assert overlap(event.box, LEFT) > 0.8
+
+
 def test_a_large_and_a_small_copy_give_the_same_input_and_targets(policy):
     layouts = []
     for width in (4032, 1600):

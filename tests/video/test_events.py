@@ -250,3 +250,15 @@ def test_a_stay_with_a_long_gap_in_its_track_is_unsure(memory, tmp_path):
         write_video(tmp_path / "a.mp4", moving(cup=[130] * 16 + [None] * 27 + [130] * 16))
     )
     assert [(event.kind, event.sure) for event in memory.events("cup")] == [("stay", False)]
+
+
+@pytest.mark.parametrize("goes_through", [True, False])
+def test_a_long_pause_behind_something_is_one_crossing_or_none(memory, tmp_path, goes_through):
+    van = {"apple": (120, 20, 200, 200)}
+    out = range(160, 270, 10) if goes_through else range(110, 0, -10)
+    there = [picture(cup=box_at(x), **van) for x in range(0, 120, 10)]
+    on = [picture(cup=box_at(x), **van) for x in out]
+    memory.remember(write_video(tmp_path / "a.mp4", there + [picture(**van)] * 56 + on))
+    assert len({seen.entity for seen in memory.timeline("cup")}) == 1
+    events = memory.events("cup", zone=[(160, 0), (160, 240)])
+    assert [event.direction for event in events] == ["right"] * goes_through

@@ -64,7 +64,8 @@ class RunFolder:
     def __init__(self, folder: Path, settings: Settings, examples: Sequence[Example]) -> None:
         self._final_file = folder / FILE_NAME
         self._checkpoint_file = folder / _CHECKPOINT_NAME
-        if not settings.model_fields_set & FIRST_CONVENTIONS.keys():
+        chosen = settings.model_dump(include=set(FIRST_CONVENTIONS), exclude_unset=True)
+        if chosen.items() <= FIRST_CONVENTIONS.items():
             as_before = settings.model_copy(update=FIRST_CONVENTIONS)
             if self._stored_digest() == _run_digest(as_before, examples):
                 settings = as_before
