@@ -63,11 +63,12 @@ class CameraZones(CameraSources):
         known = self._scope.remembered(zone.source)
         recording = store.recordings.get(known.namespace, zone.source) if known else None
         check_shape(zone.points, recording.size if recording else None)
-        timed = [watch for watch in self._watches_at(zone) if watch.longer_than]
-        if zone.is_line and timed:
-            raise RoverError(
-                f"Watch {timed[0].id} times stays in {quoted(zone.name)}, so that must be an area."
-            )
+        for watch in self._watches_at(zone):
+            try:
+                check_asked_of([zone.is_line], None, watch.longer_than)
+                check_direction([zone.points], watch.direction)
+            except RoverError as fault:
+                raise RoverError(f"Watch {watch.id} could then never fire. {fault}") from None
         with store.writing():
             is_new = not store.zones.remove(self._scope.namespace, zone.source, zone.name)
             store.zones.add(self._scope.namespace, zone)

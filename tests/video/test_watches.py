@@ -158,6 +158,10 @@ def test_a_watch_that_cannot_fire_is_refused_and_its_zone_is_kept(zoned):
         with pytest.raises(RoverError, match=f"Watch {watch.id}"):
             zoned.zone("yard", points, source="cam")
     zoned.unwatch(watch.id)
+    leftwards = zoned.watch(zone="gate", direction="left")
+    with pytest.raises(RoverError, match="could then never fire"):
+        zoned.zone("gate", [(0, 100), (320, 100)], source="cam")
+    zoned.unwatch(leftwards)
     assert zoned.watches() == []
 
 
