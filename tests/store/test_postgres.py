@@ -68,6 +68,8 @@ def test_eight_clients_lose_no_acknowledged_write_across_restarts(postgres, tmp_
 
 def test_a_copy_there_and_back_is_whole(postgres, memory, photos, shop, tmp_path):
     coded = with_code(picture(cactus=LEFT), "Crate 7", "QRCode")
+    memory.zone("gate", [(160, 0), (160, 240)], source="cam")
+    memory.watch("cup")
     memory.remember(
         [photos, coded, write_video(tmp_path / "clip.mp4", walk())],
         metadata={"a": ["é"]},
