@@ -25,6 +25,12 @@ def box_iou(first: Sequence[float], second: Sequence[float]) -> float:
     return float(iou(np.array([first], np.float32), np.array([second], np.float32))[0, 0])
 
 
+def edge_margin(box: tuple[float, float, float, float], size: tuple[int, int]) -> float:
+    """Return how far `box` is from the nearest edge of a picture of `size`."""
+    x0, y0, x1, y1 = box
+    return min(x0, y0, size[0] - x1, size[1] - y1)
+
+
 def areas(boxes: Floats) -> Floats:
     """Return the area of each box. One that is inside out has none."""
     sizes = (boxes[:, 2:] - boxes[:, :2]).clip(min=0)

@@ -43,9 +43,9 @@ class CameraAddress:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        scheme, _, rest = text.strip().partition("://")
-        if scheme.lower() not in _SCHEMES:
+        if not is_camera_url(text):
             raise RoverError("A camera's URL starts with rtsp://, rtsps://, http:// or https://.")
+        scheme, _, rest = text.strip().partition("://")
         url = f"{scheme.lower()}://{rest}"
         try:
             parts = urlsplit(url)

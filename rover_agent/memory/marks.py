@@ -5,12 +5,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, scaled_box
-from rover_agent.geometry import Floats, iou
+from rover_agent.geometry import Floats, box_iou
 from rover_agent.perception.percepts import Percept
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
@@ -134,7 +133,7 @@ class Marks:
 
 
 def _is_same(mark: Mark, other: Mark) -> bool:
-    overlap = iou(np.array([mark.box], np.float32), np.array([other.box], np.float32))[0, 0]
+    overlap = box_iou(mark.box, other.box)
     return mark.kind == other.kind and bool(overlap > _SAME_MARK_IOU)
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 from skimage.color import rgb2lab
 
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats, Mask, unit
+from rover_agent.geometry import Floats, Mask, edge_margin, unit
 from rover_agent.perception.protocols import Backbone
 
 
@@ -86,7 +86,7 @@ def read_detail(backbone: Backbone, image: Image.Image, box: Box) -> Detail:
         hues=_hues(colours)[is_object],
         gist=unit(patches[is_inside].mean(axis=0)),
         side=min(width, height),
-        is_cut_off=min(box.x0, box.y0, image.width - box.x1, image.height - box.y1) < edge,
+        is_cut_off=edge_margin(box, image.size) < edge,
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rover_agent.evidence import Box, Evidence
 from rover_agent.search.steadying import steadied
+from rover_agent.store.paths import Waypoint
 from rover_agent.store.records import Filters, Point, Sample, StoredObject
 from rover_agent.store.store import Store
 
@@ -29,16 +30,23 @@ def sightings(store: Store, track_id: int, view: Evidence) -> Iterator[Evidence]
     is_seen = np.array(scores) != _OCCLUDED_SCORE
     steady = steadied(np.array(boxes, np.float32), times, is_seen)
     for sample, corners, score in zip(samples, steady.tolist(), scores, strict=True):
-        since_view = timedelta(seconds=sample.time - (view.time or 0))
-        yield view.model_copy(
-            update={
-                "box": Box(*(round(value, 1) for value in corners)),
-                "score": score,
-                "frame": sample.position,
-                "time": sample.time,
-                "seen_at": view.seen_at and view.seen_at + since_view,
-            }
-        )
+        box = Box(*(round(value, 1) for value in corners))
+        yield at_waypoint(view, Waypoint(sample, box), score)
+
+
+def at_waypoint(view: Evidence, waypoint: Waypoint, score: float | None = None) -> Evidence:
+    """A track's view, moved to another of its frames. By default it keeps its score."""
+    position, time = waypoint.sample
+    since_view = timedelta(seconds=time - (view.time or 0))
+    return view.model_copy(
+        update={
+            "box": waypoint.box,
+            "score": view.score if score is None else score,
+            "frame": position,
+            "time": time,
+            "seen_at": view.seen_at and view.seen_at + since_view,
+        }
+    )
 
 
 def sightings_within(store: Store, found: StoredObject, filters: Filters) -> Iterator[Evidence]:

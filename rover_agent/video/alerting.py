@@ -12,11 +12,12 @@ from rover_agent.errors import RoverError
 from rover_agent.events import Event, Watch
 from rover_agent.evidence import Box, Evidence
 from rover_agent.search.finder import Finder
+from rover_agent.search.sightings import at_waypoint
 from rover_agent.store.alerts import Clip, NewAlert, StoredAlert
 from rover_agent.store.paths import TrackOutline, Waypoint
 from rover_agent.store.records import Recording, Sample
 from rover_agent.video.due_events import DueEvents, Preparation
-from rover_agent.video.happenings import Happening, Place, at_waypoint, event_of
+from rover_agent.video.happenings import Happening, Place, event_of
 
 ClipMaker: TypeAlias = Callable[[float], Clip | None]
 

@@ -9,8 +9,8 @@ from rover_agent.events import Event, Zone
 from rover_agent.evidence import Evidence, scaled_box
 from rover_agent.media.track_drawing import annotate, draw_legend, draw_zones
 from rover_agent.media.video import Footage
+from rover_agent.search.sightings import at_waypoint
 from rover_agent.store.records import TIME_TOLERANCE, Recording
-from rover_agent.video.happenings import at_waypoint
 from rover_agent.video.trajectories import Trajectory
 
 _COUNTED_LABELS = 3
@@ -88,6 +88,7 @@ def event_clip(
     """The frames with the event's zone, its object's box and a caption. Their times start at 0."""
     caption = f"{event.evidence.name or event.evidence.label} {event.deed()}"
     caption += "" if event.sure else " (unsure)"
+    gaps = [gap for way in ways for gap in way.gaps() if gap[1] - gap[0] > _BRIDGED_SECONDS]
     start = None
     for time, picture in frames:
         start = time if start is None else start
@@ -95,18 +96,19 @@ def event_clip(
         down = picture.height / recording.size[1]
         if zone is not None:
             draw_zones(picture, [(zone.name, [(x * across, y * down) for x, y in zone.points])])
-        for hit in _sightings_at(time, event, ways):
+        for hit in _sightings_at(time, event, ways, gaps):
             box = scaled_box(hit.box, recording.size, picture.size)
             annotate(picture, [hit.model_copy(update={"box": box})])
         draw_legend(picture, [caption, f"{time - event.time:+.1f} s"])
         yield time - start, picture
 
 
-def _sightings_at(time: float, event: Event, ways: Sequence[Trajectory]) -> list[Evidence]:
+def _sightings_at(
+    time: float, event: Event, ways: Sequence[Trajectory], gaps: Sequence[tuple[float, float]]
+) -> list[Evidence]:
     if event.entity is None:  # an untracked thing, which is known only where it was first seen
         return [event.evidence] if time >= event.time - TIME_TOLERANCE else []
     in_view = [way for way in ways if way.times[0] <= time <= way.times[-1]]
-    gaps = [gap for way in in_view for gap in way.gaps() if gap[1] - gap[0] > _BRIDGED_SECONDS]
     if any(lost < time < found for lost, found in gaps):
         return []
     return [at_waypoint(event.evidence, way.at(time)) for way in in_view]

@@ -61,13 +61,17 @@ class _Run(NamedTuple):
     depth: float
 
 
+def feet_of(boxes: Doubles) -> Doubles:
+    """(n, 2): the middle of each box's bottom edge."""
+    return np.stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3]], axis=1)
+
+
 class Footfall:
     """The bottom centres of a path's boxes, steadied, in steps too short to jump over a zone."""
 
     def __init__(self, times: Doubles, boxes: Doubles, size: tuple[int, int]) -> None:
         sides = np.sqrt((boxes[:, 2:] - boxes[:, :2]).clip(min=1).prod(axis=1))
-        feet = np.stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3]], axis=1)
-        feet = _steadied(times, feet).clip(_rim(size), np.array(size) - _rim(size))
+        feet = _steadied(times, feet_of(boxes)).clip(_rim(size), np.array(size) - _rim(size))
         strides = np.linalg.norm(np.diff(feet, axis=0), axis=1) / sides[1:]
         steps = np.ceil(strides / HYSTERESIS.slight_depth).clip(1, _MOST_STEPS)
         known = np.concatenate([[0], steps.cumsum()])
@@ -154,10 +158,6 @@ class Area:
         # A side along the frame's edge is no border: whoever is cut off there stands on it.
         self._border = self._shape.boundary.intersection(_ground(size))
 
-    def holds(self, feet: Doubles) -> Doubles:
-        """1 for each point inside, and -1 for each outside."""
-        return np.where(shapely.intersects_xy(self._shape, feet[:, 0], feet[:, 1]), 1.0, -1.0)
-
     def spans(self, path: Footfall, *, goes_on: bool) -> list[Span]:
         """`goes_on` says that the path is unfinished."""
         starts_inside, changes = _side_changes(path.times, self._depths(path), goes_on)
@@ -169,7 +169,7 @@ class Area:
         return [Span(*pair) for pair in zip(ends[::2], ends[1::2], strict=True)]
 
     def _depths(self, path: Footfall) -> Doubles:
-        signs = self.holds(path.feet)
+        signs = np.where(shapely.intersects_xy(self._shape, *path.feet.T), 1.0, -1.0)
         if self._border.is_empty:
             return signs
         distances = shapely.distance(shapely.points(path.feet), self._border)

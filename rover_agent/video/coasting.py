@@ -13,7 +13,7 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Doubles, inside
 from rover_agent.store.paths import Paths, Waypoint
 from rover_agent.store.records import Recording
-from rover_agent.video.borders import Footfall, Line, Passage
+from rover_agent.video.borders import Footfall, Line, Passage, feet_of
 from rover_agent.video.trajectories import Trajectory, is_at_edge
 
 
@@ -77,8 +77,7 @@ def _velocity(way: Trajectory, end: Waypoint) -> Doubles:
     is_near = np.abs(way.times - end.sample.time) <= COASTING.fitted_seconds
     if is_near.sum() < 3:
         return np.zeros(2)
-    boxes = way.boxes[is_near]
-    feet = np.stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3]], axis=1)
+    feet = feet_of(way.boxes[is_near])
     return np.asarray(np.polyfit(way.times[is_near] - end.sample.time, feet, 1)[0])
 
 
@@ -88,7 +87,9 @@ def hidden_crossings(
     """Those just before a trajectory begins, and just after it ends."""
     if way.is_summary or not _has_speed(way):
         return
-    ends = [way.first] * way.is_whole + [way.last] * (not way.goes_on)
+    ends = [way.first] if way.is_whole else []
+    if not way.goes_on:
+        ends.append(way.last)
     for end in ends:
         if way.is_still_at(end):
             continue

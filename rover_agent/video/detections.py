@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from rover_agent.evidence import Box
-from rover_agent.geometry import Floats, box_area, suppress
+from rover_agent.geometry import Floats, box_area, edge_margin, suppress
 from rover_agent.perception.labelling import likely_classes
 from rover_agent.perception.percepts import Percept
 from rover_agent.perception.proposing import PROPOSING
@@ -97,6 +97,5 @@ def _detection(
     share = box_area(box) / (image.width * image.height)
     if confidence < TRACK_LIFE.min_confidence or share > TRACKABLE.max_share:
         return None
-    margin = min(box.x0, box.y0, image.width - box.x1, image.height - box.y1)
-    is_cut = margin < TRACKABLE.edge_share * min(image.size)
+    is_cut = edge_margin(box, image.size) < TRACKABLE.edge_share * min(image.size)
     return Detection(box, confidence, classes, vector, pixel_cues.colours(image, box), is_cut)

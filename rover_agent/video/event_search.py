@@ -9,8 +9,9 @@ from rover_agent.language.phrasing import phrase, unchecked_words
 from rover_agent.language.structure import Description
 from rover_agent.search.finder import Finder
 from rover_agent.search.matches import Findings
+from rover_agent.search.sightings import at_waypoint
 from rover_agent.store.records import TIME_TOLERANCE, Filters, StoredObject
-from rover_agent.video.happenings import Happening, Observer, Place, at_waypoint, event_of
+from rover_agent.video.happenings import Happening, Observer, Place, event_of
 from rover_agent.video.presence import presence_in
 from rover_agent.video.timeline import Timeline
 from rover_agent.video.trajectories import Trajectory

@@ -112,15 +112,6 @@ class Observer:
         return is_at_edge(end.box, self._size) and not way.is_still_at(end)
 
 
-def at_waypoint(view: Evidence, waypoint: Waypoint) -> Evidence:
-    """A track's view, moved to another of its frames."""
-    position, time = waypoint.sample
-    assert view.seen_at is not None
-    seen_at = view.seen_at + timedelta(seconds=time - (view.time or 0))
-    place = {"box": waypoint.box, "frame": position, "time": time, "seen_at": seen_at}
-    return view.model_copy(update=place)
-
-
 def event_of(happening: Happening, hit: Evidence, zone: str | None, *, fits: bool) -> Event:
     """`hit` shows the object at about that time, and `fits` says that it is surely meant."""
     assert hit.seen_at is not None

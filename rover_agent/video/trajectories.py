@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from rover_agent.evidence import Box
-from rover_agent.geometry import box_area, box_iou
+from rover_agent.geometry import box_area, box_iou, edge_margin
 from rover_agent.store.paths import TrackOutline, Waypoint
 from rover_agent.store.records import Recording, Sample
 from rover_agent.store.store import Store
@@ -38,8 +38,7 @@ BRIDGING = Bridging()
 
 
 def is_at_edge(box: Box, size: tuple[int, int]) -> bool:
-    margin = min(box.x0, box.y0, size[0] - box.x1, size[1] - box.y1)
-    return margin < BRIDGING.edge_share * min(size)
+    return edge_margin(box, size) < BRIDGING.edge_share * min(size)
 
 
 def is_same_spot(first: Box, second: Box) -> bool:

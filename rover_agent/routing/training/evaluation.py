@@ -1,14 +1,12 @@
 """Answer accuracy, grounding accuracy, their consistency, and tokens."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-
-from rover_agent.geometry import iou
+from rover_agent.geometry import box_iou
 from rover_agent.routing.decoding import generate_all
 from rover_agent.routing.patterns import Pattern, last_pattern
 from rover_agent.routing.policy import Policy
@@ -18,9 +16,6 @@ from rover_agent.routing.training.features import Transcriber
 # The overlap from which a box counts as the wanted one.
 _MATCH_IOU = 0.5
 _MOST_TOGETHER = 8
-
-# Called with the steps done, their total, and a line that says what is happening.
-StepProgress = Callable[[int, int | None, str], None]
 
 
 class ReplyScore(NamedTuple):
@@ -34,8 +29,7 @@ class ReplyScore(NamedTuple):
 def _same_box(wanted: Pattern, given: Pattern | None) -> bool:
     if given is None or given.image != wanted.image:
         return False
-    boxes = np.array([wanted.box, given.box], np.float32)
-    return bool(iou(boxes, boxes)[0, 1] >= _MATCH_IOU)
+    return box_iou(wanted.box, given.box) >= _MATCH_IOU
 
 
 def score_reply(reply: str, example: Example, sizes: Sequence[tuple[int, int]]) -> ReplyScore:

@@ -23,7 +23,6 @@ from rover_agent.routing.decoding import generate_all
 from rover_agent.routing.policy import Policy
 from rover_agent.routing.trained import build_policy, restore, trainable
 from rover_agent.routing.training.checkpoints import Checkpoint, RunFolder, TrainingHistory
-from rover_agent.routing.training.evaluation import StepProgress
 from rover_agent.routing.training.examples import Example, is_right
 from rover_agent.routing.training.features import Transcriber
 from rover_agent.routing.training.losses import advantages, grpo_loss, sft_loss
@@ -40,6 +39,9 @@ if TYPE_CHECKING:
     from accelerate import Accelerator
 
 _MAX_GRADIENT_NORM = 1.0
+
+# Called with the steps done, their total, and a line that says what is happening.
+StepProgress = Callable[[int, int | None, str], None]
 
 
 def train(
