@@ -52,6 +52,14 @@ def test_what_is_in_doubt_is_not_asked_about():
     assert not any("the cup" in question for question in asked)
 
 
+def test_a_small_thing_that_is_nearer_leaves_nearest_unasked():
+    left, top, _, _ = CUP.box
+    spoon = Thing("spoon", Box(left, top, left + 8, top + 8))
+    question = "What is nearest to the cup?"
+    assert answers(known("a", CUP, BOOK), known("b", DOG))[question] == "book"
+    assert question not in answers(known("a", CUP, BOOK, spoon), known("b", DOG))
+
+
 def test_a_memory_gives_model_labelled_examples_on_the_photos_that_it_has(filled, photos):
     filled.remember(picture(cactus=LEFT))
     picture(cactus=LEFT).save(photos / "shelf.png")

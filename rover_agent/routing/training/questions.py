@@ -62,11 +62,12 @@ class KnownPhoto:
         self.path = path
         self.size = size
         self.lacks = lacks
-        largest_first = sorted(things, key=lambda thing: -box_area(thing.box))
+        # Largest first.
+        self.things = sorted(things, key=lambda thing: -box_area(thing.box))
         least_area = MARGINS.least_share * math.prod(size)
-        self.visible = [thing for thing in largest_first if box_area(thing.box) >= least_area]
+        self.visible = [thing for thing in self.things if box_area(thing.box) >= least_area]
         by_name = defaultdict(list)
-        for thing in largest_first:
+        for thing in self.things:
             by_name[thing.name].append(thing)
         # The thing that each name means, where it means one.
         self.meant = {
@@ -139,7 +140,7 @@ class _Pair:
 
     def _nearest(self, thing: Thing, place: int) -> Iterator[_Question]:
         photo = self.photos[place]
-        others = [other for other in photo.visible if other.name != thing.name]
+        others = [other for other in photo.things if other.name != thing.name]
         if not others:
             return
         nearest = min(others, key=lambda other: _distance(thing, other))
