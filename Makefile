@@ -4,10 +4,14 @@ BIN := .venv/bin
 TORCH :=
 INSTALL_TORCH = $(BIN)/python -m pip install --quiet torch torchvision --index-url https://download.pytorch.org/whl/$(TORCH)
 
-.PHONY: demo catalog inspection gpu test lint
+.PHONY: demo ui catalog inspection gpu test lint
 
 demo: .venv/installed
 	$(BIN)/rover-agent demo $(if $(FOLDER),"$(FOLDER)")
+
+ui: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[ui]'
+	$(BIN)/rover-agent ui --demo
 
 catalog: .venv/installed
 	$(BIN)/python examples/catalog.py $(if $(CATALOG),"$(CATALOG)") $(if $(FOLDER),"$(FOLDER)")

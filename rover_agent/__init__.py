@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from rover_agent.media.sources import load_image
     from rover_agent.memory import VisualMemory
     from rover_agent.perception.protocols import Detector, Encoder, PatchGrid, Proposals, Signal
+    from rover_agent.scoring.results import LabelScores
+    from rover_agent.scoring.scorer import score_labels
     from rover_agent.tools.actions import action
     from rover_agent.tools.catalog_tool import CatalogTool
     from rover_agent.tools.geo_tool import GeoTool
@@ -67,6 +69,7 @@ __all__ = [
     "InspectionTool",
     "Inspector",
     "Judge",
+    "LabelScores",
     "Lesson",
     "Match",
     "Measurement",
@@ -94,6 +97,7 @@ __all__ = [
     "frames_graph",
     "inspection_graph",
     "load_image",
+    "score_labels",
     "serve_mcp",
     "teaching_graph",
     "verify_edit",
@@ -119,6 +123,7 @@ _HOMES = {
     "InspectionTool": "tools.inspection_tool",
     "Inspector": "inspection.inspector",
     "Judge": "geo.judges",
+    "LabelScores": "scoring.results",
     "Lesson": "evidence",
     "Match": "catalog.results",
     "Measurement": "geo.measurement",
@@ -145,6 +150,7 @@ _HOMES = {
     "frames_graph": "graphs.frames",
     "inspection_graph": "graphs.inspection",
     "load_image": "media.sources",
+    "score_labels": "scoring.scorer",
     "serve_mcp": "tools.serving",
     "teaching_graph": "graphs.teaching",
     "verify_edit": "geo.verifier",

@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import pytest
 
 _QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+QUIET_FLAGS = [f"--disable-{feature}" for feature in _QUIET]
 
 
 class Page(HTMLParser):
@@ -31,13 +32,18 @@ class Page(HTMLParser):
         self.text += text
 
 
-def rendered(path):
+def chromium():
     names = ("chromium", "chromium-browser", "google-chrome")
-    if not (browser := next(filter(None, map(shutil.which, names)), None)):
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("Chromium is not on the PATH")
+    return program
+
+
+def rendered(path):
+    browser = chromium()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         flags = ["--headless", "--no-first-run", f"--user-data-dir={profile}", "--dump-dom"]
-        flags += [f"--disable-{feature}" for feature in _QUIET]
+        flags += QUIET_FLAGS
         flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
         done = subprocess.run(
             [browser, *flags, path.as_uri()], capture_output=True, timeout=120, check=True

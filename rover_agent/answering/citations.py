@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from rover_agent.answering.context import RetrievedContext
-from rover_agent.answering.wording import cite, could_not_check, not_examined
+from rover_agent.answering.wording import cite, could_not_check
 from rover_agent.evidence import Answer, Evidence
-from rover_agent.memory import Session
+from rover_agent.memory import Session, not_examined
 from rover_agent.quoting import quoted
 
 _CITATION = re.compile(r"#([0-9]{1,18})\b")

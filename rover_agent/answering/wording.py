@@ -10,7 +10,7 @@ from rover_agent.answering.lookup import Outcome, grouped_by_source
 from rover_agent.evidence import Answer, Evidence
 from rover_agent.language.phrasing import phrase, singular, unchecked_words
 from rover_agent.language.structure import Description
-from rover_agent.memory import GLANCED, UNREAD, not_read, only_glanced
+from rover_agent.memory import GLANCED, UNREAD, not_examined, only_glanced
 from rover_agent.quoting import on_one_line, quoted
 
 AnswerValue: TypeAlias = bool | int | list[str] | None
@@ -19,7 +19,6 @@ MAX_CITED = 50
 MAX_LISTED = 10
 IN_EACH_PHOTO = "An object in several photos counts in each."
 MAY_BE_MORE = "There may be more that are too faint to tell."
-_SENTENCES = {GLANCED: only_glanced, UNREAD: not_read}
 _STATES_DOUBT = re.compile(r"(?:^| )(?:Unsure[:,] |This is not sure\.)")
 
 
@@ -60,18 +59,6 @@ def further_doubts(answer: Answer) -> list[str]:
 
 def could_not_check(words: Sequence[str]) -> str:
     return f"Could not check: {', '.join(map(quoted, words))}."
-
-
-def not_examined(unexamined: Mapping[str, int]) -> list[str]:
-    """Return a sentence for each taught name with pictures left, and for glanced or unread ones."""
-    sentences = []
-    for name, count in unexamined.items():
-        if name in _SENTENCES:
-            sentences.append(_SENTENCES[name](count))
-            continue
-        pictures = "1 picture has" if count == 1 else f"{count:,} pictures have"
-        sentences.append(f"{pictures} not been examined for {quoted(name)}, so there may be more.")
-    return sentences
 
 
 def absence(unexamined: Mapping[str, int]) -> str:

@@ -18,13 +18,15 @@ from rover_agent.cli import (
     inspection,
     manage,
     remember,
+    score,
     serve,
     sources,
     teaching,
     training,
+    ui,
     video,
 )
-from rover_agent.cli.output import note
+from rover_agent.cli.output import SHORTFALL_LOGGERS, note
 from rover_agent.errors import RoverError
 
 app = typer.Typer(
@@ -37,6 +39,7 @@ app.command()(demo.demo)
 app.command()(remember.remember)
 app.command("sync", help=remember.SYNC_HELP)(remember.remember)
 for command in (
+    ui.ui,
     find.find,
     ask.ask,
     contents.describe,
@@ -63,6 +66,7 @@ for command in (
     teaching.doubts,
     teaching.lessons,
     teaching.undo,
+    score.score,
     manage.forget,
     manage.info,
     manage.reembed,
@@ -81,7 +85,7 @@ app.add_typer(geo.app, name="geo")
 
 def main() -> None:
     # Each command prints these warnings as a part of its answer.
-    for name in ("rover_agent.glanced", "rover_agent.unread"):
+    for name in SHORTFALL_LOGGERS:
         logging.getLogger(name).setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell

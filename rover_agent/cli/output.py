@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from rover_agent.memory import Findings, VisualMemory
 
 _INTERRUPTED = 130
+SHORTFALL_LOGGERS = ("rover_agent.glanced", "rover_agent.unread")
 EVIDENCE_COLUMNS = ("Id", "Score", "Looks like", "Box", "Image")
 
 
@@ -95,7 +96,7 @@ def print_unchecked(words: Sequence[str]) -> None:
 
 
 def print_unexamined(unexamined: Mapping[str, int]) -> None:
-    from rover_agent.answering.wording import not_examined
+    from rover_agent.memory import not_examined
 
     for sentence in not_examined(unexamined):
         say(sentence)

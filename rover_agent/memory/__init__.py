@@ -13,12 +13,12 @@ from rover_agent.memory.arguments import (
 )
 from rover_agent.memory.collection import PART, Collection
 from rover_agent.memory.examples import Example
+from rover_agent.memory.explaining import not_examined
 from rover_agent.memory.glances import only_glanced
 from rover_agent.memory.listing import ListedSource, kinds_in_words
 from rover_agent.memory.looks import Look
 from rover_agent.memory.marks import Mark, Marks
 from rover_agent.memory.naming import matching as matching_names
-from rover_agent.memory.reading import not_read
 from rover_agent.memory.session import Session
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.upkeep import check_memory, describe_memory, require_memory
@@ -87,7 +87,7 @@ __all__ = [
     "is_thing",
     "kinds_in_words",
     "matching_names",
-    "not_read",
+    "not_examined",
     "only_glanced",
     "phrase_of",
     "require_memory",

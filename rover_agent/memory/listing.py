@@ -34,6 +34,13 @@ class ListedSource(Value):
         return f"{self.kind} of {self.seconds:.1f} s with {tracks}{part}"
 
 
+class Listing(Value):
+    """One page of sources, and how many there are on all the pages."""
+
+    total: int
+    sources: list[ListedSource]
+
+
 def kinds_in_words(found: Iterable[ListedSource]) -> str:
     """Such as "3 images, 1 video"."""
     counts = Counter(one.kind for one in found)

@@ -68,3 +68,9 @@ def ending_in(text: str, names: Sequence[str]) -> str | None:
     if len(found) > 1:
         raise RoverError(f"{text} could be any of {', '.join(found[:5])}. Give the full path.")
     return found[0] if found else None
+
+
+def containing(text: str, names: Sequence[str]) -> list[str]:
+    """The names that have `text` in them, in any case and either Unicode form."""
+    wanted = composed(text).casefold()
+    return [name for name in names if wanted in composed(name).casefold()]

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from PIL import Image
 
@@ -10,17 +11,27 @@ from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Evidence, scaled_box
 from rover_agent.geometry import Mask
 from rover_agent.media.access import Access
-from rover_agent.media.decode import decode
+from rover_agent.media.decode import PREVIEW_SIDE, decode, reduced
 from rover_agent.media.drawing import Panel, contact_sheet
 from rover_agent.media.filenames import path_of
 from rover_agent.media.signatures import video_format
 from rover_agent.perception.masks import outline
 from rover_agent.search.finder import Finder
-from rover_agent.store.records import Filters, SourceRecord, StoredObject
+from rover_agent.store.records import Filters, Recording, Sample, SourceRecord, StoredObject
 from rover_agent.store.store import Store
 from rover_agent.video.footage import unchanged_footage
 
 _MAX_PANELS = 100
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A photo or a frame. `image` may be smaller than `size`, which boxes refer to."""
+
+    image: Image.Image
+    size: tuple[int, int]
+    # The frame's own seconds into its recording. None for a photo.
+    time: float | None = None
 
 
 def best_pixels(
@@ -85,6 +96,30 @@ class Gallery:
                     return best_pixels(self._store, found.frame_id, record, self._access)
         return self.preview(found)
 
+    def photo(self, namespace: str, record: SourceRecord, *, is_full: bool) -> Picture:
+        frame_ids = self._store.objects.frame_ids(namespace, Filters(sources=(record.name,)))
+        pixels = self._store.objects.pixels(frame_ids[0]) if frame_ids else None
+        if pixels is None:
+            raise RoverError(f"{record.name} has just been forgotten. Remember it again.")
+        if is_full:
+            return Picture(*best_pixels(self._store, frame_ids[0], record, self._access))
+        return Picture(decode(pixels.preview, record.name), pixels.size)
+
+    def frame(self, name: str, recording: Recording, time: float, *, is_full: bool) -> Picture:
+        """The sampled frame that is in view then. Without its file, the nearest stored one."""
+        recordings = self._store.recordings
+        sample = recordings.sample_at(recording.source_id, time)
+        stored = recordings.preview_near(recording.source_id, sample.time if sample else time)
+        is_stored = stored is not None and stored[0] == sample
+        needs_file = is_full or not is_stored
+        if sample and needs_file and (image := self._from_file(name, sample)):
+            shown = image if is_full else reduced(image, PREVIEW_SIDE)
+            return Picture(shown, recording.size, sample.time)
+        if stored is None:
+            raise RoverError(f"No frame of {name} is stored, and its file cannot be read.")
+        nearest, preview = stored
+        return Picture(decode(preview, name), recording.size, nearest.time)
+
     def crop(self, hit: Evidence) -> Image.Image:
         found = self.held(hit)
         preview, size = self.preview(found)
@@ -135,8 +170,11 @@ class Gallery:
 
     def _frame_from_file(self, hit: Evidence) -> Image.Image | None:
         """A sighting between the stored views can be shown only while its video is there."""
+        return self._from_file(hit.source, Sample(hit.frame or 0, hit.time or 0))
+
+    def _from_file(self, name: str, sample: Sample) -> Image.Image | None:
         for namespace in self._finder.namespaces:
             with suppress(BadImage):
-                footage = unchanged_footage(self._store, namespace, hit.source, self._access)
-                return footage.picture_at(hit.frame or 0, hit.time or 0)
+                footage = unchanged_footage(self._store, namespace, name, self._access)
+                return footage.picture_at(sample.position, sample.time)
         return None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from PIL import Image
@@ -19,7 +20,7 @@ from rover_agent.media.sources import Source, describe, one_source, path_text
 from rover_agent.memory import forgetting, naming
 from rover_agent.memory.ingest import RememberOptions
 from rover_agent.memory.library import Library
-from rover_agent.memory.listing import ListedSource, listing
+from rover_agent.memory.listing import ListedSource, Listing, listing
 from rover_agent.memory.pictures import best_pixels
 from rover_agent.memory.survey import Survey
 from rover_agent.perception.perceiver import Perceiver
@@ -142,12 +143,28 @@ class Scope:
         """The readable sources that the filters keep, sorted by name."""
         return listing(self._backend.store, self.readable, filters)
 
+    def page(self, item: object, containing: str, start: int, limit: int) -> Listing:
+        """A part of the caller's own sources. `item` and `containing` may narrow them first."""
+        table = self._backend.store.sources
+        with self.reading():
+            if item is None and not containing:
+                total = table.count(self.namespace)
+                shown = table.page(self.namespace, min(start, total), limit)
+            else:
+                names = self.sources() if item is None else self.named([item])
+                fitting = naming.containing(containing, names)
+                total = len(fitting)
+                shown = fitting[start : start + limit]
+            return Listing(total=total, sources=self.listing(Filters(sources=tuple(shown))))
+
     def named(self, items: Iterable[object]) -> tuple[str, ...]:
         """The sources that these images, folders or patterns stand for. Each must match one."""
-        names = self.sources()
+        # Listing a large memory takes long, and an exact name needs no list.
+        names = cache(self.sources)
         found: list[str] = []
         for item in items:
-            matches = naming.matching(item, names, self.access)
+            known = self.remembered(item)
+            matches = [known.record.name] if known else naming.matching(item, names(), self.access)
             if not matches:
                 raise RoverError(
                     f"No remembered image matches {describe(item)}. Remember it first, "

@@ -29,6 +29,7 @@ from rover_agent.search.finder import Finder
 from rover_agent.search.matches import Findings
 from rover_agent.search.queries import Query, TextQuery
 from rover_agent.search.ranking import SearchOptions
+from rover_agent.search.reasons import Reasons, reasons
 from rover_agent.store.records import Filters
 from rover_agent.video.census import Census
 
@@ -80,6 +81,12 @@ class SearchScope(Scope):
             parts = saying(parts, checked_text(says, "text"))
         return parts if near is None else self.beside(parts, near)
 
+    def described(self, text: object, **parts: Any) -> Description:
+        """As `description`. No text stands for anything that has the other parts."""
+        if text is not None:
+            return self.description(text, **parts)
+        return replace(self.description("something", **parts), thing="")
+
     def optional_description(self, text: object, **parts: Any) -> Description | None:
         """As `description`. No text stands for everything that is tracked, and gives None."""
         if text is not None:
@@ -112,6 +119,14 @@ class SearchScope(Scope):
         if look is not None:
             self._looks.take(look, description, options.filters, like)
         return self._finder.search(description, options, like)
+
+    def reasons(self, description: Description, findings: Findings) -> list[Reasons]:
+        """Why each hit of a search was given."""
+        return reasons(self._finder, description, findings)
+
+    def is_given_name(self, thing: str) -> bool:
+        """Whether it means particular objects, and no kind of thing."""
+        return bool(self._finder.entities_meant(thing))
 
     def having_looked_for(self, things: Sequence[Description], options: SearchOptions) -> Self:
         """Share one question's looks at glanced photos among its things.

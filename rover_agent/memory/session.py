@@ -25,14 +25,14 @@ from rover_agent.evidence import (
     WorkingEntry,
 )
 from rover_agent.language.structure import Description
-from rover_agent.media.sources import Source
+from rover_agent.media.sources import Source, describe
 from rover_agent.memory import signals
 from rover_agent.memory.arguments import Moment, timestamp
 from rover_agent.memory.cameras import Cameras
 from rover_agent.memory.collection import Collection
 from rover_agent.memory.looks import Look
 from rover_agent.memory.marks import Marks
-from rover_agent.memory.pictures import Gallery, original_bytes
+from rover_agent.memory.pictures import Gallery, Picture, original_bytes
 from rover_agent.memory.searching import SearchScope
 from rover_agent.memory.sifts import Sifts
 from rover_agent.memory.teaching.teacher import Teacher
@@ -110,6 +110,10 @@ class Session(SearchScope):
         self._applier.catch_up(only_unfitted=True)
         return forgotten
 
+    def ensure_examined(self, names: Sequence[str], progress: Progress | None = None) -> None:
+        """Look for every taught name in these sources, whatever budget its lesson had."""
+        self._applier.follow(names, progress)
+
     @property
     def teacher(self) -> Teacher:
         """What gives, lists and undoes the caller's own lessons."""
@@ -134,9 +138,9 @@ class Session(SearchScope):
             self._looks.take(look, description, filters)
         return Timeline(self._finder).judged(description, filters)
 
-    def tracks(self, sources: tuple[str, ...]) -> list[Track]:
-        """The tracks of the recordings with exactly these names, with their paths."""
-        return Timeline(self._finder).tracks(sources)
+    def tracks(self, sources: tuple[str, ...], window: Filters | None = None) -> list[Track]:
+        """The tracks of the recordings with exactly these names, with their paths in a window."""
+        return Timeline(self._finder).tracks(sources, window)
 
     def changes(self, filters: Filters) -> Changes:
         """What appeared, disappeared or passed within the filters' window of time."""
@@ -196,6 +200,10 @@ class Session(SearchScope):
         threads = self._backend.store.threads
         return threads.record(self.namespace, thread, call, question, hits, searched)
 
+    def threads(self) -> dict[str, int]:
+        """The caller's threads, the latest first, with their numbers of entries."""
+        return self._backend.store.threads.sizes(self.namespace)
+
     def groundings(self, thread: str) -> list[Grounding]:
         """What a thread has grounded, in order."""
         return self._backend.store.threads.groundings(self.namespace, thread)
@@ -225,6 +233,15 @@ class Session(SearchScope):
     def picture_sizes(self, ids: Iterable[int]) -> dict[int, tuple[int, int]]:
         """The full size of the picture that holds each of these objects, by the object's id."""
         return self._backend.store.objects.picture_sizes(self.readable, ids)
+
+    def picture(self, item: object, seconds: float, *, is_full: bool) -> Picture:
+        """A remembered photo, or a recording's frame at that moment."""
+        if (known := self.remembered(item)) is None:
+            raise RoverError(f"{describe(item)} is not remembered. Remember it first.")
+        gallery = Gallery(self._finder, self.access)
+        if recording := self._backend.store.recordings.get(known.namespace, known.record.name):
+            return gallery.frame(known.record.name, recording, seconds, is_full=is_full)
+        return gallery.photo(known.namespace, known.record, is_full=is_full)
 
     def preview(self, found: StoredObject) -> tuple[Image.Image, tuple[int, int]]:
         """The stored reduced copy of an object's image, and the image's full size."""

@@ -55,9 +55,12 @@ class VideoMethods:
             checked_amount(keep_days, "keep_days", may_be_zero=True),
         )
 
-    def tracks(self, source: Sources) -> list[Track]:
-        """Each object's path through a recording, in order of arrival."""
-        return self._session.tracks(self._session.named(as_items(source)))
+    def tracks(
+        self, source: Sources, *, since: Moment | None = None, until: Moment | None = None
+    ) -> list[Track]:
+        """Each object's path through a recording, or between two moments, in order of arrival."""
+        window = self._session.window(None, since, until)
+        return self._session.tracks(self._session.named(as_items(source)), window)
 
     def timeline(
         self,

@@ -16,7 +16,6 @@ from rover_agent.evidence import (
     Progress,
     RememberReport,
     SyncReport,
-    WorkingEntry,
 )
 from rover_agent.geometry import Mask
 from rover_agent.media.discovery import as_items
@@ -40,6 +39,7 @@ from rover_agent.memory.reembedding import reembed
 from rover_agent.memory.session import Session
 from rover_agent.memory.teaching_methods import TeachingMethods
 from rover_agent.memory.video_methods import VideoMethods
+from rover_agent.memory.viewing_methods import ViewingMethods
 from rover_agent.perception.protocols import Backbone, Detector, Encoder, Reader, Segmenter, Signal
 from rover_agent.perception.readers import ReaderChoice
 from rover_agent.search.backend import Backend
@@ -49,13 +49,14 @@ from rover_agent.store.records import Filters
 from rover_agent.store.store import Store
 
 
-class VisualMemory(VideoMethods, CameraMethods, TeachingMethods):
+class VisualMemory(VideoMethods, CameraMethods, TeachingMethods, ViewingMethods):
     """A lasting memory of the objects in images, kept in a folder or at a postgresql:// URL.
 
     `encoder` and `detector` are hub names or local folders. Left out, they are the ones that the
     memory was built with. `segmenter` is the SAM 2 model for close looks and outlines, and
     `backbone` the DINOv2 model for `teach` and `same`. `reader` has the models that read text,
-    and `read=False` turns that off. Threads and processes may share a memory.
+    and `read=False` turns that off. With `read_only`, a memory must be there, and is not changed.
+    Threads and processes may share a memory.
     """
 
     def __init__(
@@ -70,10 +71,11 @@ class VisualMemory(VideoMethods, CameraMethods, TeachingMethods):
         backbone: str | os.PathLike[str] | Backbone | None = None,
         reader: str | os.PathLike[str] | Reader | None = None,
         read: bool = True,
+        read_only: bool = False,
     ) -> None:
         namespace = checked_namespace(namespace)
         choice = ReaderChoice(reader, read)
-        store = Store.open(location)
+        store = Store.open(location, read_only=bool(read_only))
         self._backend = Backend(store, encoder, detector, device, segmenter, backbone, choice)
         self._session = Session(self._backend, namespace)
 
@@ -184,10 +186,15 @@ class VisualMemory(VideoMethods, CameraMethods, TeachingMethods):
         )
         options = SearchOptions(int(k), min_score, filters, all_hits)
         look: Look | None = "close" if closely else None
-        words = "something" if query is None else query
-        description = session.description(words, attributes, relation, other, pick, near, text)
-        if query is None:
-            description = replace(description, thing="")
+        description = session.described(
+            query,
+            attributes=attributes,
+            relation=relation,
+            other=other,
+            pick=pick,
+            near=near,
+            says=text,
+        )
         if example is None:
             hits = session.search(description, options, look).hits
         else:
@@ -274,11 +281,6 @@ class VisualMemory(VideoMethods, CameraMethods, TeachingMethods):
     def measure(self, signal: Signal, evidence: Evidence | Iterable[Evidence]) -> list[JsonValue]:
         """Return a signal's value for each hit. An object is measured once, and its value kept."""
         return self._session.measure(signal, _checked_hits(evidence, "`measure` takes"))
-
-    def working_space(self, thread: str) -> list[WorkingEntry]:
-        """The objects that a LangGraph thread has grounded, in order."""
-        groundings = self._session.groundings(checked_text(str(thread), "thread"))
-        return self._session.entries(groundings)
 
     def forget(
         self,

@@ -148,15 +148,17 @@ class AttributeChecker:
         # Only a colour has pixels to rule it out. A garment may be hidden or too small.
         is_colour = attribute.kind == "colour"
         is_ruled_out = is_colour and any(check.surely_fails for check in checks)
+        rivals = tuple(rival for check in checks for rival in check.rivals)
         if not attribute.negated:
             instead = failed[0].instead if failed else ""
-            return Check(chance**0.5, not failed, is_sure, instead, is_ruled_out)
+            return Check(chance**0.5, not failed, is_sure, instead, is_ruled_out, rivals)
         return Check(
             weight=(1 - chance) ** 0.5,
             holds=bool(failed),
             sure=is_ruled_out,
             instead=attribute_phrase(replace(attribute, negated=False)),
             surely_fails=is_colour and is_sure,
+            rivals=rivals,
         )
 
     def colour_of(self, found: StoredObject) -> str | None:
@@ -175,7 +177,12 @@ class AttributeChecker:
         if shares.max() < LAYOUT.inside_share:
             return check
         # It may be carried, or be a neighbour's, so only the contest can make it sure.
-        return Check(max(check.weight, RIVALS.stored_garment), holds=True, sure=check.sure)
+        return Check(
+            max(check.weight, RIVALS.stored_garment),
+            holds=True,
+            sure=check.sure,
+            rivals=check.rivals,
+        )
 
     def _outcome(self, contest: Contest, found: StoredObject) -> Check:
         shares = self._pixel_shares(contest, found)
@@ -188,7 +195,12 @@ class AttributeChecker:
         is_beaten = bool(chances.max() >= bar) and own < RIVALS.ruled_out_chance
         # The vector of a two-coloured thing may show only one of its colours.
         is_unseen = shares is not None and bool(shares[wanted] < RIVALS.ruled_out_share)
-        return Check(own, holds, own >= bar, winner, surely_fails=is_beaten and is_unseen)
+        rivals = tuple(
+            (contest.wording.format(value), chance)
+            for value, chance in zip(contest.values, chances.tolist(), strict=True)
+            if value != contest.wanted
+        )
+        return Check(own, holds, own >= bar, winner, is_beaten and is_unseen, rivals)
 
     def _pixel_shares(self, contest: Contest, found: StoredObject) -> Floats | None:
         """Each value's share of the pixels. None unless the values are colours."""

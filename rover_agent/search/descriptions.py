@@ -125,7 +125,9 @@ class DescriptionSearch:
             matches = self._related(relation, matches, options)
         for attribute in description.attributes:
             matches = [
-                match.after(self.attributes.check(attribute, description.thing, match.found))
+                match.after(
+                    attribute, self.attributes.check(attribute, description.thing, match.found)
+                )
                 if not match.surely_fails or refuses_nothing(options)
                 else match
                 for match in matches
@@ -194,8 +196,9 @@ class DescriptionSearch:
         whole = " ".join([description.thing, *description.unchecked])
         leaning = self.perceiver.embed_query(whole) - self.perceiver.embed_query(description.thing)
         weights = [expit(LOGIT_SCALE * leaning @ match.found.percept.vector) for match in matches]
+        words = " ".join(description.unchecked)
         return [
-            match.after(Check(float(np.sqrt(weight)), holds=True, sure=False))
+            match.after(words, Check(float(np.sqrt(weight)), holds=True, sure=False))
             for match, weight in zip(matches, weights, strict=True)
         ]
 

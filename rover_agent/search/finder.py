@@ -194,7 +194,7 @@ class Finder:
                 misses += self._printed_instead(description, options.filters)
         has_firm_hit = not unchecked and any(m.sure and not m.is_marginal for m in fitting)
         unexamined = self.unexamined(description, options.filters)
-        return Findings(hits, misses, unchecked, has_firm_hit, unexamined)
+        return Findings(hits, misses, unchecked, has_firm_hit, unexamined, listed)
 
     def lines(self, filters: Filters, limit: int | None = None) -> Findings:
         """The lines that the filters keep, in reading order. A video gives each text once."""

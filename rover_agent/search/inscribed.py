@@ -62,7 +62,7 @@ class InscribedSearch:
         matches = [_checked(match, said.get(match.found.id), text) for match in candidates]
         unknown = Check(_UNREAD_WEIGHT, holds=True, sure=False)
         matches += [
-            replace(match.after(unknown), unchecked=(text_phrase(text),))
+            replace(match.after(text_phrase(text), unknown), unchecked=(text_phrase(text),))
             for match in self._in_frames(set(self.texts.unread_frames(options.filters)), options)
             if description.thing and match.is_instance and match.found.id not in said
         ]
@@ -98,10 +98,11 @@ def _area(match: Match) -> float:
 
 
 def _checked(match: Match, hit: LineHit | None, text: str) -> Match:
+    saying = text_phrase(text)
     if hit is None:
         # A reader misses too much for this to be sure.
-        return match.after(Check(_FAILED_WEIGHT, False, False, f"not {text_phrase(text)}"))
-    checked = match.after(Check(hit.score, holds=True, sure=hit.is_sure))
+        return match.after(saying, Check(_FAILED_WEIGHT, False, False, f"not {saying}"))
+    checked = match.after(saying, Check(hit.score, holds=True, sure=hit.is_sure))
     # The text singles it out, however faint it is beside others of its kind.
     return replace(checked, text=hit.stored.line.text, is_instance=True)
 
@@ -111,9 +112,9 @@ def _stray(line: Match, description: Description, may_stand_in: bool) -> Match:
     thing = description.thing
     is_just_named = description == Description(thing, text=description.text)
     if may_stand_in and is_just_named and is_sign(thing):
-        return replace(line.after(Check(_STAND_IN_WEIGHT, True, False)), unchecked=(thing,))
+        return replace(line.after(thing, Check(_STAND_IN_WEIGHT, True, False)), unchecked=(thing,))
     wanted = with_article(singular(phrase(Description(thing))))
-    return line.after(Check(_FAILED_WEIGHT, False, False, f"not seen to be on {wanted}"))
+    return line.after(thing, Check(_FAILED_WEIGHT, False, False, f"not seen to be on {wanted}"))
 
 
 def _once_in_a_video(matches: Sequence[Match]) -> list[Match]:

@@ -1,17 +1,22 @@
 """What checking a description gives: the objects that fit it, and those that nearly do."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 from rover_agent.evidence import Evidence
+from rover_agent.language.structure import Attribute, Pick, Relation
 from rover_agent.store.records import StoredObject
 
 # Among counts of unexamined pictures, the key for those that await a look for every name.
 GLANCED = ""
 # And that for those whose text has not been read. No taught name begins with a space.
 UNREAD = " unread"
+
+
+# A part of a description besides its name. Words stand for a text, or for what cannot be checked.
+Part: TypeAlias = Attribute | Relation | Pick | str
 
 
 class Check(NamedTuple):
@@ -25,6 +30,15 @@ class Check(NamedTuple):
     instead: str = ""
     # Whether the part clearly does not hold. Any other failure leaves the answer in doubt.
     surely_fails: bool = False
+    # The likeliest other values, with their chances.
+    rivals: tuple[tuple[str, float], ...] = ()
+    # The objects that a relation was measured against.
+    anchors: tuple[StoredObject, ...] = ()
+
+
+class Checked(NamedTuple):
+    part: Part
+    check: Check
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,13 @@ class Match:
     text: str | None = None
     # Words that cannot be checked of this one object.
     unchecked: tuple[str, ...] = ()
+    checked: tuple[Checked, ...] = ()
+    # What `sure` was before the first check.
+    was_sure: bool | None = None
+
+    @property
+    def is_surely_named(self) -> bool:
+        return self.sure if self.was_sure is None else self.was_sure
 
     @property
     def score(self) -> float:
@@ -61,7 +82,7 @@ class Match:
     def holds(self) -> bool:
         return self.instead is None
 
-    def after(self, check: Check) -> Self:
+    def after(self, part: Part, check: Check) -> Self:
         """Return it with one more part checked."""
         instead = self.instead if check.holds else self.instead or check.instead
         if check.surely_fails and not self.surely_fails:
@@ -72,6 +93,8 @@ class Match:
             sure=self.sure and check.holds and check.sure,
             instead=instead,
             surely_fails=self.surely_fails or check.surely_fails,
+            checked=(*self.checked, Checked(part, check)),
+            was_sure=self.is_surely_named,
         )
 
 
@@ -104,3 +127,5 @@ class Findings:
     # For each taught name in the query, how many of the searched pictures it has yet to examine.
     # Under `GLANCED`, how many have only been glanced at, and under `UNREAD` not been read.
     unexamined: Mapping[str, int] = field(default_factory=dict)
+    # What each hit of a search was made from.
+    matches: Sequence[Match] = field(default=(), compare=False, repr=False)

@@ -85,7 +85,7 @@ def picked(
     # An object is no anchor for itself, so one that has no other takes no part.
     is_measured = np.isfinite(_distances(_boxes(matches), anchors))
     places = np.flatnonzero(is_measured).tolist()
-    results = _refused(matches, f"nothing to be {pick_phrase(pick)}", is_sure=False)
+    results = _refused(pick, matches, f"nothing to be {pick_phrase(pick)}", is_sure=False)
     measured = _chosen_among(pick, [matches[at] for at in places], anchors, size)
     for at, match in zip(places, measured, strict=True):
         results[at] = match
@@ -96,7 +96,7 @@ def _chosen_among(
     pick: Pick, matches: Sequence[Match], anchors: Sequence[Match], size: tuple[int, int]
 ) -> list[Match]:
     if len(matches) < pick.rank:
-        return _refused(matches, f"only {len(matches)}", is_sure=all(m.sure for m in matches))
+        return _refused(pick, matches, f"only {len(matches)}", is_sure=all(m.sure for m in matches))
     boxes = _boxes(matches)
     keys = _keys(pick, boxes, anchors, size)
     chances = _chances(matches, keys, pick.rank)
@@ -119,13 +119,13 @@ def _chosen_among(
         weight = float(weights[at] * min(1, limits[at]))
         holds = at == chosen
         check = Check(weight, holds, is_sure, instead, surely_fails=is_sure and not holds)
-        results.append(match.after(check))
+        results.append(match.after(pick, check))
     return results
 
 
-def _refused(matches: Sequence[Match], instead: str, *, is_sure: bool) -> list[Match]:
+def _refused(pick: Pick, matches: Sequence[Match], instead: str, *, is_sure: bool) -> list[Match]:
     check = Check(0.0, False, False, instead, surely_fails=is_sure)
-    return [match.after(check) for match in matches]
+    return [match.after(pick, check) for match in matches]
 
 
 def _boxes(matches: Sequence[Match]) -> Floats:

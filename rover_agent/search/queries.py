@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from rover_agent.geometry import Floats
 from rover_agent.perception.perceiver import Perceiver
@@ -168,6 +168,12 @@ class TextQuery:
             for row, found in enumerate(objects):
                 scores[row] = self._fused(scores[row], self.belief(found))
         return np.asarray(scores**TEXT_SCORING.power, np.float32)
+
+    def rival_shares(self, found: StoredObject) -> Floats:
+        """Each everyday name's share of the object, where it competes with this query."""
+        cosines = np.where(self._is_rival, self._names @ found.percept.vector, -np.inf)
+        own = self._vector @ found.percept.vector
+        return np.asarray(softmax(LOGIT_SCALE * np.append(cosines, own))[:-1])
 
     def _fused(self, score: float, belief: float | None) -> float:
         """The weighted geometric mean of the encoder's score and the detector's belief."""

@@ -66,20 +66,22 @@ class RelationChecker:
 
     def checked(self, subject: Match) -> Match:
         """Return the subject with the relation checked."""
+        relation = self._relation
         groups = self._groups(subject.found, self._anchors)
-        for other, group in zip(self._relation.others, groups, strict=True):
+        for other, group in zip(relation.others, groups, strict=True):
             if not group:
                 instead = f"no {phrase(other)} with it"
-                return subject.after(self._without_anchor(subject.found, instead))
+                return subject.after(relation, self._without_anchor(subject.found, instead))
         frames = self._frames(subject.found, groups)
         fits, own, others = self._fits(subject.found, groups, frames)
         check, moment = self._presence(fits, groups, own, others)
-        if self._relation.negated:
-            return subject.after(self._absence(subject.found, float(fits.max()), check.sure))
+        if relation.negated:
+            absence = self._absence(subject.found, float(fits.max()), check.sure)
+            return subject.after(relation, absence)
         if not check.holds:
             check = check._replace(surely_fails=self._is_ruled_out(subject.found))
         sighting = self._path(subject.found).get(frames[moment])
-        return replace(subject.after(check), sighting=sighting)
+        return replace(subject.after(relation, check), sighting=sighting)
 
     def _groups(
         self, subject: StoredObject, anchors: Sequence[dict[str, list[Match]]]
@@ -122,6 +124,9 @@ class RelationChecker:
             holds=bool(holds[best]),
             sure=is_clear and self._relation.kind not in NEVER_SURE,
             instead=f"not {relation_phrase(self._relation)}",
+            anchors=tuple(
+                group[int(at)].found for group, at in zip(groups, best[:-1], strict=True)
+            ),
         )
         return check, int(best[-1])
 

@@ -144,7 +144,7 @@ def no_memory(location: str) -> NoMemory:
 
 def read_only(location: str) -> RoverError:
     return RoverError(
-        f"The memory in {location} is read-only, so nothing was changed. Make it writable, "
+        f"The memory in {location} is read-only, so nothing was changed. Open it writable, "
         "or work on a copy made with `rover-agent copy`."
     )
 

@@ -81,10 +81,10 @@ class PostgresDatabase:
 
     folder = None
 
-    def __init__(self, url: str, create: bool = True) -> None:
+    def __init__(self, url: str, create: bool = True, *, is_read_only: bool = False) -> None:
         self._url = parse_url(url)
         self.location = self._url.location
-        self.is_read_only = False
+        self.is_read_only = is_read_only
         self.format_version = FORMAT_VERSION
         self._closed = False
         self._has_connected = False
@@ -118,7 +118,7 @@ class PostgresDatabase:
         with self.reading() as connection:
             version = self._version(connection)
             if version is not None:
-                self.is_read_only = bool(connection.scalar(text(_IS_READ_ONLY)))
+                self.is_read_only |= bool(connection.scalar(text(_IS_READ_ONLY)))
                 if self.is_read_only or not connection.scalar(text(_OWNS_TABLES)):
                     self.format_version = version  # until the owner opens it
                     return

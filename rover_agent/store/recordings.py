@@ -8,7 +8,7 @@ from sqlalchemy import func, select, update
 from rover_agent.geometry import Floats
 from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.filtering import seen_in
+from rover_agent.store.filtering import AnySelect, seen_in
 from rover_agent.store.records import TIME_TOLERANCE, Coverage, Recording, Sample, Space, Time
 from rover_agent.store.tables import (
     frames,
@@ -63,11 +63,34 @@ class Recordings(TableGroup):
 
     def latest_preview(self, source_id: int) -> tuple[Sample, bytes] | None:
         """The last frame that holds stored objects, with its reduced copy."""
-        query = select(frames.c.position, frames.c.time, previews.c.data).join_from(
-            frames, previews
+        its_frames = select(frames.c.id).where(frames.c.source_id == source_id)
+        return self._preview(its_frames.order_by(frames.c.position.desc()))
+
+    def sample_at(self, source_id: int, time: float) -> Sample | None:
+        """The sampled frame that is in view then. None before the first."""
+        query = (
+            select(samples.c.position, samples.c.time)
+            .where(samples.c.source_id == source_id, samples.c.time <= time + TIME_TOLERANCE)
+            .order_by(samples.c.position.desc())
         )
-        query = query.where(frames.c.source_id == source_id).order_by(frames.c.position.desc())
-        for position, time, data in self._rows(query.limit(1)):
+        return next((Sample(*row) for row in self._rows(query.limit(1))), None)
+
+    def preview_near(self, source_id: int, time: float) -> tuple[Sample, bytes] | None:
+        """The stored frame that is nearest to that time, with its reduced copy."""
+        nearest = (
+            select(frames.c.id)
+            .where(frames.c.source_id == source_id)
+            .order_by(func.abs(frames.c.time - time), frames.c.id)
+        )
+        return self._preview(nearest)
+
+    def _preview(self, frame_ids: AnySelect) -> tuple[Sample, bytes] | None:
+        """That of the first of them."""
+        query = select(frames.c.position, frames.c.time, previews.c.data).select_from(
+            frames.join(previews)
+        )
+        is_first = frames.c.id == frame_ids.limit(1).correlate(None).scalar_subquery()
+        for position, time, data in self._rows(query.where(is_first)):
             return Sample(position, time), data
         return None
 

@@ -45,6 +45,13 @@ class Sources(TableGroup):
     def names(self, namespace: str) -> list[str]:
         return self._column(_NAMES, namespace=namespace)
 
+    def count(self, namespace: str) -> int:
+        return int(self._value(select(func.count()).where(seen_in(namespace))))
+
+    def page(self, namespace: str, start: int, limit: int) -> list[str]:
+        """That part of `names`."""
+        return self._column(_NAMES.offset(start).limit(limit), namespace=namespace)
+
     def names_under(self, namespace: str, folder: str, limit: int | None = None) -> list[str]:
         """Those in a folder, at any depth."""
         stem = folder.rstrip(os.sep)

@@ -28,7 +28,7 @@ class SqliteDatabase:
 
     format_version = FORMAT_VERSION
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, is_read_only: bool = False) -> None:
         _check_sqlite_version()
         self.folder = folder
         self.location = str(folder)
@@ -44,7 +44,7 @@ class SqliteDatabase:
             raise RoverError(
                 f"{folder} cannot hold a memory ({fault.strerror}). Give a writable folder."
             ) from fault
-        self.is_read_only = self._is_unwritable()
+        self.is_read_only = is_read_only or self._is_unwritable()
         self._engine = create_engine(
             "sqlite://",
             creator=lambda: self._driver,

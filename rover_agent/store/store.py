@@ -60,8 +60,10 @@ class Store:
         self.retention = Retention(database, self.log, self.lessons)
 
     @classmethod
-    def open(cls, location: opening.Location, *, create: bool = True) -> Self:
-        return cls(opening.open_database(location, create=create))
+    def open(
+        cls, location: opening.Location, *, create: bool = True, read_only: bool = False
+    ) -> Self:
+        return cls(opening.open_database(location, create=create, read_only=read_only))
 
     @property
     def is_read_only(self) -> bool:

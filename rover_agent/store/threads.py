@@ -84,5 +84,16 @@ class Threads(TableGroup):
             query = query.add_columns(entries.c.sure, entries.c.unchecked)
         return [Grounding(*row) for row in self._rows(query)]
 
+    def sizes(self, namespace: str) -> dict[str, int]:
+        """The number of each thread's entries. The thread with the latest turn comes first."""
+        query = (
+            select(turns.c.thread, func.count().label("size"))
+            .join_from(entries, turns)
+            .where(turns.c.namespace == namespace)
+            .group_by(turns.c.thread)
+            .order_by(func.max(turns.c.id).desc())
+        )
+        return {row.thread: row.size for row in self._rows(query)}
+
     def remove(self, namespace: str, thread: str) -> None:
         self._write(delete(turns).where(_of_thread(namespace, thread)))

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from rover_agent.answering.wording import not_examined
-from rover_agent.memory import GLANCED, UNREAD, Findings
+from rover_agent.memory import GLANCED, UNREAD, Findings, not_examined
 
 
 def shortfalls(findings: Findings) -> dict[str, object]:

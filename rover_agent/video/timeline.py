@@ -13,7 +13,7 @@ from rover_agent.search.finder import Finder
 from rover_agent.search.matches import Findings
 from rover_agent.search.names import is_weak
 from rover_agent.search.ranking import SearchOptions
-from rover_agent.search.sightings import sightings
+from rover_agent.search.sightings import sightings_within
 from rover_agent.store.records import TIME_TOLERANCE, Filters, StoredObject, Time
 from rover_agent.video.presence import presence_in
 from rover_agent.video.profiles import path_ends
@@ -122,14 +122,15 @@ class Timeline:
             found[track.id] = _appearance(hit, span, track.link_score)
         return found
 
-    def tracks(self, sources: tuple[str, ...]) -> list[Track]:
-        """Each track of these recordings with its path, in order of arrival."""
+    def tracks(self, sources: tuple[str, ...], window: Filters | None = None) -> list[Track]:
+        """Each track of these recordings with its path in a window of time, in order of arrival."""
+        filters = replace(window or Filters(), sources=sources)
+        whole = []
         with self._store.reading():
-            found = self._by_track(self._views(Filters(sources=sources)))
-            whole = [
-                Track(**dict(seen), sightings=list(sightings(self._store, track, seen.evidence)))
-                for track, seen in found.items()
-            ]
+            views = {view.id: view for view in self._views(filters)}
+            for seen in self._by_track(list(views.values())).values():
+                path = sightings_within(self._store, views[seen.evidence.id], filters)
+                whole.append(Track(**dict(seen), sightings=list(path)))
         return sorted(whole, key=lambda track: (track.first_seen, track.evidence.id))
 
     def route(self, view: Evidence) -> tuple[Box, Box, tuple[int, int]] | None:

@@ -1,0 +1,1 @@
+"""Measuring a memory against a user's own labels."""

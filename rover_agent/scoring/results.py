@@ -1,0 +1,105 @@
+"""What scoring gives, and its report."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from rover_agent.evidence import Box, Failure, Value
+from rover_agent.media.reports import Picture, Report, Row
+
+_METHOD = (
+    "A hit is right if it overlaps a labelled box that no better hit has, at IoU 0.5. Box AP ranks "
+    "all hits, however weak. Sure precision is the share of sure hits that are right, and sure "
+    "recall the share of labelled boxes that have one. A thing without a label counts as wrong."
+)
+
+
+class ClassScore(Value):
+    """One class, by its name in the labels. `sure_precision` is None without a sure hit."""
+
+    name: str
+    boxes: int
+    box_ap: float
+    sure_hits: int
+    sure_right: int
+    sure_precision: float | None
+    sure_recall: float
+    # The pictures that did not count, because a lesson about this name has them.
+    taught_from: int
+
+
+class Mistake(Value):
+    """A `wrong` hit that was sure, with its `score`, or a labelled box that was `missed`."""
+
+    kind: Literal["wrong", "missed"]
+    name: str
+    source: str
+    box: Box
+    score: float | None = None
+    # Such as "no label is near it".
+    note: str
+    picture: Picture = Field(default=Picture(b""), exclude=True, repr=False)
+
+
+class LabelScores(Value):
+    """`box_ap` is the mean over the classes. The sure measures are over all hits and boxes."""
+
+    images: int
+    box_ap: float
+    sure_precision: float | None
+    sure_recall: float
+    classes: list[ClassScore]
+    # The worst of each kind: the wrong hits that scored highest, and the largest missed boxes.
+    mistakes: list[Mistake]
+    # The files and classes that could not be scored.
+    failed: list[Failure]
+
+    def in_words(self) -> str:
+        """The three measures as a sentence or two."""
+        boxes = sum(one.boxes for one in self.classes)
+        sure = "No hit is sure."
+        if self.sure_precision is not None:
+            sure = f"Sure precision {self.sure_precision:.2f}, sure recall {self.sure_recall:.2f}."
+        return f"Images: {self.images:,}. Boxes: {boxes:,}. Box AP50 {self.box_ap:.2f}. {sure}"
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write an .html report with pictures, or the classes as .csv. Returns the path."""
+        tables: dict[str, list[Row]] = {
+            "Classes": [_class_row(one) for one in self.classes],
+            "Sure, but wrong": self._mistake_rows("wrong"),
+            "Missed": self._mistake_rows("missed"),
+            "Not scored": [{"what": one.source, "why": one.reason} for one in self.failed],
+        }
+        if Path(path).suffix.lower() == ".csv":
+            tables = {"Classes": tables["Classes"]}
+        summary = [self.in_words(), _METHOD]
+        return Report("The memory against your labels", summary, tables).save(path)
+
+    def _mistake_rows(self, kind: str) -> list[Row]:
+        return [_mistake_row(one) for one in self.mistakes if one.kind == kind]
+
+
+def _class_row(score: ClassScore) -> Row:
+    return {
+        "class": score.name,
+        "boxes": score.boxes,
+        "box AP50": score.box_ap,
+        "sure hits": score.sure_hits,
+        "sure precision": score.sure_precision,
+        "sure recall": score.sure_recall,
+        "left out, as taught from": score.taught_from,
+    }
+
+
+def _mistake_row(mistake: Mistake) -> Row:
+    scored = {} if mistake.score is None else {"score": mistake.score}
+    return {
+        "picture": mistake.picture,
+        "class": mistake.name,
+        **scored,
+        "note": mistake.note,
+        "box": mistake.box,
+        "image": mistake.source,
+    }

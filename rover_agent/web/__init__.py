@@ -1,0 +1,1 @@
+"""The page of `rover-agent ui`. It uses only what `rover_agent` itself exports."""

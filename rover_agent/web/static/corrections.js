@@ -1,0 +1,80 @@
+// Accepting, rejecting and naming a hit.
+
+import { announceChange, memory, post } from "./api.js";
+import { button, element, field, fill, form, note, quoted, submit } from "./dom.js";
+import { draftChanges, isAccepted, setAccepted } from "./drafts.js";
+import { startJob } from "./jobs.js";
+import { notify, reporting } from "./notices.js";
+import { failure, waiting } from "./panel.js";
+
+// `kind` is the name that accepting teaches, and `query` the words that rejecting denies.
+export function corrections(signal, hit, { kind, query }) {
+  if (memory.isReadOnly || hit.label === "scene") return null;
+  const keyed = (label) => ({ ariaLabel: `${label} #${hit.id}`, "data-key": `${label} ${hit.id}` });
+  return element(
+    "div.row.corrections",
+    {},
+    kind && acceptButton(signal, hit, kind, keyed("Accept")),
+    query && button("Reject", () => reporting(() => reject(hit, query, kind)), keyed("Reject")),
+    button("Name…", () => askForName(hit), keyed("Name")),
+  );
+}
+
+function acceptButton(signal, hit, kind, properties) {
+  const toggle = button("", () => setAccepted(kind, hit, !isAccepted(kind, hit)), properties);
+  const update = () => {
+    toggle.ariaPressed = isAccepted(kind, hit);
+    toggle.textContent = isAccepted(kind, hit) ? "Accepted" : "Accept";
+  };
+  draftChanges.addEventListener("change", update, { signal });
+  update();
+  return toggle;
+}
+
+async function reject(hit, query, kind) {
+  const lesson = await post("reject", { query, hit });
+  if (kind) setAccepted(kind, hit, false);
+  const undo = () => startJob("undo", { lesson: lesson.id });
+  notify([`#${hit.id} is no `, quoted(lesson.name), "."], { undo });
+  announceChange();
+}
+
+async function rename(hit, name) {
+  await post("name", { hit: hit.id, name });
+  announceChange();
+}
+
+function askForName(hit) {
+  const input = element("input", { value: hit.name ?? "", required: hit.name === null });
+  const status = element("div");
+  const saving = submit("Save");
+  const save = async () => {
+    const name = input.value.trim() || null;
+    saving.disabled = true;
+    fill(status, waiting("Looking for it in the other photos…"));
+    try {
+      await rename(hit, name);
+    } catch (fault) {
+      saving.disabled = false;
+      return fill(status, failure(fault.message));
+    }
+    dialog.close();
+    const outcome = name ? ["is called ", quoted(name)] : "has no name";
+    notify([`#${hit.id} `, outcome, "."], { undo: () => rename(hit, hit.name) });
+  };
+  const dialog = element(
+    "dialog",
+    { ariaLabel: "Name this object", onclose: () => dialog.remove() },
+    element("h2", {}, `Name #${hit.id}`),
+    note("A name such as “Anna’s mug” means this one object, in any picture."),
+    form(
+      save,
+      field("Name", input),
+      saving,
+      button("Cancel", () => dialog.close()),
+    ),
+    status,
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+}

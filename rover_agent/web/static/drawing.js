@@ -1,0 +1,101 @@
+// Marking places on a figure, with a pointer or with the keyboard.
+
+// Shares of the picture's side by which an arrow key moves, without and with Shift.
+const STEP = 0.025;
+const FINE_STEP = 0.0025;
+// A press that moves fewer pixels of the screen is a click.
+const LEAST_DRAG = 6;
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+export const KEYS_HELP =
+  "With the keyboard: arrows move, with Shift finely. Enter sets a corner, and Backspace takes one back.";
+
+// Calls `onCorner` for each corner that is set, at both ends of a drag. Returns what ends it.
+export function pickCorners(figure, { onCorner, onMove, onBack }) {
+  const surface = figure.element;
+  const ending = new AbortController();
+  const listen = (kind, handle) =>
+    surface.addEventListener(kind, (event) => figure.size && handle(event), ending);
+  let shares = [0.5, 0.5];
+  let pressedAt = null;
+
+  const point = () => shares.map((share, axis) => Math.round(share * figure.size[axis]));
+  const moveTo = (place) => {
+    shares = place.map((share) => Math.min(1, Math.max(0, share)));
+    figure.draw("cursor", [{ points: [point()], tone: "cursor" }]);
+    onMove?.(point());
+  };
+  const follow = (event) => {
+    const { left, top, width, height } = surface.getBoundingClientRect();
+    moveTo([(event.clientX - left) / width, (event.clientY - top) / height]);
+  };
+
+  listen("focus", () => moveTo(shares));
+  listen("pointermove", follow);
+  listen("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    surface.setPointerCapture(event.pointerId);
+    pressedAt = [event.clientX, event.clientY];
+    follow(event);
+    onCorner(point());
+  });
+  listen("pointerup", (event) => {
+    if (!pressedAt) return;
+    const moved = Math.hypot(event.clientX - pressedAt[0], event.clientY - pressedAt[1]);
+    pressedAt = null;
+    follow(event);
+    if (moved >= LEAST_DRAG) onCorner(point());
+  });
+  listen("keydown", (event) => {
+    const step = event.shiftKey ? FINE_STEP : STEP;
+    const way = ARROWS[event.key];
+    if (way) moveTo(shares.map((share, axis) => share + step * way[axis]));
+    else if (event.key === "Enter" || event.key === " ") onCorner(point());
+    else if (event.key === "Backspace" || event.key === "Escape") onBack();
+    else return;
+    event.preventDefault();
+  });
+
+  Object.assign(surface, { tabIndex: 0, role: "application", ariaLabel: `Drawing. ${KEYS_HELP}` });
+  surface.classList.add("drawing");
+  surface.focus();
+  return () => {
+    ending.abort();
+    figure.draw("cursor", []);
+    Object.assign(surface, { tabIndex: -1, role: null, ariaLabel: null });
+    surface.classList.remove("drawing");
+  };
+}
+
+function boxBetween([ax, ay], [bx, by]) {
+  return [Math.min(ax, bx), Math.min(ay, by), Math.max(ax, bx), Math.max(ay, by)];
+}
+
+// Calls `onBox` for each box, and `onBack` to take the last one away. Returns what ends it.
+export function pickBoxes(figure, { onBox, onBack }) {
+  const leastSide = 3;
+  let first = null;
+  const preview = (point) =>
+    figure.draw("unfinished", first ? [{ box: boxBetween(first, point), tone: "drawn" }] : []);
+  const abandon = () => {
+    first = null;
+    preview();
+  };
+  const end = pickCorners(figure, {
+    onMove: preview,
+    onBack: () => (first ? abandon() : onBack()),
+    onCorner(point) {
+      if (!first) {
+        first = point;
+        return preview(point);
+      }
+      const box = boxBetween(first, point);
+      abandon();
+      if (Math.min(box[2] - box[0], box[3] - box[1]) >= leastSide) onBox(box);
+    },
+  });
+  return () => {
+    abandon();
+    end();
+  };
+}

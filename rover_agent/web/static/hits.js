@@ -1,0 +1,45 @@
+// A hit as a card: its picture with the box, and a link that opens it.
+
+import { address, clock, element, fileName, own, sureness } from "./dom.js";
+import { markOf, nameOf, thumbnail } from "./figure.js";
+
+export function hitAddress(hit, tag = nameOf(hit)) {
+  const { source, time, box } = hit;
+  return address("source", { source, time, box: box.join(), tag });
+}
+
+export function placeOf(hit) {
+  return [own(fileName(hit.source)), hit.time !== null && ` at ${clock(hit.time)}`];
+}
+
+// A hit that no search has `judged` is neither sure nor unsure.
+export function hitCard(signal, hit, options = {}, ...details) {
+  const { title = nameOf(hit), anchors = [], judged = true } = options;
+  const mark = judged ? markOf(hit, title) : { box: hit.box, tone: "plain", tag: title };
+  const marks = [...anchors.map((one) => ({ box: one.box, tone: "anchor" })), mark];
+  const picture = thumbnail(signal, { source: hit.source, time: hit.time, description: "", marks });
+  const caption = element("span.caption", { title: hit.source }, placeOf(hit));
+  const link = { href: hitAddress(hit, title), "data-key": `open ${hit.id}` };
+  const heading = element(
+    "h3.row",
+    {},
+    element("span.grow", {}, own(title), element("span.note", {}, ` #${hit.id}`)),
+    judged && sureness(hit.sure),
+  );
+  return element(
+    "li.card",
+    { "data-hit": hit.id },
+    element("a", link, picture, caption),
+    element("div.body", {}, heading, details),
+  );
+}
+
+export function cards(items) {
+  return element("ul.cards", {}, items);
+}
+
+// Bring a card into view, and give it the keyboard.
+export function reveal(card) {
+  card?.scrollIntoView({ block: "center" });
+  card?.querySelector("a").focus({ preventScroll: true, focusVisible: true });
+}

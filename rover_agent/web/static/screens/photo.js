@@ -1,0 +1,149 @@
+// A photo with its objects and text, on which boxes can be drawn for a lesson.
+
+import { get, memory } from "../api.js";
+import { corrections } from "../corrections.js";
+import {
+  button,
+  caveats,
+  counted,
+  element,
+  field,
+  fill,
+  form,
+  note,
+  own,
+  section,
+  submit,
+  sureness,
+} from "../dom.js";
+import { boxesIn, draftChanges, latestName, setBoxes } from "../drafts.js";
+import { KEYS_HELP, pickBoxes } from "../drawing.js";
+import { Figure, markOf, nameOf } from "../figure.js";
+import { panel } from "../panel.js";
+import { choice, choices, textSection, titled } from "./contents.js";
+
+const SIDE = 1600;
+
+export async function photo(signal, { source }, opened) {
+  const figure = new Figure("The photo");
+  figure.show(await get("picture", { source, side: SIDE }, signal));
+  figure.draw("objects", []);
+  figure.draw("text", []);
+  figure.draw("chosen", opened.marks);
+  const choose = (hit) => {
+    figure.draw("chosen", [{ ...markOf(hit), tone: "chosen" }]);
+    figure.element.scrollIntoView({ block: "nearest" });
+  };
+  const outlineLines = (lines) =>
+    figure.draw(
+      "text",
+      lines.map(({ box }) => ({ box, tone: "text" })),
+    );
+  return element(
+    "div.viewer",
+    {},
+    element(
+      "div.stage",
+      {},
+      figure.element,
+      !memory.isReadOnly && teaching(signal, source, figure),
+    ),
+    element(
+      "div.side",
+      {},
+      objectsSection(signal, source, figure, choose),
+      textSection(signal, source, { onLoad: outlineLines, onChoose: choose }),
+    ),
+  );
+}
+
+function objectsSection(signal, source, figure, choose) {
+  const showsUnsure = element("input", { type: "checkbox", "data-key": "unsure too" });
+  const row = (hit) => {
+    const more = corrections(signal, hit, { kind: hit.label, query: hit.label });
+    return choice(
+      `object ${hit.id}`,
+      titled(own(nameOf(hit)), sureness(hit.sure)),
+      () => choose(hit),
+      more,
+    );
+  };
+  const load = async () => {
+    const found = await get("objects", { source }, signal);
+    const sure = found.items.filter((hit) => hit.sure);
+    const unsure = found.items.filter((hit) => !hit.sure);
+    const unsureList = choices(unsure.map(row));
+    showsUnsure.onchange = () => {
+      unsureList.hidden = !showsUnsure.checked;
+      figure.draw(
+        "objects",
+        (showsUnsure.checked ? found.items : sure).map((hit) => markOf(hit)),
+      );
+    };
+    showsUnsure.onchange();
+    return [
+      caveats(found.caveats),
+      sure.length ? choices(sure.map(row)) : note("No object is sure."),
+      unsure.length > 0 &&
+        element("label.toggle", {}, showsUnsure, ` Show ${unsure.length} unsure`),
+      unsureList,
+    ];
+  };
+  return section("Objects", panel(signal, load, "Looking…"));
+}
+
+function teaching(signal, source, figure) {
+  const holder = element("div.tools");
+  const input = element("input", { required: true, value: latestName(), placeholder: "helmet" });
+  const offer = () => {
+    const begin = () =>
+      input.value.trim() && drawBoxes(signal, source, figure, input.value.trim(), holder, offer);
+    const drawing = submit("Draw boxes");
+    drawing.dataset.key = "drawing";
+    fill(holder, form(begin, field("Teach a kind of thing", input), drawing));
+  };
+  offer();
+  return holder;
+}
+
+function drawBoxes(signal, source, figure, name, holder, onEnd) {
+  const ending = new AbortController();
+  const status = element("p", { role: "status" });
+  const drawn = () => boxesIn(name, source);
+  const update = () => {
+    const boxes = drawn();
+    figure.draw(
+      "drawn",
+      (boxes ?? []).map((box) => ({ box, tone: "drawn", tag: name })),
+    );
+    const state =
+      boxes?.length === 0 ? "this photo shows none" : counted(boxes?.length ?? 0, "box", "boxes");
+    fill(status, element("strong", {}, own(name)), `: ${state}`);
+  };
+  const takeBack = () =>
+    setBoxes(name, source, drawn()?.length > 1 ? drawn().slice(0, -1) : undefined);
+  const finish = () => {
+    stopPicking();
+    ending.abort();
+    figure.draw("drawn", []);
+    onEnd();
+  };
+  fill(
+    holder,
+    status,
+    element(
+      "div.row",
+      {},
+      button("Take back", takeBack),
+      button("None in this photo", () => setBoxes(name, source, [])),
+      button("Done", finish, { "data-key": "drawing" }),
+    ),
+    note("Drag a box around each one. Five photos teach far better than one. ", KEYS_HELP),
+  );
+  const onBox = (box) => setBoxes(name, source, [...(drawn() ?? []), box]);
+  const stopPicking = pickBoxes(figure, { onBox, onBack: takeBack });
+  draftChanges.addEventListener("change", update, {
+    signal: AbortSignal.any([signal, ending.signal]),
+  });
+  update();
+}

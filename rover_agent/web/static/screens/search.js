@@ -1,0 +1,149 @@
+// Finding things and text, with the reasons for each hit, and asking questions.
+
+import { get } from "../api.js";
+import { corrections } from "../corrections.js";
+import {
+  badge,
+  button,
+  caveats,
+  element,
+  field,
+  form,
+  go,
+  note,
+  own,
+  quoted,
+  section,
+  submit,
+} from "../dom.js";
+import { nameOf } from "../figure.js";
+import { cards, hitCard, reveal } from "../hits.js";
+import { panel } from "../panel.js";
+
+const MODES = new Map([
+  ["things", { label: "Things", example: "red mug left of the laptop" }],
+  ["text", { label: "Printed text", example: "AB 123 CD" }],
+  ["question", { label: "A question", example: "How many chairs are there?" }],
+]);
+const FIRST_HITS = 12;
+const MOST_HITS = 384;
+const OUTCOMES = { sure: "holds", unsure: "unsure", unchecked: "not checked" };
+
+export function search(signal, values) {
+  const mode = MODES.has(values.mode) ? values.mode : "things";
+  const words = values.words ?? "";
+  return { title: "Search", content: [searchForm(mode, words), results(signal, mode, words)] };
+}
+
+function searchForm(mode, words) {
+  const input = element("input", { type: "search", value: words, required: true, autofocus: true });
+  const options = [...MODES].map(([value, { label }]) => element("option", { value }, label));
+  const choice = element("select", {}, options);
+  choice.value = mode;
+  choice.onchange = () => (input.placeholder = MODES.get(choice.value).example);
+  choice.onchange();
+  const run = () => go("search", { mode: choice.value, words: input.value.trim() });
+  return form(run, field("Look for", choice), field("Words", input), submit("Search"));
+}
+
+function results(signal, mode, words) {
+  if (!words) {
+    const help =
+      "Name a thing, with its colour or place if you like. Each part is checked, or the hit says that it was not.";
+    return element("p.empty", {}, help);
+  }
+  if (mode === "question") {
+    const load = async () => answered(signal, await get("ask", { question: words }, signal));
+    return panel(signal, load, "Answering… An open question first loads a language model.");
+  }
+  const asked = mode === "text" ? { text: words } : { query: words };
+  let k = FIRST_HITS;
+  const showMore = () => {
+    k *= 2;
+    holder.reload();
+  };
+  const load = async () => {
+    const found = await get("find", { ...asked, k }, signal);
+    const content = [caveats(found.caveats), explained(signal, found, asked)];
+    if (found.hits.length < k) return content;
+    if (k >= MOST_HITS) return [content, note(`These are the best ${k}. There may be more.`)];
+    return [content, button("Show more", showMore, { "data-key": "more" })];
+  };
+  const holder = panel(signal, load, "Searching…");
+  return holder;
+}
+
+function explained(signal, found, asked) {
+  if (!found.hits.length) return notSeen(signal, found, asked);
+  const group = (heading, isSure, otherwise) => {
+    const hits = found.hits.filter(({ evidence }) => evidence.sure === isSure);
+    const shown = hits.map((one) => reasonedCard(signal, one, found.kind, asked.query));
+    if (!hits.length) return otherwise && section(heading, note(otherwise));
+    return section(`${heading} (${hits.length})`, cards(shown));
+  };
+  return [group("Sure", true, "None of the hits is sure."), group("Unsure", false)];
+}
+
+function notSeen(signal, found, asked) {
+  const verdict = found.caveats.length ? "Not seen so far: " : "Not seen: ";
+  const misses = found.misses.map(({ evidence, seen }) =>
+    hitCard(signal, evidence, { judged: false }, note(own(seen))),
+  );
+  const hint = asked.text
+    ? "Small or slanted print can be missed."
+    : "Small or dim things can be missed.";
+  return [
+    element("p.empty", {}, verdict, quoted(asked.query ?? asked.text), `. ${hint}`),
+    misses.length > 0 && section("What came close", cards(misses)),
+  ];
+}
+
+function reasonedCard(signal, { evidence: hit, parts, is_line: isLine }, kind, query) {
+  const title = isLine ? nameOf(hit) : (hit.name ?? kind ?? nameOf(hit));
+  const anchors = parts.flatMap((part) => part.anchors);
+  return hitCard(
+    signal,
+    hit,
+    { title, anchors },
+    element("ul.parts", { ariaLabel: "Why" }, parts.map(partRow)),
+    note(`Score ${hit.score.toFixed(2)}`),
+    !isLine && corrections(signal, hit, { kind, query }),
+  );
+}
+
+function partRow({ words, outcome, rivals }) {
+  const shares = Object.entries(rivals).map(
+    ([name, share]) => `${name} ${Math.round(100 * share)}%`,
+  );
+  return element(
+    "li",
+    {},
+    element("div.row", {}, element("span.grow", {}, own(words)), badge(OUTCOMES[outcome], outcome)),
+    shares.length > 0 && note(`Rivals: ${shares.join(", ")}`),
+  );
+}
+
+function answered(signal, answer) {
+  const isComputed = answer.kind === "computed";
+  const shown = new Map(answer.evidence.map((hit) => [`[#${hit.id}]`, hitCard(signal, hit)]));
+  const citation = (piece) => {
+    if (!shown.has(piece)) return piece;
+    return button(piece, () => reveal(shown.get(piece)), { className: "citation" });
+  };
+  let verdict = badge("written by a model, not checked", "unchecked");
+  if (isComputed) verdict = answer.sure ? badge("sure", "sure") : badge("unsure", "unsure");
+  const group = (heading, isSure) => {
+    const hits = answer.evidence.filter((hit) => hit.sure === isSure);
+    return hits.length > 0 && section(heading, cards(hits.map((hit) => shown.get(`[#${hit.id}]`))));
+  };
+  return [
+    element(
+      "div.answer",
+      {},
+      verdict,
+      element("p", {}, answer.text.split(/(\[#\d+\])/).map(citation)),
+    ),
+    group("Sure evidence", true),
+    group("Unsure evidence", false),
+  ];
+}

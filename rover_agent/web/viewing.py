@@ -1,0 +1,141 @@
+"""The requests that ask the memory something."""
+
+import base64
+import io
+from itertools import groupby
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from PIL import Image
+
+from rover_agent import ask
+from rover_agent.web.caveats import logged_caveats
+from rover_agent.web.served import Given
+
+router = APIRouter()
+
+# How many of a list's items one screen shows.
+_PAGE = 48
+_STEPS_ON_A_PAGE = 10
+_MOST_HITS = 480
+_STORED_SIDE = 896
+_LARGEST_SIDE = 2000
+_JPEG_QUALITY = 85
+
+Start = Annotated[int, Query(ge=0)]
+Json = dict[str, Any]
+
+
+def _page(items: list[Any], start: int, size: int = _PAGE) -> Json:
+    return {"total": len(items), "size": size, "items": items[start : start + size]}
+
+
+@router.get("/state")
+def state(served: Given) -> Json:
+    return {"read_only": served.memory.read_only, "jobs": served.jobs.listed()}
+
+
+@router.get("/sources")
+def sources(served: Given, containing: str = "", start: Start = 0) -> Json:
+    listing = served.memory.browse(containing=containing, start=start, k=_PAGE)
+    return {"total": listing.total, "size": _PAGE, "items": listing.sources}
+
+
+@router.get("/source")
+def source(served: Given, source: str) -> Json:
+    return served.entry(source)
+
+
+@router.get("/picture")
+def picture(
+    served: Given,
+    source: str,
+    side: Annotated[int, Query(ge=16, le=_LARGEST_SIDE)],
+    time: float = 0,
+) -> Json:
+    shown = served.memory.picture(source, time=time, full=side > _STORED_SIDE)
+    return {"address": _data_url(shown.image, side), "size": shown.size, "time": shown.time}
+
+
+def _data_url(image: Image.Image, side: int) -> str:
+    image.thumbnail((side, side))
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=_JPEG_QUALITY)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
+
+
+@router.get("/objects")
+def objects(served: Given, source: str) -> Json:
+    served.entry(source)
+    with logged_caveats() as caveats:
+        return {"items": served.memory.describe(source), "caveats": caveats}
+
+
+@router.get("/text")
+def text(served: Given, source: str, start: Start = 0) -> Json:
+    served.entry(source)
+    with logged_caveats() as caveats:
+        return _page(served.memory.read(source), start) | {"caveats": caveats}
+
+
+@router.get("/appearances")
+def appearances(served: Given, source: str, start: Start = 0) -> Json:
+    return _page(served.memory.timeline(source=source), start)
+
+
+@router.get("/sightings")
+def sightings(served: Given, source: str, time: float) -> Json:
+    tracks = served.memory.tracks(source, since=time, until=time)
+    return {"items": [hit for track in tracks for hit in track.sightings]}
+
+
+@router.get("/find")
+def find(
+    served: Given,
+    k: Annotated[int, Query(ge=1, le=_MOST_HITS)],
+    query: str | None = None,
+    text: str | None = None,
+) -> Json:
+    return served.memory.explain(query, k, text=text).model_dump()
+
+
+@router.get("/ask")
+def answer(served: Given, question: str) -> Json:
+    return ask(served.memory, question, model=served.model).model_dump()
+
+
+@router.get("/zones")
+def zones(served: Given, source: str) -> Json:
+    return {"items": served.memory.zones(source)}
+
+
+@router.get("/events")
+def events(served: Given, source: str, zone: str, query: str = "", start: Start = 0) -> Json:
+    with logged_caveats() as caveats:
+        found = served.memory.events(query.strip() or None, zone=zone, source=source)
+    page = _page(found, start)
+    page["items"] = [event.model_dump() | {"deed": event.deed()} for event in page["items"]]
+    return page | {"caveats": caveats, "sure": sum(event.sure for event in found)}
+
+
+@router.get("/lessons")
+def lessons(served: Given, start: Start = 0) -> Json:
+    return _page(served.memory.lessons()[::-1], start)
+
+
+@router.get("/threads")
+def threads(served: Given, start: Start = 0) -> Json:
+    return _page(list(served.memory.threads().items()), start)
+
+
+@router.get("/thread-size")
+def thread_size(served: Given, thread: str) -> Json:
+    return {"entries": served.memory.threads().get(thread, 0)}
+
+
+@router.get("/steps")
+def steps(served: Given, thread: str, start: Start = 0) -> Json:
+    """`numbers` has every step's number, so that a link can lead to another page."""
+    entries = served.memory.working_space(thread)
+    by_step = {step: list(own) for step, own in groupby(entries, lambda entry: entry.step)}
+    return _page(list(by_step.values()), start, _STEPS_ON_A_PAGE) | {"numbers": list(by_step)}
