@@ -1,9 +1,9 @@
 // A hit as a card: its picture with the box, and a link that opens it.
 
-import { address, clock, element, fileName, own, sureness } from "./dom.js";
-import { markOf, nameOf, thumbnail } from "./figure.js";
+import { address, clock, element, fileName, note, own, sureness } from "./dom.js";
+import { markOf, thumbnail } from "./figure.js";
 
-export function hitAddress(hit, tag = nameOf(hit)) {
+export function hitAddress(hit, tag = `#${hit.id}`) {
   const { source, time, box } = hit;
   return address("source", { source, time, box: box.join(), tag });
 }
@@ -12,25 +12,30 @@ export function placeOf(hit) {
   return [own(fileName(hit.source)), hit.time !== null && ` at ${clock(hit.time)}`];
 }
 
+// `name` is what the hit was found as. Its own label is only a likeness, which `sure` is not about.
 // A hit that no search has `judged` is neither sure nor unsure.
 export function hitCard(signal, hit, options = {}, ...details) {
-  const { title = nameOf(hit), anchors = [], judged = true } = options;
-  const mark = judged ? markOf(hit, title) : { box: hit.box, tone: "plain", tag: title };
+  const { name = hit.name ?? hit.text, anchors = [], judged = true } = options;
+  const tag = name ?? `#${hit.id}`;
+  const mark = judged ? markOf(hit, tag) : { box: hit.box, tone: "plain", tag };
   const marks = [...anchors.map((one) => ({ box: one.box, tone: "anchor" })), mark];
   const picture = thumbnail(signal, { source: hit.source, time: hit.time, description: "", marks });
   const caption = element("span.caption", { title: hit.source }, placeOf(hit));
-  const link = { href: hitAddress(hit, title), "data-key": `open ${hit.id}` };
+  const link = {
+    href: hitAddress(hit, judged && !hit.sure ? `${tag} (unsure)` : tag),
+    "data-key": `open ${hit.id}`,
+  };
   const heading = element(
     "h3.row",
     {},
-    element("span.grow", {}, own(title), element("span.note", {}, ` #${hit.id}`)),
+    element("span.grow", {}, own(tag), name && element("span.note", {}, ` #${hit.id}`)),
     judged && sureness(hit.sure),
   );
   return element(
     "li.card",
     { "data-hit": hit.id },
     element("a", link, picture, caption),
-    element("div.body", {}, heading, details),
+    element("div.body", {}, heading, !name && note("Looks most like: ", own(hit.label)), details),
   );
 }
 

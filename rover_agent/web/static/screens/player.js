@@ -30,8 +30,8 @@ export class Player {
       "div.row",
       {},
       this.playing,
-      step("Back", -STEP_SECONDS),
-      step("On", STEP_SECONDS),
+      step(`\u2212${STEP_SECONDS} s`, -STEP_SECONDS),
+      step(`+${STEP_SECONDS} s`, STEP_SECONDS),
       this.slider,
       this.reading,
     );

@@ -16,7 +16,6 @@ import {
   section,
   submit,
 } from "../dom.js";
-import { nameOf } from "../figure.js";
 import { cards, hitCard, reveal } from "../hits.js";
 import { panel } from "../panel.js";
 
@@ -99,12 +98,12 @@ function notSeen(signal, found, asked) {
 }
 
 function reasonedCard(signal, { evidence: hit, parts, is_line: isLine }, kind, query) {
-  const title = isLine ? nameOf(hit) : (hit.name ?? kind ?? nameOf(hit));
+  const name = isLine ? hit.text : (hit.name ?? kind);
   const anchors = parts.flatMap((part) => part.anchors);
   return hitCard(
     signal,
     hit,
-    { title, anchors },
+    { name, anchors },
     element("ul.parts", { ariaLabel: "Why" }, parts.map(partRow)),
     note(`Score ${hit.score.toFixed(2)}`),
     !isLine && corrections(signal, hit, { kind, query }),
