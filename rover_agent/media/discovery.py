@@ -45,7 +45,9 @@ _SYSTEM_FOLDERS = frozenset(
 # Old Windows' bin, which in any other case may be a user's own folder.
 _RECYCLER = "RECYCLER"
 # What the commands draw into the working folder.
-_OWN_DRAWINGS = frozenset({"rover-demo.png", "rover-found.png", "rover-timeline.png"})
+_OWN_DRAWINGS = frozenset(
+    {"rover-demo.png", "rover-found.png", "rover-mask.png", "rover-timeline.png"}
+)
 
 
 @dataclass(frozen=True)
