@@ -20,6 +20,10 @@ class NoMemory(RoverError):
     """The place that was named holds no memory."""
 
 
+class ReadOnly(RoverError):
+    """The memory cannot be changed."""
+
+
 class NotYetErased(RoverError):
     """Something is forgotten, but a reader of the memory keeps its bytes on the disk."""
 

@@ -118,16 +118,17 @@ def class_name(written: object) -> str:
     return " ".join(str(written).split())
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
+    """Return a class name's words, whatever their case and what stands between them."""
     return re.findall(r"[^\s_-]+", composed(name).casefold())
 
 
 def _squeezed(name: str) -> str:
-    return "".join(_words(name))
+    return "".join(name_words(name))
 
 
 def _squeezed_singular(name: str) -> str:
-    return _squeezed(singular(" ".join(_words(name))))
+    return _squeezed(singular(" ".join(name_words(name))))
 
 
 def _only(matches: list[str], name: str) -> str:

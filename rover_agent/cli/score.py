@@ -70,10 +70,8 @@ def _print(scores: "LabelScores") -> None:
     headings = ("Class", "Boxes", "Box AP50", "Sure hits", "Sure precision", "Sure recall")
     output.print_table(headings, map(_row, scores.classes))
     for one in scores.classes:
-        if one.taught_from:
-            output.say(
-                f"{one.name}: pictures left out, as it was taught from them: {one.taught_from}."
-            )
+        if notes := one.notes():
+            output.say(f"{one.name}: {' '.join(notes)}")
     output.say(scores.in_words())
 
 

@@ -109,7 +109,11 @@ class Gallery:
         """The sampled frame that is in view then. Without its file, the nearest stored one."""
         recordings = self._store.recordings
         sample = recordings.sample_at(recording.source_id, time)
-        stored = recordings.preview_near(recording.source_id, sample.time if sample else time)
+        stored = recordings.preview_near(recording.source_id, time)
+        # Summarising drops samples, so the last one may be long past.
+        is_stale = sample is not None and time - sample.time > 1 / recording.fps
+        if sample and stored and is_stale and abs(stored[0].time - time) < time - sample.time:
+            sample = stored[0]
         is_stored = stored is not None and stored[0] == sample
         needs_file = is_full or not is_stored
         if sample and needs_file and (image := self._from_file(name, sample)):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from rover_agent.errors import BadImage, RoverError
+from rover_agent.errors import BadImage, ReadOnly, RoverError
 from rover_agent.evidence import (
     Progress,
     RememberReport,
@@ -123,7 +123,11 @@ class Scope:
             return known.namespace, known.record.name
         if source.is_footage():
             raise RoverError(f"{source.name} is a video. Remember it first.")
-        self.remember_photo(source)
+        try:
+            self.remember_photo(source)
+        except ReadOnly as fault:
+            state = "is not remembered" if known is None else "has changed since it was remembered"
+            raise ReadOnly(f"{source.name} {state}. {fault}") from None
         return self.namespace, source.name
 
     def _may_have_changed(self, known: Remembered, item: object) -> bool:

@@ -36,7 +36,7 @@ class ViewingMethods:
         return self._session.page(source, containing, start, int(k))
 
     def picture(self, source: Location, *, time: float = 0, full: bool = False) -> Picture:
-        """A remembered photo, or a recording's frame at `time`. Nothing else is ever read.
+        """A remembered photo, or a recording's frame at `time`. Any other file is refused.
 
         It is the stored reduced copy, or with `full` the original if that can still be had.
         """

@@ -1,6 +1,6 @@
 """Choosing the mistakes that are most worth a look, and drawing them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rover_agent.evidence import Box
@@ -46,12 +46,13 @@ def _why_wrong(name: str, box: Box, labelled: Mapping[str, Sequence[Box]]) -> st
 
 def missed_boxes(name: str, listed: Matching) -> Iterator[Mistake]:
     """The labelled boxes that have no hit, sure or not."""
+    wrong = defaultdict(list)
+    for hit, is_right in listed.judged:
+        if not is_right:
+            wrong[hit.source].append(hit.box)
     for source, boxes in listed.unclaimed.items():
-        wrong = [
-            hit.box for hit, is_right in listed.judged if hit.source == source and not is_right
-        ]
         for box in boxes:
-            share = overlaps(box, wrong).max(initial=0)
+            share = overlaps(box, wrong[source]).max(initial=0)
             note = (
                 f"a hit overlaps it only at IoU {share:.2f}" if share >= _NEAR_IOU else "not seen"
             )

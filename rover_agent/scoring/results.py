@@ -6,8 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from rover_agent.annotations.labels import name_words
 from rover_agent.evidence import Box, Failure, Value
 from rover_agent.media.reports import Picture, Report, Row
+from rover_agent.quoting import quoted
 
 _METHOD = (
     "A hit is right if it overlaps a labelled box that no better hit has, at IoU 0.5. Box AP ranks "
@@ -20,6 +22,9 @@ class ClassScore(Value):
     """One class, by its name in the labels. `sure_precision` is None without a sure hit."""
 
     name: str
+    # What the name was understood as, and its words that could not be checked.
+    searched_as: str
+    unchecked: tuple[str, ...]
     boxes: int
     box_ap: float
     sure_hits: int
@@ -28,6 +33,18 @@ class ClassScore(Value):
     sure_recall: float
     # The pictures that did not count, because a lesson about this name has them.
     taught_from: int
+
+    def notes(self) -> list[str]:
+        """Sentences on what its figures do not show."""
+        notes = []
+        if name_words(self.searched_as) != name_words(self.name):
+            notes.append(f"It was searched for as {quoted(self.searched_as)}.")
+        if self.unchecked:
+            words = ", ".join(map(quoted, self.unchecked))
+            notes.append(f"No hit can be sure, since {words} cannot be checked.")
+        if self.taught_from:
+            notes.append(f"Pictures left out, as it was taught from them: {self.taught_from}.")
+        return notes
 
 
 class Mistake(Value):
@@ -89,7 +106,7 @@ def _class_row(score: ClassScore) -> Row:
         "sure hits": score.sure_hits,
         "sure precision": score.sure_precision,
         "sure recall": score.sure_recall,
-        "left out, as taught from": score.taught_from,
+        "note": " ".join(score.notes()),
     }
 
 

@@ -8,8 +8,17 @@ from statistics import fmean
 from rover_agent.annotations.labels import LabelledImage, LabelSet
 from rover_agent.annotations.reading import read_labels
 from rover_agent.errors import BadImage, RoverError
-from rover_agent.evidence import Evidence, Failure, Progress
-from rover_agent.memory import Filters, SearchOptions, Session, VisualMemory, session_of
+from rover_agent.evidence import Failure, Progress
+from rover_agent.language.phrasing import phrase
+from rover_agent.language.structure import Description
+from rover_agent.memory import (
+    Filters,
+    SearchOptions,
+    Session,
+    VisualMemory,
+    not_examined,
+    session_of,
+)
 from rover_agent.quoting import quoted
 from rover_agent.scoring.matching import Matching, Truth, average_precision, matched
 from rover_agent.scoring.mistakes import missed_boxes, worst, wrong_hits
@@ -39,6 +48,10 @@ def score_labels(
     queries = scorer.queries(label_set, classes)
     scorer.remember(label_set.images, list(queries), progress)
     return scorer.scores(queries)
+
+
+class _Unscorable(Exception):
+    """One class's fault, which the others survive."""
 
 
 @dataclass
@@ -109,8 +122,12 @@ class _Scorer:
         self.session.ensure_examined(list(self.sizes), progress)
 
     def scores(self, queries: Mapping[str, str]) -> LabelScores:
-        scored = (self._class_score(name, words) for name, words in queries.items())
-        classes = [score for score in scored if score is not None] if self.sizes else []
+        classes = []
+        for name, words in queries.items() if self.sizes else ():
+            try:
+                classes.append(self._class_score(name, words))
+            except _Unscorable as fault:
+                self._leave_class(name, str(fault))
         if not classes:
             raise self._nothing_scored()
         sure_right = sum(one.sure_right for one in classes)
@@ -124,29 +141,32 @@ class _Scorer:
             failed=self.failed,
         )
 
-    def _class_score(self, name: str, words: str) -> ClassScore | None:
-        lessons = self.session.teacher.lessons(words)
-        taught_from = {source for lesson in lessons for source in lesson.sources} & set(self.sizes)
+    def _class_score(self, name: str, words: str) -> ClassScore:
+        description = self._description(words)
+        taught_from = self.session.teacher.taught_from(words).intersection(self.sizes)
         truth = {
             source: own for source, own in self.truths[name].items() if source not in taught_from
         }
         boxes = sum(len(own.boxes) for own in truth.values())
+        if not boxes and taught_from:
+            raise _Unscorable("It was taught from these pictures. Score it on others.")
         if not boxes:
-            why = "None of its boxes can be used."
-            if taught_from:
-                why = "It was taught from these pictures. Score it on others."
-            self._leave_class(name, why)
-            return None
+            raise _Unscorable("None of its boxes can be used.")
         filters = Filters(sources=tuple(truth))
-        most = max(_LEAST_RANKED, _RANKED_PER_BOX * boxes)
-        ranking = matched(self._hits(words, SearchOptions(most, 0.0, filters)), truth)
-        listed = self._hits(words, SearchOptions(filters=filters))
+        findings = self.session.search(description, SearchOptions(filters=filters))
+        if findings.unexamined:
+            raise _Unscorable(" ".join(not_examined(findings.unexamined)))
+        listed = findings.hits
+        weak_too = SearchOptions(max(_LEAST_RANKED, _RANKED_PER_BOX * boxes), 0.0, filters)
+        ranking = matched(self.session.search(description, weak_too).hits, truth)
         sure = matched([hit for hit in listed if hit.sure], truth)
         self.mistakes += wrong_hits(name, sure, self.truths)
         self.mistakes += missed_boxes(name, matched(listed, truth))
         sure_right = sum(_outcomes(sure))
         return ClassScore(
             name=name,
+            searched_as=phrase(description),
+            unchecked=findings.unchecked,
             boxes=boxes,
             box_ap=average_precision(_outcomes(ranking), boxes),
             sure_hits=len(sure.judged),
@@ -156,8 +176,11 @@ class _Scorer:
             taught_from=len(taught_from),
         )
 
-    def _hits(self, words: str, options: SearchOptions) -> list[Evidence]:
-        return self.session.search(self.session.description(words), options).hits
+    def _description(self, words: str) -> Description:
+        try:
+            return self.session.description(words)
+        except RoverError as fault:
+            raise _Unscorable(str(fault)) from None
 
 
 def _outcomes(matching: Matching) -> list[bool]:

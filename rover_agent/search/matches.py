@@ -33,7 +33,7 @@ class Check(NamedTuple):
     # The likeliest other values, with their chances.
     rivals: tuple[tuple[str, float], ...] = ()
     # The objects that a relation was measured against.
-    anchors: tuple[StoredObject, ...] = ()
+    anchors: tuple["Match", ...] = ()
 
 
 class Checked(NamedTuple):

@@ -84,8 +84,12 @@ def _outcome(checked: Checked) -> PartOutcome:
         outcome=_sureness(check.sure),
         rivals=_likeliest(check.rivals),
         # In a recording, an anchor's stored view is from another moment.
-        anchors=[found.evidence(1.0) for found in check.anchors if found.frame is None],
+        anchors=[_anchor(one) for one in check.anchors if one.found.frame is None],
     )
+
+
+def _anchor(match: Match) -> Evidence:
+    return match.found.evidence(match.score).model_copy(update={"sure": match.sure})
 
 
 def _sureness(is_sure: bool) -> Outcome:

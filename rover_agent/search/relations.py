@@ -124,9 +124,7 @@ class RelationChecker:
             holds=bool(holds[best]),
             sure=is_clear and self._relation.kind not in NEVER_SURE,
             instead=f"not {relation_phrase(self._relation)}",
-            anchors=tuple(
-                group[int(at)].found for group, at in zip(groups, best[:-1], strict=True)
-            ),
+            anchors=tuple(group[int(at)] for group, at in zip(groups, best[:-1], strict=True)),
         )
         return check, int(best[-1])
 

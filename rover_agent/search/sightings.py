@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 
@@ -13,25 +14,47 @@ from rover_agent.store.records import Filters, Point, Sample, StoredObject
 from rover_agent.store.store import Store
 
 _OCCLUDED_SCORE = 0.25
+# Boxes that are further apart in time have no say in each other's smoothing.
+_SMOOTHING_REACH = 5.0
 
 
-def sightings(store: Store, track_id: int, view: Evidence) -> Iterator[Evidence]:
-    """One for each sampled frame, all under the id of `view`. Occlusions are interpolated."""
+def sightings(
+    store: Store, track_id: int, view: Evidence, times: tuple[float, float] | None = None
+) -> Iterator[Evidence]:
+    """One for each sampled frame, all under the id of `view`. Occlusions are interpolated.
+
+    With `times`, those far outside them may be left out.
+    """
     with store.reading():
         points = store.tracks.path(track_id)
         if points:
-            samples = store.tracks.samples_along(track_id, points[0].position, points[-1].until)
+            samples = _samples(store, track_id, points, times)
     if not points:
         yield view
         return
     samples = samples or [Sample(point.position, point.time) for point in points]
     boxes, scores = zip(*_filled(points, samples), strict=True)
-    times = np.array([sample.time for sample in samples])
+    seconds = np.array([sample.time for sample in samples])
     is_seen = np.array(scores) != _OCCLUDED_SCORE
-    steady = steadied(np.array(boxes, np.float32), times, is_seen)
+    steady = steadied(np.array(boxes, np.float32), seconds, is_seen)
     for sample, corners, score in zip(samples, steady.tolist(), scores, strict=True):
         box = Box(*(round(value, 1) for value in corners))
         yield at_waypoint(view, Waypoint(sample, box), score)
+
+
+def _samples(
+    store: Store, track_id: int, points: Sequence[Point], times: tuple[float, float] | None
+) -> list[Sample]:
+    along = partial(store.tracks.samples_along, track_id)
+    if times is None:
+        return along(points[0].position, points[-1].until)
+    reach = (times[0] - _SMOOTHING_REACH, times[1] + _SMOOTHING_REACH)
+    near = along(points[0].position, points[-1].until, reach)
+    if not near:
+        return []
+    # An occlusion is filled from the last frame before it.
+    before = points[bisect_right(points, near[0].position, key=lambda point: point.position) - 1]
+    return near if near[0].position <= before.until else along(before.until, near[-1].position)
 
 
 def at_waypoint(view: Evidence, waypoint: Waypoint, score: float | None = None) -> Evidence:
@@ -52,7 +75,8 @@ def at_waypoint(view: Evidence, waypoint: Waypoint, score: float | None = None) 
 def sightings_within(store: Store, found: StoredObject, filters: Filters) -> Iterator[Evidence]:
     """The sightings of a view's track that lie in the filters' window of time."""
     view = found.evidence(1.0)
-    path = [view] if found.track is None else sightings(store, found.track, view)
+    times = filters.offsets(found.captured_at)
+    path = [view] if found.track is None else sightings(store, found.track, view, times)
     return (seen for seen in path if filters.covers(seen.time or 0, found.captured_at))
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from sqlalchemy import Connection, Executable, Row, Table, insert
 
-from rover_agent.errors import NoMemory, RoverError
+from rover_agent.errors import NoMemory, ReadOnly, RoverError
 from rover_agent.store.migrations import FORMAT_VERSION
 from rover_agent.store.tables import FIRST_FORMATS
 
@@ -143,7 +143,7 @@ def no_memory(location: str) -> NoMemory:
 
 
 def read_only(location: str) -> RoverError:
-    return RoverError(
+    return ReadOnly(
         f"The memory in {location} is read-only, so nothing was changed. Open it writable, "
         "or work on a copy made with `rover-agent copy`."
     )

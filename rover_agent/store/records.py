@@ -1,5 +1,6 @@
 """What goes into the store and what comes out of it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -212,6 +213,14 @@ class Filters:
     photos_only: bool = False
     # True keeps the photos that have only been glanced at, and False all other sources.
     glanced: bool | None = None
+
+    def offsets(self, began: float) -> tuple[float, float] | None:
+        """The window in seconds into a recording that `began` then. None if there is none."""
+        if self.since is None and self.until is None:
+            return None
+        start = -math.inf if self.since is None else -self.since.seconds_to(0, began)
+        end = math.inf if self.until is None else -self.until.seconds_to(0, began)
+        return start, end
 
     def covers(self, seconds: float, began: float) -> bool:
         """Whether the window holds this moment of a recording that `began` then."""

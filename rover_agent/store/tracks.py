@@ -130,9 +130,12 @@ class Tracks(TableGroup):
         end = self._rows(_PATH_END, track_id=track_id, count=count)
         return list(map(_point, start)), list(map(_point, end))
 
-    def samples_along(self, track_id: int, first: int, last: int) -> list[Sample]:
-        """The sampled frames between two positions. A summarised track has none."""
-        rows = self._rows(_SAMPLES, track_id=track_id, first=first, last=last)
+    def samples_along(
+        self, track_id: int, first: int, last: int, times: tuple[float, float] | None = None
+    ) -> list[Sample]:
+        """The sampled frames between two positions, and `times`. A summarised track has none."""
+        query = _SAMPLES if times is None else _SAMPLES.where(samples.c.time.between(*times))
+        rows = self._rows(query, track_id=track_id, first=first, last=last)
         return [Sample(*row) for row in rows]
 
     # Writing

@@ -61,14 +61,14 @@ class Examples(BaseModel):
     boxes: dict[str, list[Corners]] = {}
     fully_marked: bool = False
 
-    def given(self) -> dict[str, list[Corners]] | list[Evidence | tuple[str, Corners]]:
+    def given(self) -> dict[str, list[Any]] | list[Evidence | tuple[str, Corners]]:
         """In the form that `teach` takes."""
         if not self.fully_marked:
             drawn = [(source, box) for source, boxes in self.boxes.items() for box in boxes]
             return [*self.hits, *drawn]
-        marked = {source: list(boxes) for source, boxes in self.boxes.items()}
+        marked: dict[str, list[Any]] = {source: list(boxes) for source, boxes in self.boxes.items()}
         for hit in self.hits:
-            marked.setdefault(hit.source, []).append(hit.box)
+            marked.setdefault(hit.source, []).append(hit)
         return marked
 
 
@@ -79,7 +79,8 @@ def teach(served: Given, examples: Examples) -> Job:
         if not boxes and not examples.fully_marked:
             raise RoverError(
                 "A photo that shows none teaches only beside fully marked ones. "
-                "Mark every one in the other photos, and tick that box."
+                "Mark every one in the other photos, and tick that box. Hits in videos need a "
+                "lesson of their own."
             )
     for hit in examples.hits:
         served.entry(hit.source)
@@ -108,8 +109,10 @@ def undo(served: Given, lesson: Number) -> Job:
 
 
 @router.post("/name")
-def name(served: Given, hit: Number, name: Annotated[str | None, Body()] = None) -> dict[str, str]:
-    return {"entity": served.memory.name(hit, name)}
+def name(
+    served: Given, thing: Annotated[int | str, Body()], name: Annotated[str | None, Body()] = None
+) -> dict[str, str]:
+    return {"entity": served.memory.name(thing, name)}
 
 
 @router.post("/zone")
@@ -126,3 +129,8 @@ def zone(
 @router.post("/stop")
 def stop(served: Given, job: Number) -> None:
     served.jobs.stop(job)
+
+
+@router.post("/reported")
+def reported(served: Given, job: Number) -> None:
+    served.jobs.mark_reported(job)

@@ -34,6 +34,8 @@ class Job(BaseModel):
     result: Any = None
     caveats: list[str] = []
     error: str | None = None
+    # Whether a page has told of its end. None may have been open.
+    is_reported: bool = False
 
     @property
     def is_over(self) -> bool:
@@ -104,6 +106,11 @@ class Jobs:
             for job in self._jobs:
                 if job.id == job_id and not job.is_over:
                     job.state = "stopped" if job.state == "waiting" else "stopping"
+
+    def mark_reported(self, job_id: int) -> None:
+        with self._lock:
+            for job in self._jobs:
+                job.is_reported |= job.id == job_id
 
     def close(self) -> None:
         for job in self.listed():

@@ -100,10 +100,12 @@ def test_each_part_has_its_own_outcome(filled):
     assert explanation.kind == "cup"
 
 
-def test_rivals_are_what_else_it_may_be(filled):
+def test_rivals_are_what_else_it_may_be(filled, quick_training):
     doubtful = filled.explain("cup that is not red").hits[0]
     assert next(iter(doubtful.parts[1].rivals)) == "blue"
-    assert "cup" not in doubtful.parts[0].rivals
+    filled.teach("beaker", filled.find("cup")[0])
+    assert filled.explain("beaker").hits[0].parts[0].rivals == {"cup": 1}
+    assert filled.explain("cup").hits[0].parts[0].rivals == {}
 
 
 def test_what_came_close_and_what_was_left_are_told(filled):
@@ -142,3 +144,38 @@ def test_read_only_makes_no_memory(tmp_path):
     with pytest.raises(RoverError, match="no memory"):
         open_memory(tmp_path / "nowhere", read_only=True)
     assert not (tmp_path / "nowhere").exists()
+
+
+def test_a_read_only_memory_says_that_a_photo_has_changed(filled, photos, tmp_path):
+    picture(cactus=LEFT).save(photos / "desk.png")
+    reader = open_memory(tmp_path / "memory", read_only=True)
+    with reader, pytest.raises(RoverError, match="has changed since"):
+        reader.describe(photos / "desk.png")
+
+
+def test_a_moment_of_a_long_track_is_as_in_its_whole_path(memory, tmp_path):
+    frames = walk(frames=120, step=2, hidden=range(20, 28))
+    path = write_video(tmp_path / "long.mp4", frames)
+    memory.remember(path)
+    (whole,) = memory.tracks(path)
+    for seen in whole.sightings[::7]:
+        (track,) = memory.tracks(path, since=seen.time, until=seen.time)
+        assert [one.box for one in track.sightings] == [pytest.approx(seen.box, abs=0.11)]
+
+
+def test_a_summarised_hit_is_shown_at_its_own_frame(memory, tmp_path):
+    frames = [*walk("apple", frames=10), *[picture()] * 30, *walk("cup", frames=16)]
+    path = write_video(tmp_path / "dock.mp4", frames)
+    memory.remember(path)
+    memory.name(memory.find("apple")[0], "Granny")
+    assert memory.summarise(0) == 1
+    (cup,) = memory.find("cup")
+    assert memory.picture(path, time=cup.time).time == cup.time
+
+
+def test_a_hit_in_a_photo_that_has_changed_is_no_example(filled, photos):
+    (hit,) = filled.ground("cup", photos / "desk.png")
+    picture(cactus=LEFT).save(photos / "desk.png")
+    filled.remember(photos)
+    with pytest.raises(RoverError, match="has changed"):
+        filled.teach("mug", {hit.source: [hit]})

@@ -1,11 +1,12 @@
 import json
+import shutil
 
 import pytest
 
 from common.metrics import box_ap
 from rover_agent import RoverError, VisualMemory, score_labels
 from tests.browser import rendered
-from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE
+from tests.fakes import LEFT, MIDDLE, RIGHT, WHOLE, open_memory
 
 EMPTY_CORNER = (0, 160, 100, 240)
 # The cup in the hall is called a banana, and the shelf has a cup that is not there.
@@ -114,6 +115,32 @@ def test_a_taught_name_counts_but_not_where_it_was_taught(filled, photos, quick_
     filled.teach("tea beaker", {photos / "hall.png": [RIGHT]}, budget=0)
     with pytest.raises(RoverError, match="Score it on others"):
         score_labels(filled, photos)
+
+
+def test_a_copy_of_a_teaching_picture_is_left_out(memory, photos, tmp_path, quick_training):
+    write_coco(photos)
+    memory.teach("cup", {shutil.copy(photos / "desk.png", tmp_path): [MIDDLE]})
+    assert by_class(score_labels(memory, photos))["cup"].taught_from == 1
+
+
+def test_a_name_is_not_scored_where_it_was_not_looked_for(filled, photos, tmp_path, quick_training):
+    write_coco(photos)
+    filled.teach("cup", {photos / "desk.png": [MIDDLE]}, budget=0)
+    with open_memory(tmp_path / "memory", read_only=True) as reader:
+        scores = score_labels(reader, photos)
+    assert "cup" not in by_class(scores)
+    assert "not been examined" in scores.failed[0].reason
+
+
+def test_a_class_says_how_its_name_was_understood(memory, photos):
+    names = ["Apple", "without_mask", "antique_cup", "cup " * 900]
+    write_coco(photos, {"desk.png": [(name, MIDDLE) for name in names]})
+    scores = score_labels(memory, photos)
+    notes = {one.name: " ".join(one.notes()) for one in scores.classes}
+    assert notes["Apple"] == ""
+    assert "person without a mask" in notes["without_mask"]
+    assert '"antique" cannot be checked' in notes["antique_cup"]
+    assert "over the limit" in scores.failed[0].reason
 
 
 def test_bad_files_are_reported_and_the_rest_is_scored(memory, photos):

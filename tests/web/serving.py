@@ -37,13 +37,15 @@ def client_of(address):
 def finished(client, started):
     """The job that a response has started, once it is over."""
     assert started.status_code == 200, started.text
-    while True:
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
         (job,) = [
             one for one in client.get("state").json()["jobs"] if one["id"] == started.json()["id"]
         ]
         if job["state"] in ("done", "failed", "stopped"):
             return job
         time.sleep(0.02)
+    raise TimeoutError(job)
 
 
 def run_agent(memory, thread, *queries):

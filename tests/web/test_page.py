@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.fakes import LEFT, MIDDLE, RIGHT, open_memory, picture
 from tests.printing import ON_MIDDLE
-from tests.web.serving import PHONE, run_agent
+from tests.web.serving import PHONE, client_of, finished, run_agent, serving
 
 HOSTILE = "<img src=x onerror=alert(1)>&amp;'\"#?%"
 
@@ -135,8 +135,9 @@ def test_rejecting_and_naming_change_the_results_and_are_undone(visit, filled):
     press(page, f"Name #{second.id}")
     page.get_by_role("textbox", name="Name").fill("Anna's mug")
     press(page, "Save")
-    card = page.locator(f'[data-hit="{second.id}"] h3')
-    expect(card).to_contain_text("Anna's mug")
+    card = page.locator(f'[data-hit="{second.id}"]')
+    expect(card).to_contain_text("Taken for “Anna's mug”")
+    expect(card.locator("h3")).not_to_contain_text("Anna's mug")
     press(page, "Undo")
     expect(card).not_to_contain_text("Anna's mug")
 
@@ -157,10 +158,12 @@ def test_a_new_thing_is_drawn_taught_found_and_undone(visit, filled, photos, qui
     page = visit(filled, screen("source", source=photos / "desk.png"))
     page.get_by_label("Teach a kind of thing").fill("beaker")
     press(page, "Draw boxes")
+    page.mouse.click(*on_screen(page, 5, 5))  # by mistake
     page.mouse.move(*on_screen(page, *MIDDLE[2:]))
     page.mouse.down()
     page.mouse.move(*on_screen(page, *MIDDLE[:2]))
     page.mouse.up()
+    expect(page.get_by_role("button", name="None in this photo")).to_be_disabled()
     page.get_by_role("link", name="Library").click()
     page.get_by_role("link", name="shelf.png").click()
     press(page, "Draw boxes")
@@ -263,7 +266,7 @@ def test_hostile_names_and_text_stay_text(visit, literate, reader, tmp_path):
 
     shows_it(".caption")
     page.locator(".card a").click()
-    for where in ("h1", ".fact", ".tag:has-text('img')", "section:has-text('Text') .choice"):
+    for where in ("h1", ".fact", ".choice .note", "section:has-text('Text') .choice"):
         shows_it(where)
     look_for(page, HOSTILE)
     shows_it(".card h3")
@@ -304,6 +307,8 @@ def test_no_screen_is_wider_than_a_phone(visit, filled, filmed, photos):
         thread,
     ):
         page.goto(page.url.partition("#")[0] + address)
+        page.reload()
+        expect(page.locator("h1")).to_be_visible()
         expect(page.locator(".waiting")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], address
 
@@ -332,3 +337,23 @@ def test_a_read_only_page_offers_no_change(visit, filled, tmp_path):
         page.locator(".card a").first.click()
         expect(page.get_by_role("button", name="apple")).to_be_visible()
         expect(page.locator("main form, .corrections")).to_have_count(0)
+
+
+def test_a_changed_photo_is_shown_as_it_now_is(visit, filled, photos):
+    picture((640, 240), cactus=LEFT).save(photos / "desk.png")
+    page = visit(filled, screen("source", source=photos / "desk.png"))
+    expect(page.locator(".tag")).to_contain_text(["cactus"])
+    expect(page.locator(".stage img")).to_have_js_property("naturalWidth", 640)
+
+
+def test_work_that_ended_with_no_page_open_is_reported_once(visit, memory, photos):
+    (photos / "torn.jpg").write_bytes(b"\xff\xd8\xff")
+    with serving(memory) as address, client_of(address) as client:
+        finished(client, client.post("add", json={"path": str(photos)}))
+        page = visit(address)
+        expect(page.locator(".notice.failure")).to_contain_text("torn.jpg")
+        while not client.get("state").json()["jobs"][0]["is_reported"]:
+            page.wait_for_timeout(20)
+        page.reload()
+        expect(page.locator(".card")).to_have_count(3)
+        expect(page.locator(".notice")).to_have_count(0)

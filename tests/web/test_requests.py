@@ -85,7 +85,7 @@ def test_only_remembered_pictures_are_opened(client, filled, photos):
         teaching = {"name": "plant", "boxes": {str(source): [LEFT]}}
         assert client.post("teach", json=teaching).status_code == 400
     answer = client.get("ask", params={"question": f"Is there a cactus in {secret}?"})
-    assert "evidence" not in answer.text or answer.json()["evidence"] == []
+    assert answer.status_code == 400 or answer.json()["evidence"] == []
     assert filled.sources() == before
 
 

@@ -110,7 +110,11 @@ class ExampleReader:
         listed = list(boxes)
         if listed and all(isinstance(value, Real) for value in listed):  # one box by itself
             listed = [listed]
-        return opened.marked([_checked(box, opened) for box in listed], is_complete=True)
+        corners = [_checked(box, opened) for box in listed]
+        for hit in listed:
+            if isinstance(hit, Evidence):  # its photo may have changed since
+                self._gallery.held(hit)
+        return opened.marked(corners, is_complete=True)
 
     def _partly_marked(self, given: Iterable[object]) -> list[NewPicture]:
         opened: dict[object, _Opened] = {}

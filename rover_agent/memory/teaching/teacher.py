@@ -210,6 +210,18 @@ class Teacher:
             listed = [lesson for name in names for lesson in self._lessons_about(name)]
         return sorted(listed, key=lambda lesson: lesson.id)
 
+    def taught_from(self, text: object) -> set[str]:
+        """The remembered photos that lessons about a name rest on, and their copies."""
+        store = self._store
+        with store.reading():
+            lessons = self.lessons(text)
+            sources = {source for lesson in lessons for source in lesson.sources}
+            digests = {file.digest for file in store.sources.files(self._namespace, names=sources)}
+            for name in {lesson.name for lesson in lessons}:
+                pictures = store.lessons.get(self._namespace, name).pictures.values()
+                digests.update(picture.digest for picture in pictures)
+            return {file.name for file in store.sources.files(self._namespace, digests=digests)}
+
     def _lessons_about(self, name: str) -> list[Lesson]:
         record = self._store.lessons.get(self._namespace, name)
         sources = self._store.lessons.picture_sources(self._namespace, name)

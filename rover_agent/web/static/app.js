@@ -3,7 +3,7 @@
 import { get, memory } from "./api.js";
 import { element, fill, own } from "./dom.js";
 import { startDrafts } from "./drafts.js";
-import { follow, isUnderWay } from "./jobs.js";
+import { follow } from "./jobs.js";
 import { failure } from "./panel.js";
 import { agents, thread } from "./screens/agents.js";
 import { lessons } from "./screens/lessons.js";
@@ -58,7 +58,7 @@ async function start() {
   memory.isReadOnly = state.read_only;
   document.getElementById("read-only").hidden = !state.read_only;
   startDrafts(state.jobs);
-  follow(state.jobs.filter(isUnderWay));
+  follow(state.jobs.filter((job) => !job.is_reported));
   keepClearOfTray();
   addEventListener("hashchange", show);
   show();

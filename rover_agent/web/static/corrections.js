@@ -39,9 +39,11 @@ async function reject(hit, query, kind) {
   announceChange();
 }
 
-async function rename(hit, name) {
-  await post("name", { hit: hit.id, name });
+// `thing` is a hit's id or an entity's. Returns the entity's.
+async function rename(thing, name) {
+  const { entity } = await post("name", { thing, name });
   announceChange();
+  return entity;
 }
 
 function askForName(hit) {
@@ -52,21 +54,28 @@ function askForName(hit) {
     const name = input.value.trim() || null;
     saving.disabled = true;
     fill(status, waiting("Looking for it in the other photos…"));
+    let entity;
     try {
-      await rename(hit, name);
+      entity = await rename(hit.id, name);
     } catch (fault) {
       saving.disabled = false;
       return fill(status, failure(fault.message));
     }
     dialog.close();
     const outcome = name ? ["is called ", quoted(name)] : "has no name";
-    notify([`#${hit.id} `, outcome, "."], { undo: () => rename(hit, hit.name) });
+    // A hit that was only taken for another object has left it, and the old name is that one's.
+    const earlier = entity === hit.entity ? hit.name : null;
+    notify([`#${hit.id} `, outcome, "."], { undo: () => rename(entity, earlier) });
   };
   const dialog = element(
     "dialog",
     { ariaLabel: "Name this object", onclose: () => dialog.remove() },
     element("h2", {}, `Name #${hit.id}`),
     note("A name such as “Anna’s mug” means this one object, in any picture."),
+    hit.name &&
+      note(
+        "An empty name takes it away in every picture. If only this hit is wrong, search for the name and reject the hit.",
+      ),
     form(
       save,
       field("Name", input),

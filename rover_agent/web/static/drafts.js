@@ -66,13 +66,14 @@ function isOfPhotos(draft) {
   return draft.hits.every((hit) => hit.time === null);
 }
 
-async function teach(draft) {
+async function teach(draft, control) {
+  control.disabled = true;
   const job = await startJob("teach", {
     name: draft.name,
     hits: draft.hits,
     boxes: Object.fromEntries(draft.photos.map(({ source, boxes }) => [source, boxes])),
     fully_marked: draft.isFullyMarked && isOfPhotos(draft),
-  });
+  }).finally(() => (control.disabled = false));
   draft.job = job.id;
   save();
 }
@@ -92,9 +93,23 @@ function draftRow(draft) {
     {},
     element("div.grow", {}, element("strong", {}, quoted(draft.name)), summary),
     isOfPhotos(draft) && element("label", {}, tick, " Every one in these photos is marked"),
-    button("Teach", () => reporting(() => teach(draft)), { className: "primary" }),
+    button("Teach", ({ target }) => reporting(() => teach(draft, target)), {
+      className: "primary",
+    }),
     button("Discard", () => discard(draft)),
   );
+}
+
+function absorb(draft, newer) {
+  const added = newer.hits.filter((hit) => !draft.hits.some((one) => one.id === hit.id));
+  draft.hits.push(...added);
+  for (const photo of newer.photos) {
+    const same = draft.photos.find((one) => one.source === photo.source);
+    if (same) same.boxes.push(...photo.boxes);
+    else draft.photos.push(photo);
+  }
+  draft.isFullyMarked &&= newer.isFullyMarked;
+  drafts = drafts.filter((one) => one !== newer);
 }
 
 // Only a lesson that was learned uses its examples up.
@@ -102,7 +117,9 @@ function settle(job) {
   const draft = drafts.find((one) => one.job === job.id);
   if (!draft) return;
   if (job.state === "done") return discard(draft);
+  const newer = existing(draft.name);
   delete draft.job;
+  if (newer) absorb(draft, newer);
   save();
 }
 

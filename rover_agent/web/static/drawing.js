@@ -10,20 +10,21 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 export const KEYS_HELP =
   "With the keyboard: arrows move, with Shift finely. Enter sets a corner, and Backspace takes one back.";
 
-// Calls `onCorner` for each corner that is set, at both ends of a drag. Returns what ends it.
-export function pickCorners(figure, { onCorner, onMove, onBack }) {
+// Calls `onCorner` at a click or at Enter, and `onDrag` with both ends of a drag. `onMove` gets the
+// cursor, and the start of a drag that is under way. Returns what ends it.
+export function pickCorners(figure, { onCorner, onDrag, onMove, onBack }) {
   const surface = figure.element;
   const ending = new AbortController();
   const listen = (kind, handle) =>
     surface.addEventListener(kind, (event) => figure.size && handle(event), ending);
   let shares = [0.5, 0.5];
-  let pressedAt = null;
+  let press = null;
 
   const point = () => shares.map((share, axis) => Math.round(share * figure.size[axis]));
   const moveTo = (place) => {
     shares = place.map((share) => Math.min(1, Math.max(0, share)));
     figure.draw("cursor", [{ points: [point()], tone: "cursor" }]);
-    onMove?.(point());
+    onMove?.(point(), press?.point);
   };
   const follow = (event) => {
     const { left, top, width, height } = surface.getBoundingClientRect();
@@ -35,16 +36,18 @@ export function pickCorners(figure, { onCorner, onMove, onBack }) {
   listen("pointerdown", (event) => {
     if (event.button !== 0) return;
     surface.setPointerCapture(event.pointerId);
-    pressedAt = [event.clientX, event.clientY];
     follow(event);
-    onCorner(point());
+    press = { point: point(), x: event.clientX, y: event.clientY };
   });
+  listen("pointercancel", () => (press = null));
   listen("pointerup", (event) => {
-    if (!pressedAt) return;
-    const moved = Math.hypot(event.clientX - pressedAt[0], event.clientY - pressedAt[1]);
-    pressedAt = null;
+    if (!press) return;
+    const start = press;
+    press = null;
     follow(event);
-    if (moved >= LEAST_DRAG) onCorner(point());
+    const moved = Math.hypot(event.clientX - start.x, event.clientY - start.y);
+    if (moved < LEAST_DRAG) onCorner(point());
+    else onDrag(start.point, point());
   });
   listen("keydown", (event) => {
     const step = event.shiftKey ? FINE_STEP : STEP;
@@ -75,23 +78,27 @@ function boxBetween([ax, ay], [bx, by]) {
 export function pickBoxes(figure, { onBox, onBack }) {
   const leastSide = 3;
   let first = null;
-  const preview = (point) =>
-    figure.draw("unfinished", first ? [{ box: boxBetween(first, point), tone: "drawn" }] : []);
+  const preview = (point, dragStart) => {
+    const start = dragStart ?? first;
+    figure.draw("unfinished", start ? [{ box: boxBetween(start, point), tone: "drawn" }] : []);
+  };
   const abandon = () => {
     first = null;
     preview();
   };
+  const complete = (start, point) => {
+    const box = boxBetween(start, point);
+    abandon();
+    if (Math.min(box[2] - box[0], box[3] - box[1]) >= leastSide) onBox(box);
+  };
   const end = pickCorners(figure, {
     onMove: preview,
+    onDrag: complete,
     onBack: () => (first ? abandon() : onBack()),
     onCorner(point) {
-      if (!first) {
-        first = point;
-        return preview(point);
-      }
-      const box = boxBetween(first, point);
-      abandon();
-      if (Math.min(box[2] - box[0], box[3] - box[1]) >= leastSide) onBox(box);
+      if (first) return complete(first, point);
+      first = point;
+      preview(point);
     },
   });
   return () => {

@@ -64,11 +64,7 @@ export class Figure {
   }
 }
 
-export function nameOf(hit) {
-  return hit.name ?? hit.text ?? hit.label;
-}
-
-export function markOf(hit, tag = nameOf(hit)) {
+export function markOf(hit, tag = hit.text ?? hit.label) {
   return { box: hit.box, tone: hit.sure ? "sure" : "unsure", tag };
 }
 

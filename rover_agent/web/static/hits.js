@@ -1,6 +1,6 @@
 // A hit as a card: its picture with the box, and a link that opens it.
 
-import { address, clock, element, fileName, note, own, sureness } from "./dom.js";
+import { address, clock, element, fileName, note, own, quoted, sureness } from "./dom.js";
 import { markOf, thumbnail } from "./figure.js";
 
 export function hitAddress(hit, tag = `#${hit.id}`) {
@@ -12,10 +12,15 @@ export function placeOf(hit) {
   return [own(fileName(hit.source)), hit.time !== null && ` at ${clock(hit.time)}`];
 }
 
+// A given name may rest on a guess, which `sure` says nothing of.
+export function takenFor(hit) {
+  return hit.name && note("Taken for ", quoted(hit.name));
+}
+
 // `name` is what the hit was found as. Its own label is only a likeness, which `sure` is not about.
 // A hit that no search has `judged` is neither sure nor unsure.
 export function hitCard(signal, hit, options = {}, ...details) {
-  const { name = hit.name ?? hit.text, anchors = [], judged = true } = options;
+  const { name = hit.text, anchors = [], judged = true } = options;
   const tag = name ?? `#${hit.id}`;
   const mark = judged ? markOf(hit, tag) : { box: hit.box, tone: "plain", tag };
   const marks = [...anchors.map((one) => ({ box: one.box, tone: "anchor" })), mark];
@@ -35,7 +40,14 @@ export function hitCard(signal, hit, options = {}, ...details) {
     "li.card",
     { "data-hit": hit.id },
     element("a", link, picture, caption),
-    element("div.body", {}, heading, !name && note("Looks most like: ", own(hit.label)), details),
+    element(
+      "div.body",
+      {},
+      heading,
+      !name && note("Looks most like: ", own(hit.label)),
+      takenFor(hit),
+      details,
+    ),
   );
 }
 

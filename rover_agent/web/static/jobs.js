@@ -65,6 +65,7 @@ function update(job) {
     shown.row.remove();
     endings.dispatchEvent(new CustomEvent("end", { detail: job }));
     report(job);
+    reporting(() => post("reported", { job: job.id }));
     return announceChange();
   }
   // After the glance, a folder's photos can be shown.
@@ -85,11 +86,14 @@ function progressInWords(job) {
 function report(job) {
   if (job.state === "failed")
     return notify([own(job.title), " failed. ", job.error], { isFailure: true });
-  if (job.state === "stopped")
-    return notify([own(job.title), " was stopped. What was done is kept."]);
+  if (job.state === "stopped") {
+    const where = job.kind === "teach" ? " A lesson that was learned is under Lessons." : "";
+    return notify([own(job.title), " was stopped. What was done is kept.", where]);
+  }
   const lesson = job.result;
   const warnings = caveats(job.caveats);
-  if (job.kind === "add") return notify([added(job.result), warnings]);
+  if (job.kind === "add")
+    return notify([added(job.result), warnings], { isFailure: job.result.failed > 0 });
   if (job.kind === "undo")
     return notify([`Lesson ${lesson.id} about `, quoted(lesson.name), " is undone.", warnings]);
   const learned = [quoted(lesson.name), ` is taught. ${trialInWords(lesson)}`, warnings];

@@ -13,19 +13,22 @@ export function waiting(words) {
 }
 
 // `load` gives the content. It is called again when the memory changes, until `signal` aborts.
+// It takes a signal that also aborts when a newer call begins.
 export function panel(signal, load, waitingWords = "Loading…", { followsChanges = true } = {}) {
   const holder = element("div.panel", {}, waiting(waitingWords));
-  let latest = 0;
+  let latest;
   holder.reload = async () => {
-    const turn = ++latest;
+    latest?.abort();
+    latest = new AbortController();
+    const turn = AbortSignal.any([signal, latest.signal]);
     holder.ariaBusy = "true";
-    const content = await load().catch((fault) => failure(fault.message, holder.reload));
-    if (turn !== latest || signal.aborted) return;
+    const content = await load(turn).catch((fault) => failure(fault.message, holder.reload));
+    if (turn.aborted) return;
     fill(holder, content);
     holder.ariaBusy = "false";
   };
   if (followsChanges) changes.addEventListener("change", holder.reload, { signal });
-  holder.reload();
+  holder.firstLoad = holder.reload();
   return holder;
 }
 
@@ -48,15 +51,15 @@ export function pager(page, start, turnTo) {
   );
 }
 
-// A panel for a list with pages. `load` takes the start, and `show` what that has given.
+// A panel for a list with pages. `load` takes the start and a signal, and `show` what that has given.
 export function pagedPanel(signal, load, show, waitingWords) {
   let start = 0;
   const turnTo = (to) => {
     start = to;
     holder.reload();
   };
-  const content = async () => {
-    const page = await load(start);
+  const content = async (turn) => {
+    const page = await load(start, turn);
     return [show(page), pager(page, start, turnTo)];
   };
   const holder = panel(signal, content, waitingWords);

@@ -2,7 +2,6 @@
 
 import { get } from "../api.js";
 import { address, button, counted, element, go, note, own, section } from "../dom.js";
-import { nameOf } from "../figure.js";
 import { cards, hitCard, reveal } from "../hits.js";
 import { pagedPanel, pager, panel } from "../panel.js";
 
@@ -10,7 +9,8 @@ const POLL_MILLISECONDS = 2000;
 
 // Reload a panel whenever `look` gives something new, since an agent works in another process.
 function keepUp(signal, holder, look) {
-  let seen;
+  // In a background tab, the first look comes long after the panel has loaded.
+  let seen = document.hidden ? null : undefined;
   const check = async () => {
     const now = document.hidden ? seen : await look().then(JSON.stringify, () => seen);
     if (seen !== undefined && now !== seen) holder.reload();
@@ -84,7 +84,7 @@ function entryCard(signal, { evidence: hit, step, surroundings, related }, follo
   const link = (earlier) => {
     const words = [
       `${earlier.relation}: `,
-      own(nameOf(earlier.evidence)),
+      own(earlier.evidence.label),
       ` #${earlier.evidence.id}, step ${earlier.step}`,
     ];
     return element(

@@ -25,7 +25,8 @@ export function titled(words, ...after) {
 }
 
 // `onLoad` gets the lines of each page, and `onChoose` the one that is chosen.
-export function textSection(signal, source, { onLoad, onChoose }) {
+// Reading waits for the promise `after`.
+export function textSection(signal, source, { onLoad, onChoose, after }) {
   const row = (line) => {
     const when = line.time !== null && element("span.note", {}, clock(line.time));
     const words = titled(own(line.text), when, sureness(line.sure));
@@ -36,6 +37,9 @@ export function textSection(signal, source, { onLoad, onChoose }) {
     const nothing = !page.total && !page.caveats.length && note("No text was found.");
     return [caveats(page.caveats), nothing, choices(page.items.map(row))];
   };
-  const load = (start) => get("text", { source, start }, signal);
+  const load = async (start, turn) => {
+    await after;
+    return get("text", { source, start }, turn);
+  };
   return section("Text", pagedPanel(signal, load, show, "Reading…"));
 }

@@ -18,15 +18,17 @@ import {
 } from "../dom.js";
 import { boxesIn, draftChanges, latestName, setBoxes } from "../drafts.js";
 import { KEYS_HELP, pickBoxes } from "../drawing.js";
-import { Figure, markOf, nameOf } from "../figure.js";
+import { Figure, markOf } from "../figure.js";
+import { takenFor } from "../hits.js";
 import { panel } from "../panel.js";
 import { choice, choices, textSection, titled } from "./contents.js";
 
-const SIDE = 1600;
+const STORED_SIDE = 896;
+const FULL_SIDE = 1600;
 
 export async function photo(signal, { source }, opened) {
   const figure = new Figure("The photo");
-  figure.show(await get("picture", { source, side: SIDE }, signal));
+  figure.show(await get("picture", { source, side: STORED_SIDE }, signal));
   figure.draw("objects", []);
   figure.draw("text", []);
   figure.draw("chosen", opened.marks);
@@ -39,6 +41,7 @@ export async function photo(signal, { source }, opened) {
       "text",
       lines.map(({ box }) => ({ box, tone: "text" })),
     );
+  const objects = objectsPanel(signal, source, figure, choose);
   return element(
     "div.viewer",
     {},
@@ -51,25 +54,31 @@ export async function photo(signal, { source }, opened) {
     element(
       "div.side",
       {},
-      objectsSection(signal, source, figure, choose),
-      textSection(signal, source, { onLoad: outlineLines, onChoose: choose }),
+      section("Objects", objects),
+      textSection(signal, source, {
+        onLoad: outlineLines,
+        onChoose: choose,
+        after: objects.firstLoad,
+      }),
     ),
   );
 }
 
-function objectsSection(signal, source, figure, choose) {
+function objectsPanel(signal, source, figure, choose) {
   const showsUnsure = element("input", { type: "checkbox", "data-key": "unsure too" });
   const row = (hit) => {
     const more = corrections(signal, hit, { kind: hit.label, query: hit.label });
     return choice(
       `object ${hit.id}`,
-      titled(own(nameOf(hit)), sureness(hit.sure)),
+      titled([own(hit.label), takenFor(hit)], sureness(hit.sure)),
       () => choose(hit),
       more,
     );
   };
-  const load = async () => {
-    const found = await get("objects", { source }, signal);
+  const load = async (turn) => {
+    const found = await get("objects", { source }, turn);
+    // Only now, since a file that had changed has just been remembered afresh.
+    figure.show(await get("picture", { source, side: FULL_SIDE }, turn));
     const sure = found.items.filter((hit) => hit.sure);
     const unsure = found.items.filter((hit) => !hit.sure);
     const unsureList = choices(unsure.map(row));
@@ -89,7 +98,7 @@ function objectsSection(signal, source, figure, choose) {
       unsureList,
     ];
   };
-  return section("Objects", panel(signal, load, "Looking…"));
+  return panel(signal, load, "Looking…");
 }
 
 function teaching(signal, source, figure) {
@@ -110,8 +119,10 @@ function drawBoxes(signal, source, figure, name, holder, onEnd) {
   const ending = new AbortController();
   const status = element("p", { role: "status" });
   const drawn = () => boxesIn(name, source);
+  const none = button("None in this photo", () => setBoxes(name, source, []));
   const update = () => {
     const boxes = drawn();
+    none.disabled = boxes?.length > 0;
     figure.draw(
       "drawn",
       (boxes ?? []).map((box) => ({ box, tone: "drawn", tag: name })),
@@ -135,7 +146,7 @@ function drawBoxes(signal, source, figure, name, holder, onEnd) {
       "div.row",
       {},
       button("Take back", takeBack),
-      button("None in this photo", () => setBoxes(name, source, [])),
+      none,
       button("Done", finish, { "data-key": "drawing" }),
     ),
     note("Drag a box around each one. Five photos teach far better than one. ", KEYS_HELP),

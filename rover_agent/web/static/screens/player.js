@@ -2,7 +2,7 @@
 
 import { changes, get } from "../api.js";
 import { button, clock, element, fill, note } from "../dom.js";
-import { Figure, isSameMoment, nameOf } from "../figure.js";
+import { Figure, isSameMoment } from "../figure.js";
 import { failure } from "../panel.js";
 
 const SIDE = 896;
@@ -76,7 +76,7 @@ export class Player {
     this.figure.show(picture);
     this.figure.draw(
       "objects",
-      sightings.items.map((hit) => ({ box: hit.box, tone: "plain", tag: nameOf(hit) })),
+      sightings.items.map((hit) => ({ box: hit.box, tone: "plain", tag: hit.name ?? hit.label })),
     );
     const isThatMoment = isSameMoment(time, picture.time);
     this.figure.draw("chosen", isThatMoment ? marks : []);

@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { corrections } from "../corrections.js";
 import { clock, element, note, own, section } from "../dom.js";
-import { nameOf } from "../figure.js";
+import { takenFor } from "../hits.js";
 import { pagedPanel } from "../panel.js";
 import { choice, choices, textSection, titled } from "./contents.js";
 import { Player } from "./player.js";
@@ -13,7 +13,7 @@ export async function recording(signal, listed, opened) {
   const player = new Player(signal, listed);
   await player.seek(opened.time, opened.marks);
   const choose = (hit) => {
-    player.seek(hit.time, [{ box: hit.box, tone: "chosen", tag: nameOf(hit) }]);
+    player.seek(hit.time, [{ box: hit.box, tone: "chosen", tag: hit.text ?? hit.label }]);
     player.figure.element.scrollIntoView({ block: "nearest" });
   };
   const zones = zoneTools(signal, listed.source, player, choose);
@@ -35,7 +35,12 @@ function tracksSection(signal, source, choose) {
   const row = ({ evidence: hit, start, end }) => {
     const span = element("span.note", {}, `${clock(start)}–${clock(end)}`);
     const more = corrections(signal, hit, { kind: hit.label, query: hit.label });
-    return choice(`track ${hit.id}`, titled(own(nameOf(hit)), span), () => choose(hit), more);
+    return choice(
+      `track ${hit.id}`,
+      titled([own(hit.label), takenFor(hit)], span),
+      () => choose(hit),
+      more,
+    );
   };
   const show = (page) => (page.total ? choices(page.items.map(row)) : note("Nothing was tracked."));
   const load = (start) => get("appearances", { source, start }, signal);

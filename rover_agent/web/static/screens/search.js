@@ -53,7 +53,9 @@ function results(signal, mode, words) {
   }
   if (mode === "question") {
     const load = async () => answered(signal, await get("ask", { question: words }, signal));
-    return panel(signal, load, "Answering… An open question first loads a language model.");
+    const waitingWords = "Answering… An open question first loads a language model.";
+    // A model may charge for each answer.
+    return panel(signal, load, waitingWords, { followsChanges: false });
   }
   const asked = mode === "text" ? { text: words } : { query: words };
   let k = FIRST_HITS;
@@ -66,7 +68,11 @@ function results(signal, mode, words) {
     const content = [caveats(found.caveats), explained(signal, found, asked)];
     if (found.hits.length < k) return content;
     if (k >= MOST_HITS) return [content, note(`These are the best ${k}. There may be more.`)];
-    return [content, button("Show more", showMore, { "data-key": "more" })];
+    return [
+      note(`These are the best ${k}.`),
+      content,
+      button("Show more", showMore, { "data-key": "more" }),
+    ];
   };
   const holder = panel(signal, load, "Searching…");
   return holder;
@@ -80,7 +86,7 @@ function explained(signal, found, asked) {
     if (!hits.length) return otherwise && section(heading, note(otherwise));
     return section(`${heading} (${hits.length})`, cards(shown));
   };
-  return [group("Sure", true, "None of the hits is sure."), group("Unsure", false)];
+  return [group("Sure", true, "None of these is sure."), group("Unsure", false)];
 }
 
 function notSeen(signal, found, asked) {
@@ -98,7 +104,7 @@ function notSeen(signal, found, asked) {
 }
 
 function reasonedCard(signal, { evidence: hit, parts, is_line: isLine }, kind, query) {
-  const name = isLine ? hit.text : (hit.name ?? kind);
+  const name = isLine ? hit.text : (kind ?? parts[0].words);
   const anchors = parts.flatMap((part) => part.anchors);
   return hitCard(
     signal,

@@ -18,7 +18,7 @@ import {
   sureness,
 } from "../dom.js";
 import { KEYS_HELP, pickCorners } from "../drawing.js";
-import { nameOf } from "../figure.js";
+import { takenFor } from "../hits.js";
 import { notify, reporting } from "../notices.js";
 import { pagedPanel, panel } from "../panel.js";
 import { choice, choices, titled } from "./contents.js";
@@ -27,7 +27,6 @@ import { choice, choices, titled } from "./contents.js";
 export function zoneTools(signal, source, player, choose) {
   let zones = [];
   let chosenName = null;
-  let listing = new AbortController();
   const query = element("input", {
     type: "search",
     placeholder: "anything",
@@ -47,10 +46,8 @@ export function zoneTools(signal, source, player, choose) {
     announceChange();
   };
 
-  const load = async () => {
-    zones = (await get("zones", { source }, signal)).items;
-    listing.abort();
-    listing = new AbortController();
+  const load = async (turn) => {
+    zones = (await get("zones", { source }, turn)).items;
     player.figure.draw(
       "zones",
       zones.map(({ name, points }) => ({ points, tone: "zone", tag: name })),
@@ -76,11 +73,7 @@ export function zoneTools(signal, source, player, choose) {
         field("Events of", query),
         element("button", { "data-key": "list" }, "List"),
       ),
-      events(
-        AbortSignal.any([signal, listing.signal]),
-        { source, zone: name, query: query.value },
-        choose,
-      ),
+      events(turn, { source, zone: name, query: query.value.trim() }, choose),
     ];
   };
   const holder = panel(signal, load);
@@ -92,7 +85,16 @@ export function zoneTools(signal, source, player, choose) {
 
 function events(signal, asked, choose) {
   const row = (event, at) => {
-    const words = [own(nameOf(event.evidence)), " ", own(event.deed)];
+    // Without a query, `sure` is about the deed alone.
+    const { id, label } = event.evidence;
+    const likeness = !asked.query && note("Looks most like: ", own(label));
+    const words = [
+      own(asked.query),
+      ` #${id} `,
+      own(event.deed),
+      likeness,
+      takenFor(event.evidence),
+    ];
     const when = element("span.note", {}, clock(event.time));
     return choice(`event ${at}`, titled(words, when, sureness(event.sure)), () =>
       choose(event.evidence),
@@ -154,7 +156,11 @@ function drawingTools(player, keep) {
       ),
       note("Draw on the ground: a thing is where the bottom of its box is. ", KEYS_HELP),
     );
-    const stopPicking = pickCorners(player.figure, { onCorner, onBack: takeBack });
+    const stopPicking = pickCorners(player.figure, {
+      onCorner,
+      onDrag: (...ends) => ends.forEach(onCorner),
+      onBack: takeBack,
+    });
     update();
   };
   offer();
