@@ -31,18 +31,8 @@ from rover_agent.search.ranking import SearchOptions
 from rover_agent.search.text import holds
 from rover_agent.store.copying import copy_memory
 from rover_agent.store.indexes.faiss_tables import faiss_version, gpu_count
-from rover_agent.store.records import (
-    Call,
-    Exemplar,
-    Filters,
-    Grounding,
-    MarkSummary,
-    ProductRecord,
-    Space,
-    StoredObject,
-    Time,
-    sureness,
-)
+from rover_agent.store.job_records import Exemplar, MarkSummary, ProductRecord
+from rover_agent.store.records import Call, Filters, Grounding, Space, StoredObject, Time, sureness
 from rover_agent.video.event_search import FoundEvents
 
 __all__ = [

@@ -11,8 +11,9 @@ from rover_agent.errors import RoverError
 from rover_agent.geometry import Floats
 from rover_agent.media.decode import decode
 from rover_agent.search.backend import Backend
+from rover_agent.store.job_records import CollectionKey, Exemplar, ProductRecord
 from rover_agent.store.lessons import LESSONS
-from rover_agent.store.records import CollectionKey, Exemplar, ProductRecord, Space
+from rover_agent.store.records import Space
 from rover_agent.store.store import Store
 
 T = TypeVar("T")

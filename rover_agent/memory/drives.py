@@ -7,7 +7,7 @@ from typing import Literal
 
 from rover_agent.media.drives import is_absent, mount_points
 from rover_agent.media.filenames import path_of, printable
-from rover_agent.store.records import CollectionKey
+from rover_agent.store.job_records import CollectionKey
 from rover_agent.store.store import Store
 
 # All the mount points, and those at which one drive has taken another's place, as in a card reader.

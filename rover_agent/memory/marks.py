@@ -13,7 +13,8 @@ from rover_agent.geometry import Floats, box_iou
 from rover_agent.perception.percepts import Percept
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
-from rover_agent.store.records import Filters, MarkRecord, MarkSummary, NewObject, StoredObject
+from rover_agent.store.job_records import MarkRecord, MarkSummary
+from rover_agent.store.records import Filters, NewObject, StoredObject
 
 _SAME_MARK_IOU = 0.5
 

@@ -17,8 +17,9 @@ from rover_agent.media.filenames import path_of
 from rover_agent.media.signatures import video_format
 from rover_agent.perception.masks import outline
 from rover_agent.search.finder import Finder
-from rover_agent.store.records import Filters, Recording, Sample, SourceRecord, StoredObject
+from rover_agent.store.records import Filters, SourceRecord, StoredObject
 from rover_agent.store.store import Store
+from rover_agent.store.video_records import Recording, Sample
 from rover_agent.video.footage import unchanged_footage
 
 _MAX_PANELS = 100

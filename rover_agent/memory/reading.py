@@ -19,7 +19,8 @@ from rover_agent.perception.lines import Line
 from rover_agent.perception.protocols import Reader
 from rover_agent.search.backend import Backend
 from rover_agent.search.text import holds
-from rover_agent.store.records import Filters, SourceRecord, UnreadFrame
+from rover_agent.store.records import Filters, SourceRecord
+from rover_agent.store.text_records import UnreadFrame
 from rover_agent.video.footage import unchanged_footage
 
 # Scanning fewer pictures than this for barcodes is over before a progress bar would help.

@@ -10,8 +10,9 @@ import numpy as np
 from rover_agent.evidence import Box, Evidence
 from rover_agent.search.steadying import steadied
 from rover_agent.store.paths import Waypoint
-from rover_agent.store.records import Filters, Point, Sample, StoredObject
+from rover_agent.store.records import Filters, StoredObject
 from rover_agent.store.store import Store
+from rover_agent.store.video_records import Point, Sample
 
 _OCCLUDED_SCORE = 0.25
 # Boxes that are further apart in time have no say in each other's smoothing.

@@ -11,8 +11,9 @@ from rover_agent.evidence import Box, Evidence
 from rover_agent.geometry import areas, box_area, gaps
 from rover_agent.language.spelling import Closeness, Piece, Wanted, key_of
 from rover_agent.perception.lines import in_reading_order
-from rover_agent.store.records import Filters, StoredLine, StoredObject
+from rover_agent.store.records import Filters, StoredObject
 from rover_agent.store.store import Store
+from rover_agent.store.text_records import StoredLine
 
 # Of a common word, only this many lines for each wanted hit are fetched at first.
 _FETCHED_PER_HIT = 20

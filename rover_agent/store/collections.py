@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, ScalarSelect, delete, select, update
 
 from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.records import CollectionKey, ProductRecord
+from rover_agent.store.job_records import CollectionKey, ProductRecord
 from rover_agent.store.tables import collections, products
 
 

@@ -10,7 +10,8 @@ from rover_agent.geometry import Floats
 from rover_agent.store.collections import Collections, id_of
 from rover_agent.store.database import AnyRow, Database, TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.records import CollectionKey, Exemplar, Space
+from rover_agent.store.job_records import CollectionKey, Exemplar
+from rover_agent.store.records import Space
 from rover_agent.store.tables import collections, exemplar_vectors, exemplars
 
 _COLUMNS = exemplars.c["id", "key", "source", "digest", "file_state", "box"]

@@ -17,8 +17,8 @@ from rover_agent.store.database import Database, TableGroup
 from rover_agent.store.exemplars import Exemplars
 from rover_agent.store.expressions import Values, among
 from rover_agent.store.filtering import IS_GLANCED, seen_in
+from rover_agent.store.job_records import CollectionKey, Exemplar
 from rover_agent.store.marks import TAUGHT
-from rover_agent.store.records import CollectionKey, Exemplar
 from rover_agent.store.tables import (
     collections,
     entries,

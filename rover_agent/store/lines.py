@@ -24,7 +24,7 @@ from rover_agent.store.database import AnyRow, Database, TableGroup, has_table
 from rover_agent.store.expressions import among, unindexed
 from rover_agent.store.filtering import AnySelect, filtered, seen_in
 from rover_agent.store.objects import Objects
-from rover_agent.store.records import Filters, Space, StoredLine, StoredObject, UnreadFrame
+from rover_agent.store.records import Filters, Space, StoredObject
 from rover_agent.store.tables import (
     frames,
     lines,
@@ -34,6 +34,7 @@ from rover_agent.store.tables import (
     suffixes,
     vectors,
 )
+from rover_agent.store.text_records import StoredLine, UnreadFrame
 
 # The values of `frames.reading`.
 _SCANNED = 1

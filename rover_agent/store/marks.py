@@ -6,7 +6,7 @@ from sqlalchemy import Text, bindparam, select, type_coerce, update
 
 from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import Values, among, unindexed
-from rover_agent.store.records import MarkRecord, MarkSummary
+from rover_agent.store.job_records import MarkRecord, MarkSummary
 from rover_agent.store.tables import frames, marks, objects, sources
 
 # The kind of the marks on a taught name's detections, which have scores of their own.

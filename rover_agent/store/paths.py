@@ -10,8 +10,8 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Floats
 from rover_agent.store.database import TableGroup, has_table
 from rover_agent.store.expressions import among
-from rover_agent.store.records import Sample
 from rover_agent.store.tables import alerts, frames, objects, points, samples, tracks
+from rover_agent.store.video_records import Sample
 
 _NEVER = 1e18
 _UNTIL_TIME = (

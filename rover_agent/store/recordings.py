@@ -9,7 +9,7 @@ from rover_agent.geometry import Floats
 from rover_agent.store.database import TableGroup
 from rover_agent.store.expressions import among
 from rover_agent.store.filtering import AnySelect, seen_in
-from rover_agent.store.records import TIME_TOLERANCE, Coverage, Recording, Sample, Space, Time
+from rover_agent.store.records import TIME_TOLERANCE, Space, Time
 from rover_agent.store.tables import (
     frames,
     objects,
@@ -20,6 +20,7 @@ from rover_agent.store.tables import (
     tracks,
     vectors,
 )
+from rover_agent.store.video_records import Coverage, Recording, Sample
 
 
 class Recordings(TableGroup):

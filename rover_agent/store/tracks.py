@@ -9,7 +9,7 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Floats
 from rover_agent.store.database import AnyRow, TableGroup
 from rover_agent.store.expressions import among
-from rover_agent.store.records import Point, Sample, Space, TrackRecord, TrackSpan, TrackState
+from rover_agent.store.records import Space
 from rover_agent.store.tables import (
     entities,
     frames,
@@ -21,6 +21,7 @@ from rover_agent.store.tables import (
     tracks,
     vectors,
 )
+from rover_agent.store.video_records import Point, Sample, TrackRecord, TrackSpan, TrackState
 
 _TRACKS = select(tracks, sources.c.captured_at, recordings.c.last_time).select_from(
     tracks.join(sources).outerjoin(recordings, recordings.c.source_id == tracks.c.source_id)

@@ -15,7 +15,7 @@ from rover_agent.search.finder import Finder
 from rover_agent.search.sightings import at_waypoint
 from rover_agent.store.alerts import Clip, NewAlert, StoredAlert
 from rover_agent.store.paths import TrackOutline, Waypoint
-from rover_agent.store.records import Recording, Sample
+from rover_agent.store.video_records import Recording, Sample
 from rover_agent.video.due_events import DueEvents, Preparation
 from rover_agent.video.happenings import Happening, Place, event_of
 

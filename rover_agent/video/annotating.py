@@ -10,7 +10,8 @@ from rover_agent.evidence import Evidence, scaled_box
 from rover_agent.media.track_drawing import annotate, draw_legend, draw_zones
 from rover_agent.media.video import Footage
 from rover_agent.search.sightings import at_waypoint
-from rover_agent.store.records import TIME_TOLERANCE, Recording
+from rover_agent.store.records import TIME_TOLERANCE
+from rover_agent.store.video_records import Recording
 from rover_agent.video.trajectories import Trajectory
 
 _COUNTED_LABELS = 3

@@ -12,7 +12,7 @@ import numpy as np
 from rover_agent.evidence import Box
 from rover_agent.geometry import Doubles, inside
 from rover_agent.store.paths import Paths, Waypoint
-from rover_agent.store.records import Recording
+from rover_agent.store.video_records import Recording
 from rover_agent.video.borders import Footfall, Line, Passage, feet_of
 from rover_agent.video.trajectories import Trajectory, is_at_edge
 

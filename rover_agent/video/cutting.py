@@ -20,11 +20,10 @@ from rover_agent.store.records import (
     Filters,
     NewFrame,
     NewObject,
-    Recording,
     StoredObject,
     Time,
-    TrackRecord,
 )
+from rover_agent.store.video_records import Recording, TrackRecord
 from rover_agent.video import pixel_cues
 from rover_agent.video.footage import unchanged_footage
 from rover_agent.video.sameness import note_split

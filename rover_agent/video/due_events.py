@@ -12,7 +12,8 @@ from rover_agent.geometry import box_iou
 from rover_agent.language.structure import Description
 from rover_agent.search.finder import Finder
 from rover_agent.store.paths import TrackOutline
-from rover_agent.store.records import Filters, Recording, Time
+from rover_agent.store.records import Filters, Time
+from rover_agent.store.video_records import Recording
 from rover_agent.store.watches import WatchProgress
 from rover_agent.video.borders import Area, Footfall
 from rover_agent.video.event_search import Subjects, subjects_of

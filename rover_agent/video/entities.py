@@ -12,7 +12,8 @@ from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
 from rover_agent.search.merging import Hit, merge_duplicates
 from rover_agent.search.queries import ExampleQuery
-from rover_agent.store.records import Filters, StoredObject, TrackRecord
+from rover_agent.store.records import Filters, StoredObject
+from rover_agent.store.video_records import TrackRecord
 from rover_agent.video import pixel_cues
 from rover_agent.video.linking import Profile, links
 from rover_agent.video.profiles import profiles_of

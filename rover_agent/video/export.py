@@ -21,7 +21,8 @@ from rover_agent.media.track_drawing import timeline_picture
 from rover_agent.media.video import Footage
 from rover_agent.media.video_writing import write_mp4
 from rover_agent.search.finder import Finder
-from rover_agent.store.records import Filters, Recording, StoredObject
+from rover_agent.store.records import Filters, StoredObject
+from rover_agent.store.video_records import Recording
 from rover_agent.video import annotating
 from rover_agent.video.clips import CLIP, kept_frames
 from rover_agent.video.event_search import find_events

@@ -18,8 +18,9 @@ from rover_agent.media.discovery import frames_in
 from rover_agent.media.filenames import path_of
 from rover_agent.media.video import Facts, Footage, FrameFolder, VideoFile
 from rover_agent.search.backend import Backend
-from rover_agent.store.records import Recording, SourceRecord, kept_metadata
+from rover_agent.store.records import SourceRecord, kept_metadata
 from rover_agent.store.store import Store
+from rover_agent.store.video_records import Recording
 from rover_agent.video.recorder import Recorder
 
 DEFAULT_FPS = 8.0

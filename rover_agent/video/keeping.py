@@ -12,7 +12,7 @@ from rover_agent.evidence import Box
 from rover_agent.geometry import Floats, box_area, inside
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import LOGIT_SCALE, Percept
-from rover_agent.store.records import Point, Sample
+from rover_agent.store.video_records import Point, Sample
 from rover_agent.video.association import Detection
 from rover_agent.video.carrying import TemplateMatch
 from rover_agent.video.looks import FrameLook, Looker

@@ -15,7 +15,7 @@ from rover_agent.perception.proposing import ImageView
 from rover_agent.perception.protocols import Proposals
 from rover_agent.perception.regions import Regions
 from rover_agent.perception.tiling import whole_window
-from rover_agent.store.records import Sample
+from rover_agent.store.video_records import Sample
 from rover_agent.video import detections, pixel_cues
 from rover_agent.video.association import Detection
 from rover_agent.video.detections import Proposal

@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter
 
 from rover_agent.evidence import Box
 from rover_agent.geometry import Mask, inside
-from rover_agent.store.records import Sample
+from rover_agent.store.video_records import Sample
 from rover_agent.video import pixel_cues
 from rover_agent.video.carrying import Template, TemplateMatch
 from rover_agent.video.looks import FrameLook, SampledFrame

@@ -18,7 +18,8 @@ from rover_agent.media.decode import decode
 from rover_agent.search.backend import Backend
 from rover_agent.search.finder import Finder
 from rover_agent.store.paths import StoredFrame, TrackOutline, Waypoint
-from rover_agent.store.records import TIME_TOLERANCE, Recording, Sample
+from rover_agent.store.records import TIME_TOLERANCE
+from rover_agent.store.video_records import Recording, Sample
 from rover_agent.video.trajectories import (
     BRIDGING,
     Trajectory,

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from rover_agent.geometry import Floats
-from rover_agent.store.records import Point, Space, TrackRecord
+from rover_agent.store.records import Space
 from rover_agent.store.store import Store
+from rover_agent.store.video_records import Point, TrackRecord
 from rover_agent.video.linking import PathEnd, Profile
 from rover_agent.video.pixel_cues import COLOUR_WIDTH
 from rover_agent.video.tracker import centre_and_size

@@ -12,14 +12,8 @@ from rover_agent.geometry import Floats
 from rover_agent.media import sampling
 from rover_agent.media.decode import preview_of
 from rover_agent.search.backend import Backend
-from rover_agent.store.records import (
-    NewFrame,
-    NewObject,
-    Recording,
-    Sample,
-    SourceRecord,
-    TrackState,
-)
+from rover_agent.store.records import NewFrame, NewObject, SourceRecord
+from rover_agent.store.video_records import Recording, Sample, TrackState
 from rover_agent.video.entities import Linker
 from rover_agent.video.keeping import Keeper, Kept, TrackClass, Trail, class_of_track
 from rover_agent.video.looks import FrameLook, Looker

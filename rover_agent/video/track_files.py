@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rover_agent.evidence import ENTITY_PREFIX, Evidence, Track
-from rover_agent.store.records import Recording
+from rover_agent.store.video_records import Recording
 
 
 def _number(hit: Evidence) -> int:

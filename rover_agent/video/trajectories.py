@@ -11,8 +11,8 @@ import numpy as np
 from rover_agent.evidence import Box
 from rover_agent.geometry import box_area, box_iou, edge_margin
 from rover_agent.store.paths import TrackOutline, Waypoint
-from rover_agent.store.records import Recording, Sample
 from rover_agent.store.store import Store
+from rover_agent.store.video_records import Recording, Sample
 
 
 @dataclass(frozen=True)

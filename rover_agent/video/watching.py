@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from PIL import Image
 
-from rover_agent.store.records import Point, Sample
+from rover_agent.store.video_records import Point, Sample
 from rover_agent.video import pixel_cues
 from rover_agent.video.keeping import Keeper, Trail, sure_boxes
 from rover_agent.video.looks import FrameLook, Looker, SampledFrame

@@ -3,7 +3,7 @@ import pytest
 from rover_agent.errors import RoverError
 from rover_agent.language.given_names import described_with_names, word_runs
 from rover_agent.language.structure import Pick
-from rover_agent.store.records import MarkRecord
+from rover_agent.store.job_records import MarkRecord
 from tests.fakes import LEFT, RIGHT, picture
 from tests.language.parts import RED, related, thing, wearing
 

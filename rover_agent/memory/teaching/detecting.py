@@ -16,9 +16,10 @@ from rover_agent.search.backend import Backend
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import TextQuery
 from rover_agent.search.taught import fused
+from rover_agent.store.job_records import MarkRecord
 from rover_agent.store.lessons import HeadRecord, PictureRecord, topic_of
 from rover_agent.store.marks import TAUGHT
-from rover_agent.store.records import Filters, MarkRecord, NewObject, StoredObject
+from rover_agent.store.records import Filters, NewObject, StoredObject
 
 if TYPE_CHECKING:
     from rover_agent.perception.few_shot.detector import TaughtDetector
