@@ -174,3 +174,14 @@ def test_deep_or_endless_files_are_refused(tmp_path, depth):
 def test_an_absurd_image_size_is_refused(photos):
     with pytest.raises(RoverError, match="width"):
         from_coco(written(photos / "coco.json", labels_of("desk.png", 10**400)), photos, 0)
+
+
+def test_an_answer_matches_in_either_unicode_form():
+    example = Example(images=["a.png"], question="Where?", answer="cafe\u0301")
+    assert is_right("<answer>caf\u00e9</answer>", example)
+
+
+def test_json_over_several_lines_is_named_as_the_cause(tmp_path):
+    (tmp_path / "examples.json").write_text('[\n  {"question": "Where?"}\n]')
+    with pytest.raises(RoverError, match="one example on each line"):
+        read_examples(tmp_path / "examples.json")

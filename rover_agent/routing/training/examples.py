@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 from rover_agent.errors import RoverError
 from rover_agent.files import explain_invalid, parse_json, read_text, replace_atomically
 from rover_agent.media.access import on_disk
-from rover_agent.media.filenames import printable
+from rover_agent.media.filenames import composed, printable
 from rover_agent.memory_files import is_memory_file
 from rover_agent.routing.patterns import final_answer
 
@@ -63,7 +63,10 @@ def existing_image(path: Path, place: str, remedy: str) -> Path:
 
 
 def _parse_example(line: str, folder: Path, place: str) -> Example:
-    fields = parse_json(line.lstrip("\ufeff"), place)
+    text = line.lstrip("\ufeff").strip()
+    if text in ("[", "{"):
+        raise RoverError(f"{place}: This is JSON over several lines. Put one example on each line.")
+    fields = parse_json(text, place)
     try:
         example = Example.model_validate(fields)
     except ValidationError as fault:
@@ -102,7 +105,7 @@ def write_examples(path: Path, examples: Iterable[Example]) -> None:
 
 
 def _compared_words(answer: str) -> list[str]:
-    words = re.findall(r"-?\d+(?:\.\d+)?|\w+", answer.casefold())
+    words = re.findall(r"-?\d+(?:\.\d+)?|\w+", composed(answer).casefold())
     # On its own, "A" is an answer: an option's letter.
     if len(words) > 1 and words[0] in _ARTICLES:
         return words[1:]
