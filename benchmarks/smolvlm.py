@@ -4,7 +4,6 @@ It is then asked questions that are built from people's labels of other photos. 
 the same examples, order, LoRA, steps and supplied boxes, on one core each.
 """
 
-import json
 import multiprocessing
 import random
 import re
@@ -39,6 +38,7 @@ from rover_agent.routing.training.evaluation import (
     attempts_at,
     measures,
     measures_by_kind,
+    write_replies,
 )
 from rover_agent.routing.training.examples import Example
 from rover_agent.routing.training.features import Transcriber
@@ -135,14 +135,6 @@ def tested(policy: Policy, experiment: Experiment) -> list[Attempt]:
         return list(attempts_at(policy, transcriber, experiment.test, MAX_TOKENS))
 
 
-def write_replies(attempts: Sequence[Attempt], path: Path) -> None:
-    """With `--keep`, the failures can then be read."""
-    rows = [
-        one.example.model_dump() | {"reply": one.text} | one.score._asdict() for one in attempts
-    ]
-    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-
-
 def trained(plugin: bool, experiment: Experiment) -> dict[str, Any]:
     """SFT, a test, GRPO and a further test."""
     torch.set_num_threads(1)
@@ -173,7 +165,7 @@ def trained(plugin: bool, experiment: Experiment) -> dict[str, Any]:
     policy = build_policy(settings, pick_device(), torch.float32)
     restore(policy, read_tensors(folder / FILE_NAME)[0])
     results["attempts"] = tested(policy, experiment)
-    write_replies(results["attempts"], folder / "replies.jsonl")
+    write_replies(folder / "replies.jsonl", results["attempts"])
     if experiment.grpo_steps:
         reinforce(policy, settings, experiment, partial(log, name))
         results["attempts_after_grpo"] = tested(policy, experiment)

@@ -126,7 +126,14 @@ class Answerer:
 def _nothing_found(context: RetrievedContext) -> Answer:
     if context.unseen:
         outcomes = [
-            Outcome(thing, [], [], is_settled=False, unexamined=context.unexamined)
+            Outcome(
+                thing,
+                [],
+                [],
+                is_settled=False,
+                unexamined=context.unexamined,
+                sources=context.sources,
+            )
             for thing in context.unseen.values()
         ]
         return not_seen(" or ".join(context.unseen), None, outcomes, sure=False)

@@ -35,6 +35,8 @@ class RetrievedContext:
     unsure: frozenset[int]
     # How many pictures are yet to be examined, by each taught name that was searched for.
     unexamined: Mapping[str, int] = field(default_factory=dict)
+    # Those that were searched, unless all were.
+    sources: tuple[str, ...] | None = None
 
     @property
     def frames(self) -> list[StoredObject]:
@@ -107,7 +109,9 @@ def retrieve(
         objects = session.objects(list(by_object))
     unseen = {name: things[name] for name in missing} if entries or missing else things
     unsure = frozenset(one.object_id for one in by_object.values() if one.sure is False)
-    return RetrievedContext(question, entries, objects, unseen, unsure, unexamined)
+    return RetrievedContext(
+        question, entries, objects, unseen, unsure, unexamined, lookup.filters.sources
+    )
 
 
 def things_in(

@@ -17,7 +17,13 @@ from rover_agent.perception.runtime import to_numpy
 from rover_agent.routing.attention import draw_attention
 from rover_agent.routing.decoding import generate
 from rover_agent.routing.grounding import MemoryGrounder
-from rover_agent.routing.patterns import completed, final_answer, without_patterns, write_pattern
+from rover_agent.routing.patterns import (
+    check_patterns,
+    completed,
+    final_answer,
+    without_patterns,
+    write_pattern,
+)
 from rover_agent.routing.plugin import Plugin
 from rover_agent.routing.policy import Policy
 from rover_agent.routing.replies import Generation
@@ -68,7 +74,9 @@ class LocalAnswering:
         ground = MemoryGrounder(self._session, frames)
         with _ANSWERING, torch.no_grad():
             images = [self._encoded(frame) for frame in shown]
-            question = completed(context.question, [image.size for image in images], ground)
+            sizes = [image.size for image in images]
+            question = completed(context.question, sizes, ground)
+            check_patterns(question, sizes, "The question")
             if plugin is None:
                 prompt = self._policy.transcript(images, [_records(context, shown), question])
             else:

@@ -23,6 +23,8 @@ class Outcome:
     has_firm_hit: bool = False
     # How many pictures are yet to be examined, by taught name.
     unexamined: Mapping[str, int] = field(default_factory=dict)
+    # Those that were searched, unless all were.
+    sources: tuple[str, ...] | None = None
 
     @property
     def has_sure_hit(self) -> bool:
@@ -103,6 +105,7 @@ class Lookup:
             is_settled,
             findings.has_firm_hit,
             findings.unexamined,
+            self.filters.sources,
         )
 
     def _through_timeline(self, description: Description, hits: list[Evidence]) -> list[Evidence]:

@@ -60,7 +60,14 @@ def picked_is(plan: Plan, lookup: Lookup) -> Answer:
     both = replace(claim, pick=subject.pick)
     is_settled = picked.is_settled and checked.is_settled
     unexamined = {**checked.unexamined, **picked.unexamined}
-    outcome = Outcome(both, hits, checked.misses, is_settled, unexamined=unexamined)
+    outcome = Outcome(
+        both,
+        hits,
+        checked.misses,
+        is_settled,
+        unexamined=unexamined,
+        sources=lookup.filters.sources,
+    )
     return _yes_or_no([outcome], either=False)
 
 

@@ -17,6 +17,7 @@ AnswerValue: TypeAlias = bool | int | list[str] | None
 
 MAX_CITED = 50
 MAX_LISTED = 10
+_MOST_NAMED = 3
 IN_EACH_PHOTO = "An object in several photos counts in each."
 MAY_BE_MORE = "There may be more that are too faint to tell."
 _STATES_DOUBT = re.compile(r"(?:^| )(?:Unsure[:,] |This is not sure\.)")
@@ -146,7 +147,7 @@ def not_seen(
 ) -> Answer:
     """Return the answer for no hits. It says what nearly fits, but does not cite it."""
     draft = Draft(outcomes)
-    draft.say(f"{draft.absence}: nothing in the remembered images matches {subject}.")
+    draft.say(f"{draft.absence}: nothing in {_searched(outcomes)} matches {subject}.")
     instead: dict[str, list[str]] = {}
     for outcome in outcomes:
         for miss in outcome.misses:
@@ -157,3 +158,13 @@ def not_seen(
     if not sure:
         draft.say("This is not sure.")
     return draft.answer(value, sure=sure)
+
+
+def _searched(outcomes: Sequence[Outcome]) -> str:
+    """What is not in the images that were named may well be in others."""
+    if not outcomes or any(outcome.sources is None for outcome in outcomes):
+        return "the remembered images"
+    sources = {source for outcome in outcomes for source in outcome.sources or ()}
+    if 0 < len(sources) <= _MOST_NAMED:
+        return " or ".join(sorted(map(file_name, sources)))
+    return f"the {len(sources):,} files that were searched"

@@ -41,6 +41,8 @@ def ask(
     options.check_segmenter(segmenter, closely)
     if attention and not plugin:
         raise RoverError("--attention draws a trained plug-in's attention. Give --plugin too.")
+    if plugin is not None and not plugin.expanduser().exists():
+        raise RoverError(f"There is no plug-in at {plugin}. Give a folder written by `train`.")
     with options.open_existing(memory, namespace, device=device, segmenter=segmenter) as opened:
         session = session_of(opened)
         answerer = Answerer(session, options.chat_or_local_model(model), plugin)
@@ -51,6 +53,8 @@ def ask(
             output.print_json(answer.model_dump(mode="json") | left)
         else:
             _print(answer)
+        if plugin is not None and answer.kind == "generated":
+            output.note("A plug-in answers well only the kinds of question that it was trained on.")
         # A model also cites whole images, which no search has judged.
         if picture and answer.kind == "computed":
             output.save_judged(opened, answer.evidence, picture)

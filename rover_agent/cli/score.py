@@ -58,6 +58,8 @@ def score(
         _print(scores)
     if memory is None:
         output.note("This is by name alone. To score what you have taught, give --memory.")
+    else:
+        output.note("The labelled images are now in that memory.")
     if report is not None:
         output.note(f"The report is in {scores.save(report)}")
 
@@ -76,12 +78,7 @@ def _print(scores: "LabelScores") -> None:
 
 
 def _row(one: "ClassScore") -> list[object]:
-    precision = "" if one.sure_precision is None else f"{one.sure_precision:.2f}"
-    return [
-        one.name,
-        one.boxes,
-        f"{one.box_ap:.2f}",
-        one.sure_hits,
-        precision,
-        f"{one.sure_recall:.2f}",
-    ]
+    from rover_agent.scoring.results import two_places
+
+    shares = map(two_places, (one.sure_precision, one.sure_recall))
+    return [one.name, one.boxes, two_places(one.box_ap), one.sure_hits, *shares]

@@ -1,6 +1,7 @@
 """`rover-agent examples`, `train` and `evaluate`."""
 
 import os
+from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum
 from pathlib import Path
@@ -70,6 +71,10 @@ def examples(
     write_examples(target, built)
     labelled_by = built[0].labelled_by if built else None
     text = f"Examples written to {target}: {len(built):,}."
+    if kinds := Counter(example.kind for example in built if example.kind):
+        text += (
+            f" By kind: {', '.join(f'{kind} {count:,}' for kind, count in kinds.most_common())}."
+        )
     if labelled_by is not None:
         text += " They are model-labelled: no person has checked their answers."
     counts = {"examples": len(built), "output": str(target), "labelled_by": labelled_by}
@@ -139,6 +144,8 @@ def train(
         history = trainer.train(training_set, settings, folder, progress, opened)
     if history is None:  # only the first of several processes reports
         return
+    if history["grpo"] and not any(history["grpo"]):
+        output.note("No reply in GRPO was right. Train on more examples, or for longer.", "yellow")
     if as_json:
         output.print_json(
             {"output": str(folder), "sft_loss": history["sft"], "grpo_reward": history["grpo"]}
@@ -152,6 +159,9 @@ def evaluate(
     data: Examples,
     plugin: Annotated[Path, typer.Option(help="A folder written by `train`.")],
     max_tokens: Annotated[int, typer.Option(min=1, help="The longest reply.")] = 256,
+    replies: Annotated[
+        Path | None, typer.Option(help="Write each example with its reply to this JSON Lines file.")
+    ] = None,
     device: options.Device = None,
     memory: SupplyingMemory = None,
     namespace: options.Namespace = "default",
@@ -165,6 +175,8 @@ def evaluate(
     from rover_agent.routing.training.features import Transcriber
     from rover_agent.routing.training.supplying import Supplier
 
+    if replies is not None and replies.resolve() == data.resolve():
+        raise RoverError("--replies would overwrite the examples. Give another file.")
     test_set = read_examples(data)
     policy = load_trained(plugin, pick_device(device)).policy
     cache = plugin / "features" if plugin.is_dir() else None
@@ -178,6 +190,8 @@ def evaluate(
         for attempt in evaluation.attempts_at(policy, transcriber, test_set, max_tokens):
             attempts.append(attempt)
             progress(len(attempts), len(test_set), "")
+    if replies is not None:
+        evaluation.write_replies(replies, attempts)
     results = evaluation.measures(attempts)
     by_kind = evaluation.measures_by_kind(attempts)
     if any(example.labelled_by == "model" for example in test_set):
@@ -186,7 +200,10 @@ def evaluate(
         output.print_json(results | ({"by_kind": by_kind} if by_kind else {}))
         return
     columns = [results, *by_kind.values()]
-    rows = [[name, *(_rounded(column[name]) for column in columns)] for name in results]
+    rows = [
+        [name.replace("_", " "), *(_rounded(column[name]) for column in columns)]
+        for name in results
+    ]
     output.print_table(("Measure", "Value", *by_kind), rows)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import textwrap
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,7 @@ def _download(model: str) -> Path:
         if not _has_weights(folder):
             raise FileNotFoundError("it has no .safetensors weights")
     except Exception as fault:  # the hub client raises its HTTP library's errors as they come
-        cause = str(fault).strip().partition("\n")[0][:200]
+        cause = textwrap.shorten(str(fault).strip().partition("\n")[0], 200)
         raise RoverError(
             f"The model {model} is not on this machine and could not be downloaded ({cause}). "
             "Check its name and the connection; `rover-agent doctor --fetch` downloads a memory's "

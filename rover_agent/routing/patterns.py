@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from rover_agent.errors import RoverError
 from rover_agent.evidence import Box, scaled_box
 
 _NUMBER = r"\s*([0-9]{1,7}(?:\.[0-9]+)?)\s*"
@@ -134,3 +135,14 @@ def final_answer(reply: str) -> str | None:
     """Return a reply's tagged answer, or None unless it holds exactly one."""
     answers = _ANSWER.findall(reply)
     return answers[0].strip() if len(answers) == 1 else None
+
+
+def check_patterns(text: str, sizes: Sequence[Size], what: str) -> None:
+    """Refuse a person's text with a pattern that would be passed over. `what` names the text."""
+    valid = len(list(find_patterns(text, sizes))) + text.count(NOT_SEEN)
+    if valid < text.count("<obj>"):
+        raise RoverError(
+            f"{what} has a pattern that is malformed or lies outside its images, which measure "
+            f"{list(sizes)}. Write it in pixels, as in "
+            "<obj>the cup in image 1</obj><box>[10, 20, 110, 140]</box>."
+        )

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from rover_agent.evidence import Box
-from rover_agent.geometry import box_area
-from rover_agent.media.decode import reduced
+import numpy as np
+from PIL import ImageOps
+
+from rover_agent.evidence import Box, checked_box, scaled_box
+from rover_agent.geometry import box_area, box_iou
 from rover_agent.media.drawing import with_boxes
 from rover_agent.media.reports import Picture
 from rover_agent.memory import Session
@@ -16,7 +18,9 @@ from rover_agent.scoring.results import Mistake
 _SHOWN_OF_EACH_KIND = 20
 # From this overlap on, two boxes are taken to be about one thing.
 _NEAR_IOU = 0.1
-_PICTURE_SIDE = 420
+_PICTURE_SIDE = 300
+# As a share of the picture's longer side.
+_LEAST_MARGIN = 0.1
 
 
 def wrong_hits(
@@ -26,10 +30,20 @@ def wrong_hits(
     for hit, is_right in sure.judged:
         if not is_right:
             boxes = {other: truth[hit.source].boxes for other, truth in truths.items()}
-            note = _why_wrong(name, hit.box, boxes)
             yield Mistake(
-                kind="wrong", name=name, score=hit.score, source=hit.source, box=hit.box, note=note
+                kind="wrong",
+                name=name,
+                source=hit.source,
+                box=hit.box,
+                score=hit.score,
+                nearby=_nearby(hit.box, boxes[name]),
+                note=_why_wrong(name, hit.box, boxes),
             )
+
+
+def _nearby(box: Box, others: Sequence[Box]) -> Box | None:
+    shares = overlaps(box, others)
+    return others[int(shares.argmax())] if shares.max(initial=0) >= _NEAR_IOU else None
 
 
 def _why_wrong(name: str, box: Box, labelled: Mapping[str, Sequence[Box]]) -> str:
@@ -52,11 +66,13 @@ def missed_boxes(name: str, listed: Matching) -> Iterator[Mistake]:
             wrong[hit.source].append(hit.box)
     for source, boxes in listed.unclaimed.items():
         for box in boxes:
-            share = overlaps(box, wrong[source]).max(initial=0)
-            note = (
-                f"a hit overlaps it only at IoU {share:.2f}" if share >= _NEAR_IOU else "not seen"
+            nearby = _nearby(box, wrong[source])
+            note = "not seen"
+            if nearby is not None:
+                note = f"a hit overlaps it only at IoU {box_iou(box, nearby):.2f}"
+            yield Mistake(
+                kind="missed", name=name, source=source, box=box, nearby=nearby, note=note
             )
-            yield Mistake(kind="missed", name=name, source=source, box=box, note=note)
 
 
 def worst(
@@ -87,7 +103,20 @@ def _varied(worst_first: Iterable[Mistake]) -> list[Mistake]:
 
 
 def _drawn(mistake: Mistake, session: Session) -> Mistake:
+    """Only the box's surroundings, since it may be small."""
     picture = session.picture(mistake.source, 0, is_full=False)
-    small = reduced(picture.image, _PICTURE_SIDE)
-    drawn = with_boxes(small, picture.size, [(mistake.box, "")])
+    window = _surroundings(mistake.box, picture.size)
+    width = round(window.x1 - window.x0)
+    height = round(window.y1 - window.y0)
+    crop = picture.image.crop(scaled_box(window, picture.size, picture.image.size))
+    own, other = ("hit", "label") if mistake.kind == "wrong" else ("label", "hit")
+    boxes = [(mistake.box, own)] + ([(mistake.nearby, other)] if mistake.nearby else [])
+    within = [(Box(*np.subtract(box, window[:2] * 2)), tag) for box, tag in boxes]
+    shown = ImageOps.contain(crop, (_PICTURE_SIDE, _PICTURE_SIDE))
+    drawn = with_boxes(shown, (width, height), within)
     return mistake.model_copy(update={"picture": Picture.of(drawn)})
+
+
+def _surroundings(box: Box, size: tuple[int, int]) -> Box:
+    margin = max(box.x1 - box.x0, box.y1 - box.y0, _LEAST_MARGIN * max(size))
+    return checked_box((box.x0 - margin, box.y0 - margin, box.x1 + margin, box.y1 + margin), size)

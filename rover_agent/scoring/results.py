@@ -55,6 +55,8 @@ class Mistake(Value):
     source: str
     box: Box
     score: float | None = None
+    # The label or the hit that overlaps it too little, if any.
+    nearby: Box | None = None
     # Such as "no label is near it".
     note: str
     picture: Picture = Field(default=Picture(b""), exclude=True, repr=False)
@@ -63,6 +65,8 @@ class Mistake(Value):
 class LabelScores(Value):
     """`box_ap` is the mean over the classes. The sure measures are over all hits and boxes."""
 
+    # The folder or file that was scored.
+    labels: str
     images: int
     box_ap: float
     sure_precision: float | None
@@ -91,27 +95,31 @@ class LabelScores(Value):
         }
         if Path(path).suffix.lower() == ".csv":
             tables = {"Classes": tables["Classes"]}
-        summary = [self.in_words(), _METHOD]
+        summary = [f"Labels: {self.labels}", self.in_words(), _METHOD]
         return Report("The memory against your labels", summary, tables).save(path)
 
     def _mistake_rows(self, kind: str) -> list[Row]:
         return [_mistake_row(one) for one in self.mistakes if one.kind == kind]
 
 
+def two_places(share: float | None) -> str:
+    return "" if share is None else f"{share:.2f}"
+
+
 def _class_row(score: ClassScore) -> Row:
     return {
         "class": score.name,
         "boxes": score.boxes,
-        "box AP50": score.box_ap,
+        "box AP50": two_places(score.box_ap),
         "sure hits": score.sure_hits,
-        "sure precision": score.sure_precision,
-        "sure recall": score.sure_recall,
+        "sure precision": two_places(score.sure_precision),
+        "sure recall": two_places(score.sure_recall),
         "note": " ".join(score.notes()),
     }
 
 
 def _mistake_row(mistake: Mistake) -> Row:
-    scored = {} if mistake.score is None else {"score": mistake.score}
+    scored = {} if mistake.score is None else {"score": two_places(mistake.score)}
     return {
         "picture": mistake.picture,
         "class": mistake.name,

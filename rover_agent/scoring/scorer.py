@@ -11,6 +11,7 @@ from rover_agent.errors import BadImage, RoverError
 from rover_agent.evidence import Failure, Progress
 from rover_agent.language.phrasing import phrase
 from rover_agent.language.structure import Description
+from rover_agent.media.filenames import printable
 from rover_agent.memory import (
     Filters,
     SearchOptions,
@@ -47,7 +48,7 @@ def score_labels(
     scorer = _Scorer(session, failed=list(label_set.failed))
     queries = scorer.queries(label_set, classes)
     scorer.remember(label_set.images, list(queries), progress)
-    return scorer.scores(queries)
+    return scorer.scores(queries, printable(os.fsdecode(labels)))
 
 
 class _Unscorable(Exception):
@@ -121,7 +122,7 @@ class _Scorer:
                 self.truths[name][scene.source] = truth
         self.session.ensure_examined(list(self.sizes), progress)
 
-    def scores(self, queries: Mapping[str, str]) -> LabelScores:
+    def scores(self, queries: Mapping[str, str], labels: str) -> LabelScores:
         classes = []
         for name, words in queries.items() if self.sizes else ():
             try:
@@ -132,6 +133,7 @@ class _Scorer:
             raise self._nothing_scored()
         sure_right = sum(one.sure_right for one in classes)
         return LabelScores(
+            labels=labels,
             images=len(self.sizes),
             box_ap=fmean(one.box_ap for one in classes),
             sure_precision=_share(sure_right, sum(one.sure_hits for one in classes)),

@@ -35,9 +35,9 @@ def add(served: Given, path: Text) -> Job:
         raise RoverError(f"There is no folder or file {typed}. Give its whole path.")
 
     def work(job: Job) -> dict[str, Any]:
-        job.begin("Glancing, so that all can be searched")
+        job.begin("Glancing at photos, and watching videos")
         glanced = served.memory.remember(Path(place), glance=True, progress=job.progress)
-        job.begin("Looking at each picture")
+        job.begin("Looking at each photo, and reading text")
         looked = served.memory.remember(Path(place), progress=job.progress)
         added = {*glanced.added, *looked.added}
         reasons = {one.source: one.reason for one in (*looked.failed, *glanced.failed)}
@@ -113,6 +113,16 @@ def name(
     served: Given, thing: Annotated[int | str, Body()], name: Annotated[str | None, Body()] = None
 ) -> dict[str, str]:
     return {"entity": served.memory.name(thing, name)}
+
+
+@router.post("/link")
+def link(served: Given, name: Text, hit: Number) -> dict[str, str]:
+    return {"entity": served.memory.merge(name, hit)}
+
+
+@router.post("/unlink")
+def unlink(served: Given, hit: Number) -> dict[str, str]:
+    return {"entity": served.memory.split(hit)}
 
 
 @router.post("/zone")

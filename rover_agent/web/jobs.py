@@ -114,6 +114,8 @@ class Jobs:
 
     def close(self) -> None:
         for job in self.listed():
+            if job.state == "running":
+                _log.warning("Stopping. A picture or a lesson that is under way is finished first.")
             self.stop(job.id)
         self._adding.shutdown()
         self._teaching.shutdown()

@@ -36,9 +36,14 @@ def state(served: Given) -> Json:
 
 
 @router.get("/sources")
-def sources(served: Given, containing: str = "", start: Start = 0) -> Json:
-    listing = served.memory.browse(containing=containing, start=start, k=_PAGE)
-    return {"total": listing.total, "size": _PAGE, "items": listing.sources}
+def sources(
+    served: Given,
+    containing: str = "",
+    start: Start = 0,
+    k: Annotated[int, Query(le=_PAGE)] = _PAGE,
+) -> Json:
+    listing = served.memory.browse(containing=containing, start=start, k=k)
+    return {"total": listing.total, "size": k, "items": listing.sources}
 
 
 @router.get("/source")

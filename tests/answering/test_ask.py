@@ -61,10 +61,10 @@ def test_a_count_is_not_limited_by_k(memory):
 )
 def test_without_evidence_the_model_is_not_asked(filled, question):
     model = ScriptedModel()
-    for source in (None, filled.sources()[0]):
+    for source, where in ((None, "the remembered images"), (filled.sources()[0], "desk.png")):
         answer = ask(filled, question, model=model, source=source)
         assert (answer.evidence, model.received) == ([], [])
-        assert answer.text == "Not seen: nothing in the remembered images matches cactus."
+        assert answer.text == f"Not seen: nothing in {where} matches cactus."
         assert answer.sure
 
 

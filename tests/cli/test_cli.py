@@ -80,6 +80,9 @@ class TestWithFakeModels:
         result = cli("ask", "What is in the cup?", "--plugin", tiny_plugin, *drawn, "--json")
         assert (result.json["kind"], len(result.json["evidence"])) == ("generated", 2)
         assert Image.open("attention.png").width > 800 < Image.open("evidence.png").width
+        assert "no plug-in at" in cli("ask", "How many bananas?", "--plugin", "mistyped").err
+        outside = "What is <obj>it</obj><box>[900, 900, 990, 990]</box> in desk.png?"
+        assert "lies outside" in cli("ask", outside, "--plugin", tiny_plugin).err
 
     def test_imported_examples_are_evaluated(self, cli, tiny_plugin, tmp_path):
         item = {
@@ -90,8 +93,12 @@ class TestWithFakeModels:
         }
         (tmp_path / "gcot.json").write_text(json.dumps([item]))
         cli("examples", "gcot.json", "--format", "mm-gcot", "--images", "photos", "-o", "a.jsonl")
-        scores = cli("evaluate", "a.jsonl", "--plugin", tiny_plugin, "--json").json
+        scores = cli(
+            "evaluate", "a.jsonl", "--plugin", tiny_plugin, "--replies", "r.jsonl", "--json"
+        ).json
         assert (scores["examples"], scores["answer_accuracy"]) == (1, 0)
+        written = json.loads((tmp_path / "r.jsonl").read_text())
+        assert (written["answer"], written["answered"], "reply" in written) == ("no", False, True)
 
     def test_a_memory_gives_examples_that_are_evaluated_by_kind(self, cli, tiny_plugin):
         cli("remember", "photos")

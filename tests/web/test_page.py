@@ -105,7 +105,7 @@ def test_text_is_found_and_an_answer_leads_to_its_evidence(visit, literate, labe
     page = visit(literate)
     look_for(page, "fragile", "Printed text")
     expect(page.locator(".card h3")).to_contain_text(["FRAGILE"])
-    look_for(page, "How many cups are there?", "A question")
+    look_for(page, "How many cups are there?")
     expect(page.locator(".answer")).to_contain_text("2")
     page.locator(".answer .citation").first.click()
     expect(page.locator(".card a:focus")).to_have_count(1)
@@ -146,6 +146,8 @@ def test_accepted_hits_become_one_lesson(visit, filled, quick_training):
     page = visit(filled, screen("search", words="blue cups"))
     for hit in filled.find("cup"):
         press(page, f"Accept #{hit.id}")
+    press(page, "Discard")
+    press(page, "Undo")
     page.reload()
     expect(page.locator(".draft")).to_contain_text("2 examples from 2 files")
     press(page, "Teach")
@@ -165,7 +167,9 @@ def test_a_new_thing_is_drawn_taught_found_and_undone(visit, filled, photos, qui
     page.mouse.up()
     expect(page.get_by_role("button", name="None in this photo")).to_be_disabled()
     page.get_by_role("link", name="Library").click()
-    page.get_by_role("link", name="shelf.png").click()
+    page.get_by_role("link", name="hall.png").click()
+    page.get_by_role("link", name="Next file").click()
+    expect(page.locator("h1")).to_have_text("shelf.png")
     press(page, "Draw boxes")
     press(page, "None in this photo")
     press(page, "Teach")
@@ -179,6 +183,7 @@ def test_a_new_thing_is_drawn_taught_found_and_undone(visit, filled, photos, qui
     assert boxes == [pytest.approx(MIDDLE, abs=4), pytest.approx(RIGHT, abs=12)]
     page.get_by_role("link", name="Lessons").click()
     page.locator("main").get_by_role("button", name="Undo").click()
+    press(page, "Undo, and lose its boxes?")
     expect(page.locator("main")).to_contain_text("Nothing has been taught.")
     assert filled.find("beaker") == []
 
@@ -230,6 +235,8 @@ def test_it_works_from_the_keyboard(visit, filled, filmed, quick_training):
     page.keyboard.type("beaker\n")
     keys(page, *["ArrowDown"] * 3, "Enter", *["ArrowLeft"] * 8, *["ArrowUp"] * 13, "Enter")
     assert in_picture(page.locator(".box.drawn")) == pytest.approx(MIDDLE, abs=5)
+    keys(page, "Escape")
+    expect(page.get_by_role("button", name="Draw boxes")).to_be_focused()
     tab_to(page, page.get_by_role("button", name="Teach", exact=True))
     keys(page, "Enter")
     expect(page.locator("#notices")).to_contain_text("is taught")
@@ -357,3 +364,18 @@ def test_work_that_ended_with_no_page_open_is_reported_once(visit, memory, photo
         page.reload()
         expect(page.locator(".card")).to_have_count(3)
         expect(page.locator(".notice")).to_have_count(0)
+
+
+def test_a_hit_is_merged_with_a_named_object_and_parted_again(visit, filled):
+    filled.name(filled.find("cup")[0], "Rex")
+    apple = filled.find("apple")[1]
+    page = visit(filled, screen("search", words="apple"))
+    press(page, f"Name #{apple.id}")
+    page.get_by_role("textbox", name="Name").fill("Rex")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("already means another")
+    press(page, "Merge")
+    card = page.locator(f'[data-hit="{apple.id}"]')
+    expect(card).to_contain_text("Taken for “Rex”")
+    press(page, "Undo")
+    expect(card).not_to_contain_text("Rex")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from rover_agent.geometry import box_iou
 from rover_agent.routing.decoding import generate_all
 from rover_agent.routing.patterns import Pattern, last_pattern
 from rover_agent.routing.policy import Policy
-from rover_agent.routing.training.examples import Example, is_right
+from rover_agent.routing.training.examples import Example, is_right, write_json_lines
 from rover_agent.routing.training.features import Transcriber
 
 # The overlap from which a box counts as the wanted one.
@@ -106,3 +107,12 @@ def measures_by_kind(attempts: Sequence[Attempt]) -> dict[str, dict[str, float |
     """Return the measures of each kind of question that the examples name."""
     kinds = sorted({attempt.example.kind for attempt in attempts if attempt.example.kind})
     return {kind: measures([one for one in attempts if one.example.kind == kind]) for kind in kinds}
+
+
+def write_replies(path: Path, attempts: Sequence[Attempt]) -> None:
+    """Write each example with its `reply`, and whether that was `answered` and `grounded`."""
+    rows = [
+        one.example.model_dump(exclude_none=True) | {"reply": one.text} | one.score._asdict()
+        for one in attempts
+    ]
+    write_json_lines(path, rows)

@@ -95,9 +95,11 @@ def read_examples(path: Path) -> list[Example]:
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
     """Write the examples to `path`, one JSON object a line."""
-    lines = "".join(
-        json.dumps(example.model_dump(exclude_none=True)) + "\n" for example in examples
-    )
+    write_json_lines(path, (example.model_dump(exclude_none=True) for example in examples))
+
+
+def write_json_lines(path: Path, rows: Iterable[object]) -> None:
+    lines = "".join(f"{json.dumps(row)}\n" for row in rows)
     try:
         replace_atomically(path, lines.encode())
     except OSError as fault:

@@ -7,7 +7,8 @@ from pathlib import Path
 from rover_agent.errors import RoverError
 from rover_agent.media.access import Access
 from rover_agent.media.decode import decode
-from rover_agent.routing.patterns import NOT_SEEN, Grounder, completed, find_patterns, write_reply
+from rover_agent.media.filenames import printable
+from rover_agent.routing.patterns import Grounder, check_patterns, completed, write_reply
 from rover_agent.routing.policy import Policy
 from rover_agent.routing.trained import read_tensors, write_tensors
 from rover_agent.routing.training.examples import Example
@@ -93,12 +94,6 @@ class Transcriber:
         if (ground := self.grounder(example)) is not None:
             question = completed(question, sizes, ground)
             reply = reply and completed(reply, sizes, ground)
-        text = f"{question} {reply or ''}"
-        valid_patterns = list(find_patterns(text, sizes))
-        if len(valid_patterns) + text.count(NOT_SEEN) < text.count("<obj>"):
-            raise RoverError(
-                f"The example {example.question[:80]!r} has a pattern that is malformed or lies "
-                f"outside its images, which measure {sizes}. Write it in pixels, as in "
-                "<obj>the cup in image 1</obj><box>[10, 20, 110, 140]</box>."
-            )
+        what = f"The example {example.question[:80]!r} about {', '.join(example.images[:2])}"
+        check_patterns(f"{question} {reply or ''}", sizes, printable(what))
         return self._policy.transcript(images, [question], reply)

@@ -9,6 +9,7 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import Evidence, Progress
 from rover_agent.geometry import box_iou
 from rover_agent.memory import Filters, SearchOptions, Session, is_thing
+from rover_agent.quoting import quoted
 from rover_agent.routing.training.examples import Example
 from rover_agent.routing.training.questions import KnownPhoto, Thing, examples_about
 
@@ -39,7 +40,8 @@ def from_memory(session: Session, seed: int, progress: Progress | None = None) -
     examples = examples_about(photos, seed, LABELLED_BY)
     if not examples:
         raise RoverError(
-            f"This memory gives no questions. Of its {len(listed):,} photos, {len(photos):,} have "
+            f"The namespace {quoted(session.namespace)} gives no questions. "
+            f"Of its {len(listed):,} photos, {len(photos):,} have "
             "been looked at and have their files. Remember more, with large and clear things."
         )
     return MemoryExamples(examples, len(listed) - len(photos))

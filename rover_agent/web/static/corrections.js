@@ -46,42 +46,54 @@ async function rename(thing, name) {
   return entity;
 }
 
+async function giveName(hit, name) {
+  const entity = await rename(hit.id, name);
+  // A hit that was only taken for another object has left it, and the old name is that one's.
+  const earlier = entity === hit.entity ? hit.name : null;
+  const subject = earlier ? ["In every picture, ", quoted(earlier)] : `#${hit.id}`;
+  const outcome = name ? [" is now called ", quoted(name)] : " now has no name";
+  notify([subject, outcome, "."], { undo: () => rename(entity, earlier) });
+}
+
+async function link(hit, name) {
+  await post("link", { name, hit: hit.id });
+  announceChange();
+  const unlink = () => post("unlink", { hit: hit.id }).then(announceChange);
+  // Splitting one hit off would not part two objects that each had several.
+  notify([`#${hit.id} is `, quoted(name), "."], { undo: hit.entity ? undefined : unlink });
+}
+
 function askForName(hit) {
   const input = element("input", { value: hit.name ?? "", required: hit.name === null });
   const status = element("div");
-  const saving = submit("Save");
-  const save = async () => {
-    const name = input.value.trim() || null;
-    saving.disabled = true;
+  const attempt = async (action) => {
+    if (!input.reportValidity()) return;
+    controls.inert = true;
     fill(status, waiting("Looking for it in the other photos…"));
-    let entity;
     try {
-      entity = await rename(hit.id, name);
+      await action(hit, input.value.trim() || null);
+      dialog.close();
     } catch (fault) {
-      saving.disabled = false;
-      return fill(status, failure(fault.message));
+      controls.inert = false;
+      fill(status, failure(fault.message));
+      input.focus();
     }
-    dialog.close();
-    const outcome = name ? ["is called ", quoted(name)] : "has no name";
-    // A hit that was only taken for another object has left it, and the old name is that one's.
-    const earlier = entity === hit.entity ? hit.name : null;
-    notify([`#${hit.id} `, outcome, "."], { undo: () => rename(entity, earlier) });
   };
+  const controls = form(
+    () => attempt(giveName),
+    field("Name", input),
+    submit("Save"),
+    button("Merge", () => attempt(link)),
+    button("Cancel", () => dialog.close()),
+  );
   const dialog = element(
     "dialog",
     { ariaLabel: "Name this object", onclose: () => dialog.remove() },
     element("h2", {}, `Name #${hit.id}`),
     note("A name such as “Anna’s mug” means this one object, in any picture."),
-    hit.name &&
-      note(
-        "An empty name takes it away in every picture. If only this hit is wrong, search for the name and reject the hit.",
-      ),
-    form(
-      save,
-      field("Name", input),
-      saving,
-      button("Cancel", () => dialog.close()),
-    ),
+    note("If it already has that name in another picture, type the name and Merge."),
+    hit.name && note("If this hit is not ", quoted(hit.name), ", search for that and reject it."),
+    controls,
     status,
   );
   document.body.append(dialog);

@@ -2,7 +2,7 @@
 
 import { button, counted, element, fill, quoted } from "./dom.js";
 import { endings, isUnderWay, startJob } from "./jobs.js";
-import { reporting } from "./notices.js";
+import { notify, reporting } from "./notices.js";
 
 const STORAGE_KEY = `drafts ${location.pathname}`;
 
@@ -62,6 +62,22 @@ function discard(draft) {
   save();
 }
 
+function discardWithUndo(draft) {
+  discard(draft);
+  notify(["The examples of ", quoted(draft.name), " are discarded."], {
+    undo: () => reopen(draft),
+  });
+}
+
+function reopen(draft) {
+  drafts = drafts.filter((one) => one !== draft);
+  const newer = existing(draft.name);
+  delete draft.job;
+  if (newer) absorb(draft, newer);
+  drafts.push(draft);
+  save();
+}
+
 function isOfPhotos(draft) {
   return draft.hits.every((hit) => hit.time === null);
 }
@@ -96,7 +112,7 @@ function draftRow(draft) {
     button("Teach", ({ target }) => reporting(() => teach(draft, target)), {
       className: "primary",
     }),
-    button("Discard", () => discard(draft)),
+    button("Discard", () => discardWithUndo(draft)),
   );
 }
 
@@ -116,11 +132,8 @@ function absorb(draft, newer) {
 function settle(job) {
   const draft = drafts.find((one) => one.job === job.id);
   if (!draft) return;
-  if (job.state === "done") return discard(draft);
-  const newer = existing(draft.name);
-  delete draft.job;
-  if (newer) absorb(draft, newer);
-  save();
+  if (job.state === "done") discard(draft);
+  else reopen(draft);
 }
 
 export function startDrafts(jobs) {

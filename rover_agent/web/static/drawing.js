@@ -12,7 +12,7 @@ export const KEYS_HELP =
 
 // Calls `onCorner` at a click or at Enter, and `onDrag` with both ends of a drag. `onMove` gets the
 // cursor, and the start of a drag that is under way. Returns what ends it.
-export function pickCorners(figure, { onCorner, onDrag, onMove, onBack }) {
+export function pickCorners(figure, { onCorner, onDrag, onMove, onBack, onEscape }) {
   const surface = figure.element;
   const ending = new AbortController();
   const listen = (kind, handle) =>
@@ -54,7 +54,8 @@ export function pickCorners(figure, { onCorner, onDrag, onMove, onBack }) {
     const way = ARROWS[event.key];
     if (way) moveTo(shares.map((share, axis) => share + step * way[axis]));
     else if (event.key === "Enter" || event.key === " ") onCorner(point());
-    else if (event.key === "Backspace" || event.key === "Escape") onBack();
+    else if (event.key === "Backspace") onBack();
+    else if (event.key === "Escape") onEscape?.();
     else return;
     event.preventDefault();
   });
@@ -74,8 +75,8 @@ function boxBetween([ax, ay], [bx, by]) {
   return [Math.min(ax, bx), Math.min(ay, by), Math.max(ax, bx), Math.max(ay, by)];
 }
 
-// Calls `onBox` for each box, and `onBack` to take the last one away. Returns what ends it.
-export function pickBoxes(figure, { onBox, onBack }) {
+// Calls `onBox` for each box, `onBack` to take the last away, and `onEscape`. Returns what ends it.
+export function pickBoxes(figure, { onBox, onBack, onEscape }) {
   const leastSide = 3;
   let first = null;
   const preview = (point, dragStart) => {
@@ -95,6 +96,7 @@ export function pickBoxes(figure, { onBox, onBack }) {
     onMove: preview,
     onDrag: complete,
     onBack: () => (first ? abandon() : onBack()),
+    onEscape: () => (first ? abandon() : onEscape()),
     onCorner(point) {
       if (first) return complete(first, point);
       first = point;

@@ -72,6 +72,8 @@ function update(job) {
   if (shown.stage && shown.stage !== job.stage) announceChange();
   shown.stage = job.stage;
   fill(shown.row.querySelector(".note"), progressInWords(job));
+  // Learning cannot be broken off.
+  shown.row.querySelector("button").hidden = job.kind !== "add" && job.state !== "waiting";
   const bar = shown.row.querySelector("progress");
   if (job.total) bar.value = job.done / job.total;
   else bar.removeAttribute("value");
@@ -80,15 +82,17 @@ function update(job) {
 function progressInWords(job) {
   if (job.state === "waiting") return "Waiting for the work before it";
   if (job.state === "stopping") return "Stopping after this picture";
-  return job.total ? `${job.stage}: ${Math.floor(job.done)} of ${job.total}` : `${job.stage}…`;
+  if (!job.total) return `${job.stage}…`;
+  const percent = Math.floor((100 * job.done) / job.total);
+  return `${job.stage}: ${Math.floor(job.done)} of ${job.total}, ${percent}%`;
 }
 
 function report(job) {
   if (job.state === "failed")
     return notify([own(job.title), " failed. ", job.error], { isFailure: true });
   if (job.state === "stopped") {
-    const where = job.kind === "teach" ? " A lesson that was learned is under Lessons." : "";
-    return notify([own(job.title), " was stopped. What was done is kept.", where]);
+    const remedy = job.kind === "add" && " Add it again to go on.";
+    return notify([own(job.title), " was stopped.", remedy]);
   }
   const lesson = job.result;
   const warnings = caveats(job.caveats);
@@ -104,8 +108,8 @@ function report(job) {
 
 function added({ added, unchanged, skipped, failed, reasons }) {
   const others = [
-    unchanged && `${unchanged} unchanged`,
-    skipped && `${skipped} skipped, as no pictures`,
+    unchanged && `${unchanged} already there`,
+    skipped && `${skipped} passed over (not pictures, or a photo’s companions)`,
     failed && `${failed} failed`,
   ];
   const summary = [`${counted(added, "file")} added`, ...others.filter(Boolean)].join(", ");
@@ -116,6 +120,8 @@ export function trialInWords({ held_out: trial, remaining }) {
   const left = remaining ? ` Not yet examined for it: ${counted(remaining, "picture")}.` : "";
   if (!trial) return `To tell how well it does, teach from more pictures.${left}`;
   const alarms = trial.false_alarms === null ? "" : ` False alarms: ${trial.false_alarms}.`;
+  const isNoGain = trial.found <= trial.found_by_name && trial.found < trial.examples;
+  const advice = isNoGain ? " That is no gain yet: teach from more fully marked photos." : "";
   const found = `${trial.found} of ${counted(trial.examples, "example")} that it had not seen`;
-  return `In a trial it found ${found}, and the name alone ${trial.found_by_name}.${alarms}${left}`;
+  return `In a trial it found ${found}, and the name alone ${trial.found_by_name}.${alarms}${advice}${left}`;
 }

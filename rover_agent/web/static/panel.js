@@ -15,7 +15,7 @@ export function waiting(words) {
 // `load` gives the content. It is called again when the memory changes, until `signal` aborts.
 // It takes a signal that also aborts when a newer call begins.
 export function panel(signal, load, waitingWords = "Loading…", { followsChanges = true } = {}) {
-  const holder = element("div.panel", {}, waiting(waitingWords));
+  const holder = element("div.panel", {}, waitingWords && waiting(waitingWords));
   let latest;
   holder.reload = async () => {
     latest?.abort();

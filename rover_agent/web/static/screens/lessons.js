@@ -24,6 +24,7 @@ function lessonRow(lesson) {
     button(label, () => reporting(() => startJob(name, body)), {
       ariaLabel: `${label}, lesson ${lesson.id}`,
     });
+  const undoing = start("Undo", "undo", { lesson: lesson.id });
   const finding = element(
     "a",
     { href: address("search", { words: lesson.name }) },
@@ -40,8 +41,19 @@ function lessonRow(lesson) {
       note(when),
     ),
     lesson.remaining > 0 && start("Examine more", "teach", { name: lesson.name }),
-    start("Undo", "undo", { lesson: lesson.id }),
+    lesson.evidence ? undoing : undoing && askedTwice(undoing),
   );
+}
+
+// Drawn boxes are lost with their lesson.
+function askedTwice(control) {
+  const act = control.onclick;
+  control.onclick = () => {
+    control.textContent = "Undo, and lose its boxes?";
+    control.ariaLabel = null;
+    control.onclick = act;
+  };
+  return control;
 }
 
 function rejected({ evidence: hit }, finding) {

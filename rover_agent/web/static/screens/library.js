@@ -32,7 +32,7 @@ export function library(signal, values) {
       element(
         "ul.cards.small",
         {},
-        page.items.map((one) => sourceCard(signal, one)),
+        page.items.map((one, at) => sourceCard(signal, one, { containing, at: start + at })),
       ),
     ];
   };
@@ -62,11 +62,12 @@ function filtering(containing) {
   return form(filter, field("Path contains", part), element("button", {}, "Filter"));
 }
 
-function sourceCard(signal, listed) {
+// `place` is where it stands in the list, so that its screen can lead to its neighbours.
+function sourceCard(signal, listed, place) {
   const { source, seconds } = listed;
   const picture = thumbnail(signal, { source, description: "" });
   const length = seconds !== null && element("span.over", {}, `${listed.kind} ${clock(seconds)}`);
   const caption = element("span.caption", {}, own(fileName(source)));
-  const link = { href: address("source", { source }), title: source, "data-key": source };
+  const link = { href: address("source", { source, ...place }), title: source, "data-key": source };
   return element("li.card", {}, element("a", link, picture, length, caption));
 }

@@ -1,6 +1,6 @@
 // A photo with its objects and text, on which boxes can be drawn for a lesson.
 
-import { get, memory } from "../api.js";
+import { changes, get, memory } from "../api.js";
 import { corrections } from "../corrections.js";
 import {
   button,
@@ -42,6 +42,8 @@ export async function photo(signal, { source }, opened) {
       lines.map(({ box }) => ({ box, tone: "text" })),
     );
   const objects = objectsPanel(signal, source, figure, choose);
+  // What was chosen may just have been rejected.
+  changes.addEventListener("change", () => figure.draw("chosen", []), { signal });
   return element(
     "div.viewer",
     {},
@@ -96,6 +98,7 @@ function objectsPanel(signal, source, figure, choose) {
       unsure.length > 0 &&
         element("label.toggle", {}, showsUnsure, ` Show ${unsure.length} unsure`),
       unsureList,
+      note("“Sure” is judged within this photo. A search of many photos asks for more."),
     ];
   };
   return panel(signal, load, "Looking…");
@@ -138,6 +141,7 @@ function drawBoxes(signal, source, figure, name, holder, onEnd) {
     ending.abort();
     figure.draw("drawn", []);
     onEnd();
+    holder.querySelector("button").focus();
   };
   fill(
     holder,
@@ -152,7 +156,7 @@ function drawBoxes(signal, source, figure, name, holder, onEnd) {
     note("Drag a box around each one. Five photos teach far better than one. ", KEYS_HELP),
   );
   const onBox = (box) => setBoxes(name, source, [...(drawn() ?? []), box]);
-  const stopPicking = pickBoxes(figure, { onBox, onBack: takeBack });
+  const stopPicking = pickBoxes(figure, { onBox, onBack: takeBack, onEscape: finish });
   draftChanges.addEventListener("change", update, {
     signal: AbortSignal.any([signal, ending.signal]),
   });

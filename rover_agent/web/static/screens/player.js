@@ -76,7 +76,11 @@ export class Player {
     this.figure.show(picture);
     this.figure.draw(
       "objects",
-      sightings.items.map((hit) => ({ box: hit.box, tone: "plain", tag: hit.name ?? hit.label })),
+      sightings.items.map((hit) => ({
+        box: hit.box,
+        tone: "plain",
+        tag: `${hit.name ?? hit.label} #${hit.id}`,
+      })),
     );
     const isThatMoment = isSameMoment(time, picture.time);
     this.figure.draw("chosen", isThatMoment ? marks : []);

@@ -37,7 +37,7 @@ function tracksSection(signal, source, choose) {
     const more = corrections(signal, hit, { kind: hit.label, query: hit.label });
     return choice(
       `track ${hit.id}`,
-      titled([own(hit.label), takenFor(hit)], span),
+      titled([own(hit.label), ` #${hit.id}`, takenFor(hit)], span),
       () => choose(hit),
       more,
     );

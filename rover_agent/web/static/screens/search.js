@@ -3,6 +3,7 @@
 import { get } from "../api.js";
 import { corrections } from "../corrections.js";
 import {
+  address,
   badge,
   button,
   caveats,
@@ -31,7 +32,8 @@ const OUTCOMES = { sure: "holds", unsure: "unsure", unchecked: "not checked" };
 export function search(signal, values) {
   const mode = MODES.has(values.mode) ? values.mode : "things";
   const words = values.words ?? "";
-  return { title: "Search", content: [searchForm(mode, words), results(signal, mode, words)] };
+  const k = Number(values.k ?? FIRST_HITS);
+  return { title: "Search", content: [searchForm(mode, words), results(signal, mode, words, k)] };
 }
 
 function searchForm(mode, words) {
@@ -41,11 +43,15 @@ function searchForm(mode, words) {
   choice.value = mode;
   choice.onchange = () => (input.placeholder = MODES.get(choice.value).example);
   choice.onchange();
-  const run = () => go("search", { mode: choice.value, words: input.value.trim() });
+  const run = () => {
+    const typed = input.value.trim();
+    const isQuestion = choice.value === "things" && typed.endsWith("?");
+    go("search", { mode: isQuestion ? "question" : choice.value, words: typed });
+  };
   return form(run, field("Look for", choice), field("Words", input), submit("Search"));
 }
 
-function results(signal, mode, words) {
+function results(signal, mode, words, firstK) {
   if (!words) {
     const help =
       "Name a thing, with its colour or place if you like. Each part is checked, or the hit says that it was not.";
@@ -58,9 +64,10 @@ function results(signal, mode, words) {
     return panel(signal, load, waitingWords, { followsChanges: false });
   }
   const asked = mode === "text" ? { text: words } : { query: words };
-  let k = FIRST_HITS;
+  let k = firstK;
   const showMore = () => {
     k *= 2;
+    history.replaceState(null, "", address("search", { mode, words, k }));
     holder.reload();
   };
   const load = async () => {

@@ -38,7 +38,7 @@ export function zoneTools(signal, source, player, choose) {
     const before = zones.find((zone) => zone.name.toLowerCase() === name.toLowerCase());
     const kept = await post("zone", { source, name, points });
     chosenName = kept.name;
-    let outcome = before ? " is replaced." : " is kept.";
+    let outcome = before ? " has changed." : " is kept.";
     if (!points) outcome = " is removed.";
     notify(["The zone ", quoted(kept.name), outcome], {
       undo: () => keep(name, before?.points ?? null),
