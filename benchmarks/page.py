@@ -1,6 +1,7 @@
 """The page's requests in a library of 50,000 photos, beside the same in one of 500.
 
 Every photo is a copy of one that the real models have read, cut to its first few objects.
+Equal vectors would say nothing of searching, which scale.py measures.
 """
 
 import threading
@@ -58,7 +59,6 @@ def measured(client: httpx.Client, count: int) -> dict[str, dict[str, float]]:
         "thumbnail": ("picture", {"source": source, "side": 480}),
         "objects": ("objects", {"source": source}),
         "text": ("text", {"source": source}),
-        "search": ("find", {"query": "cup", "k": 12}),
     }
     results = {}
     for job, (name, values) in requests.items():

@@ -29,11 +29,14 @@ _PATIENCE_SECONDS = 3
 
 def listening_socket(port: int) -> socket.socket:
     try:
-        return socket.create_server((_HOST, port))
+        listener = socket.create_server((_HOST, port))
     except OSError as fault:
         raise RoverError(
             f"Port {port} cannot be used: {fault.strerror}. Give another, or leave it out."
         ) from fault
+    # Otherwise each reply's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def serve(
