@@ -30,12 +30,12 @@ def test_the_page_runs_from_an_installed_wheel(visit, tmp_path):
     settings = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     with subprocess.Popen(command, cwd=tmp_path, env=settings, stdout=subprocess.PIPE) as server:
         try:
-            page = visit(server.stdout.readline().decode().strip(), "#search?words=red+cup")
+            page = visit(server.stdout.readline().decode().strip(), "#search?words=person")
             card = page.locator(".card").first
             expect(card.locator(".parts")).to_contain_text("Rivals:", timeout=180_000)
             card.get_by_role("link").click()
             expect(page.locator(".box.chosen")).to_be_visible()
-            expect(page.get_by_role("button", name="spoon")).to_be_visible()
+            expect(page.get_by_role("button", name="person").first).to_be_visible()
         finally:
             server.send_signal(signal.SIGINT)
     assert server.returncode == 0
