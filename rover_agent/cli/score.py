@@ -3,7 +3,7 @@
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -41,13 +41,11 @@ def score(
     from rover_agent.scoring.scorer import score_labels
 
     options.check_report(report)
-    models = {"encoder": encoder, "detector": detector, "device": device}
+    models: dict[str, Any] = {"encoder": encoder, "detector": detector, "device": device}
     with ExitStack() as stack:
         if memory is None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            opened = VisualMemory(
-                folder, namespace, encoder=encoder, detector=detector, device=device
-            )
+            opened = VisualMemory(folder, namespace, **models)
         else:
             opened = options.open_existing(memory, namespace, **models)
         with opened, output.progress_bar("Remembering", "Stopped.") as progress:

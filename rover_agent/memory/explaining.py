@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from rover_agent.evidence import Evidence, Value
-from rover_agent.language.phrasing import singular
 from rover_agent.language.structure import Description
 from rover_agent.memory.glances import only_glanced
 from rover_agent.memory.reading import not_read
@@ -39,12 +38,11 @@ def explanation(session: Session, description: Description, k: int) -> Explanati
     caveats = not_examined(findings.unexamined)
     if UNREAD in findings.unexamined:
         caveats.append(session.reader.remedy())
-    is_kind = description.thing and not session.is_given_name(description.thing)
     return Explanation(
         hits=session.reasons(description, findings),
         misses=[NearMiss(evidence=hit, seen=seen) for hit, seen in findings.misses],
         caveats=caveats,
-        kind=singular(description.thing) if is_kind else None,
+        kind=session.kind_in(description),
     )
 
 

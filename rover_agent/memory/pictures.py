@@ -40,11 +40,15 @@ def best_pixels(
 ) -> tuple[Image.Image, tuple[int, int]]:
     """The original if it can still be had, else the reduced copy; and the full size."""
     if (pixels := store.objects.pixels(frame_id)) is None:
-        raise RoverError(f"{record.name} has just been forgotten. Remember it again.")
+        raise _just_forgotten(record)
     if original := pixels.original or _unchanged_file(record, access):
         with suppress(BadImage):  # it may need an extra that is not installed here
             return decode(original, record.name), pixels.size
     return decode(pixels.preview, record.name), pixels.size
+
+
+def _just_forgotten(record: SourceRecord) -> RoverError:
+    return RoverError(f"{record.name} has just been forgotten. Remember it again.")
 
 
 def original_bytes(
@@ -99,11 +103,12 @@ class Gallery:
 
     def photo(self, namespace: str, record: SourceRecord, *, is_full: bool) -> Picture:
         frame_ids = self._store.objects.frame_ids(namespace, Filters(sources=(record.name,)))
-        pixels = self._store.objects.pixels(frame_ids[0]) if frame_ids else None
-        if pixels is None:
-            raise RoverError(f"{record.name} has just been forgotten. Remember it again.")
+        if not frame_ids:
+            raise _just_forgotten(record)
         if is_full:
             return Picture(*best_pixels(self._store, frame_ids[0], record, self._access))
+        if (pixels := self._store.objects.pixels(frame_ids[0])) is None:
+            raise _just_forgotten(record)
         return Picture(decode(pixels.preview, record.name), pixels.size)
 
     def frame(self, name: str, recording: Recording, time: float, *, is_full: bool) -> Picture:

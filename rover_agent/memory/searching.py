@@ -29,7 +29,7 @@ from rover_agent.search.finder import Finder
 from rover_agent.search.matches import Findings
 from rover_agent.search.queries import Query, TextQuery
 from rover_agent.search.ranking import SearchOptions
-from rover_agent.search.reasons import Reasons, reasons
+from rover_agent.search.reasons import Reasons, kind_in, reasons
 from rover_agent.store.records import Filters
 from rover_agent.video.census import Census
 
@@ -124,9 +124,9 @@ class SearchScope(Scope):
         """Why each hit of a search was given."""
         return reasons(self._finder, description, findings)
 
-    def is_given_name(self, thing: str) -> bool:
-        """Whether it means particular objects, and no kind of thing."""
-        return bool(self._finder.entities_meant(thing))
+    def kind_in(self, description: Description) -> str | None:
+        """The kind of thing that it asks for, if any."""
+        return kind_in(self._finder, description)
 
     def having_looked_for(self, things: Sequence[Description], options: SearchOptions) -> Self:
         """Share one question's looks at glanced photos among its things.

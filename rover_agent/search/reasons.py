@@ -45,11 +45,16 @@ class Reasons(Value):
     is_line: bool
 
 
+def kind_in(finder: Finder, description: Description) -> str | None:
+    """Return the kind of thing that is asked for. None for a given name, or for no thing."""
+    thing = description.thing
+    return singular(thing) if thing and not finder.entities_meant(thing) else None
+
+
 def reasons(finder: Finder, description: Description, findings: Findings) -> list[Reasons]:
     """Return the reasons for each hit that a search for `description` has found."""
-    thing = description.thing
-    is_kind = bool(thing) and not finder.entities_meant(thing)
-    query = finder.untaught_words(singular(thing)) if is_kind else None
+    kind = kind_in(finder, description)
+    query = None if kind is None else finder.untaught_words(kind)
     explained = []
     for hit, match in zip(findings.hits, findings.matches, strict=True):
         first = _first_part(description, match, _name_rivals(finder, query, match))

@@ -16,6 +16,7 @@ import {
   quoted,
   section,
   submit,
+  sureness,
 } from "../dom.js";
 import { cards, hitCard, reveal } from "../hits.js";
 import { panel } from "../panel.js";
@@ -136,14 +137,13 @@ function partRow({ words, outcome, rivals }) {
 }
 
 function answered(signal, answer) {
-  const isComputed = answer.kind === "computed";
   const shown = new Map(answer.evidence.map((hit) => [`[#${hit.id}]`, hitCard(signal, hit)]));
   const citation = (piece) => {
     if (!shown.has(piece)) return piece;
     return button(piece, () => reveal(shown.get(piece)), { className: "citation" });
   };
   let verdict = badge("written by a model, not checked", "unchecked");
-  if (isComputed) verdict = answer.sure ? badge("sure", "sure") : badge("unsure", "unsure");
+  if (answer.kind === "computed") verdict = sureness(answer.sure);
   const group = (heading, isSure) => {
     const hits = answer.evidence.filter((hit) => hit.sure === isSure);
     return hits.length > 0 && section(heading, cards(hits.map((hit) => shown.get(`[#${hit.id}]`))));
