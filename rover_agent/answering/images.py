@@ -109,7 +109,7 @@ def _all_show(
 def _none_lacks(plan: Plan, unwanted: Sequence[Outcome], is_settled: bool) -> Answer:
     subject = all_named(plan.without, either=True)
     draft = Draft(unwanted)
-    draft.say(f"{draft.absence}: no remembered image is without {subject}.")
+    draft.say(f"{draft.absence}: no image that was searched is without {subject}.")
     if not is_settled:
         draft.say("This is not sure.")
     return draft.answer(_value(plan, []), sure=is_settled)

@@ -280,13 +280,14 @@ def with_boxes(
     """
     marked = picture.copy()
     draw = ImageDraw.Draw(marked)
-    tags = TagWriter(draw, marked.size)
-    for number, (full_box, text) in enumerate(boxes):
-        box = scaled_box(full_box, full_size, picture.size)
+    scaled = [scaled_box(box, full_size, picture.size) for box, _ in boxes]
+    for number, box in enumerate(scaled):
         draw.rectangle(box, outline=colour_of(number), width=_OUTLINE_WIDTH)
-        shown = drawable(text)[:_MAX_TAG_CHARACTERS]
-        if shown:
-            tags.write(box, shown, colour_of(number))
+    # Tags come after all the outlines, so that none is struck through.
+    tags = TagWriter(draw, marked.size)
+    for number, (_, text) in enumerate(boxes):
+        if shown := drawable(text)[:_MAX_TAG_CHARACTERS]:
+            tags.write(scaled[number], shown, colour_of(number))
     return marked
 
 

@@ -41,6 +41,16 @@ th { background: #f6f6f4; position: sticky; top: 0 }
 img { max-width: 280px; max-height: 220px; display: block }
 .good { color: #17692f } .bad { color: #b3261e } .unsure { color: #8a5a00 }
 .good, .bad, .unsure { font-weight: 600 }
+@media screen and (max-width: 40rem) {
+ body { margin: 1rem; overflow-wrap: anywhere }
+ thead, td:empty { display: none }
+ table, tbody, tr { display: block }
+ tr { border-bottom: 1px solid #ddd; padding: .6rem 0 }
+ td { display: flex; gap: .8rem; max-width: none; padding: .1rem 0; border: 0;
+  overflow-wrap: anywhere }
+ td::before { content: attr(data-column); flex: 0 0 7rem; color: #5d6168 }
+ td:has(img)::before { content: none }
+}
 </style></head><body>
 <h1>{{ title }}</h1>
 {% for line in summary %}<p>{{ line }}</p>
@@ -48,7 +58,7 @@ img { max-width: 280px; max-height: 220px; display: block }
 {% if heading %}<h2>{{ heading }}</h2>{% endif %}
 {% if rows %}<table><thead><tr>{% for name in columns %}<th>{{ name }}</th>{% endfor %}</tr></thead>
 <tbody>{% for row in rows %}<tr>{% for text, picture, tone in row -%}
-<td{% if tone %} class="{{ tone }}"{% endif %}>
+<td data-column="{{ columns[loop.index0] }}"{% if tone %} class="{{ tone }}"{% endif %}>
 {%- if picture %}<img alt="{{ text }}" src="data:image/jpeg;base64,{{ picture }}">
 {%- else %}{{ text }}{% endif %}</td>{% endfor %}</tr>
 {% endfor %}</tbody></table>{% else %}<p>None.</p>{% endif %}

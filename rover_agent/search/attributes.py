@@ -148,17 +148,18 @@ class AttributeChecker:
         # Only a colour has pixels to rule it out. A garment may be hidden or too small.
         is_colour = attribute.kind == "colour"
         is_ruled_out = is_colour and any(check.surely_fails for check in checks)
-        rivals = tuple(rival for check in checks for rival in check.rivals)
         if not attribute.negated:
+            rivals = tuple(rival for check in checks for rival in check.rivals)
             instead = failed[0].instead if failed else ""
             return Check(chance**0.5, not failed, is_sure, instead, is_ruled_out, rivals)
+        denied = attribute_phrase(replace(attribute, negated=False))
         return Check(
             weight=(1 - chance) ** 0.5,
             holds=bool(failed),
             sure=is_ruled_out,
-            instead=attribute_phrase(replace(attribute, negated=False)),
+            instead=denied,
             surely_fails=is_colour and is_sure,
-            rivals=rivals,
+            rivals=((denied, chance),),
         )
 
     def colour_of(self, found: StoredObject) -> str | None:

@@ -12,18 +12,17 @@ from rover_agent.errors import RoverError
 from rover_agent.evidence import ENTITY_PREFIX, Evidence
 from rover_agent.geometry import Floats
 from rover_agent.language.given_names import described_with_names, things_of, word_runs
-from rover_agent.language.phrasing import phrase, singular, unchecked_words, with_article
-from rover_agent.language.spelling import Closeness
+from rover_agent.language.phrasing import phrase, singular, unchecked_words
 from rover_agent.language.structure import Description
 from rover_agent.media.decode import decode
-from rover_agent.quoting import quoted
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
 from rover_agent.search.feedback import Feedback
 from rover_agent.search.learned import Learned, name_key, respelled
 from rover_agent.search.marked import MarkedQuery
-from rover_agent.search.matches import GLANCED, UNREAD, Findings, Match, Miss
+from rover_agent.search.matches import GLANCED, UNREAD, Findings, Match
+from rover_agent.search.misses import near_misses, printed_instead
 from rover_agent.search.names import EntityQuery, among_others, singled_out, with_named
 from rover_agent.search.people import text_query
 from rover_agent.search.queries import AnyQuery, NamedQuery, Query, TextQuery, phrase_of
@@ -34,7 +33,6 @@ from rover_agent.search.wrong_links import WrongLinks
 from rover_agent.store.records import Filters, StoredObject
 
 _ENTITY_ID = re.compile(rf"{ENTITY_PREFIX}([0-9]{{1,18}})")
-_REPORTED_MISSES = 5
 _DECODED_PREVIEWS = 16
 _CANDIDATES = 300
 # The arguments can be parsed only beside a thing. This plain noun, which adds no part of its own,
@@ -189,9 +187,9 @@ class Finder:
                 self._evidence(match, options.filters, unchecked, carriers.get(match.found.id))
                 for match in listed
             ]
-            misses = [] if hits else _misses(description, matches)
+            misses = [] if hits else near_misses(description, matches)
             if not hits and like is None:
-                misses += self._printed_instead(description, options.filters)
+                misses += printed_instead(description, options.filters, self.texts)
         has_firm_hit = not unchecked and any(m.sure and not m.is_marginal for m in fitting)
         unexamined = self.unexamined(description, options.filters)
         return Findings(hits, misses, unchecked, has_firm_hit, unexamined, listed)
@@ -202,16 +200,6 @@ class Finder:
             hits = self.texts.evidence(once_in_a_video(self.texts.listed(filters, limit)))
             unread = self.texts.unread_count(filters)
         return Findings(hits, unexamined={UNREAD: unread} if unread else {})
-
-    def _printed_instead(self, description: Description, filters: Filters) -> list[Miss]:
-        """A query such as "AB 123 CD" may mean a text, and must not simply be denied."""
-        is_bare = description == Description(description.thing, unchecked=description.unchecked)
-        if not is_bare or filters != of_pictures(filters):
-            return []
-        words = " ".join([*description.unchecked, description.thing])
-        hits = self.texts.find(words, filters, _REPORTED_MISSES)
-        lines = [hit.stored for hit in hits if hit.closeness >= Closeness.WHOLE_WORDS]
-        return [Miss(hit, _printed(hit.text)) for hit in self.texts.evidence(lines)]
 
     def unexamined(self, description: Description | None, filters: Filters) -> dict[str, int]:
         """How many of the pictures that the filters keep are yet to be examined, by taught name.
@@ -374,23 +362,6 @@ def _lesson_name(description: Description) -> str:
     # What is no "antique cup" may well be a cup, so the unchecked words count too.
     thing = " ".join([*unchecked_words(description), description.thing]).strip()
     return name_key(phrase(replace(description, thing=thing)))
-
-
-def _misses(description: Description, matches: Sequence[Match]) -> list[Miss]:
-    """The clearest objects of the right kind, each with what is wrong with it."""
-    thing = with_article(singular(phrase(Description(description.thing))))
-    failed = sorted((m for m in matches if not m.holds), key=lambda match: -match.name_score)
-    misses = []
-    for match in failed[:_REPORTED_MISSES]:
-        hedge = "" if match.surely_fails else " (unsure)"
-        what = thing if match.found.text is None else _printed(match.found.text)
-        seen = f"{what}, but {match.instead}{hedge}"
-        misses.append(Miss(match.found.evidence(match.name_score), seen))
-    return misses
-
-
-def _printed(text: str | None) -> str:
-    return f"the text {quoted(text or '')}"
 
 
 def _without_article(text: str) -> str:

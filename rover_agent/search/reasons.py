@@ -15,6 +15,8 @@ from rover_agent.language.phrasing import (
 )
 from rover_agent.language.structure import Attribute, Description, Pick, Relation
 from rover_agent.search.finder import Finder
+from rover_agent.search.learned import name_key
+from rover_agent.search.marked import EXAMPLE_SCORE
 from rover_agent.search.matches import Checked, Findings, Match, Part
 from rover_agent.search.queries import TextQuery
 
@@ -43,6 +45,8 @@ class Reasons(Value):
     parts: list[PartOutcome]
     # Whether it is a line of text or a barcode, and no object.
     is_line: bool
+    # Whether a lesson has this very box among its examples.
+    is_example: bool
 
 
 def kind_in(finder: Finder, description: Description) -> str | None:
@@ -55,6 +59,7 @@ def reasons(finder: Finder, description: Description, findings: Findings) -> lis
     """Return the reasons for each hit that a search for `description` has found."""
     kind = kind_in(finder, description)
     query = None if kind is None else finder.untaught_words(kind)
+    taught = {} if kind is None else finder.learned().detections(name_key(description.thing))
     explained = []
     for hit, match in zip(findings.hits, findings.matches, strict=True):
         first = _first_part(description, match, _name_rivals(finder, query, match))
@@ -62,8 +67,14 @@ def reasons(finder: Finder, description: Description, findings: Findings) -> lis
         as_typed = sorted(match.checked, key=lambda one: _ORDER.index(type(one.part)))
         checked = [_outcome(one) for one in as_typed if one.part not in unchecked]
         left = [PartOutcome(words=words, outcome="unchecked") for words in hit.unchecked]
-        is_line = match.found.text is not None
-        explained.append(Reasons(evidence=hit, parts=[first, *checked, *left], is_line=is_line))
+        explained.append(
+            Reasons(
+                evidence=hit,
+                parts=[first, *checked, *left],
+                is_line=match.found.text is not None,
+                is_example=taught.get(hit.id) == EXAMPLE_SCORE,
+            )
+        )
     return explained
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ _COMPARED_SIZE = (64, 48)
 # A spread of grey levels, and a correlation.
 _FEATURELESS = 2.0
 _SAME_PICTURE = 0.9
+_KEPT_DIGESTS = 16
 
 
 def open_footage(name: str, path: Path, frame_rate: float | None, access: Access) -> Footage:
@@ -44,8 +46,9 @@ def unchanged_footage(store: Store, namespace: str, name: str, access: Access) -
     is_readable = path.is_absolute() and path.exists() and access.allows(path.resolve())
     if record and recording and is_readable:
         footage = open_footage(name, path, recording.frame_rate, access)
-        is_untouched = path.is_file() and is_same_state(record.file_state, file_state(path)[0])
-        if is_untouched or footage.digest() == record.digest:
+        state = file_state(path)[0] if path.is_file() else None
+        is_untouched = is_same_state(record.file_state, state)
+        if is_untouched or _digest(footage, state) == record.digest:
             if not _reads_as_stored(store, recording, footage):
                 raise BadImage(
                     f"An earlier release read {name} mirrored, or with other times, so its boxes "
@@ -53,6 +56,18 @@ def unchanged_footage(store: Store, namespace: str, name: str, access: Access) -
                 )
             return footage
     raise BadImage(f"The frames of {name} have moved or changed, or were never in a file.")
+
+
+def _digest(footage: Footage, state: str | None) -> str:
+    if isinstance(footage, VideoFile) and state is not None:
+        return _settled_digest(footage, state)
+    return footage.digest()
+
+
+@lru_cache(_KEPT_DIGESTS)
+def _settled_digest(video: VideoFile, state: str) -> str:
+    """A video that was restored or touched is not read whole for each frame that is played."""
+    return video.digest()
 
 
 def _reads_as_stored(store: Store, recording: Recording, footage: Footage) -> bool:

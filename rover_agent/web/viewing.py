@@ -2,13 +2,14 @@
 
 import base64
 import io
+from collections import defaultdict
 from itertools import groupby
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from PIL import Image
 
-from rover_agent import ask
+from rover_agent import Event, ask
 from rover_agent.web.caveats import logged_caveats
 from rover_agent.web.served import Given
 
@@ -21,6 +22,7 @@ _MOST_HITS = 480
 _STORED_SIDE = 896
 _LARGEST_SIDE = 2000
 _JPEG_QUALITY = 85
+_IN_AN_AREA = {"enter": "entered", "stay": "stayed", "leave": "left"}
 
 Start = Annotated[int, Query(ge=0)]
 Json = dict[str, Any]
@@ -120,7 +122,16 @@ def events(served: Given, source: str, zone: str, query: str = "", start: Start 
         found = served.memory.events(query.strip() or None, zone=zone, source=source)
     page = _page(found, start)
     page["items"] = [event.model_dump() | {"deed": event.deed()} for event in page["items"]]
-    return page | {"caveats": caveats, "sure": sum(event.sure for event in found)}
+    return page | {"caveats": caveats, "counts": _counts(found)}
+
+
+def _counts(events: list[Event]) -> list[Json]:
+    """Crossings by their direction, and the others by their kind."""
+    sureness = defaultdict(list)
+    for event in events:
+        words = f"going {event.direction}" if event.direction else _IN_AN_AREA[event.kind]
+        sureness[words].append(event.sure)
+    return [{"words": words, "all": len(own), "sure": sum(own)} for words, own in sureness.items()]
 
 
 @router.get("/lessons")

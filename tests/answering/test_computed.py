@@ -103,6 +103,11 @@ def test_a_miss_says_what_was_seen_and_is_no_evidence(filled):
     assert "a cup, but blue" in ask(filled, "What is in the red cup?").text
 
 
+def test_a_denial_speaks_only_of_the_images_that_were_searched(filled, photos):
+    answer = ask(filled, "Which photos have no cup?", source=photos / "desk.png")
+    assert answer.text == "Not seen: no image that was searched is without cup."
+
+
 def test_only_the_missing_thing_is_called_not_seen(filled):
     assert ask(filled, "Is there a cup and a cactus?").text.endswith("matches cactus.")
     assert plain(ask(filled, "Is there a banana or a cactus?")) == "Yes: banana, in shelf.png."

@@ -6,7 +6,7 @@ from PIL import Image, ImageColor, ImageDraw
 
 from rover_agent import Evidence
 from rover_agent.evidence import Box
-from rover_agent.media.drawing import Panel, TagWriter, colour_of, contact_sheet
+from rover_agent.media.drawing import Panel, TagWriter, colour_of, contact_sheet, with_boxes
 from tests.helpers import overlap
 
 SIZE = (768, 576)  # a sheet's only cell, so that nothing is scaled
@@ -22,6 +22,16 @@ def test_only_a_sure_box_is_solid(side, sure, least, most):
     start = MARGIN + 100
     left_edge = sheet[start : start + side, start + 1]
     assert least <= (left_edge == ImageColor.getrgb(colour_of(0))).all(axis=1).mean() <= most
+
+
+def test_no_outline_strikes_through_a_tag():
+    blank = Image.new("RGB", SIZE)
+    tagged = (Box(100, 100, 300, 300), "a long tag")
+    alone = np.asarray(with_boxes(blank, SIZE, [tagged]))
+    crossed = np.asarray(with_boxes(blank, SIZE, [tagged, (Box(120, 20, 400, 400), "")]))
+    tag = np.s_[90:99, 105:140]
+    assert alone[tag].any(axis=2).mean() > 0.5
+    assert np.array_equal(crossed[tag], alone[tag])
 
 
 def test_the_tags_of_a_crowd_hide_neither_each_other_nor_a_box():

@@ -1,8 +1,12 @@
 """Browsing, pictures, reasons and threads, and opening a memory read-only."""
 
+from unittest.mock import patch
+
 import pytest
 
 from rover_agent import RoverError
+from rover_agent.media import access
+from rover_agent.media.video import VideoFile
 from tests.clips import walk, write_video
 from tests.fakes import COLOURS, LEFT, MIDDLE, open_memory, picture
 from tests.helpers import names
@@ -69,6 +73,22 @@ def test_a_frame_comes_from_the_video_or_else_is_the_nearest_stored_one(memory, 
     )
 
 
+def test_a_touched_video_is_read_whole_once_and_a_changed_one_is_not_played(
+    memory, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(access, "_SETTLED_SECONDS", -1)
+    path = write_video(tmp_path / "dock.mp4", walk())
+    memory.remember(path)
+    path.touch()
+    with patch.object(VideoFile, "digest", autospec=True, side_effect=VideoFile.digest) as digest:
+        assert [memory.picture(path, time=time, full=True).time for time in (1, 2)] == [1, 2]
+    assert digest.call_count == 1
+    write_video(path, [picture()] * 24)
+    stored = memory.picture(path, time=2, full=True)
+    place = (35 + 80 * stored.time, 95)
+    assert stored.image.getpixel(place) == pytest.approx(COLOURS["cup"], abs=20)
+
+
 @pytest.mark.parametrize(
     "query",
     [
@@ -101,11 +121,22 @@ def test_each_part_has_its_own_outcome(filled):
 
 
 def test_rivals_are_what_else_it_may_be(filled, quick_training):
-    doubtful = filled.explain("cup that is not red").hits[0]
-    assert next(iter(doubtful.parts[1].rivals)) == "blue"
+    denial = filled.explain("cup that is not red").hits[0]
+    assert "blue" not in denial.parts[1].rivals
     filled.teach("beaker", filled.find("cup")[0])
     assert filled.explain("beaker").hits[0].parts[0].rivals == {"cup": 1}
     assert filled.explain("cup").hits[0].parts[0].rivals == {}
+
+
+def test_a_taught_box_is_told_from_what_it_finds(filled, quick_training):
+    example, other = filled.find("cup")
+    assert not any(one.is_example for one in filled.explain("cup").hits)
+    filled.teach("beaker", example)
+    hits = filled.explain("Beakers").hits
+    assert [(one.evidence.source, one.is_example) for one in hits] == [
+        (example.source, True),
+        (other.source, False),
+    ]
 
 
 def test_what_came_close_and_what_was_left_are_told(filled):

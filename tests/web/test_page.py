@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from rover_agent.media.reports import Picture, Report
 from tests.fakes import LEFT, MIDDLE, RIGHT, open_memory, picture
 from tests.printing import ON_MIDDLE
 from tests.web.serving import PHONE, client_of, finished, run_agent, serving
@@ -179,6 +180,8 @@ def test_a_new_thing_is_drawn_taught_found_and_undone(visit, filled, photos, qui
     expect(page.locator("main")).to_contain_text("Not seen")
     press(page, "Teach")
     expect(page.locator(".card")).to_have_count(2)
+    expect(page.locator(".card").first).to_contain_text("one of your examples")
+    expect(page.get_by_role("button", name="Reject")).to_have_count(1)
     boxes = [hit.box for hit in filled.find("beaker")]
     assert boxes == [pytest.approx(MIDDLE, abs=4), pytest.approx(RIGHT, abs=12)]
     page.get_by_role("link", name="Lessons").click()
@@ -212,7 +215,7 @@ def test_a_zone_is_drawn_and_its_events_lead_to_their_moments(visit, filmed):
     press(page, "Remove")
     expect(page.locator("main")).to_contain_text("None yet.")
     press(page, "Undo")
-    expect(page.locator("main")).to_contain_text("1 event")
+    expect(page.locator("main")).to_contain_text("1 event: 1 going right (1 sure)")
 
 
 def test_an_agent_is_followed_with_its_weave_links(visit, filled):
@@ -318,6 +321,14 @@ def test_no_screen_is_wider_than_a_phone(visit, filled, filmed, photos):
         expect(page.locator("h1")).to_be_visible()
         expect(page.locator(".waiting")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], address
+
+
+def test_a_report_fits_a_phone(visit, tmp_path):
+    row = {"picture": Picture.of(picture()), "file": "x" * 200, "score": 0.5, "note": HOSTILE}
+    report = Report("Scores", ["y" * 200], {"Mistakes": [row]}).save(tmp_path / "report.html")
+    page = visit(report.as_uri(), viewport=PHONE)
+    expect(page.locator("td").last).to_have_text(HOSTILE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
 def test_a_screen_says_that_it_waits_or_has_failed(visit, filled):

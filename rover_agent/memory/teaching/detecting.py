@@ -13,6 +13,7 @@ from rover_agent.geometry import Floats, iou
 from rover_agent.memory.teaching.learning import marks_in
 from rover_agent.perception.percepts import SCENE_LABEL, TAUGHT_QUALITY, Percept
 from rover_agent.search.backend import Backend
+from rover_agent.search.marked import EXAMPLE_SCORE
 from rover_agent.search.merging import MERGING
 from rover_agent.search.queries import TextQuery
 from rover_agent.search.taught import fused
@@ -94,10 +95,11 @@ class TaughtName:
             # A track must stay one thing, and a name that is trusted has the better boxes.
             is_named = self.head.name_weight == 1 and by_name >= self.by_name.cut_off(len(others))
             shows_twin = twin is not None and (twin.track is not None or is_named)
-            total = 1.0 if score == 1 else fused(self.head, by_name, score)
+            is_example = score == EXAMPLE_SCORE
+            total = score if is_example else fused(self.head, by_name, score)
             corners = Box(*(round(edge, 1) for edge in box.tolist()))
             is_alike = (self.detector.examples @ signature).max() >= self.head.familiar_from
-            is_familiar = score == 1 or is_named or is_alike
+            is_familiar = is_example or is_named or is_alike
             found.append(
                 _Found(corners, round(total, 4), signature, twin, shows_twin, not is_familiar)
             )
@@ -146,7 +148,7 @@ class TaughtName:
         is_kept = is_apart & (not marked.is_complete)
         return (
             np.concatenate([given, boxes[is_kept]]),
-            np.concatenate([np.ones(len(given), np.float32), scores[is_kept]]),
+            np.concatenate([np.full(len(given), EXAMPLE_SCORE, np.float32), scores[is_kept]]),
             np.concatenate([signatures_of(features, in_patches), signatures[is_kept]]),
         )
 

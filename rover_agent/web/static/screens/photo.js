@@ -128,7 +128,7 @@ function drawBoxes(signal, source, figure, name, holder, onEnd) {
     none.disabled = boxes?.length > 0;
     figure.draw(
       "drawn",
-      (boxes ?? []).map((box) => ({ box, tone: "drawn", tag: name })),
+      (boxes ?? []).map((box) => ({ box, tone: "drawn" })),
     );
     const state =
       boxes?.length === 0 ? "this photo shows none" : counted(boxes?.length ?? 0, "box", "boxes");

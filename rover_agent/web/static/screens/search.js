@@ -111,7 +111,8 @@ function notSeen(signal, found, asked) {
   ];
 }
 
-function reasonedCard(signal, { evidence: hit, parts, is_line: isLine }, kind, query) {
+function reasonedCard(signal, reasons, kind, query) {
+  const { evidence: hit, parts, is_line: isLine, is_example: isExample } = reasons;
   const name = isLine ? hit.text : (kind ?? parts[0].words);
   const anchors = parts.flatMap((part) => part.anchors);
   return hitCard(
@@ -119,8 +120,8 @@ function reasonedCard(signal, { evidence: hit, parts, is_line: isLine }, kind, q
     hit,
     { name, anchors },
     element("ul.parts", { ariaLabel: "Why" }, parts.map(partRow)),
-    note(`Score ${hit.score.toFixed(2)}`),
-    !isLine && corrections(signal, hit, { kind, query }),
+    note(isExample ? "This is one of your examples." : `Score ${hit.score.toFixed(2)}`),
+    !isLine && corrections(signal, hit, isExample ? {} : { kind, query }),
   );
 }
 

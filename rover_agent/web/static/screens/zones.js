@@ -102,14 +102,15 @@ function events(signal, asked, choose) {
   };
   const show = (page) => [
     caveats(page.caveats),
-    note(
-      page.total
-        ? `${counted(page.total, "event")}, ${page.sure} sure`
-        : "No event was seen there.",
-    ),
+    page.total ? note(tally(page)) : note("No event was seen there."),
     choices(page.items.map(row)),
   ];
   return pagedPanel(signal, (start) => get("events", { ...asked, start }, signal), show);
+}
+
+function tally({ total, counts }) {
+  const parts = counts.map(({ words, all, sure }) => `${all} ${words} (${sure} sure)`);
+  return `${counted(total, "event")}: ${parts.join(", ")}`;
 }
 
 function drawingTools(player, keep) {
