@@ -7,6 +7,7 @@ still there.
 import inspect
 import json
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import typer.main
@@ -14,10 +15,25 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel
 
 import rover_agent
-from rover_agent import evidence
 from rover_agent.cli.app import app
 
-_RESULTS = ("Changes", "Failure", "Related", "RememberReport", "WorkingEntry")
+# What the public functions return, where that is not exported itself.
+_RESULTS = {
+    "catalog.results": ("Audit", "Likeness", "LoadReport", "Product"),
+    "evidence": (
+        *("Changes", "Comparison", "Failure", "InventoryEntry", "Move"),
+        *("Related", "RememberReport", "SyncReport", "WorkingEntry"),
+    ),
+    "geo.results": ("ItemResult", "Location"),
+    "inspection.results": ("Defect", "Enrolment", "History", "Recurrence"),
+    "memory.explaining": ("Explanation", "NearMiss"),
+    "memory.listing": ("ListedSource", "Listing"),
+    "memory.pictures": ("Picture",),
+    "scoring.results": ("ClassScore", "Mistake"),
+    "search.reasons": ("PartOutcome", "Reasons"),
+}
+# The graphs and the middleware use these members of a tool, and no page lists them.
+_INTERNAL = ("grounding_actions", "inspector_in", "offered_actions", "session_for")
 _TOOLS = {
     "RoverTool": {"allow_forget": True},
     "CatalogTool": {},
@@ -48,7 +64,7 @@ def _members(kind: type) -> dict[str, Any]:
             own = base.model_fields.keys() & vars(base).get("__annotations__", {})
             members |= dict.fromkeys(sorted(own), "field")
         for name, member in vars(base).items():
-            if name.startswith(("_", "model_")) and name != "__init__":
+            if name in _INTERNAL or (name.startswith(("_", "model_")) and name != "__init__"):
                 continue
             if isinstance(member, property):
                 members[name] = "field"
@@ -80,7 +96,9 @@ def _tool(name: str) -> dict[str, Any]:
 
 def surface() -> dict[str, Any]:
     exported = {name: getattr(rover_agent, name) for name in rover_agent.__all__}
-    exported |= {name: getattr(evidence, name) for name in _RESULTS}
+    for module, names in _RESULTS.items():
+        home = import_module(f"rover_agent.{module}")
+        exported |= {name: getattr(home, name) for name in names}
     return {
         "python": {
             name: _members(value) if inspect.isclass(value) else _parameters(value)
