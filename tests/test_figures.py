@@ -96,13 +96,17 @@ def test_inspecting_bottles_from_four_good_ones(data, tmp_path):
     assert {result.verdict for result in failed} == {"defective"}
 
 
-def test_teaching_helmets_from_five_photos(data, tmp_path):
+def test_teaching_helmets_from_five_photos_and_one_with_none(data, tmp_path):
+    """The name is lucky in these pictures, and the trial is not. The lesson must still lead."""
     tasks = teaching_benchmark.taught_tasks(data / "taught" / "helmets")
     (task,) = (task for task in tasks if task.name == "helmet")
     truth = dict(list(task.truth.items())[:8])
-    sample = replace(task, test_photos=list(truth), truth=truth)
+    bare_heads = str(data / "taught" / "helmets" / "9.jpg")
+    examples = task.examples | {bare_heads: []}
+    sample = replace(task, examples=examples, test_photos=list(truth), truth=truth)
     figures = teaching_benchmark.measure(sample, tmp_path, ["five_images"])
     assert figures["five_images"]["box_ap50"] > 0.6  # measured 0.89
+    assert figures["five_images"]["sure_and_right"] >= 5
     assert figures["by_name"]["box_ap50"] < 0.4  # measured 0.12
 
 

@@ -31,8 +31,13 @@ class TrustSettings:
     # An expectation counts for as much as this many fully marked pictures.
     name_expectation: float = 1.5
     head_expectation: float = 3.0
-    # The weaker one's weight is the ratio of the skills, to this power.
+    # A trial of a few boxes is often far off. So a name that the detector knows keeps the lead
+    # until the head has this many times its skill, and any other needs so many times the head's.
+    head_margin: float = 1.5
+    name_margin: float = 2.0
+    # The other's weight is the ratio of the skills to this power, and at most this.
     power: float = 2.0
+    most_weight: float = 0.5
     # The name alone is tried on this many pictures, and finds what has this score.
     tried_by_name: int = 5
     found_by_name: float = 0.15
@@ -53,6 +58,11 @@ class Trust(NamedTuple):
     head_weight: float
     sure_from: float
     held_out: HeldOut | None
+
+
+class Weights(NamedTuple):
+    name: float
+    head: float
 
 
 class _Trial(NamedTuple):
@@ -79,15 +89,14 @@ def trust_in(
     expected = TRUST.detector_name if query.is_detector_name else TRUST.other_name
     name_skill = _skill(by_name, pictures, expected, TRUST.name_expectation)
     head_skill = _skill(by_head, pictures, TRUST.head, TRUST.head_expectation)
-    ratio = (name_skill / head_skill) ** TRUST.power
-    weights = (min(ratio, 1.0), min(1 / ratio, 1.0))
+    weights = weights_for(name_skill, head_skill, is_detector_name=query.is_detector_name)
     if not by_head:
         return Trust(*weights, TRUST.highest_sure, None)
     false_scores = np.concatenate([one.scores[~one.is_right] for one in by_head.values()])
     is_countable = any(pictures[index].is_complete for index in by_head)
     report = HeldOut(
         examples=sum(len(pictures[index].boxes) for index in tried),
-        found=sum(_found(by_name[index], by_head[index], ratio) for index in tried),
+        found=sum(_found(by_name[index], by_head[index], weights) for index in tried),
         found_by_name=sum(one.found(TRUST.found_by_name) for one in by_name.values()),
         false_alarms=int((false_scores >= TAUGHT_SCORING.cut_off).sum()) if is_countable else None,
     )
@@ -95,9 +104,18 @@ def trust_in(
     return Trust(*weights, float(sure_from), report)
 
 
-def _found(by_name: _Trial, by_head: _Trial, ratio: float) -> int:
+def weights_for(name_skill: float, head_skill: float, *, is_detector_name: bool) -> Weights:
+    """The one that leads has the weight 1."""
+    ratio = name_skill / head_skill
+    needed = 1 / TRUST.head_margin if is_detector_name else TRUST.name_margin
+    if ratio >= needed:
+        return Weights(name=1.0, head=min(ratio**-TRUST.power, TRUST.most_weight))
+    return Weights(name=min(ratio**TRUST.power, TRUST.most_weight), head=1.0)
+
+
+def _found(by_name: _Trial, by_head: _Trial, weights: Weights) -> int:
     """The examples that the more trusted of the two finds."""
-    if ratio >= 1:
+    if weights.name > weights.head:
         return by_name.found(TRUST.found_by_name)
     return by_head.found(TAUGHT_SCORING.cut_off)
 
