@@ -15,6 +15,7 @@ from rover_agent.language.given_names import described_with_names, things_of, wo
 from rover_agent.language.phrasing import phrase, singular, unchecked_words
 from rover_agent.language.structure import Description
 from rover_agent.media.decode import decode
+from rover_agent.media.filenames import composed
 from rover_agent.search.attributes import AttributeChecker
 from rover_agent.search.backend import Backend
 from rover_agent.search.descriptions import DescriptionSearch, refuses_nothing
@@ -152,6 +153,8 @@ class Finder:
         pick: str | None = None,
     ) -> Description:
         """The parts of a query. A name that the user gave, such as "Red Rover", stays whole."""
+        text = composed(text)
+        other = composed(other) if isinstance(other, str) else other
         store = self.backend.store
         given = store.entities.names(self.namespaces)
         taught = self.learned().taught_names()

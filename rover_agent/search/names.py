@@ -13,6 +13,7 @@ from rover_agent.geometry import Floats, inside
 from rover_agent.language.inflection import singular
 from rover_agent.language.names import ANIMALS, PEOPLE
 from rover_agent.language.words import LEXICON
+from rover_agent.media.filenames import composed
 from rover_agent.perception.vocabulary import everyday_names
 from rover_agent.search.matches import Match
 from rover_agent.search.merging import MERGING
@@ -89,7 +90,7 @@ def _common_words() -> frozenset[str]:
 def _words(text: str) -> tuple[_Word, ...]:
     words = []
     follows_article = False
-    for word, ending in _WORD.findall(text.replace("\u2019", "'")):
+    for word, ending in _WORD.findall(composed(text).replace("\u2019", "'")):
         is_article = word.casefold() in _ARTICLES
         if not is_article:
             stem = singular(word.casefold())

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from rover_agent.geometry import Floats
+from rover_agent.media.filenames import composed
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.perception.percepts import LOGIT_SCALE
 from rover_agent.store.index_rows import text_probes
@@ -110,7 +111,7 @@ class Query(Protocol):
 
 def phrase_of(text: str) -> str:
     """The words that go into the encoder's prompt, which brings its own article."""
-    phrase = " ".join(text.lower().split()).strip(".?! ")
+    phrase = " ".join(composed(text).lower().split()).strip(".?! ")
     return re.sub(r"^(an? (photo|picture|image) of )?((a|an|the|my|any) )?", "", phrase) or text
 
 

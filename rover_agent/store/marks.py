@@ -1,6 +1,7 @@
 """Marks: what a job has said about an object, such as that it is a defect."""
 
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from sqlalchemy import Text, bindparam, select, type_coerce, update
 
@@ -66,7 +67,9 @@ class MarkTable(TableGroup):
 
     def called(self, namespaces: Sequence[str], spellings: Sequence[str]) -> list[int]:
         """The marked objects whose kind or label is one of the spellings."""
-        rows = self._kept_rows(_CALLED, namespaces=list(namespaces), spellings=list(spellings))
+        # A label is stored as it was given, and a Mac keeps its accents apart from their letters.
+        forms = {normalize(form, one) for one in spellings for form in ("NFC", "NFD")}
+        rows = self._kept_rows(_CALLED, namespaces=list(namespaces), spellings=sorted(forms))
         return [row.id for row in rows]
 
     def add(self, object_id: int, topic: str, mark: MarkRecord) -> None:

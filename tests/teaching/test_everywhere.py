@@ -1,5 +1,7 @@
 """A taught name works wherever a name does."""
 
+from unicodedata import normalize
+
 import pytest
 
 from rover_agent import RoverError, ask
@@ -29,6 +31,19 @@ def test_hyphens_and_spaces_make_no_difference(untaught, album, spelling):
     assert found(untaught, f"apple right of {spelling}") == [("porch.png", MIDDLE)]
     assert found(untaught, "apple", relation="right of", other=spelling) == [("porch.png", MIDDLE)]
     assert ask(untaught, f"Is there {spelling} in pair.png?").sure
+
+
+@pytest.mark.parametrize(("given", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_an_accent_may_be_stored_apart_from_its_letter(untaught, album, given, typed):
+    untaught.teach(normalize(given, "crème pot"), fully_marked(album))
+    name = normalize(typed, "crème pot")
+    assert found(untaught, name) == GADGETS
+    assert found(untaught, f"apple right of the {name}") == [("porch.png", MIDDLE)]
+    assert ask(untaught, f"Is there a {name} in pair.png?").sure
+    apple = untaught.find("apple")[0]
+    untaught.name(apple, normalize(given, "Zoë's apple"))
+    for words in ("Zoë's apple", "Zoë"):
+        assert untaught.find(normalize(typed, words))[0].id == apple.id
 
 
 def test_a_hit_unlike_the_examples_is_unsure_however_it_scores(untaught, album, monkeypatch):
