@@ -19,7 +19,10 @@ from rover_agent.cli.app import app
 
 # What the public functions return, where that is not exported itself.
 _RESULTS = {
-    "catalog.results": ("Audit", "Likeness", "LoadReport", "Product"),
+    "catalog.results": (
+        *("Audit", "Comparison", "Likeness", "LoadReport", "Matches"),
+        *("Product", "ProductHit", "ProductHits", "Unlisted"),
+    ),
     "evidence": (
         *("Changes", "Comparison", "Failure", "InventoryEntry", "Move"),
         *("Related", "RememberReport", "SyncReport", "WorkingEntry"),
@@ -31,9 +34,16 @@ _RESULTS = {
     "memory.pictures": ("Picture",),
     "scoring.results": ("ClassScore", "Mistake"),
     "search.reasons": ("PartOutcome", "Reasons"),
+    "video.stream": ("Stream",),
 }
-# The graphs and the middleware use these members of a tool, and no page lists them.
-_INTERNAL = ("grounding_actions", "inspector_in", "offered_actions", "session_for")
+# Other modules use these members, and no page lists them.
+_INTERNAL = {
+    "Location": ("mask_png",),
+    "Mistake": ("picture",),
+    "Stream": ("__init__",),
+    "InspectionTool": ("inspector_in",),
+    "MemoryTool": ("grounding_actions", "offered_actions", "session_for"),
+}
 _TOOLS = {
     "RoverTool": {"allow_forget": True},
     "CatalogTool": {},
@@ -64,12 +74,14 @@ def _members(kind: type) -> dict[str, Any]:
             own = base.model_fields.keys() & vars(base).get("__annotations__", {})
             members |= dict.fromkeys(sorted(own), "field")
         for name, member in vars(base).items():
-            if name in _INTERNAL or (name.startswith(("_", "model_")) and name != "__init__"):
+            if name.startswith(("_", "model_")) and name != "__init__":
                 continue
             if isinstance(member, property):
                 members[name] = "field"
             elif inspect.isfunction(member):
                 members[name] = _parameters(member)
+        for name in _INTERNAL.get(base.__name__, ()):
+            del members[name]
     return members
 
 
@@ -98,7 +110,9 @@ def surface() -> dict[str, Any]:
     exported = {name: getattr(rover_agent, name) for name in rover_agent.__all__}
     for module, names in _RESULTS.items():
         home = import_module(f"rover_agent.{module}")
-        exported |= {name: getattr(home, name) for name in names}
+        for name in names:
+            is_taken = name in exported
+            exported[f"{module}.{name}" if is_taken else name] = getattr(home, name)
     return {
         "python": {
             name: _members(value) if inspect.isclass(value) else _parameters(value)
