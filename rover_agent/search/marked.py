@@ -38,8 +38,9 @@ class MarkedQuery(TaughtQuery):
         return np.where(is_denied, np.float32(0), super().scores(objects))
 
     def may_be_sure(self, found: StoredObject) -> bool:
-        """What is too unlike the marked examples is not."""
-        return found.id not in self._unfamiliar
+        """What is too unlike the marked examples is not, nor what a leading head has not found."""
+        is_passed_over = self.head_leads and not self.is_detected(found)
+        return found.id not in self._unfamiliar and not is_passed_over
 
     def _is_denied(self, found: StoredObject) -> bool:
         if (picture := self._fully_marked.get(found.frame_id)) is None:

@@ -45,7 +45,7 @@ class Reasons(Value):
     parts: list[PartOutcome]
     # Whether it is a line of text or a barcode, and no object.
     is_line: bool
-    # Whether a lesson has this very box among its examples.
+    # Whether a lesson has this object, or this track, among its examples.
     is_example: bool
 
 

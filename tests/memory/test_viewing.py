@@ -121,8 +121,6 @@ def test_each_part_has_its_own_outcome(filled):
 
 
 def test_rivals_are_what_else_it_may_be(filled, quick_training):
-    denial = filled.explain("cup that is not red").hits[0]
-    assert "blue" not in denial.parts[1].rivals
     filled.teach("beaker", filled.find("cup")[0])
     assert filled.explain("beaker").hits[0].parts[0].rivals == {"cup": 1}
     assert filled.explain("cup").hits[0].parts[0].rivals == {}

@@ -108,6 +108,8 @@ def test_a_two_coloured_thing_surely_lacks_only_a_third_colour(encoder, colour, 
     denied = checker.check(Attribute("colour", colour, negated=True), "bus", found)
     assert not said.holds
     assert said.surely_fails == denied.sure == is_ruled_out
+    assert max(said.rivals, key=lambda rival: rival[1])[0] == "blue"
+    assert denied.rivals == ((colour, pytest.approx(said.weight**2)),)
 
 
 @pytest.mark.parametrize(

@@ -140,6 +140,15 @@ def test_a_page_of_a_large_library_reads_only_its_own_rows(client, filled, monke
         assert client.get(name, params=given).is_success
 
 
+def test_an_areas_events_are_counted_by_kind(filmed):
+    (source,) = filmed.sources()
+    filmed.zone("bay", [(100, 5), (220, 5), (220, 235), (100, 235)], source=source)
+    with serving(filmed) as address, client_of(address) as client:
+        page = client.get("events", params={"source": source, "zone": "bay"}).json()
+    counts = [(one["words"], one["all"], one["sure"]) for one in page["counts"]]
+    assert sorted(counts) == [("entered", 1, 1), ("left", 1, 1), ("stayed", 1, 1)]
+
+
 def test_adding_reports_bad_files_and_keeps_the_rest(client, photos):
     picture(cactus=LEFT).save(photos / "sill.png")
     (photos / "torn.jpg").write_bytes(b"\xff\xd8\xff")

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 # An earlier head's box that overlaps a new one by more than this keeps its id, and stands for it.
 _SAME_BOX_IOU = 0.8
+# Only an example has a higher score, by which it is known.
+_HIGHEST_FOUND = 0.9999
 
 
 def examined_signal(name: str) -> str:
@@ -96,7 +98,7 @@ class TaughtName:
             is_named = self.head.name_weight == 1 and by_name >= self.by_name.cut_off(len(others))
             shows_twin = twin is not None and (twin.track is not None or is_named)
             is_example = score == EXAMPLE_SCORE
-            total = score if is_example else fused(self.head, by_name, score)
+            total = score if is_example else min(fused(self.head, by_name, score), _HIGHEST_FOUND)
             corners = Box(*(round(edge, 1) for edge in box.tolist()))
             is_alike = (self.detector.examples @ signature).max() >= self.head.familiar_from
             is_familiar = is_example or is_named or is_alike

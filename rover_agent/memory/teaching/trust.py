@@ -12,7 +12,7 @@ from rover_agent.perception.few_shot.views import MarkedPicture, chosen_whole
 from rover_agent.perception.first_look import perceive
 from rover_agent.perception.perceiver import Perceiver
 from rover_agent.search.merging import MERGING, Hit, merge_duplicates
-from rover_agent.search.queries import TextQuery
+from rover_agent.search.queries import SURE_SCORE, TextQuery
 from rover_agent.search.taught import TAUGHT_SCORING
 from rover_agent.store.records import StoredObject
 
@@ -31,8 +31,10 @@ class TrustSettings:
     # An expectation counts for as much as this many fully marked pictures.
     name_expectation: float = 1.5
     head_expectation: float = 3.0
-    # A trial of a few boxes is often far off. So a name that the detector knows keeps the lead
-    # until the head has this many times its skill, and any other needs so many times the head's.
+    # A name is proven if the detector knows it, or if alone it is sure of this share of the boxes.
+    proving_share: float = 0.66
+    # A trial of a few boxes is often far off. So a proven name keeps the lead until the head has
+    # this many times its skill, and any other needs so many times the head's.
     head_margin: float = 1.5
     name_margin: float = 2.0
     # The other's weight is the ratio of the skills to this power, and at most this.
@@ -89,7 +91,8 @@ def trust_in(
     expected = TRUST.detector_name if query.is_detector_name else TRUST.other_name
     name_skill = _skill(by_name, pictures, expected, TRUST.name_expectation)
     head_skill = _skill(by_head, pictures, TRUST.head, TRUST.head_expectation)
-    weights = weights_for(name_skill, head_skill, is_detector_name=query.is_detector_name)
+    is_proven = query.is_detector_name or _is_sure_of_most(by_name, pictures)
+    weights = weights_for(name_skill, head_skill, is_name_proven=is_proven)
     if not by_head:
         return Trust(*weights, TRUST.highest_sure, None)
     false_scores = np.concatenate([one.scores[~one.is_right] for one in by_head.values()])
@@ -104,13 +107,20 @@ def trust_in(
     return Trust(*weights, float(sure_from), report)
 
 
-def weights_for(name_skill: float, head_skill: float, *, is_detector_name: bool) -> Weights:
+def weights_for(name_skill: float, head_skill: float, *, is_name_proven: bool) -> Weights:
     """The one that leads has the weight 1."""
     ratio = name_skill / head_skill
-    needed = 1 / TRUST.head_margin if is_detector_name else TRUST.name_margin
+    needed = 1 / TRUST.head_margin if is_name_proven else TRUST.name_margin
     if ratio >= needed:
         return Weights(name=1.0, head=min(ratio**-TRUST.power, TRUST.most_weight))
     return Weights(name=min(ratio**TRUST.power, TRUST.most_weight), head=1.0)
+
+
+def _is_sure_of_most(by_name: Mapping[int, _Trial], pictures: Sequence[MarkedPicture]) -> bool:
+    complete = [index for index in by_name if pictures[index].is_complete]
+    examples = sum(len(pictures[index].boxes) for index in complete)
+    sure = sum(by_name[index].found(SURE_SCORE.other_name) for index in complete)
+    return examples > 0 and sure >= TRUST.proving_share * examples
 
 
 def _found(by_name: _Trial, by_head: _Trial, weights: Weights) -> int:

@@ -121,7 +121,9 @@ export function trialInWords({ held_out: trial, remaining }) {
   if (!trial) return `To tell how well it does, teach from more pictures.${left}`;
   const alarms = trial.false_alarms === null ? "" : ` False alarms: ${trial.false_alarms}.`;
   const isNoGain = trial.found <= trial.found_by_name && trial.found < trial.examples;
-  const advice = isNoGain ? " That is no gain yet: teach from more fully marked photos." : "";
+  const advice = isNoGain
+    ? " The whole lesson often does better. If a search shows no gain, teach from more fully marked photos."
+    : "";
   const found = `${trial.found} of ${counted(trial.examples, "example")} that it had not seen`;
   return `In a trial it found ${found}, and the name alone ${trial.found_by_name}.${alarms}${advice}${left}`;
 }

@@ -114,6 +114,8 @@ function notSeen(signal, found, asked) {
 function reasonedCard(signal, reasons, kind, query) {
   const { evidence: hit, parts, is_line: isLine, is_example: isExample } = reasons;
   const name = isLine ? hit.text : (kind ?? parts[0].words);
+  // An example is of its kind, but may lack the colour or the place that was asked for.
+  const mayBeWrong = !isExample || parts.length > 1;
   const anchors = parts.flatMap((part) => part.anchors);
   return hitCard(
     signal,
@@ -121,7 +123,7 @@ function reasonedCard(signal, reasons, kind, query) {
     { name, anchors },
     element("ul.parts", { ariaLabel: "Why" }, parts.map(partRow)),
     note(isExample ? "This is one of your examples." : `Score ${hit.score.toFixed(2)}`),
-    !isLine && corrections(signal, hit, isExample ? {} : { kind, query }),
+    !isLine && corrections(signal, hit, { kind: !isExample && kind, query: mayBeWrong && query }),
   );
 }
 
