@@ -105,8 +105,8 @@ def test_teaching_helmets_from_five_photos_and_one_with_none(data, tmp_path):
     examples = task.examples | {bare_heads: []}
     sample = replace(task, examples=examples, test_photos=list(truth), truth=truth)
     figures = teaching_benchmark.measure(sample, tmp_path, ["five_images"])
-    assert figures["five_images"]["box_ap50"] > 0.6  # measured 0.89
-    assert figures["five_images"]["sure_and_right"] >= 5
+    assert figures["five_images"]["box_ap50"] > 0.6  # measured 0.81
+    assert figures["five_images"]["sure_and_right"] >= 5  # measured 10
     assert figures["by_name"]["box_ap50"] < 0.4  # measured 0.12
 
 
