@@ -43,7 +43,9 @@ class ClassScore(Value):
             words = ", ".join(map(quoted, self.unchecked))
             notes.append(f"No hit can be sure, since {words} cannot be checked.")
         if self.taught_from:
-            notes.append(f"Pictures left out, as it was taught from them: {self.taught_from}.")
+            notes.append(
+                f"It was taught from {self.taught_from} of the images, which do not count."
+            )
         return notes
 
 
@@ -83,7 +85,9 @@ class LabelScores(Value):
         sure = "No hit is sure."
         if self.sure_precision is not None:
             sure = f"Sure precision {self.sure_precision:.2f}, sure recall {self.sure_recall:.2f}."
-        return f"Images: {self.images:,}. Boxes: {boxes:,}. Box AP50 {self.box_ap:.2f}. {sure}"
+        has_left_out = any(one.taught_from for one in self.classes)
+        counted = f"{boxes:,}, without those that taught a name" if has_left_out else f"{boxes:,}"
+        return f"Images: {self.images:,}. Boxes: {counted}. Box AP50 {self.box_ap:.2f}. {sure}"
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write an .html report with pictures, or the classes as .csv. Returns the path."""

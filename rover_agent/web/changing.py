@@ -61,6 +61,10 @@ class Examples(BaseModel):
     boxes: dict[str, list[Corners]] = {}
     fully_marked: bool = False
 
+    @property
+    def has_videos(self) -> bool:
+        return any(hit.time is not None for hit in self.hits)
+
     def given(self) -> dict[str, list[Any]] | list[Evidence | tuple[str, Corners]]:
         """In the form that `teach` takes."""
         if not self.fully_marked:
@@ -79,8 +83,8 @@ def teach(served: Given, examples: Examples) -> Job:
         if not boxes and not examples.fully_marked:
             raise RoverError(
                 "A photo that shows none teaches only beside fully marked ones. "
-                "Mark every one in the other photos, and tick that box. Hits in videos need a "
-                "lesson of their own."
+                "Mark every one in the other photos, and tick that box."
+                + (" Hits in videos need a lesson of their own." if examples.has_videos else "")
             )
     for hit in examples.hits:
         served.entry(hit.source)

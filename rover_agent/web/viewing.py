@@ -11,7 +11,7 @@ from PIL import Image
 
 from rover_agent import Event, ask
 from rover_agent.web.caveats import logged_caveats
-from rover_agent.web.served import Given
+from rover_agent.web.served import Given, Served
 
 router = APIRouter()
 
@@ -87,7 +87,17 @@ def text(served: Given, source: str, start: Start = 0) -> Json:
 
 @router.get("/appearances")
 def appearances(served: Given, source: str, start: Start = 0) -> Json:
-    return _page(served.memory.timeline(source=source), start)
+    page = _page(served.memory.timeline(source=source), start)
+    return page | {"rejected": _rejected(served, source)}
+
+
+def _rejected(served: Served, source: str) -> dict[int, list[str]]:
+    """What each object was said not to be. A list that no words chose still has its label."""
+    names = defaultdict(list)
+    for lesson in served.memory.lessons():
+        if lesson.evidence is not None and lesson.evidence.source == source:
+            names[lesson.evidence.id].append(lesson.name)
+    return names
 
 
 @router.get("/sightings")
@@ -103,7 +113,15 @@ def find(
     query: str | None = None,
     text: str | None = None,
 ) -> Json:
-    return served.memory.explain(query, k, text=text).model_dump()
+    """The user's own examples score best, so they come apart, and do not use up the `k`."""
+    memory = served.memory
+    found = memory.explain(query, k, text=text)
+    if any(hit.is_example for hit in found.hits):
+        taught = sum(lesson.boxes for lesson in memory.lessons(found.kind))
+        found = memory.explain(query, k + min(taught, _MOST_HITS), text=text)
+    hits = [hit for hit in found.hits if not hit.is_example]
+    examples = [hit for hit in found.hits if hit.is_example]
+    return found.model_dump(exclude={"hits"}) | {"hits": hits[:k], "examples": examples[:k]}
 
 
 @router.get("/ask")
@@ -122,7 +140,11 @@ def events(served: Given, source: str, zone: str, query: str = "", start: Start 
         found = served.memory.events(query.strip() or None, zone=zone, source=source)
     page = _page(found, start)
     page["items"] = [event.model_dump() | {"deed": event.deed()} for event in page["items"]]
-    return page | {"caveats": caveats, "counts": _counts(found)}
+    return page | {
+        "caveats": caveats,
+        "counts": _counts(found),
+        "rejected": _rejected(served, source),
+    }
 
 
 def _counts(events: list[Event]) -> list[Json]:

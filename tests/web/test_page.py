@@ -180,7 +180,8 @@ def test_a_new_thing_is_drawn_taught_found_and_undone(visit, filled, photos, qui
     expect(page.locator("main")).to_contain_text("Not seen")
     press(page, "Teach")
     expect(page.locator(".card")).to_have_count(2)
-    expect(page.locator(".card").first).to_contain_text("one of your examples")
+    expect(page.locator(".card").last).to_contain_text("one of your examples")
+    expect(page.locator(".notice.failure")).to_have_count(0)
     expect(page.get_by_role("button", name="Reject")).to_have_count(1)
     boxes = [hit.box for hit in filled.find("beaker")]
     assert boxes == [pytest.approx(MIDDLE, abs=4), pytest.approx(RIGHT, abs=12)]
@@ -189,6 +190,32 @@ def test_a_new_thing_is_drawn_taught_found_and_undone(visit, filled, photos, qui
     press(page, "Undo, and lose its boxes?")
     expect(page.locator("main")).to_contain_text("Nothing has been taught.")
     assert filled.find("beaker") == []
+
+
+def test_drawing_goes_on_in_the_next_file_until_it_is_done(visit, filled):
+    page = visit(filled, "#library")
+    page.get_by_role("link", name="desk.png").click()
+    page.get_by_label("Teach a kind of thing").fill("beaker")
+    press(page, "Draw boxes")
+    page.get_by_role("link", name="Next file").click()
+    expect(page.locator("h1")).to_have_text("hall.png")
+    expect(page.locator(".stage .figure")).to_be_focused()
+    keys(page, "Enter", *["ArrowRight", "ArrowDown"] * 4, "Enter")
+    expect(page.locator(".draft")).to_contain_text("“beaker”: 1 example")
+    press(page, "Done")
+    page.get_by_role("link", name="Next file").click()
+    expect(page.locator("h1")).to_have_text("shelf.png")
+    expect(page.get_by_role("button", name="Draw boxes")).to_be_visible()
+
+
+def test_a_rejected_track_says_so_in_each_list(visit, filmed):
+    (source,) = filmed.sources()
+    filmed.zone("gate", [(160, 5), (160, 235)], source=source)
+    hit = filmed.timeline(source=source)[0].evidence
+    page = visit(filmed, screen("source", source=source))
+    page.get_by_role("button", name=f"cup #{hit.id}").click()
+    press(page, f"Reject #{hit.id}")
+    expect(page.get_by_text("You said that it is no")).to_have_count(2)
 
 
 def test_examples_outlive_a_lesson_that_fails(visit, filled):

@@ -140,6 +140,14 @@ def test_a_page_of_a_large_library_reads_only_its_own_rows(client, filled, monke
         assert client.get(name, params=given).is_success
 
 
+def test_examples_do_not_crowd_out_what_a_lesson_finds(client, filled, quick_training):
+    example, other = filled.find("cup")
+    filled.teach("beaker", example)
+    found = client.get("find", params={"query": "beakers", "k": 1}).json()
+    assert [one["evidence"]["source"] for one in found["hits"]] == [other.source]
+    assert [one["evidence"]["source"] for one in found["examples"]] == [example.source]
+
+
 def test_an_areas_events_are_counted_by_kind(filmed):
     (source,) = filmed.sources()
     filmed.zone("bay", [(100, 5), (220, 5), (220, 235), (100, 235)], source=source)

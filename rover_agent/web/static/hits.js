@@ -17,6 +17,11 @@ export function takenFor(hit) {
   return hit.name && note("Taken for ", quoted(hit.name));
 }
 
+// `rejected` has the names that the user denied, by the hit's id.
+export function denials(hit, rejected) {
+  return (rejected[hit.id] ?? []).map((name) => note("You said that it is no ", quoted(name)));
+}
+
 // `name` is what the hit was found as. Its own label is only a likeness, which `sure` is not about.
 // A hit that no search has `judged` is neither sure nor unsure.
 export function hitCard(signal, hit, options = {}, ...details) {

@@ -2,7 +2,7 @@
 
 import { announceChange, get, post } from "./api.js";
 import { button, caveats, counted, element, fill, note, own, quoted } from "./dom.js";
-import { notify, reporting } from "./notices.js";
+import { clearFailures, notify, reporting } from "./notices.js";
 
 const POLL_MILLISECONDS = 500;
 const ENDED = ["done", "failed", "stopped"];
@@ -16,6 +16,7 @@ export const endings = new EventTarget();
 
 export async function startJob(name, body) {
   const job = await post(name, body);
+  clearFailures();
   follow([job]);
   return job;
 }
@@ -119,7 +120,10 @@ function added({ added, unchanged, skipped, failed, reasons }) {
 export function trialInWords({ held_out: trial, remaining }) {
   const left = remaining ? ` Not yet examined for it: ${counted(remaining, "picture")}.` : "";
   if (!trial) return `To tell how well it does, teach from more pictures.${left}`;
-  const alarms = trial.false_alarms === null ? "" : ` False alarms: ${trial.false_alarms}.`;
+  const alarms =
+    trial.false_alarms === null
+      ? " No photo is fully marked, so it has met no look-alike, and false alarms are unknown."
+      : ` False alarms: ${trial.false_alarms}.`;
   const isNoGain = trial.found <= trial.found_by_name && trial.found < trial.examples;
   const advice = isNoGain
     ? " The whole lesson often does better. If a search shows no gain, teach from more fully marked photos."

@@ -26,6 +26,10 @@ export function notify(content, { undo, isFailure = false } = {}) {
   notices.append(notice);
 }
 
+export function clearFailures() {
+  notices.querySelectorAll(".failure").forEach((notice) => notice.remove());
+}
+
 // Run something that the user asked for, and tell them if it fails.
 export async function reporting(action) {
   try {

@@ -72,6 +72,6 @@ function taught(lesson, finding) {
       files,
       ".",
     ),
-    note(trialInWords(lesson)),
+    note("With all of this name’s lessons: ", trialInWords(lesson)),
   ];
 }

@@ -26,6 +26,9 @@ import { choice, choices, textSection, titled } from "./contents.js";
 const STORED_SIDE = 896;
 const FULL_SIDE = 1600;
 
+// The name whose boxes were being drawn when the user turned to a neighbouring file.
+let carriedName = null;
+
 export async function photo(signal, { source }, opened) {
   const figure = new Figure("The photo");
   figure.show(await get("picture", { source, side: STORED_SIDE }, signal));
@@ -107,14 +110,20 @@ function objectsPanel(signal, source, figure, choose) {
 function teaching(signal, source, figure) {
   const holder = element("div.tools");
   const input = element("input", { required: true, value: latestName(), placeholder: "helmet" });
+  const begin = () =>
+    input.value.trim() && drawBoxes(signal, source, figure, input.value.trim(), holder, offer);
   const offer = () => {
-    const begin = () =>
-      input.value.trim() && drawBoxes(signal, source, figure, input.value.trim(), holder, offer);
     const drawing = submit("Draw boxes");
     drawing.dataset.key = "drawing";
     fill(holder, form(begin, field("Teach a kind of thing", input), drawing));
   };
   offer();
+  if (carriedName) {
+    input.value = carriedName;
+    carriedName = null;
+    // The figure can take the keyboard only once it is on the page.
+    requestAnimationFrame(begin);
+  }
   return holder;
 }
 
@@ -157,8 +166,11 @@ function drawBoxes(signal, source, figure, name, holder, onEnd) {
   );
   const onBox = (box) => setBoxes(name, source, [...(drawn() ?? []), box]);
   const stopPicking = pickBoxes(figure, { onBox, onBack: takeBack, onEscape: finish });
-  draftChanges.addEventListener("change", update, {
-    signal: AbortSignal.any([signal, ending.signal]),
-  });
+  const whileDrawing = { signal: AbortSignal.any([signal, ending.signal]) };
+  const carryOn = ({ target }) => {
+    if (target.closest(".neighbours a")) carriedName = name;
+  };
+  document.addEventListener("click", carryOn, whileDrawing);
+  draftChanges.addEventListener("change", update, whileDrawing);
   update();
 }

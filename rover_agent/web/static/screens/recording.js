@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { corrections } from "../corrections.js";
 import { clock, element, note, own, section } from "../dom.js";
-import { takenFor } from "../hits.js";
+import { denials, takenFor } from "../hits.js";
 import { pagedPanel } from "../panel.js";
 import { choice, choices, textSection, titled } from "./contents.js";
 import { Player } from "./player.js";
@@ -32,17 +32,18 @@ export async function recording(signal, listed, opened) {
 }
 
 function tracksSection(signal, source, choose) {
-  const row = ({ evidence: hit, start, end }) => {
+  const row = ({ evidence: hit, start, end }, rejected) => {
     const span = element("span.note", {}, `${clock(start)}–${clock(end)}`);
     const more = corrections(signal, hit, { kind: hit.label, query: hit.label });
     return choice(
       `track ${hit.id}`,
-      titled([own(hit.label), ` #${hit.id}`, takenFor(hit)], span),
+      titled([own(hit.label), ` #${hit.id}`, takenFor(hit), denials(hit, rejected)], span),
       () => choose(hit),
       more,
     );
   };
-  const show = (page) => (page.total ? choices(page.items.map(row)) : note("Nothing was tracked."));
+  const show = ({ total, items, rejected }) =>
+    total ? choices(items.map((item) => row(item, rejected))) : note("Nothing was tracked.");
   const load = (start) => get("appearances", { source, start }, signal);
   return section("Objects", pagedPanel(signal, load, show));
 }

@@ -77,7 +77,7 @@ function results(signal, mode, words, firstK) {
     if (found.hits.length < k) return content;
     if (k >= MOST_HITS) return [content, note(`These are the best ${k}. There may be more.`)];
     return [
-      note(`These are the best ${k}.`),
+      note(`These are the best ${k}, and the headings count only them.`),
       content,
       button("Show more", showMore, { "data-key": "more" }),
     ];
@@ -87,14 +87,18 @@ function results(signal, mode, words, firstK) {
 }
 
 function explained(signal, found, asked) {
-  if (!found.hits.length) return notSeen(signal, found, asked);
+  if (!found.hits.length && !found.examples.length) return notSeen(signal, found, asked);
+  const card = (one) => reasonedCard(signal, one, found.kind, asked.query);
   const group = (heading, isSure, otherwise) => {
     const hits = found.hits.filter(({ evidence }) => evidence.sure === isSure);
-    const shown = hits.map((one) => reasonedCard(signal, one, found.kind, asked.query));
+    const shown = hits.map(card);
     if (!hits.length) return otherwise && section(heading, note(otherwise));
     return section(`${heading} (${hits.length})`, cards(shown));
   };
-  return [group("Sure", true, "None of these is sure."), group("Unsure", false)];
+  const examples =
+    found.examples.length > 0 && section("Your examples", cards(found.examples.map(card)));
+  if (!found.hits.length) return [note("Nothing is seen but your examples."), examples];
+  return [group("Sure", true, "None of these is sure."), group("Unsure", false), examples];
 }
 
 function notSeen(signal, found, asked) {

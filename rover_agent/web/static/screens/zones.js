@@ -18,7 +18,7 @@ import {
   sureness,
 } from "../dom.js";
 import { KEYS_HELP, pickCorners } from "../drawing.js";
-import { takenFor } from "../hits.js";
+import { denials, takenFor } from "../hits.js";
 import { notify, reporting } from "../notices.js";
 import { pagedPanel, panel } from "../panel.js";
 import { choice, choices, titled } from "./contents.js";
@@ -84,7 +84,7 @@ export function zoneTools(signal, source, player, choose) {
 }
 
 function events(signal, asked, choose) {
-  const row = (event, at) => {
+  const row = (event, at, rejected) => {
     // Without a query, `sure` is about the deed alone.
     const { id, label } = event.evidence;
     const likeness = !asked.query && note("Looks most like: ", own(label));
@@ -94,6 +94,7 @@ function events(signal, asked, choose) {
       own(event.deed),
       likeness,
       takenFor(event.evidence),
+      denials(event.evidence, rejected),
     ];
     const when = element("span.note", {}, clock(event.time));
     return choice(`event ${at}`, titled(words, when, sureness(event.sure)), () =>
@@ -103,7 +104,7 @@ function events(signal, asked, choose) {
   const show = (page) => [
     caveats(page.caveats),
     page.total ? note(tally(page)) : note("No event was seen there."),
-    choices(page.items.map(row)),
+    choices(page.items.map((event, at) => row(event, at, page.rejected))),
   ];
   return pagedPanel(signal, (start) => get("events", { ...asked, start }, signal), show);
 }
