@@ -1,7 +1,8 @@
-"""Plug-ins and checkpoints of format 1 must load, and give the same results, for good.
+"""Plug-ins and checkpoints of each format must load, and give the same results, for good.
 
-The fixture was written by the release that brought the format. It holds a random model of width
-8, a `finished` run, the same run `interrupted` after its first GRPO step, and what they gave.
+Each fixture was written by the release that brought its format. It holds a `finished` run, the
+same run `interrupted` after its first GRPO step, and what they gave. The first also has the image
+and the random model of width 8 that all of them use.
 """
 
 import json
@@ -19,39 +20,41 @@ from rover_agent.routing.training.features import Transcriber
 from rover_agent.routing.training.settings import Settings
 from rover_agent.routing.training.trainer import train
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "plugin_1"
-EXPECTED = json.loads((FIXTURE / "expected.json").read_bytes())
-EXAMPLE = Example.model_validate(EXPECTED["example"])
+FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("plugin_*"))
 
 
-@pytest.fixture(autouse=True)
-def _in_a_copy(tmp_path, monkeypatch):
+@pytest.fixture(params=FIXTURES, ids=lambda folder: folder.name)
+def expected(request, tmp_path, monkeypatch):
     """The stored files name their model and their image by relative paths."""
-    monkeypatch.chdir(shutil.copytree(FIXTURE, tmp_path / "copy"))
+    copy = shutil.copytree(FIXTURES[0], tmp_path / "copy")
+    monkeypatch.chdir(shutil.copytree(request.param, copy, dirs_exist_ok=True))
     monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
     AcceleratorState._reset_state(reset_partial_state=True)
+    return json.loads(Path("expected.json").read_bytes())
 
 
-def test_a_stored_plug_in_keeps_its_fingerprint_and_its_results():
+def test_a_stored_plug_in_keeps_its_fingerprint_and_its_results(expected):
+    example = Example.model_validate(expected["example"])
     trained = load_trained("finished", torch.device("cpu"))
-    assert trained.fingerprint == EXPECTED["fingerprint"]
+    assert trained.fingerprint == expected["fingerprint"]
     transcriber = Transcriber(trained.policy, None)
-    transcript = transcriber.with_reply(EXAMPLE)
+    transcript = transcriber.with_reply(example)
     (space,) = trained.policy.embed([transcript]).spaces
-    torch.testing.assert_close(space, torch.tensor(EXPECTED["sifts"]), atol=1e-4, rtol=0)
+    torch.testing.assert_close(space, torch.tensor(expected["sifts"]), atol=1e-4, rtol=0)
     (log_probabilities,) = trained.policy([transcript])
-    assert log_probabilities.tolist() == pytest.approx(EXPECTED["log_probabilities"], abs=1e-4)
-    reply = generate(trained.policy, transcriber.prompt(EXAMPLE), 8)
-    assert reply.transcript.reply_ids == EXPECTED["reply_ids"]
+    assert log_probabilities.tolist() == pytest.approx(expected["log_probabilities"], abs=1e-4)
+    reply = generate(trained.policy, transcriber.prompt(example), 8)
+    assert reply.transcript.reply_ids == expected["reply_ids"]
 
 
-def test_a_stored_checkpoint_resumes_to_the_same_plug_in():
+def test_a_stored_checkpoint_resumes_to_the_same_plug_in(expected):
+    example = Example.model_validate(expected["example"])
     statuses = []
 
     def record(done, total, status):
         statuses.append(status.split()[0])
 
-    train([EXAMPLE], Settings.model_validate(EXPECTED["settings"]), Path("interrupted"), record)
+    train([example], Settings.model_validate(expected["settings"]), Path("interrupted"), record)
     assert statuses == ["Encoding", "GRPO"]
     weights, metadata = read_tensors(Path("interrupted") / FILE_NAME)
     expected_weights, expected_metadata = read_tensors(Path("finished") / FILE_NAME)
