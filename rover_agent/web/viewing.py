@@ -19,6 +19,9 @@ router = APIRouter()
 _PAGE = 48
 _STEPS_ON_A_PAGE = 10
 _MOST_HITS = 480
+# A search that examples fill is made again for this many times the hits, and then for the most.
+_WIDENING = 4
+_DEEPEST = 10_000
 _STORED_SIDE = 896
 _LARGEST_SIDE = 2000
 _JPEG_QUALITY = 85
@@ -114,12 +117,11 @@ def find(
     text: str | None = None,
 ) -> Json:
     """The user's own examples score best, so they come apart, and do not use up the `k`."""
-    memory = served.memory
-    found = memory.explain(query, k, text=text)
-    if any(hit.is_example for hit in found.hits):
-        taught = sum(lesson.boxes for lesson in memory.lessons(found.kind))
-        found = memory.explain(query, k + min(taught, _MOST_HITS), text=text)
-    hits = [hit for hit in found.hits if not hit.is_example]
+    for asked in (k, _WIDENING * k, _DEEPEST):
+        found = served.memory.explain(query, asked, text=text)
+        hits = [hit for hit in found.hits if not hit.is_example]
+        if len(hits) >= k or len(found.hits) < asked:
+            break
     examples = [hit for hit in found.hits if hit.is_example]
     return found.model_dump(exclude={"hits"}) | {"hits": hits[:k], "examples": examples[:k]}
 
