@@ -117,9 +117,8 @@ def weights_for(name_skill: float, head_skill: float, *, is_name_proven: bool) -
 
 
 def _is_sure_of_most(by_name: Mapping[int, _Trial], pictures: Sequence[MarkedPicture]) -> bool:
-    complete = [index for index in by_name if pictures[index].is_complete]
-    examples = sum(len(pictures[index].boxes) for index in complete)
-    sure = sum(by_name[index].found(SURE_SCORE.other_name) for index in complete)
+    complete, examples = _fully_marked(by_name, pictures)
+    sure = sum(trial.found(SURE_SCORE.other_name) for trial in complete)
     return examples > 0 and sure >= TRUST.proving_share * examples
 
 
@@ -130,16 +129,23 @@ def _found(by_name: _Trial, by_head: _Trial, weights: Weights) -> int:
     return by_head.found(TAUGHT_SCORING.cut_off)
 
 
+def _fully_marked(
+    trials: Mapping[int, _Trial], pictures: Sequence[MarkedPicture]
+) -> tuple[list[_Trial], int]:
+    """Their trials and number of boxes. The others' boxes were mostly found by the name."""
+    complete = [index for index in trials if pictures[index].is_complete]
+    examples = sum(len(pictures[index].boxes) for index in complete)
+    return [trials[index] for index in complete], examples
+
+
 def _skill(
     trials: Mapping[int, _Trial], pictures: Sequence[MarkedPicture], expected: float, weight: float
 ) -> float:
-    """Only fully marked pictures tell: the others' boxes were mostly found by the name."""
-    complete = [index for index in trials if pictures[index].is_complete]
-    examples = sum(len(pictures[index].boxes) for index in complete)
+    complete, examples = _fully_marked(trials, pictures)
     if not examples:
         return expected
-    scores = np.concatenate([trials[index].scores for index in complete])
-    is_right = np.concatenate([trials[index].is_right for index in complete])[np.argsort(-scores)]
+    scores = np.concatenate([trial.scores for trial in complete])
+    is_right = np.concatenate([trial.is_right for trial in complete])[np.argsort(-scores)]
     precisions = is_right.cumsum() / np.arange(1, len(is_right) + 1)
     measured = precisions[is_right].sum() / examples
     return float(np.average([expected, measured], weights=[weight, len(complete)]))
